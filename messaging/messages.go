@@ -89,6 +89,9 @@ type Assignment struct {
 	agentv1.Stamp
 	// Gate stands outside the content, so that a cordon is no upgrade.
 	Gate agentv1.Gate `json:"gate,omitzero"`
+	// Rollback and AllowEmpty go into the local object's spec. They stand outside the content, so they change no digest.
+	Rollback   bool `json:"rollback,omitempty"`
+	AllowEmpty bool `json:"allowEmpty,omitempty"`
 	// Content is the encoded Content, if it is small. Otherwise the agent fetches
 	// it by the stamp's digest.
 	Content []byte `json:"content,omitempty"`

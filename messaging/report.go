@@ -49,6 +49,8 @@ type Report struct {
 type Installation struct {
 	App agentv1.AppReference `json:"app"`
 	agentv1.Stamp
+	// Rollback is that of the stored assignment.
+	Rollback bool `json:"rollback,omitempty"`
 	// Removing is true once the agent has stored a removal.
 	Removing bool `json:"removing,omitempty"`
 	// DeletingData is true if that removal deletes data too.

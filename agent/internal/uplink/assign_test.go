@@ -75,6 +75,21 @@ var _ = Describe("An assignment", func() {
 		Expect(s.mustChart("web")).To(And(HaveField("UID", before.UID), HaveField("Spec", before.Spec)))
 	})
 
+	It("stores rollback and allowEmpty, with new content and when nothing else changes", func() {
+		web := assignment("web", manifests("a"))
+		web.Rollback = true
+		s.install(web)
+		Expect(s.mustChart("web").Spec).To(And(HaveField("Rollback", true), HaveField("AllowEmpty", false)))
+		Expect(s.installations()).To(ConsistOf(HaveField("Rollback", true)))
+
+		web.Rollback, web.AllowEmpty = false, true
+		s.assign(web)
+		Eventually(s.chart).WithArguments("web").Should(And(HaveField("Spec.Rollback", false), HaveField("Spec.AllowEmpty", true)))
+
+		s.install(assignment("web", manifests("b")))
+		Expect(s.mustChart("web").Spec.AllowEmpty).To(BeFalse())
+	})
+
 	It("is not held back by Apps whose content does not arrive", func() {
 		var all []messaging.Assignment
 		for i := range 20 {

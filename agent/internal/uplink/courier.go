@@ -66,6 +66,7 @@ func (c *courier) assign(ctx context.Context, assignment messaging.Assignment, t
 		return c.store.edit(ctx, held, func(object agentv1.Installation) {
 			spec := object.Assigned()
 			spec.Stamp, spec.Gate, spec.Remove = assignment.Stamp, assignment.Gate, nil
+			spec.Rollback, spec.AllowEmpty = assignment.Rollback, assignment.AllowEmpty
 		})
 	}
 	// A cordon must not wait for content, which may be slow or refused. The rest of

@@ -33,6 +33,7 @@ func (o order) repeats(other order) bool {
 		return other.removal != nil && *o.removal == *other.removal
 	}
 	return other.assignment != nil && o.assignment.Stamp == other.assignment.Stamp &&
+		o.assignment.Rollback == other.assignment.Rollback && o.assignment.AllowEmpty == other.assignment.AllowEmpty &&
 		messaging.GateDigest(o.assignment.Gate) == messaging.GateDigest(other.assignment.Gate)
 }
 

@@ -36,7 +36,7 @@ func unpack(assignment messaging.Assignment, encoded []byte, namespace string) (
 
 	meta := metav1.ObjectMeta{Namespace: namespace, Name: assignment.App.ObjectName()}
 	assigned := agentv1.Assignment{
-		App: assignment.App, Stamp: assignment.Stamp, Gate: assignment.Gate,
+		App: assignment.App, Stamp: assignment.Stamp, Gate: assignment.Gate, Rollback: assignment.Rollback, AllowEmpty: assignment.AllowEmpty,
 		TargetNamespace: content.TargetNamespace, DependsOn: content.DependsOn, Health: content.Health, Grant: content.Grant,
 	}
 	if len(content.Secrets) > 0 {
@@ -102,6 +102,7 @@ func sameButForBlobs(held, wanted agentv1.Installation) bool {
 	}
 	was, spec := from.Spec, to.Spec
 	spec.Stamp, spec.Cordon, spec.Secrets = was.Stamp, was.Cordon, was.Secrets
+	spec.Rollback, spec.AllowEmpty = was.Rollback, was.AllowEmpty
 	spec.Archive, spec.Manifests, spec.Values = was.Archive, was.Manifests, was.Values
 	return equality.Semantic.DeepEqual(was, spec)
 }

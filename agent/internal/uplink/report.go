@@ -67,7 +67,7 @@ func describe(object agentv1.Installation, now time.Time) messaging.Installation
 	}
 	return messaging.Installation{
 		App: spec.App, Stamp: spec.Stamp, Removing: spec.Remove != nil, DeletingData: spec.Remove != nil && spec.Remove.DeleteData,
-		Gate: messaging.GateDigest(spec.Gate), Cordoned: spec.Cordon.InForce(now),
+		Gate: messaging.GateDigest(spec.Gate), Cordoned: spec.Cordon.InForce(now), Rollback: spec.Rollback,
 		Installed:   statusOf(agentv1.ConditionInstalled),
 		Healthy:     statusOf(agentv1.ConditionHealthy),
 		Progressing: statusOf(agentv1.ConditionProgressing),

@@ -53,6 +53,10 @@ const (
 	ReasonChartInvalid = "ChartInvalid"
 	// ReasonReleaseTooLarge means that the release does not fit in a Secret.
 	ReasonReleaseTooLarge = "ReleaseTooLarge"
+	// ReasonReleaseEmpty means that an upgrade would delete every object of the release, and nothing was changed.
+	ReasonReleaseEmpty = "ReleaseEmpty"
+	// ReasonLimitExceeded means that rendering the chart ran out of memory or time, or that its output is too large.
+	ReasonLimitExceeded = "LimitExceeded"
 	// ReasonConflict means that the release belongs to another App, or to nobody Pennant knows.
 	ReasonConflict = "Conflict"
 	// ReasonOwnershipConflict means that an object exists and belongs to something else.

@@ -48,7 +48,7 @@ type Stamp struct {
 	// +kubebuilder:validation:MaxLength=71
 	RevisionDigest string `json:"revisionDigest,omitempty"`
 
-	// serial rises with every new target of the App.
+	// serial rises with every new target of the App, and when someone asks for a failed hook to run again.
 	// +optional
 	Serial int64 `json:"serial,omitempty"`
 
@@ -77,6 +77,17 @@ type Assignment struct {
 	App AppReference `json:"app"`
 
 	Stamp `json:",inline"`
+
+	// rollback is true if the hub is putting an earlier revision back on this cluster: by an automatic rollback, by
+	// `pennant rollout undo`, or by a pin to an older revision. The agent then runs a chart's pre-rollback and
+	// post-rollback hooks instead of its upgrade hooks, as `helm rollback` does.
+	// +optional
+	Rollback bool `json:"rollback,omitempty"`
+
+	// allowEmpty is true if someone has confirmed that this revision may leave the release with no objects, with
+	// `pennant rollout confirm APP` or with --yes on `pennant apply`.
+	// +optional
+	AllowEmpty bool `json:"allowEmpty,omitempty"`
 
 	// targetNamespace receives the workload. It is created if absent.
 	// +required

@@ -70,7 +70,7 @@ func Recall(entry fleetv1.ClusterApp) *messaging.Installation {
 		Cordoned: entry.HeldBy == fleetv1.HoldSiteCordon,
 	}
 	switch entry.Reason {
-	case fleetv1.ReasonRenderFailed, fleetv1.ReasonSecretNotFound, fleetv1.ReasonSelectorFailed, fleetv1.ReasonLimitExceeded,
+	case fleetv1.ReasonRenderFailed, fleetv1.ReasonSecretNotFound, fleetv1.ReasonSelectorFailed,
 		fleetv1.ReasonAhead, fleetv1.ReasonUnclaimed, fleetv1.ReasonRemoving, fleetv1.ReasonNotGranted, fleetv1.ReasonInvalidSpec,
 		fleetv1.ReasonPinned, fleetv1.ReasonRevisionNotFound, fleetv1.ReasonRemovalUnconfirmed:
 		// These are the hub's own. It gives them again if they still hold.

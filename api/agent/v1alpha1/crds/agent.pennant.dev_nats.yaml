@@ -57,6 +57,11 @@ spec:
           spec:
             description: NATSSpec is a NATS cluster and where to run it.
             properties:
+              allowEmpty:
+                description: |-
+                  allowEmpty is true if someone has confirmed that this revision may leave the release with no objects, with
+                  `pennant rollout confirm APP` or with --yes on `pennant apply`.
+                type: boolean
               annotations:
                 additionalProperties:
                   type: string
@@ -509,6 +514,12 @@ spec:
                 description: revisionDigest is the digest of the AppRevision.
                 maxLength: 71
                 type: string
+              rollback:
+                description: |-
+                  rollback is true if the hub is putting an earlier revision back on this cluster: by an automatic rollback, by
+                  `pennant rollout undo`, or by a pin to an older revision. The agent then runs a chart's pre-rollback and
+                  post-rollback hooks instead of its upgrade hooks, as `helm rollback` does.
+                type: boolean
               scheduling:
                 description: scheduling says where the servers may run.
                 properties:
@@ -769,7 +780,8 @@ spec:
                 maxLength: 71
                 type: string
               serial:
-                description: serial rises with every new target of the App.
+                description: serial rises with every new target of the App, and when
+                  someone asks for a failed hook to run again.
                 format: int64
                 type: integer
               size:

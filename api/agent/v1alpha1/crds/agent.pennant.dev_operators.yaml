@@ -64,6 +64,11 @@ spec:
             description: OperatorSpec is an operator and the stored content to make
               it from.
             properties:
+              allowEmpty:
+                description: |-
+                  allowEmpty is true if someone has confirmed that this revision may leave the release with no objects, with
+                  `pennant rollout confirm APP` or with --yes on `pennant apply`.
+                type: boolean
               app:
                 description: app is the App that this object stands for.
                 properties:
@@ -598,13 +603,20 @@ spec:
                 description: revisionDigest is the digest of the AppRevision.
                 maxLength: 71
                 type: string
+              rollback:
+                description: |-
+                  rollback is true if the hub is putting an earlier revision back on this cluster: by an automatic rollback, by
+                  `pennant rollout undo`, or by a pin to an older revision. The agent then runs a chart's pre-rollback and
+                  post-rollback hooks instead of its upgrade hooks, as `helm rollback` does.
+                type: boolean
               secrets:
                 description: secrets is the digest of the stored Secrets to copy into
                   the target namespace.
                 maxLength: 71
                 type: string
               serial:
-                description: serial rises with every new target of the App.
+                description: serial rises with every new target of the App, and when
+                  someone asks for a failed hook to run again.
                 format: int64
                 type: integer
               subscription:

@@ -364,7 +364,8 @@ spec:
                       maxLength: 71
                       type: string
                     serial:
-                      description: serial rises with every new target of the App.
+                      description: serial rises with every new target of the App,
+                        and when someone asks for a failed hook to run again.
                       format: int64
                       type: integer
                     state:

@@ -28,6 +28,8 @@ const (
 	theApp     = "pennant get app {app} -n {namespace} -o yaml"
 	theRollout = "pennant rollout status {app} -n {namespace}"
 	resume     = "pennant rollout resume {app} -n {namespace}"
+	undo       = "pennant rollout undo {app} -n {namespace}"
+	confirm    = "pennant rollout confirm {app} -n {namespace}"
 	theFleet   = "pennant status -o wide"
 
 	theTemplates = "pennant get accesstemplates -n {namespace} -o wide"
@@ -43,14 +45,15 @@ func do(text string, run ...string) advice { return advice{do: text, run: run} }
 // adviceByReason has every reason that can mean trouble. A bare state stands in when there is no reason.
 var adviceByReason = map[string]advice{
 	// The App itself.
-	reasonUnseen:                     do("This takes a moment. If it lasts, check that the hub is running.", "pennant check", hubLog),
-	fleetv1.ReasonNotGranted:         do("Keep the App to the clusters and target namespaces of its ClusterGrant, or have an administrator give namespace {namespace} a grant that covers it. Whatever runs keeps running.", "pennant get grants -o wide"),
-	fleetv1.ReasonInvalidSpec:        do("Correct the field named above, and apply the App again. Clusters keep what they run.", theApp),
-	fleetv1.ReasonFetchFailed:        do("Check the address, that the hub's pod can reach it, and the credentials and CA in secretRef. The hub tries again by itself, and clusters keep what they run.", theApp),
-	fleetv1.ReasonVersionNotFound:    do("Name a chart, version or Git reference that the source has. For an upload, run 'pennant apply' again, in this namespace.", theApp),
-	fleetv1.ReasonSourceInvalid:      do("Mend the chart or manifests where they are kept, and publish or upload them again. Clusters keep what they run."),
-	fleetv1.ReasonValuesNotFound:     do("Create that object and key in namespace {namespace} of the hub's cluster, or mark the valuesFrom entry optional. The hub notices by itself."),
-	fleetv1.ReasonLimitExceeded:      do("Bring it under the limit named above: leave files out with .helmignore, split the App, or delete Apps that are no longer needed."),
+	reasonUnseen:                  do("This takes a moment. If it lasts, check that the hub is running.", "pennant check", hubLog),
+	fleetv1.ReasonNotGranted:      do("Keep the App to the clusters and target namespaces of its ClusterGrant, or have an administrator give namespace {namespace} a grant that covers it. Whatever runs keeps running.", "pennant get grants -o wide"),
+	fleetv1.ReasonInvalidSpec:     do("Correct the field named above, and apply the App again. Clusters keep what they run.", theApp),
+	fleetv1.ReasonFetchFailed:     do("Check the address, that the hub's pod can reach it, and the credentials and CA in secretRef. The hub tries again by itself, and clusters keep what they run.", theApp),
+	fleetv1.ReasonVersionNotFound: do("Name a chart, version or Git reference that the source has. For an upload, run 'pennant apply' again, in this namespace.", theApp),
+	fleetv1.ReasonSourceInvalid:   do("Mend the chart or manifests where they are kept, and publish or upload them again. Clusters keep what they run."),
+	fleetv1.ReasonValuesNotFound:  do("Create that object and key in namespace {namespace} of the hub's cluster, or mark the valuesFrom entry optional. The hub notices by itself."),
+	fleetv1.ReasonLimitExceeded: do("Bring it under the limit named above: leave files out with .helmignore, split the App, or delete Apps that are no longer needed. " +
+		"If a chart ran out of memory or time while it was rendered, correct the template or the value that makes it loop."),
 	fleetv1.ReasonNoClustersSelected: do("Change spec.clusters, or label a Cluster to match. A cluster that joins later and matches gets the App by itself.", theFleet),
 	fleetv1.ReasonSomeClustersSilent: do("Nothing, unless the silence is unexpected. Those clusters catch up on their return.", theFleet),
 	fleetv1.ReasonAllClustersSilent:  do("If the whole fleet is silent, check that the hub's address still leads to its Service. Workloads keep running meanwhile.", theFleet),
@@ -60,14 +63,14 @@ var adviceByReason = map[string]advice{
 
 	// Its rollout.
 	fleetv1.ReasonRolledBack:              do("That revision is not tried again unasked. Correct the App and apply it; or, if the fault lay elsewhere, resume to try the same revision.", theRollout, resume),
-	fleetv1.ReasonHalted:                  do("The clusters that took it still run it. Correct the App and apply it, undo it, or resume to try again.", "pennant rollout undo {app} -n {namespace}", resume),
-	fleetv1.ReasonRemovalUnconfirmed:      do("Nothing has been removed. If it is a mistake, put spec.clusters or the labels back. If it is meant, confirm it, as --yes on apply or delete would have.", "pennant rollout confirm {app} -n {namespace}"),
+	fleetv1.ReasonHalted:                  do("The clusters that took it still run it. Correct the App and apply it, undo it, or resume to try again.", undo, resume),
+	fleetv1.ReasonRemovalUnconfirmed:      do("Nothing has been removed. If it is a mistake, put spec.clusters or the labels back. If it is meant, confirm it, as --yes on apply or delete would have.", confirm),
 	fleetv1.ReasonEnoughReady:             do("Nothing; readiness.minReady is met, though some clusters are not ready.", theFleet),
 	fleetv1.ReasonTooFewReady:             do("Too many clusters are out of reach to meet readiness.minReady. Wait for them, or lower it.", theFleet),
 	string(fleetv1.PhaseSoaking):          do("Nothing; the next stage opens once these clusters have stayed healthy for long enough.", theRollout),
 	string(fleetv1.PhaseAwaitingApproval): do("Look at how the earlier stages fared, and approve this one.", theRollout, "pennant rollout approve {app} -n {namespace}"),
 	string(fleetv1.PhasePaused):           do("Someone paused it, and no more clusters move until it is resumed.", resume),
-	string(fleetv1.PhaseBlocked):          do("The change itself may have cut those clusters off, so find out before you go on. The rollout goes on when they return, or without them if you resume it.", resume, "pennant rollout undo {app} -n {namespace}"),
+	string(fleetv1.PhaseBlocked):          do("The change itself may have cut those clusters off, so find out before you go on. The rollout goes on when they return, or without them if you resume it.", resume, undo),
 
 	// Holds on one cluster.
 	fleetv1.ReasonPinned:           do("Nothing, while the pin is wanted. Without it, the cluster follows the rollout again.", "pennant unpin {app} -n {namespace} --cluster {cluster}"),
@@ -98,20 +101,24 @@ var adviceByReason = map[string]advice{
 	fleetv1.ReasonIdentityConflict:   do("A disk was cloned with the agent on it. Stop the copy, and this clears by itself. Install Kubernetes on the copy afresh before it joins. If you know of no copy, the key was stolen.", "pennant revoke {cluster}   # if stolen"),
 
 	// Installing.
-	agentv1.ReasonPending:               do("Nothing yet; the content is on its way. If this lasts, read the agent's log.", agentLog),
-	agentv1.ReasonInstalling:            do(justWait),
-	agentv1.ReasonUninstalling:          do("Nothing yet. If this lasts, a finalizer is holding one of its objects.", workloads),
-	agentv1.ReasonDrifted:               do("Something else changes these objects. Stop it, put the change in the App, or list the fields under spec.drift.ignore."),
-	agentv1.ReasonDependencyNotReady:    do("It goes on by itself once the App that it waits for is ready there. See what holds that one up.", "pennant explain --cluster {cluster}"),
-	agentv1.ReasonRemovalBlocked:        do("Deal with what is named above, on that cluster. Removal then goes on by itself."),
-	agentv1.ReasonDependantsRemain:      do("Delete the Apps named above as well, or take {app} out of their dependsOn. Removal then goes on by itself."),
-	agentv1.ReasonInstallFailed:         do("Correct the chart or its values and apply the App again. If the cause is in the cluster, mend it there; the agent keeps trying.", workloads),
-	agentv1.ReasonUpgradeFailed:         do("Correct the chart or its values, or apply the earlier ones again. If the cause is in the cluster, mend it there; the agent keeps trying.", releases, workloads),
-	agentv1.ReasonUninstallFailed:       do("Clear what blocks the deletion, as named above. The agent keeps trying.", workloads),
-	agentv1.ReasonHookFailed:            do("Read the log of the hook's pod. If it only needs longer, raise spec.chart.timeout.", workloads),
-	agentv1.ReasonValuesInvalid:         do("Correct the values named above to fit the chart's values.schema.json. Overrides and valuesFrom count too.", theApp),
-	agentv1.ReasonChartInvalid:          do("Correct the template, value or patch named above. 'helm template' with the same values shows the error on your machine."),
-	agentv1.ReasonReleaseTooLarge:       do("Helm stores a release in one Secret of 1 MiB. Leave files out with .helmignore, or move the CRDs or bulk data to an App of their own."),
+	agentv1.ReasonPending:            do("Nothing yet; the content is on its way. If this lasts, read the agent's log.", agentLog),
+	agentv1.ReasonInstalling:         do(justWait),
+	agentv1.ReasonUninstalling:       do("Nothing yet. If this lasts, a finalizer is holding one of its objects.", workloads),
+	agentv1.ReasonDrifted:            do("Something else changes these objects. Stop it, put the change in the App, or list the fields under spec.drift.ignore."),
+	agentv1.ReasonDependencyNotReady: do("It goes on by itself once the App that it waits for is ready there. See what holds that one up.", "pennant explain --cluster {cluster}"),
+	agentv1.ReasonRemovalBlocked:     do("Deal with what is named above, on that cluster. Removal then goes on by itself."),
+	agentv1.ReasonDependantsRemain:   do("Delete the Apps named above as well, or take {app} out of their dependsOn. Removal then goes on by itself."),
+	agentv1.ReasonInstallFailed:      do("Correct the chart or its values and apply the App again. If the cause is in the cluster, mend it there; the agent keeps trying.", workloads),
+	agentv1.ReasonUpgradeFailed:      do("Correct the chart or its values, or apply the earlier ones again. If the cause is in the cluster, mend it there; the agent keeps trying.", releases, workloads),
+	agentv1.ReasonUninstallFailed:    do("Clear what blocks the deletion, as named above. The agent keeps trying.", workloads),
+	agentv1.ReasonHookFailed: do("Read the log of the hook's pod. If it only needs longer, raise spec.chart.timeout. "+
+		"After three failures the hook runs again only when the App changes or its rollout is resumed. "+
+		"If the hook failed during a rollback, repeat the rollback with 'pennant rollout undo' instead.", workloads, resume),
+	agentv1.ReasonValuesInvalid:   do("Correct the values named above to fit the chart's values.schema.json. Overrides and valuesFrom count too.", theApp),
+	agentv1.ReasonChartInvalid:    do("Correct the template, value or patch named above. 'helm template' with the same values shows the error on your machine."),
+	agentv1.ReasonReleaseTooLarge: do("Helm stores a release in one Secret of 1 MiB. Leave files out with .helmignore, or move the CRDs or bulk data to an App of their own."),
+	agentv1.ReasonReleaseEmpty: do("Nothing has been deleted. If the chart lacks its templates, or the values turn everything off by mistake, correct that. "+
+		"If the release is meant to be empty, confirm it.", confirm),
 	agentv1.ReasonConflict:              do("To take over a release made by helm, set adopt: Release (or pass --adopt). If another App has it, create this App anew with another releaseName or targetNamespace.", releases),
 	agentv1.ReasonOwnershipConflict:     do("To take the object over, set adopt: Resources (or pass --adopt=Resources). Otherwise rename it in the chart, or delete the existing one."),
 	agentv1.ReasonDependencyNotSelected: do("Make the App named above select this cluster too, or take it out of dependsOn."),
