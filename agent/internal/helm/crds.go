@@ -76,28 +76,18 @@ func servedKinds(crd *unstructured.Unstructured) []schema.GroupVersionKind {
 	return kinds
 }
 
-// deleteCRDs deletes the CRDs that applyCRDs created, and names those that it found still there.
-func (s *session) deleteCRDs() ([]string, error) {
+// createdCRDs returns the CRDs that applyCRDs created, with no more than their names.
+func (s *session) createdCRDs() (created kube.ResourceList, err error) {
 	crds, err := s.list(crdKind)
-	if err != nil {
-		return nil, err
-	}
-	var found []string
 	for _, crd := range crds {
-		if !s.created(&crd) || crd.Annotations[kube.ResourcePolicyAnno] == kube.KeepPolicy {
-			continue
+		if s.created(&crd) {
+			named := &unstructured.Unstructured{}
+			named.SetGroupVersionKind(crdKind)
+			named.SetName(crd.Name)
+			created.Append(&resource.Info{Object: named})
 		}
-		if shared, err := s.usedByOthers(crd.Name); err != nil {
-			return nil, err
-		} else if shared {
-			continue
-		}
-		if err := s.delete(&crd); err != nil {
-			return nil, fmt.Errorf("deleting %s %s: %w", crdKind.Kind, crd.Name, err)
-		}
-		found = append(found, crdKind.Kind+" "+crd.Name)
 	}
-	return found, nil
+	return created, err
 }
 
 // created looks at who set spec.group, which never changes.
@@ -105,16 +95,6 @@ func (s *session) created(crd metav1.Object) bool {
 	return slices.ContainsFunc(crd.GetManagedFields(), func(entry metav1.ManagedFieldsEntry) bool {
 		return entry.Manager == s.crdManager() && entry.FieldsV1 != nil && bytes.Contains(entry.FieldsV1.GetRawBytes(), []byte(`"f:group"`))
 	})
-}
-
-// usedByOthers says whether another release has objects of the kind that a CRD defines.
-func (s *session) usedByOthers(crd string) (bool, error) {
-	kind, err := s.cluster.mapper.KindFor(schema.ParseGroupResource(crd).WithVersion(""))
-	if err != nil {
-		return false, ignoreNoMatch(err)
-	}
-	objects, err := s.list(kind, client.MatchingLabels{labelManagedBy: "Helm"})
-	return slices.ContainsFunc(objects, func(object metav1.PartialObjectMetadata) bool { return !s.owns(&object) }), client.IgnoreNotFound(err)
 }
 
 func (s *session) list(kind schema.GroupVersionKind, options ...client.ListOption) ([]metav1.PartialObjectMetadata, error) {

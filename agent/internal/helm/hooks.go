@@ -13,6 +13,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/cli-runtime/pkg/resource"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"pennant.dev/pennant/agent/internal/deletion"
 )
 
 const (
@@ -36,12 +38,15 @@ func (s *session) Create(list kube.ResourceList) (*kube.Result, error) {
 }
 
 func (s *session) clearHook(info *resource.Info) error {
-	if info.Name == "" || holdsData(info.Mapping.GroupVersionKind.GroupKind()) {
+	if info.Name == "" {
 		return nil
 	}
 	live, err := s.metadata(info)
 	if err != nil || live.Annotations[release.HookAnnotation] == "" {
 		return client.IgnoreNotFound(err)
+	}
+	if reason, err := deletion.NewInspector(s.Client).Destroys(s.ctx, live); reason != "" || err != nil {
+		return err
 	}
 	if err := s.delete(live); err != nil {
 		return err

@@ -9,7 +9,6 @@ import (
 	"slices"
 	"strings"
 
-	"helm.sh/helm/v3/pkg/kube"
 	"helm.sh/helm/v3/pkg/release"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -41,11 +40,6 @@ func (r readOnly) RoundTrip(request *http.Request) (*http.Response, error) {
 		return nil, fmt.Errorf("a preview may not %s %s", request.Method, request.URL.Path)
 	}
 	return r.next.RoundTrip(request)
-}
-
-// Spares says whether an upgrade leaves an object in place when the release drops it.
-func Spares(object *unstructured.Unstructured) bool {
-	return holdsData(object.GroupVersionKind().GroupKind()) || object.GetAnnotations()[kube.ResourcePolicyAnno] == kube.KeepPolicy
 }
 
 // Preview returns the revision that is deployed, if any, and the one that Deploy would make.

@@ -35,8 +35,6 @@ type session struct {
 	http    *http.Client
 	records *records
 
-	// deleteData lets CRDs, claims and namespaces be deleted.
-	deleteData bool
 	// unfinished holds the objects of each revision that failed since the last good one.
 	unfinished []kube.ResourceList
 	// foreseen are the kinds that the CRDs of a preview would define.

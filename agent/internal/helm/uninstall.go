@@ -3,20 +3,17 @@ package helm
 import (
 	"cmp"
 	"context"
-	"fmt"
-	"regexp"
 	"slices"
 	"time"
 
 	"helm.sh/helm/v3/pkg/action"
 	"helm.sh/helm/v3/pkg/kube"
 	"helm.sh/helm/v3/pkg/release"
-	appsv1 "k8s.io/api/apps/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/cli-runtime/pkg/resource"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"pennant.dev/pennant/agent/internal/deletion"
+	"pennant.dev/pennant/agent/internal/watch"
 	agentv1 "pennant.dev/pennant/api/agent/v1alpha1"
 )
 
@@ -61,10 +58,11 @@ func (r *Release) Uninstall(ctx context.Context, history History, timeout time.D
 func (s *session) DeleteWithPropagationPolicy(list kube.ResourceList, _ metav1.DeletionPropagation) (*kube.Result, []error) {
 	custom := list.Filter(func(info *resource.Info) bool { return !s.Client.Scheme().Recognizes(info.Mapping.GroupVersionKind) })
 	// Whatever fails or lingers here is met again below, and by Sweep.
-	if going, err := s.prune(custom); err == nil {
+	if result, err := s.prune(custom, deletion.Uninstall); err == nil {
+		going := custom.Filter(func(info *resource.Info) bool { return slices.Contains(result.Going, watch.RefTo(objectOf(info))) })
 		_ = s.await(going, headStart, "go away", s.gone)
 	}
-	if _, err := s.prune(list); err != nil {
+	if _, err := s.prune(list, deletion.Uninstall); err != nil {
 		return nil, []error{s.because(err)}
 	}
 	return &kube.Result{}, nil
@@ -96,63 +94,18 @@ func (s *session) sweep(history History, deleteData bool) ([]string, error) {
 		all = append(all, objects.Difference(all)...)
 		clear(s.records.loaded)
 	}
-	// Data goes last: a namespace may hold the history, and a claim may still be in use.
-	if found, err := s.prune(all); err != nil || len(found) > 0 || !deleteData {
-		return names(found), err
-	}
-	s.deleteData = true
-	found, err := s.deleteCRDs()
-	if err != nil {
-		return nil, err
-	}
-	for _, info := range all {
-		claims, err := s.deleteClaims(info)
+	mode := deletion.Uninstall
+	if deleteData {
+		crds, err := s.createdCRDs()
 		if err != nil {
 			return nil, err
 		}
-		found = append(found, claims...)
+		mode, all = deletion.DeleteData, append(all, crds...)
 	}
-	more, err := s.prune(all)
-	return append(found, names(more)...), err
-}
-
-func names(list kube.ResourceList) []string {
-	all := make([]string, len(list))
-	for i, info := range list {
-		all[i] = describe(objectOf(info))
+	result, err := s.prune(all, mode)
+	found := make([]string, len(result.Going))
+	for i, ref := range result.Going {
+		found[i] = ref.String()
 	}
-	return all
-}
-
-// deleteClaims deletes the claims that a StatefulSet made, once it is gone, and names those that it found.
-func (s *session) deleteClaims(info *resource.Info) ([]string, error) {
-	var set appsv1.StatefulSet
-	if info.Mapping.GroupVersionKind != appsv1.SchemeGroupVersion.WithKind("StatefulSet") {
-		return nil, nil
-	}
-	if live, err := s.metadataAtAnyVersion(info); err != nil || live != nil {
-		return nil, err
-	}
-	if runtime.DefaultUnstructuredConverter.FromUnstructured(objectOf(info).Object, &set) != nil || set.Spec.Selector == nil {
-		return nil, nil //nolint:nilerr // The API server refused it too, so it made no claims.
-	}
-	claims, err := s.list(claimKind, client.InNamespace(info.Namespace), client.MatchingLabels(set.Spec.Selector.MatchLabels))
-	if err != nil {
-		return nil, err
-	}
-	var found []string
-	for _, template := range set.Spec.VolumeClaimTemplates {
-		made := regexp.MustCompile("^" + regexp.QuoteMeta(template.Name+"-"+set.Name) + `-\d+$`)
-		for _, claim := range claims {
-			if !made.MatchString(claim.Name) || claim.Annotations[kube.ResourcePolicyAnno] == kube.KeepPolicy {
-				continue
-			}
-			name := fmt.Sprintf("%s %s/%s", claimKind.Kind, claim.Namespace, claim.Name)
-			if err := s.delete(&claim); err != nil {
-				return nil, fmt.Errorf("deleting %s: %w", name, err)
-			}
-			found = append(found, name)
-		}
-	}
-	return found, nil
+	return found, err
 }

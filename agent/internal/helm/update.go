@@ -1,30 +1,19 @@
 package helm
 
 import (
-	"fmt"
 	"slices"
 
-	"github.com/hashicorp/go-multierror"
 	"helm.sh/helm/v3/pkg/kube"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/cli-runtime/pkg/resource"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"pennant.dev/pennant/agent/internal/deletion"
 	"pennant.dev/pennant/agent/internal/drift"
 )
 
-var (
-	crdKind   = schema.GroupVersionKind{Group: "apiextensions.k8s.io", Version: "v1", Kind: "CustomResourceDefinition"}
-	claimKind = schema.GroupVersionKind{Version: "v1", Kind: "PersistentVolumeClaim"}
-)
-
-// holdsData says whether deleting an object of this kind destroys data.
-func holdsData(kind schema.GroupKind) bool {
-	return kind == crdKind.GroupKind() || kind == claimKind.GroupKind() || kind == schema.GroupKind{Kind: "Namespace"}
-}
+var crdKind = schema.GroupVersionKind{Group: "apiextensions.k8s.io", Version: "v1", Kind: "CustomResourceDefinition"}
 
 // Update moves objects from one revision to the next. Unlike Helm's, it merges
 // custom resources three ways, undoes what failed revisions left, leaves replicas
@@ -89,52 +78,21 @@ func (s *session) pruneDropped(dropped kube.ResourceList) error {
 	}
 	// Under an API version that has gone, an object would seem gone too.
 	s.cluster.mapper.Reset()
-	_, err := s.prune(dropped)
+	_, err := s.prune(dropped, deletion.Upgrade)
 	return err
 }
 
-// prune deletes objects, and returns those that it found still there. It spares
-// data, whatever is marked to keep, and whatever now belongs to someone else.
-// It goes on past a refusal, which may come from a webhook further down the list.
-func (s *session) prune(list kube.ResourceList) (kube.ResourceList, error) {
-	var found kube.ResourceList
-	var errs *multierror.Error
-	for _, info := range list {
-		if holdsData(info.Mapping.GroupVersionKind.GroupKind()) && !s.deleteData {
-			continue
-		}
-		live, err := s.metadataAtAnyVersion(info)
-		if err == nil && live != nil && s.owns(live) && live.Annotations[kube.ResourcePolicyAnno] != kube.KeepPolicy {
-			found.Append(info)
-			err = s.delete(live)
-		}
-		if err != nil {
-			errs = multierror.Append(errs, fmt.Errorf("deleting %s: %w", describe(objectOf(info)), err))
-		}
+func (s *session) prune(list kube.ResourceList, mode deletion.Mode) (deletion.Result, error) {
+	objects := make([]*unstructured.Unstructured, len(list))
+	for i, info := range list {
+		objects[i] = objectOf(info)
 	}
-	return found, errs.ErrorOrNil()
-}
-
-// metadataAtAnyVersion returns nil for an object that does not exist.
-func (s *session) metadataAtAnyVersion(info *resource.Info) (*metav1.PartialObjectMetadata, error) {
-	served := *info
-	var err error
-	if served.Mapping, err = s.locateStored(objectOf(info)); err != nil {
-		return nil, ignoreNoMatch(err)
-	}
-	live, err := s.metadata(&served)
-	if apierrors.IsNotFound(err) {
-		return nil, nil
-	}
-	return live, err
+	owns := func(live metav1.Object) bool { return s.owns(live) || s.created(live) && releaseOf(live).Name == "" }
+	return deletion.Pruner{Client: s.Client, Owns: owns}.Prune(s.ctx, objects, mode)
 }
 
 func (s *session) delete(live *metav1.PartialObjectMetadata) error {
-	if live.DeletionTimestamp != nil {
-		return nil
-	}
-	return client.IgnoreNotFound(s.Client.Delete(s.ctx, live,
-		client.Preconditions{UID: &live.UID}, client.PropagationPolicy(metav1.DeletePropagationBackground)))
+	return deletion.Delete(s.ctx, s.Client, live)
 }
 
 func (s *session) owns(object metav1.Object) bool {

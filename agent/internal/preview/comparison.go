@@ -39,6 +39,8 @@ type comparison struct {
 	before, after side
 	// public are names that show even if some Secret holds the same text.
 	public []string
+	// notes say, by name, what becomes of the objects whose diff would mislead.
+	notes map[string]string
 }
 
 func (c *comparison) gather(ctx context.Context) error {
@@ -158,7 +160,10 @@ func (c *comparison) release(ctx context.Context, assigned agentv1.Assignment, c
 		// Nobody knows where these values came from. Only those that the proposal repeats can be judged by it.
 		c.before.secretValues = append(c.before.secretValues, dropped(prospect.Before.Values, prospect.After.Values)...)
 	}
-	return err
+	if err != nil {
+		return err
+	}
+	return c.noteKept(ctx, prospect.Before.Objects, prospect.After.Objects)
 }
 
 func valuesAt(values map[string]any, paths [][]string) (found []any) {

@@ -51,12 +51,12 @@ func (p *Previewer) Preview(ctx context.Context, app agentv1.AppReference, propo
 			answer, known = messaging.PreviewAnswer{Failure: "the agent could not render the change; check that Helm can"}, true
 		}
 	}()
-	c := &comparison{site: s, app: app, proposal: proposal, fetch: fetch}
+	c := &comparison{site: s, app: app, proposal: proposal, fetch: fetch, notes: map[string]string{}}
 	err := c.gather(ctx)
 	masks := newMasks(c.before, c.after, c.public)
 	if err == nil {
 		answer.New = c.held == nil
-		answer.Diff, err = unified(c.before.objects, c.after.objects, masks)
+		answer.Diff, err = unified(c.before.objects, c.after.objects, c.notes, masks)
 	}
 	if err != nil {
 		answer = messaging.PreviewAnswer{Failure: masks.both.text(err.Error())}

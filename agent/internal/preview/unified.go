@@ -13,17 +13,21 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 	"sigs.k8s.io/yaml"
 
-	"pennant.dev/pennant/agent/internal/helm"
+	"pennant.dev/pennant/agent/internal/watch"
 	"pennant.dev/pennant/messaging"
 )
 
-// unified returns the diff of every object that differs, in order of kind and name.
-func unified(before, after []*unstructured.Unstructured, m masks) (string, error) {
+// unified returns the diff of every object that differs, in order of kind and name. An object with a note shows only that.
+func unified(before, after []*unstructured.Unstructured, notes map[string]string, m masks) (string, error) {
 	old, next := byName(before), byName(after)
 	var diff strings.Builder
 	for _, name := range sets.List(sets.KeySet(old).Union(sets.KeySet(next))) {
 		if diff.Len() > messaging.MaxDiff {
 			break // the session cuts it, and says so
+		}
+		if note, noted := notes[name]; noted {
+			fmt.Fprintf(&diff, "# %s\n", m.both.text(name+" "+note+"."))
+			continue
 		}
 		part, err := compare(m.both.text(name), old[name], next[name], m)
 		if err != nil {
@@ -37,9 +41,13 @@ func unified(before, after []*unstructured.Unstructured, m masks) (string, error
 func byName(objects []*unstructured.Unstructured) map[string]*unstructured.Unstructured {
 	named := map[string]*unstructured.Unstructured{}
 	for _, object := range objects {
-		named[path.Join(object.GroupVersionKind().GroupKind().String(), object.GetNamespace(), object.GetName())] = object
+		named[nameOf(watch.RefTo(object))] = object
 	}
 	return named
+}
+
+func nameOf(ref watch.Ref) string {
+	return path.Join(ref.GroupKind().String(), ref.Namespace, ref.Name)
 }
 
 func compare(name string, before, after *unstructured.Unstructured, m masks) (string, error) {
@@ -47,8 +55,6 @@ func compare(name string, before, after *unstructured.Unstructured, m masks) (st
 	switch {
 	case before == nil:
 		from, m.after = "/dev/null", m.both
-	case after == nil && helm.Spares(before):
-		return fmt.Sprintf("# %s would leave the App, and be kept.\n", name), nil
 	case after == nil:
 		to, m.before = "/dev/null", m.both
 	case reflect.DeepEqual(before.Object, after.Object):

@@ -1,0 +1,160 @@
+package deletion
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/hashicorp/go-multierror"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"pennant.dev/pennant/agent/internal/impersonate"
+	"pennant.dev/pennant/agent/internal/watch"
+)
+
+const (
+	annotationReleaseName      = "meta.helm.sh/release-name"
+	annotationReleaseNamespace = "meta.helm.sh/release-namespace"
+)
+
+// keepWhatIsInUse keeps, even with deleteData, the data that a kept object or another App still uses.
+// Deleting it would either destroy that object too, or never finish.
+func (p planner) keepWhatIsInUse(ctx context.Context, steps []step) error {
+	ctx = impersonate.Agent(ctx)
+	var errs *multierror.Error
+	// Keeping an object of one kind may keep those of the kinds after it.
+	for _, kind := range dataKinds {
+		for i, s := range steps {
+			if s.keep != "" || kindOf(s.live) != kind || s.live.DeletionTimestamp != nil {
+				continue
+			}
+			user, err := p.userOf(ctx, s.live, steps)
+			if err != nil {
+				errs = multierror.Append(errs, fmt.Errorf("finding what uses %s: %w", watch.RefTo(s.live), err))
+			} else if user != "" {
+				steps[i].keep = user + " stays, and needs it"
+			}
+		}
+	}
+	return errs.ErrorOrNil()
+}
+
+// userOf names something that stays and needs the data, or returns "".
+func (p planner) userOf(ctx context.Context, data *metadata, steps []step) (string, error) {
+	switch kindOf(data) {
+	case claimKind:
+		return firstKept(steps, func(s step) bool { return s.live.Namespace == data.Namespace && mounts(s.stored, data.Name) }), nil
+	case volumeKind:
+		return p.boundTo(ctx, data, claimKind, "claimRef", steps)
+	case snapshotContentKind:
+		return p.boundTo(ctx, data, snapshotKind, "volumeSnapshotRef", steps)
+	case crdKind:
+		return p.userOfCRD(ctx, data.Name, steps)
+	case namespaceKind:
+		return p.userOfNamespace(ctx, data.Name, steps)
+	}
+	return "", nil
+}
+
+func firstKept(steps []step, matches func(step) bool) string {
+	for _, s := range steps {
+		if s.keep != "" && matches(s) {
+			return watch.RefTo(s.live).String()
+		}
+	}
+	return ""
+}
+
+// mounts says whether a Pod, or the pods of a workload, mount a claim.
+func mounts(workload *unstructured.Unstructured, claim string) bool {
+	if workload == nil {
+		return false
+	}
+	for _, podSpec := range [][]string{{"spec"}, {"spec", "template", "spec"}, {"spec", "jobTemplate", "spec", "template", "spec"}} {
+		volumes, _, _ := unstructured.NestedSlice(workload.Object, append(podSpec, "volumes")...)
+		for _, volume := range volumes {
+			fields, _ := volume.(map[string]any)
+			if name, _, _ := unstructured.NestedString(fields, "persistentVolumeClaim", "claimName"); name == claim {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+// boundTo names the object that a field of the data's spec refers to, unless that object is going or has gone.
+func (p planner) boundTo(ctx context.Context, data *metadata, kind schema.GroupKind, field string, steps []step) (string, error) {
+	whole := &unstructured.Unstructured{}
+	whole.SetGroupVersionKind(data.GroupVersionKind())
+	if err := p.Client.Get(ctx, client.ObjectKeyFromObject(data), whole); err != nil {
+		return "", client.IgnoreNotFound(err)
+	}
+	reference, _, _ := unstructured.NestedStringMap(whole.Object, "spec", field)
+	if reference["name"] == "" {
+		return "", nil
+	}
+	ref := watch.Ref{GroupVersionKind: kind.WithVersion("v1"), Namespace: reference["namespace"], Name: reference["name"]}
+	bound, err := get(ctx, p.Client, ref)
+	if bound == nil || bound.DeletionTimestamp != nil || slices.Contains(resultOf(steps).Going, watch.RefTo(bound)) {
+		return "", err
+	}
+	return ref.String(), nil
+}
+
+func (p planner) userOfCRD(ctx context.Context, name string, steps []step) (string, error) {
+	kind, err := p.Client.RESTMapper().KindFor(schema.ParseGroupResource(name).WithVersion(""))
+	if meta.IsNoMatchError(err) {
+		return "", nil
+	} else if err != nil {
+		return "", err
+	}
+	if user := firstKept(steps, func(s step) bool { return kindOf(s.live) == kind.GroupKind() }); user != "" {
+		return user, nil
+	}
+	return p.firstProtected(ctx, kind.GroupKind())
+}
+
+func (p planner) userOfNamespace(ctx context.Context, name string, steps []step) (string, error) {
+	if user := firstKept(steps, func(s step) bool { return s.live.Namespace == name }); user != "" {
+		return user, nil
+	}
+	records, err := list(ctx, p.Client, corev1.SchemeGroupVersion.WithKind("Secret").GroupKind(),
+		client.InNamespace(name), client.MatchingLabels{"owner": "helm"})
+	if err != nil {
+		return "", err
+	}
+	for _, record := range records {
+		release := record.Labels["name"]
+		if !p.Owns(&metav1.ObjectMeta{Annotations: map[string]string{annotationReleaseName: release, annotationReleaseNamespace: name}}) {
+			return "the Helm release " + release, nil
+		}
+	}
+	for _, kind := range []schema.GroupKind{claimKind, snapshotKind, statefulSetKind} {
+		if user, err := p.firstProtected(ctx, kind, client.InNamespace(name)); user != "" || err != nil {
+			return user, err
+		}
+	}
+	return "", nil
+}
+
+// firstProtected names an object of a kind that deleteData does not cover, or returns "".
+func (p planner) firstProtected(ctx context.Context, kind schema.GroupKind, options ...client.ListOption) (string, error) {
+	objects, err := list(ctx, p.Client, kind, options...)
+	for _, object := range objects {
+		if object.DeletionTimestamp == nil && !p.mayDelete(object) {
+			return watch.RefTo(object).String(), nil
+		}
+	}
+	return "", err
+}
+
+// ofAnotherApp says whether an object belongs to another Helm release, a NATS cluster or an operator App.
+func (p planner) ofAnotherApp(object metav1.Object) bool {
+	managed := object.GetAnnotations()[annotationReleaseName] != "" || object.GetLabels()[watch.ManagedByLabel] == "Pennant"
+	return managed && !p.Owns(object)
+}
