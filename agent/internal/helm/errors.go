@@ -93,7 +93,7 @@ func (s *session) classify(cause error, timeout time.Duration) *Error {
 		failure = &Error{Message: flatten(cause), Patience: patience(cause, timeout), quotes: true}
 	}
 	if failure.quotes {
-		failure.Message = s.secrets.redact(failure.Message, s.name, s.namespace)
+		failure.Message = s.secrets.Redact(failure.Message, s.name, s.namespace)
 	}
 	return failure
 }

@@ -47,7 +47,7 @@ func pack(entries ...entry) []byte {
 
 var _ = Describe("Loading a chart", func() {
 	load := func(archive []byte) (input, error) {
-		return (&session{secrets: redactor{}}).load(Content{Archive: archive})
+		return (&session{}).load(Content{Archive: archive})
 	}
 
 	DescribeTable("counts its subcharts towards one limit",
@@ -87,24 +87,6 @@ var _ = Describe("Loading a chart", func() {
 		Expect(loaded.chart.Files).To(HaveExactElements(HaveField("Data", BeEmpty())))
 	})
 })
-
-var _ = DescribeTable("Redacting",
-	func(value any, message, want string) {
-		secrets := redactor{}
-		secrets.addValues(map[string]any{"list": []any{value}, "name": "shop"})
-
-		Expect(secrets.redact(message, "shop")).To(Equal(want))
-	},
-	Entry("hides a value, even within a word", "swordfish", "bad xswordfishx", "bad x***x"),
-	Entry("hides a short value only as a whole word", "port", "port is unsupported", "*** is unsupported"),
-	Entry("hides a number", int64(20190612), "pin 20190612", "pin ***"),
-	Entry("hides a value in a URL", "p@ss/word", "dial postgres://app:p%40ss%2Fword@db", "dial postgres://app:***@db"),
-	Entry("hides a value that was quoted", `pass"word`, `got "pass\"word"`, `got "***"`),
-	Entry("hides one line of a long value", "first line\n  second line\n", "near second line", "near ***"),
-	Entry("hides what the YAML parser quotes", "", "cannot unmarshal !!str `swordfi...` into int", "cannot unmarshal !!str *** into int"),
-	Entry("hides what the API server quotes", "", `spec: Invalid value: {"a":{"b":"c"}}: field is immutable`, "spec: Invalid value: ***: field is immutable"),
-	Entry("shows the names of the release", "", "ConfigMap shop/shop", "ConfigMap shop/shop"),
-)
 
 var _ = Describe("Patching", func() {
 	const manifest = `{apiVersion: v1, kind: ConfigMap, metadata: {name: a}}

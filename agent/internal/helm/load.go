@@ -46,7 +46,7 @@ func (s *session) load(content Content) (input, error) {
 	if err != nil {
 		return input{}, err
 	}
-	s.secrets.addValues(values)
+	s.secrets.AddValues(values)
 
 	budget := int64(maxUnpacked)
 	if err := measure(bytes.NewReader(content.Archive), &budget, 0); err != nil {
@@ -144,7 +144,7 @@ func (s *session) wrap(manifests []byte) (input, error) {
 	}}
 	documents := []any{}
 	for _, object := range objects {
-		s.secrets.addSecret(object)
+		s.secrets.AddSecret(object)
 		document, err := encode(object)
 		if err != nil {
 			return input{}, invalidChart(err)

@@ -97,7 +97,7 @@ func (s *session) Build(manifest io.Reader, toApply bool) (kube.ResourceList, er
 	}
 	var list kube.ResourceList
 	for _, object := range objects {
-		s.secrets.addSecret(object)
+		s.secrets.AddSecret(object)
 		mapping, err := locate(object)
 		if (!toApply || s.foreseen[object.GroupVersionKind()]) && meta.IsNoMatchError(err) {
 			continue

@@ -15,6 +15,7 @@ import (
 	"k8s.io/client-go/rest"
 
 	"pennant.dev/pennant/agent/internal/impersonate"
+	"pennant.dev/pennant/agent/internal/redact"
 )
 
 // session is one action on a release. It stands between Helm and the cluster,
@@ -40,7 +41,7 @@ type session struct {
 	// foreseen are the kinds that the CRDs of a preview would define.
 	foreseen map[schema.GroupVersionKind]bool
 	// secrets is the text to keep out of errors.
-	secrets redactor
+	secrets redact.Redactor
 	// cause is the error behind the one that Helm returns, which it often flattens.
 	cause error
 }
@@ -50,7 +51,7 @@ func (r *Release) open(ctx context.Context) (*session, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &session{Release: r, Interface: &kube.Client{Log: discard}, endTurn: endTurn, secrets: redactor{}}
+	s := &session{Release: r, Interface: &kube.Client{Log: discard}, endTurn: endTurn}
 	s.ctx, s.cancel = context.WithCancel(ctx)
 	s.config = r.cluster.config(s)
 	s.http = &http.Client{Transport: s, Timeout: requestTimeout}

@@ -2,170 +2,87 @@ package preview
 
 import (
 	"encoding/base64"
-	"encoding/json"
-	"fmt"
 	"maps"
 	"slices"
-	"strconv"
-	"strings"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
-	"pennant.dev/pennant/agent/internal/helm"
+	"pennant.dev/pennant/agent/internal/redact"
 )
 
 const (
-	hidden       = "***"
-	hiddenBefore = "*** (before)"
-	hiddenAfter  = "*** (after)"
-
-	// A secret shorter than this is hidden only where it is a whole string, or no diff could be read.
-	shortestInText = 4
-	// Of a secret with several lines, each that is this long is a secret too.
-	shortestLine = 8
+	hidden       = redact.Hidden
+	hiddenBefore = hidden + " (before)"
+	hiddenAfter  = hidden + " (after)"
 )
 
-// mask maps secret text, in each form that it takes, to what stands in for it.
-type mask map[string]string
+// mask hides the secrets of both sides of a comparison, on one side.
+type mask struct {
+	own, other *redact.Matcher
+	// mark stands in for a secret that the other side does not have.
+	mark string
+}
 
-// masks hide the secrets of both sides on each, and mark those that only one side has.
+// masks has a mask for each side, and one that marks neither.
 type masks struct{ before, after, both mask }
 
 func newMasks(before, after side, public []string) masks {
 	old, next := secretsOf(before, public), secretsOf(after, public)
-	both := maps.Clone(old)
-	maps.Copy(both, next)
-	marked := func(other mask, mark string) mask {
-		m := maps.Clone(both)
-		for secret := range m {
-			if other[secret] == "" {
-				m[secret] = mark
-			}
-		}
-		return m
-	}
-	return masks{before: marked(next, hiddenBefore), after: marked(old, hiddenAfter), both: both}
+	return masks{before: mask{old, next, hiddenBefore}, after: mask{next, old, hiddenAfter}, both: mask{old, next, hidden}}
 }
 
-func secretsOf(s side, public []string) mask {
-	m := mask{}
-	m.add(s.secretValues)
+func secretsOf(s side, public []string) *redact.Matcher {
+	var secrets redact.Redactor
+	secrets.AddValues(s.secretValues)
 	for _, object := range s.objects {
-		if !isSecret(object) {
-			continue
-		}
-		m.add(object.Object["stringData"])
-		data, _ := object.Object["data"].(map[string]any)
-		for _, encoded := range data {
-			m.add(encoded)
-			if decoded, err := base64.StdEncoding.DecodeString(fmt.Sprint(encoded)); err == nil {
-				m.add(string(decoded))
-			}
-		}
+		secrets.AddSecret(object)
 	}
-	for _, name := range append(public, "") {
-		delete(m, name)
-	}
-	return m
+	return secrets.Matcher(public...)
 }
 
 func isSecret(object *unstructured.Unstructured) bool {
 	return object.GetAPIVersion() == "v1" && object.GetKind() == "Secret"
 }
 
-// add notes every string and long number in a decoded value.
-func (m mask) add(value any) {
-	switch value := value.(type) {
-	case map[string]any:
-		m.add(slices.Collect(maps.Values(value)))
-	case []any:
-		for _, item := range value {
-			m.add(item)
-		}
-	case string:
-		for _, form := range helm.Forms(value, shortestLine) {
-			m[form] = hidden
-		}
-	default:
-		if digits := number(value); len(digits) >= shortestInText {
-			m.add(digits)
-		}
-	}
-}
-
-// number spells a number, and returns "" for anything else.
-func number(value any) string {
-	switch value := value.(type) {
-	case float64:
-		return strconv.FormatFloat(value, 'f', -1, 64)
-	case int64, json.Number:
-		return fmt.Sprint(value)
-	}
-	return ""
-}
-
 // text hides the secrets in a string. Those that overlap are hidden as one.
 func (m mask) text(text string) string {
-	if whole := m[text]; whole != "" {
-		return whole
+	switch {
+	case m.other.Is(text):
+		return hidden
+	case m.own.Is(text):
+		return m.mark
 	}
-	covered := m.cover(text)
-	if covered == nil {
-		// A template may have encoded a secret together with other text.
-		if decoded, err := base64.StdEncoding.DecodeString(text); err == nil {
-			if inside := m.cover(string(decoded)); inside != nil {
-				return slices.Max(inside)
-			}
+	// A template may have encoded a secret together with other text.
+	if decoded, err := base64.StdEncoding.DecodeString(text); err == nil {
+		if covered, standIn := m.cover(string(decoded)); slices.Contains(covered, true) {
+			return standIn(0, len(decoded))
 		}
-		return text
 	}
-	var out strings.Builder
-	for i := 0; i < len(text); {
-		if covered[i] == "" {
-			out.WriteByte(text[i])
-			i++
-			continue
-		}
-		var mark string
-		for ; i < len(text) && covered[i] != ""; i++ {
-			mark = max(mark, covered[i])
-		}
-		out.WriteString(mark)
-	}
-	return out.String()
+	covered, standIn := m.cover(text)
+	return redact.Replace(text, covered, standIn)
 }
 
-// cover returns the stand-in for each byte that is part of a secret, or nil if none is.
-func (m mask) cover(text string) (covered []string) {
-	for secret, mark := range m {
-		for from := 0; len(secret) >= shortestInText; from++ {
-			offset := strings.Index(text[from:], secret)
-			if offset < 0 {
-				break
-			}
-			if covered == nil {
-				covered = make([]string, len(text))
-			}
-			from += offset
-			for i := from; i < from+len(secret); i++ {
-				covered[i] = max(covered[i], mark)
-			}
-		}
+// cover finds the secrets of both sides in a text, and says what stands in for text[from:to].
+func (m mask) cover(text string) (covered []bool, standIn func(from, to int) string) {
+	covered, onlyOwn := m.other.Cover(text), m.own.Cover(text)
+	for i := range covered {
+		covered[i], onlyOwn[i] = covered[i] || onlyOwn[i], onlyOwn[i] && !covered[i]
 	}
-	return covered
+	return covered, func(from, to int) string {
+		if slices.Contains(onlyOwn[from:to], true) {
+			return m.mark
+		}
+		return hidden
+	}
 }
 
 // value returns a copy of a decoded value with its secrets hidden, in keys too.
 func (m mask) value(value any) any {
 	switch value := value.(type) {
 	case map[string]any:
-		masked := make(map[string]any, len(value))
-		for _, key := range slices.Sorted(maps.Keys(value)) {
-			name := m.text(key)
-			for _, taken := masked[name]; taken; _, taken = masked[name] {
-				name += "*"
-			}
-			masked[name] = m.value(value[key])
+		masked := renameKeys(value, m.text)
+		for key, item := range masked {
+			masked[key] = m.value(item)
 		}
 		return masked
 	case []any:
@@ -177,8 +94,29 @@ func (m mask) value(value any) any {
 	case string:
 		return m.text(value)
 	}
-	if digits := number(value); len(digits) >= shortestInText && m[digits] != "" {
-		return m[digits]
+	if digits := redact.Digits(value); digits != "" && m.text(digits) != digits {
+		return m.text(digits)
 	}
 	return value
+}
+
+// secretKey hides a key of a Secret only if all of it is secret, since keys such as admin-password often repeat a user name.
+func (m mask) secretKey(key string) string {
+	if masked := m.text(key); masked == hidden || masked == m.mark {
+		return masked
+	}
+	return key
+}
+
+// renameKeys returns a copy of a map. Keys that get the same name are told apart by asterisks.
+func renameKeys(fields map[string]any, rename func(string) string) map[string]any {
+	renamed := make(map[string]any, len(fields))
+	for _, key := range slices.Sorted(maps.Keys(fields)) {
+		name := rename(key)
+		for _, taken := renamed[name]; taken; _, taken = renamed[name] {
+			name += "*"
+		}
+		renamed[name] = fields[key]
+	}
+	return renamed
 }

@@ -159,6 +159,32 @@ var _ = Describe("A preview", func() {
 		Expect(askChart(archive, next).Diff).To(And(ContainSubstring("+  colour: amber\n"), Not(ContainSubstring("green"))))
 	})
 
+	DescribeTable("masks what YAML makes of a password that is not quoted",
+		func(password string) {
+			archive := pack("templates/site.yaml", `
+apiVersion: v1
+kind: ConfigMap
+metadata: {name: site}
+data: {colour: green, short: {{ .Values.password | upper | trunc 9 | quote }} }
+extra:
+  password: {{ .Values.password }}
+---
+apiVersion: v1
+kind: Secret
+metadata: {name: login}
+stringData: {admin-password: {{ .Values.password }}
+  }`)
+			Expect(askChart(archive, `{"password":"`+password+`"}`).Diff).To(And(
+				ContainSubstring("+  colour: green\n"), ContainSubstring("+  admin-password: '***'\n"),
+				Not(MatchRegexp("(?i)tr0u|b4do|xyz"))))
+		},
+		Entry("with an anchor", "&x Tr0ub4dor"),
+		Entry("with a tag", "!x Tr0ub4dor"),
+		Entry("with a comment", "xyz #Tr0ub4dor"),
+		Entry("with a comma", "xyz,Tr0ub4dor"),
+		Entry("that is a map", "{Tr0ub4dor: xyz}"),
+	)
+
 	It("renders against the real cluster, with objects of a kind that the chart has yet to define", func() {
 		archive := pack("crds/widgets.yaml", widgets, "templates/widget.yaml", `
 apiVersion: example.com/v1

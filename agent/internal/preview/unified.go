@@ -90,7 +90,7 @@ func show(object, other *unstructured.Unstructured, m mask, mark string) (string
 				data[key] = mark
 			}
 		}
-		shown[field] = data
+		shown[field] = renameKeys(data, m.secretKey)
 	}
 	text, err := yaml.Marshal(shown)
 	return string(text), err
