@@ -7,4 +7,4 @@
 package messaging
 
 // Version is the version of this build of Pennant. The linker may set it.
-var Version = "0.1.0"
+var Version = "0.2.0"
