@@ -24,6 +24,8 @@ jobs:
         targets: [verify lint, test, e2e, manual]
     steps:
       - uses: actions/checkout@v5
+        with:
+          fetch-depth: 0 # e2e/upgrade builds the last release from the history
       - uses: actions/setup-go@v6
         with:
           go-version-file: go.mod

@@ -34,6 +34,12 @@ func Root() (string, error) {
 	return "", errors.New("this must run inside a checkout of Pennant")
 }
 
+// Bin returns the folder of the programs that `make build` produces.
+func Bin() (string, error) {
+	cli, err := Binary("pennant")
+	return filepath.Dir(cli), err
+}
+
 // Binary returns the path of one of the programs that `make build` produces.
 func Binary(name string) (string, error) {
 	root, err := Root()

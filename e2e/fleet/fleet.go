@@ -43,6 +43,8 @@ type Options struct {
 	Heartbeat time.Duration
 	// HubMemory replaces the limit in the hub's chart, in MiB. A local hub is told of it as a pod is, and not held to it.
 	HubMemory int
+	// Bin is the folder of pennant, pennant-hub and pennant-agent for a local fleet. The default is where `make build` puts them.
+	Bin string
 	// Progress, if set, is told of each step of the start.
 	Progress io.Writer
 }
@@ -64,18 +66,20 @@ type Member struct {
 type Fleet struct {
 	options  Options
 	provider provider
-	cli      string
 
 	mu       sync.Mutex
+	bin      string
 	clusters map[string]*cluster.Cluster
 	programs map[string]program
 }
 
 // Start returns once every member is Connected. The context bounds only the start.
 func Start(ctx context.Context, options Options) (*Fleet, error) {
-	cli, err := checkout.Binary("pennant")
-	if err != nil {
-		return nil, err
+	var err error
+	if options.Bin == "" {
+		if options.Bin, err = checkout.Bin(); err != nil {
+			return nil, err
+		}
 	}
 	if options.Dir, err = filepath.Abs(options.Dir); err != nil {
 		return nil, err
@@ -83,7 +87,7 @@ func Start(ctx context.Context, options Options) (*Fleet, error) {
 	if err := os.MkdirAll(options.Dir, 0o700); err != nil {
 		return nil, err
 	}
-	f := &Fleet{options: options, cli: cli, clusters: map[string]*cluster.Cluster{}, programs: map[string]program{}}
+	f := &Fleet{options: options, bin: options.Bin, clusters: map[string]*cluster.Cluster{}, programs: map[string]program{}}
 	if f.provider, err = newProvider(ctx, cmp.Or(options.Provider, Local), options.Dir); err != nil {
 		return nil, err
 	}
@@ -180,7 +184,7 @@ func (f *Fleet) Kind(name string) *cluster.Kind {
 // Pennant runs the pennant command against the hub, and returns its standard output.
 // If it fails, the error quotes all that it printed.
 func (f *Fleet) Pennant(ctx context.Context, args ...string) (string, error) {
-	return process.Output(f.Cluster(Hub).Command(ctx, f.cli, args...))
+	return process.Output(f.Cluster(Hub).Command(ctx, f.binary("pennant"), args...))
 }
 
 func (f *Fleet) report(format string, args ...any) {

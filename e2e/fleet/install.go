@@ -33,7 +33,7 @@ func (f *Fleet) Join(ctx context.Context, member Member) error {
 	if member.OnHub {
 		agent.cluster = f.Cluster(Hub)
 	}
-	setup, err := f.provider.prepare(ctx, agent)
+	setup, err := f.prepare(ctx, agent)
 	if err != nil {
 		return err
 	}
@@ -70,6 +70,10 @@ func installWithHelm(ctx context.Context, agent program, setup setup, token stri
 	}
 	_, err = agent.cluster.Helm(ctx, append(args, setup.setFlags()...)...)
 	return err
+}
+
+func (f *Fleet) prepare(ctx context.Context, p program) (setup, error) {
+	return f.provider.prepare(ctx, p, f.binary(p.chart()))
 }
 
 // launch records a program whose chart has just been installed, and starts it.

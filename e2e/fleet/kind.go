@@ -65,7 +65,7 @@ func (k *kindProvider) create(ctx context.Context, name string) (*cluster.Cluste
 	return created.Cluster, nil
 }
 
-func (k *kindProvider) prepare(ctx context.Context, p program) (setup, error) {
+func (k *kindProvider) prepare(ctx context.Context, p program, _ string) (setup, error) {
 	host := k.host(p)
 	s := setup{wait: true, values: []string{"image.pullPolicy=Never"}}
 	if p.name == Hub {

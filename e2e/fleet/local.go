@@ -12,7 +12,6 @@ import (
 	"slices"
 	"sync"
 
-	"pennant.dev/pennant/e2e/checkout"
 	"pennant.dev/pennant/e2e/cluster"
 	"pennant.dev/pennant/e2e/link"
 	"pennant.dev/pennant/e2e/process"
@@ -55,7 +54,7 @@ func (l *localProvider) create(ctx context.Context, name string) (*cluster.Clust
 	return created.Cluster, nil
 }
 
-func (l *localProvider) prepare(_ context.Context, p program) (s setup, err error) {
+func (l *localProvider) prepare(_ context.Context, p program, binary string) (s setup, err error) {
 	local := l.program(p)
 	if local == nil {
 		if local, err = l.newProgram(p); err != nil {
@@ -64,7 +63,7 @@ func (l *localProvider) prepare(_ context.Context, p program) (s setup, err erro
 	}
 	// A chart that is installed again may have other arguments, and another ServiceAccount.
 	local.Kill()
-	local.Args = nil
+	local.Path, local.Args = binary, nil
 
 	s.values = []string{"replicas=0"}
 	if p.name == Hub {
@@ -78,9 +77,6 @@ func (l *localProvider) prepare(_ context.Context, p program) (s setup, err erro
 func (l *localProvider) newProgram(p program) (local *localProgram, err error) {
 	local = &localProgram{}
 	local.Log = filepath.Join(l.dir, p.name+".log")
-	if local.Path, err = checkout.Binary(p.chart()); err != nil {
-		return nil, err
-	}
 	if local.health, err = process.ReserveAddress(); err != nil {
 		return nil, err
 	}

@@ -23,20 +23,26 @@ func (f *Fleet) Announce(ctx context.Context, address string) error {
 	return f.setUpHub(ctx, nil, func(s setup) []string { return []string{"install", "--address", s.address, "--address", address} })
 }
 
-// MoveHub kills a local hub, starts an empty cluster, and runs `pennant restore` there
-// with these arguments. That cluster is Hub from then on, and the old one keeps running.
+// MoveHub is RestoreHub for a local hub that also gets a new address.
 func (f *Fleet) MoveHub(ctx context.Context, name string, listen netip.AddrPort, args ...string) error {
 	local, ok := f.provider.(*localProvider)
 	if !ok {
 		return errors.New("only a local hub can be moved")
 	}
+	local.broker = listen
+	return f.RestoreHub(ctx, name, append([]string{"--address", MovedAddress(listen)}, args...)...)
+}
+
+// RestoreHub kills the hub, starts an empty cluster, and runs `pennant restore` there
+// with these arguments. That cluster is Hub from then on, and the old one keeps running.
+func (f *Fleet) RestoreHub(ctx context.Context, name string, args ...string) error {
 	if err := errors.Join(f.Kill(ctx, Hub), f.create(ctx, Member{Name: name})); err != nil {
 		return err
 	}
 	f.mu.Lock()
-	f.clusters[Hub], local.broker = f.clusters[name], listen
+	f.clusters[Hub] = f.clusters[name]
 	f.mu.Unlock()
-	return f.setUpHub(ctx, nil, func(setup) []string { return append([]string{"restore", "--address", MovedAddress(listen)}, args...) })
+	return f.setUpHub(ctx, nil, func(setup) []string { return append([]string{"restore"}, args...) })
 }
 
 // ConfigureHub is InstallHub that leaves the hub's addresses as they are.
@@ -47,7 +53,7 @@ func (f *Fleet) ConfigureHub(ctx context.Context, values ...string) error {
 // setUpHub runs a command that installs the hub's chart, and starts the hub.
 func (f *Fleet) setUpHub(ctx context.Context, values []string, command func(setup) []string) error {
 	hub := program{name: Hub, cluster: f.Cluster(Hub)}
-	s, err := f.provider.prepare(ctx, hub)
+	s, err := f.prepare(ctx, hub)
 	if err != nil {
 		return err
 	}

@@ -24,8 +24,8 @@ const registry = "localhost"
 // provider is all that differs between fleets of local and of kind clusters.
 type provider interface {
 	create(ctx context.Context, name string) (*cluster.Cluster, error)
-	// prepare readies a cluster for a program's chart, and says how to install it.
-	prepare(ctx context.Context, p program) (setup, error)
+	// prepare readies a cluster for a program's chart, and says how to install it. Only a local program is run from binary.
+	prepare(ctx context.Context, p program, binary string) (setup, error)
 	start(ctx context.Context, p program) error
 	kill(ctx context.Context, p program) error
 	cut(ctx context.Context, agent program) error
