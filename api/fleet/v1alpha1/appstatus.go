@@ -85,7 +85,7 @@ type Latest struct {
 	Message string `json:"message,omitempty"`
 }
 
-// RemovalStatus is the state of the guard on taking an App off many clusters.
+// RemovalStatus is the state of the guard on taking an App off many clusters, and on deleting all its objects from one.
 type RemovalStatus struct {
 	// recent counts the clusters that the App has left in quick succession.
 	// +optional
@@ -99,7 +99,19 @@ type RemovalStatus struct {
 	// +optional
 	Unconfirmed int32 `json:"unconfirmed,omitempty"`
 
+	// unconfirmedEmpty counts the clusters that wait for confirmation of an upgrade that would delete every object.
+	// +optional
+	UnconfirmedEmpty int32 `json:"unconfirmedEmpty,omitempty"`
+
+	// allowEmpty lists the revisions that someone has confirmed may leave a release with no objects.
+	// +optional
+	// +listType=atomic
+	AllowEmpty []int64 `json:"allowEmpty,omitempty"`
+
 	// confirmed is the last confirmation that was acted on.
 	// +optional
 	Confirmed string `json:"confirmed,omitempty"`
 }
+
+// AwaitsConfirmation says whether anything waits for `pennant rollout confirm`.
+func (s RemovalStatus) AwaitsConfirmation() bool { return s.Unconfirmed > 0 || s.UnconfirmedEmpty > 0 }

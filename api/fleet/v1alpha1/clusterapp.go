@@ -102,7 +102,7 @@ type Attempt struct {
 	// +optional
 	Since *metav1.Time `json:"since,omitempty"`
 
-	// waiting is true while the cluster waits for a window, a dependency or a Secret.
+	// waiting is true while the cluster waits for a window, a dependency, a Secret or a confirmation.
 	// +optional
 	Waiting bool `json:"waiting,omitempty"`
 

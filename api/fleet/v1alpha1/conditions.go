@@ -34,7 +34,7 @@ const (
 	ReasonValuesNotFound = "ValuesNotFound"
 	// ReasonLimitExceeded means that something is larger, or more numerous, than Pennant takes.
 	ReasonLimitExceeded = "LimitExceeded"
-	// ReasonRolledBack means that the newest revision failed or was undone, and clusters run an earlier one.
+	// ReasonRolledBack means that the newest revision failed or was undone, and clusters are sent an earlier one.
 	ReasonRolledBack = "RolledBack"
 	// ReasonHalted means that the newest revision failed, and goes to no more clusters.
 	ReasonHalted = "Halted"

@@ -19,11 +19,12 @@ const (
 	// AnnotationApproved lists an App's approved stages. See Approval.
 	AnnotationApproved = "fleet.pennant.dev/approved"
 	// AnnotationResume, on each new value, retries a rejected revision, lets go of
-	// what blocks a stage, and overtakes clusters that are ahead.
+	// what blocks a stage, overtakes clusters that are ahead, and runs failed hooks again.
 	AnnotationResume = "fleet.pennant.dev/resume"
 	// AnnotationUndo sends every cluster an earlier revision. See UndoRequest.
 	AnnotationUndo = "fleet.pennant.dev/undo"
-	// AnnotationConfirmRemoval lets an App leave many clusters. See ConfirmEdit and ConfirmDeletion.
+	// AnnotationConfirmRemoval lets an App leave many clusters, or lets its revision delete every object.
+	// See ConfirmEdit and ConfirmDeletion.
 	AnnotationConfirmRemoval = "fleet.pennant.dev/confirm-removal"
 	// AnnotationRemoveUnclaimed, on a Cluster, lists unclaimed apps to uninstall,
 	// with commas between. See UnclaimedRemoval. The hub clears it.

@@ -153,6 +153,14 @@ type RolloutStatus struct {
 	// +optional
 	Message string `json:"message,omitempty"`
 
+	// cause says why the rollout was rolled back. message adds which clusters are back on the target.
+	// +optional
+	Cause string `json:"cause,omitempty"`
+
+	// notRolledBack counts, after a rollback, the selected clusters that are not known to run the target again.
+	// +optional
+	NotRolledBack int32 `json:"notRolledBack,omitempty"`
+
 	// stable is the last revision that passed every stage, or with no stages, on
 	// which the App was Ready.
 	// +optional
@@ -232,7 +240,7 @@ type StageStatus struct {
 	Queued int32 `json:"queued"`
 	// changing members are taking the target.
 	Changing int32 `json:"changing"`
-	// waiting members hold the target, and wait for a window or a dependency.
+	// waiting members hold the target, and wait for a window, a dependency or a confirmation.
 	Waiting int32 `json:"waiting"`
 	// ready members run the target.
 	Ready int32 `json:"ready"`

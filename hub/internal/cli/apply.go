@@ -87,7 +87,8 @@ of an existing App, such as its overrides, stays as it is.`,
 	}
 	cmd.Flags().StringArrayVarP(&o.files, "filename", "f", nil, "`file` or folder of objects, or - for standard input (repeatable)")
 	o.addFlags(cmd.Flags(), false, "the Apps are Ready")
-	cmd.Flags().BoolVarP(&o.yes, "yes", "y", false, "confirm taking an App off more clusters than its removal.confirmAbove")
+	cmd.Flags().BoolVarP(&o.yes, "yes", "y", false,
+		"confirm taking an App off more clusters than its removal.confirmAbove, or deleting all its objects")
 	cmd.Flags().VarP(&o.output, "output", "o", "json or yaml")
 	o.app.addFlags(cmd.Flags())
 	return cmd

@@ -3,6 +3,7 @@ package cli
 import (
 	"context"
 	"fmt"
+	"strings"
 
 	"github.com/spf13/cobra"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -17,8 +18,9 @@ func (s *session) confirmCommand() *cobra.Command {
 	var yes bool
 	cmd := s.onApp(&cobra.Command{
 		Use:   "confirm APP",
-		Short: "Let an App leave more clusters than its removal.confirmAbove",
-		Long: `Let an App leave the clusters where it waits for confirmation.
+		Short: "Confirm that an App leaves many clusters, or that its revision deletes every object",
+		Long: `Confirm a removal that waits: the App would leave more clusters than its removal.confirmAbove,
+or its new revision renders no object, and so would delete all that runs. A later revision needs its own confirmation.
 
 It does what --yes does on apply and delete, for a change that came from Git, from kubectl or from a Cluster's labels.`,
 		Example: `  pennant rollout confirm web`,
@@ -34,12 +36,21 @@ func (s *session) confirmRemoval(ctx context.Context, hub *kube.Cluster, name st
 	if err != nil {
 		return err
 	}
-	waiting := int(app.Status.Removal.Unconfirmed)
-	if waiting == 0 || app.Status.ObservedGeneration != app.Generation {
+	if !app.Status.Removal.AwaitsConfirmation() || app.Status.ObservedGeneration != app.Generation {
 		return fmt.Errorf("no removal of %s waits for confirmation", name)
 	}
+	var actions, outcomes []string
+	if leaving := int(app.Status.Removal.Unconfirmed); leaving > 0 {
+		actions = append(actions, fmt.Sprintf("uninstall %s from %s", name, report.Count(leaving, "cluster")))
+		outcomes = append(outcomes, "may leave "+report.Count(leaving, "cluster"))
+	}
+	if empty := int(app.Status.Removal.UnconfirmedEmpty); empty > 0 {
+		actions = append(actions, fmt.Sprintf("delete every object of %s on %s, and on any other that the same revision leaves empty",
+			name, report.Count(empty, "cluster")))
+		outcomes = append(outcomes, "may delete all its objects")
+	}
 	if !yes {
-		if err := s.confirm(ctx, []string{fmt.Sprintf("uninstall %s from %s", name, report.Count(waiting, "cluster"))}); err != nil {
+		if err := s.confirm(ctx, actions); err != nil {
 			return err
 		}
 	}
@@ -49,16 +60,16 @@ func (s *session) confirmRemoval(ctx context.Context, hub *kube.Cluster, name st
 		err = confirmEdit(ctx, hub, change{key: client.ObjectKeyFromObject(app), generation: app.Generation})
 	}
 	if err == nil {
-		s.announce(appKind.name, name, "may leave "+report.Count(waiting, "cluster"))
+		s.announce(appKind.name, name, strings.Join(outcomes, ", and "))
 	}
 	return err
 }
 
-// confirmEdit lets an App leave however many clusters the edit just made takes it off.
+// confirmEdit lets an App leave however many clusters the edit just made takes it off, and lets its revision be empty.
 func confirmEdit(ctx context.Context, hub *kube.Cluster, applied change) error {
 	_, err := amend(ctx, hub, applied.key, func(app *fleetv1.App) error {
 		// With nothing to confirm nothing is written, so an unchanged apply stays one.
-		if applied.outcome == configured || app.Status.Removal.Unconfirmed > 0 {
+		if applied.outcome == configured || app.Status.Removal.AwaitsConfirmation() {
 			metav1.SetMetaDataAnnotation(&app.ObjectMeta, fleetv1.AnnotationConfirmRemoval, fleetv1.ConfirmEdit(applied.generation))
 		}
 		return nil

@@ -125,7 +125,8 @@ func (s *session) resumeCommand() *cobra.Command {
 		Long: `If the App is paused, end the pause, and do no more.
 
 Otherwise overrule what stops the rollout: try a rejected revision again, let go of
-silent clusters that block a stage, and overwrite clusters that are ahead of the hub.`,
+silent clusters that block a stage, overwrite clusters that are ahead of the hub, and
+run a hook again on clusters where it has failed.`,
 		Example: `  pennant rollout resume web`,
 	}, func(ctx context.Context, hub *kube.Cluster, name string) error {
 		return s.steer(ctx, hub, name, func(app *fleetv1.App) (steering, error) {
@@ -149,7 +150,9 @@ func (s *session) undoCommand() *cobra.Command {
 
 By default that is the stable revision or, if the newest is itself stable, the one
 that was before it. The App's spec stays as it is, so the App is Stalled until you
-edit it or resume it.`,
+edit it or resume it.
+
+If some clusters are not back after a rollback, this has them try it again.`,
 		Example: `  pennant rollout undo web
   pennant rollout undo web --to-revision 4`,
 	}, func(ctx context.Context, hub *kube.Cluster, name string) error {
@@ -170,6 +173,8 @@ edit it or resume it.`,
 
 func undoTarget(rollout *fleetv1.RolloutStatus, asked int64) (int64, error) {
 	switch {
+	case rollout.NotRolledBack > 0 && (asked == 0 || asked == rollout.Target):
+		return rollout.Target, nil
 	case asked == rollout.Target:
 		return 0, fmt.Errorf("revision %d is the target already", asked)
 	case asked != 0:

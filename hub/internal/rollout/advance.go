@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"slices"
 
+	agentv1 "pennant.dev/pennant/api/agent/v1alpha1"
 	fleetv1 "pennant.dev/pennant/api/fleet/v1alpha1"
 )
 
@@ -59,8 +60,13 @@ func Advance(app *fleetv1.App, digests map[int64]string, members []Member) *flee
 			next.resume(newest)
 		}
 		next.follow(newest)
+		// An agent stops running a failing hook until the serial changes.
+		if resumed && next.Serial == current.Serial && slices.ContainsFunc(members, next.hookFailed) {
+			next.renewSerial()
+		}
 	}
 	next.catchUp(app, current.Serial, digests[next.Target], members, edited || resumed || undone)
+	next.describeRollback(app, members)
 	return next.RolloutStatus
 }
 
@@ -68,8 +74,8 @@ func Advance(app *fleetv1.App, digests map[int64]string, members []Member) *flee
 type course struct{ *fleetv1.RolloutStatus }
 
 // aim gives the rollout a target under the next serial, and starts it afresh.
-func (c course) aim(revision int64, phase fleetv1.RolloutPhase, message string) {
-	c.Target, c.Serial, c.Phase, c.Message = revision, c.Serial+1, phase, message
+func (c course) aim(revision int64, phase fleetv1.RolloutPhase, cause string) {
+	c.Target, c.Serial, c.Phase, c.Cause, c.Message = revision, c.Serial+1, phase, cause, ""
 	c.SoakStart, c.Blockers, c.Excused, c.Waived = nil, nil, nil, false
 	if phase != fleetv1.PhaseRolledBack { // which keeps the stages as they were when it failed
 		c.Stage, c.Stages = "", nil
@@ -105,14 +111,29 @@ func (c course) resume(newest int64) {
 	}
 }
 
+// hookFailed says whether a hook has failed on a cluster that follows the rollout's serial.
+func (c course) hookFailed(member Member) bool {
+	entry := member.Entry
+	return member.Selected() && entry.Reason == agentv1.ReasonHookFailed && (entry.Revision == c.Target || entry.Pinned)
+}
+
+// renewSerial sends the same target under the next serial. A staged rollout stays at its stage, which starts again.
+func (c course) renewSerial() {
+	c.Serial, c.SoakStart = c.Serial+1, nil
+}
+
 func (c course) undo(to, newest int64) {
+	if to == c.Target && to != newest && c.Phase == fleetv1.PhaseRolledBack {
+		c.Rejected = without(remember(c.Rejected, newest), 0)
+		c.renewSerial()
+		return
+	}
 	c.Rejected = without(remember(c.Rejected, c.Target, newest), to, 0)
 	if c.Previous == to {
 		c.Previous = 0
 	}
 	c.Stable = to
-	c.aim(to, fleetv1.PhaseRolledBack, fmt.Sprintf(
-		"The rollout was undone, so clusters run revision %d and not the spec; edit the App, or resume the rollout to try the spec again", to))
+	c.aim(to, fleetv1.PhaseRolledBack, "The rollout was undone")
 	if to == newest {
 		c.settle()
 	}
@@ -120,17 +141,17 @@ func (c course) undo(to, newest int64) {
 
 // abandon rejects a revision, and rolls back if the policy says so and there is somewhere to go.
 func (c course) abandon(revision int64, policy fleetv1.FailurePolicy, cause string) {
-	const advice = "edit the App, or resume the rollout to try it again"
 	c.Rejected = remember(c.Rejected, revision)
 	if policy != fleetv1.FailureHalt && c.Stable != 0 {
-		c.aim(c.Stable, fleetv1.PhaseRolledBack, fmt.Sprintf("%s. Clusters are back on revision %d; %s", cause, c.Stable, advice))
+		c.aim(c.Stable, fleetv1.PhaseRolledBack, cause)
 		c.StableSerial = c.Serial
 		return
 	}
 	if revision != c.Target {
 		c.aim(revision, fleetv1.PhaseHalted, "")
 	}
-	c.Phase, c.Message, c.SoakStart, c.Blockers = fleetv1.PhaseHalted, fmt.Sprintf("%s. It goes to no more clusters; %s", cause, advice), nil, nil
+	c.Phase, c.SoakStart, c.Blockers = fleetv1.PhaseHalted, nil, nil
+	c.Message = cause + ". It goes to no more clusters; edit the App, or resume the rollout to try it again"
 }
 
 // settle makes the target stable.

@@ -101,6 +101,13 @@ func (s *Situation) keep(want agentv1.Stamp) Step {
 	if held.Stamp != want || held.Gate != messaging.GateDigest(assignment.Gate) || held.Removing || held.Reason == agentv1.ReasonContentMissing {
 		step.Assign, step.Outstanding = assignment, true
 	}
+	// A confirmation alone is sent only to an agent that asks for it, since agents do not report having stored it.
+	if assignment.AllowEmpty && held.Reason == agentv1.ReasonReleaseEmpty {
+		step.Assign, step.Outstanding = assignment, true
+		if state == fleetv1.StateFailed {
+			step.Entry.State = fleetv1.StateProgressing
+		}
+	}
 	return step
 }
 
@@ -116,7 +123,11 @@ func (s *Situation) leave(state fleetv1.AppState, problem Problem) Step {
 }
 
 func (s *Situation) assign(want agentv1.Stamp) *messaging.Assignment {
-	assignment := &messaging.Assignment{App: s.App, Stamp: want, Gate: agentv1.Gate{Cordon: s.Site.Cordon}}
+	assignment := &messaging.Assignment{
+		App: s.App, Stamp: want, Gate: agentv1.Gate{Cordon: s.Site.Cordon},
+		Rollback:   s.isRollback(want),
+		AllowEmpty: want.AppUID == s.Intent.UID && slices.Contains(s.Intent.AllowEmpty, want.Revision),
+	}
 	if len(s.Intent.Windows) > 0 && !s.urgent(want, assignment.Gate) {
 		assignment.Gate.Windows, assignment.Gate.TimeZone = s.Intent.Windows, s.Site.TimeZone
 	}

@@ -1,10 +1,12 @@
 package rollout
 
 import (
+	"slices"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	agentv1 "pennant.dev/pennant/api/agent/v1alpha1"
 	fleetv1 "pennant.dev/pennant/api/fleet/v1alpha1"
 )
 
@@ -27,14 +29,36 @@ func Keeps(app *fleetv1.App) bool {
 	return app.Spec.Removal != nil && app.Spec.Removal.Policy == fleetv1.RemovalKeep
 }
 
+// AwaitsEmptyConfirmation says whether the cluster refuses an upgrade that would delete every object, until someone confirms it.
+// A cluster that is about to get another revision does not.
+func (m Member) AwaitsEmptyConfirmation(app *fleetv1.App) bool {
+	entry, status := m.Entry, app.Status.Rollout
+	return entry.Reason == agentv1.ReasonReleaseEmpty && m.Selected() && entry.State != fleetv1.StatePending && app.Is(entry.AppUID) &&
+		(entry.Pinned || status != nil && entry.Revision == status.Target) && !slices.Contains(app.Status.Removal.AllowEmpty, entry.Revision)
+}
+
 // Guard decides whether an App may now be removed from this many clusters. They
 // go if the status returned has none unconfirmed, once it has been stored.
-func Guard(app *fleetv1.App, leaving int, now time.Time) fleetv1.RemovalStatus {
+// The same confirmation lets the newest revision, and any other that waits for it, leave a release with no objects.
+func Guard(app *fleetv1.App, members []Member, leaving int, now time.Time) fleetv1.RemovalStatus {
 	status, request := app.Status.Removal, app.Annotations[fleetv1.AnnotationConfirmRemoval]
 	deleted := app.DeletionTimestamp != nil
 	if deleted && request == fleetv1.ConfirmDeletion ||
 		!deleted && request != status.Confirmed && fleetv1.RequestedNumber(request) == app.Generation {
-		return fleetv1.RemovalStatus{Confirmed: request}
+		allowed := remember(status.AllowEmpty, Frozen(app))
+		for _, member := range members {
+			if member.AwaitsEmptyConfirmation(app) {
+				allowed = remember(allowed, member.Entry.Revision)
+			}
+		}
+		return fleetv1.RemovalStatus{Confirmed: request, AllowEmpty: without(allowed, 0)}
+	}
+
+	status.UnconfirmedEmpty = 0
+	for _, member := range members {
+		if member.AwaitsEmptyConfirmation(app) {
+			status.UnconfirmedEmpty++
+		}
 	}
 
 	total := int32(leaving)

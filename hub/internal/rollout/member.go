@@ -143,7 +143,9 @@ func verdictOn(entry fleetv1.ClusterApp, overdue bool) standing {
 		return ready
 	case entry.Reason == fleetv1.ReasonSecretNotFound:
 		return skipped
-	case attempt.Waiting && entry.Reason != agentv1.ReasonWaitingForWindow && (broken || overdue):
+	case attempt.Waiting && (entry.Reason == agentv1.ReasonWaitingForWindow || entry.Reason == agentv1.ReasonReleaseEmpty):
+		return waiting
+	case attempt.Waiting && (broken || overdue):
 		return skipped
 	case attempt.Waiting:
 		return waiting

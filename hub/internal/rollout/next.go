@@ -46,12 +46,17 @@ func Settle(app *fleetv1.App, status *fleetv1.RolloutStatus) {
 // ledSince is when this hub became the leader.
 func Next(app *fleetv1.App, members []Member, ledSince, now time.Time) Plan {
 	p := planner{Plan: Plan{Status: app.Status.Rollout.DeepCopy()}, app: app, now: now}
-	if p.Status == nil || !p.Status.Phase.Active() {
+	if p.Status == nil {
+		return p.Plan
+	}
+	if !p.Status.Phase.Active() {
+		course{p.Status}.describeRollback(app, members)
 		return p.Plan
 	}
 	members = slices.DeleteFunc(slices.Clone(members), func(m Member) bool { return !m.Selected() })
 	p.Status.Stages, p.Status.Blockers = nil, nil
 	if app.Spec.Rollout != nil && p.survey(members, ledSince) {
+		course{p.Status}.describeRollback(app, members)
 		return p.Plan
 	}
 

@@ -1,6 +1,7 @@
 package rollout_test
 
 import (
+	"strings"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -18,6 +19,7 @@ const (
 	sound       quality = "sound"
 	neverStarts quality = "never starts"
 	rejected    quality = "cannot be installed"
+	empty       quality = "renders no object"
 	failsLater  quality = "fails after three minutes"
 )
 
@@ -42,11 +44,13 @@ type site struct {
 	unmissed                   bool
 	lacksSecret, selectorFails bool
 	// sick makes whatever the cluster runs unhealthy.
-	sick    bool
-	held    *messaging.Assignment
-	removed []string
-	running string
-	minutes int
+	sick bool
+	// hookFailsAt is the serial under which the cluster's hook has failed for good, if any.
+	hookFailsAt int64
+	held        *messaging.Assignment
+	removed     []string
+	running     string
+	minutes     int
 }
 
 func (s *site) reachable() bool { return !s.silent || s.unmissed }
@@ -59,6 +63,10 @@ func (s *site) delay() string {
 		return agentv1.ReasonCordoned
 	case s.running != "" && len(s.held.Gate.Windows) > 0 && !s.windowOpen:
 		return agentv1.ReasonWaitingForWindow
+	case strings.HasSuffix(s.held.Digest, string(empty)) && !s.held.AllowEmpty:
+		return agentv1.ReasonReleaseEmpty
+	case s.held.Serial == s.hookFailsAt:
+		return agentv1.ReasonHookFailed
 	default:
 		return ""
 	}
@@ -80,8 +88,10 @@ func (s *site) report() *messaging.Installation {
 		return nil
 	}
 	report := ready(s.held.Stamp)
-	report.Gate = messaging.GateDigest(s.held.Gate)
+	report.Gate, report.Rollback = messaging.GateDigest(s.held.Gate), s.held.Rollback
 	switch kind := quality(s.running[min(5, len(s.running)):]); {
+	case s.delay() == agentv1.ReasonReleaseEmpty || s.delay() == agentv1.ReasonHookFailed:
+		report.Installed, report.Reason = metav1.ConditionFalse, s.delay()
 	case s.delay() != "":
 		report.Installed, report.Reason = metav1.ConditionUnknown, s.delay()
 	case kind == rejected:

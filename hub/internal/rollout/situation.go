@@ -45,6 +45,10 @@ type Intent struct {
 	TargetDigest         string
 	Rejected             []int64
 	Replaces             []types.UID
+	// RolledBack is true if the target is an earlier revision that was put back.
+	RolledBack bool
+	// AllowEmpty lists the revisions that may leave a release with no objects.
+	AllowEmpty []int64
 
 	// AtOnce means that every cluster gets the target now, and ByTurns that each
 	// gets it on its turn. With neither, no more clusters get it.
@@ -58,6 +62,7 @@ type Intent struct {
 func IntentOf(app *fleetv1.App, digests map[int64]string) Intent {
 	intent := Intent{Keep: Keeps(app), DeleteData: app.Spec.Removal != nil && app.Spec.Removal.DeleteData}
 	intent.UID, intent.Generation = app.Lineage()
+	intent.AllowEmpty = app.Status.Removal.AllowEmpty
 	staged := app.Spec.Rollout != nil
 	if staged {
 		intent.Windows = app.Spec.Rollout.Windows
@@ -67,6 +72,7 @@ func IntentOf(app *fleetv1.App, digests map[int64]string) Intent {
 		intent.Stable, intent.StableSerial = status.Stable, status.StableSerial
 		intent.Rejected, intent.Replaces, intent.Overtook = status.Rejected, status.Replaces, status.Overtook
 		intent.AtOnce = status.Target == status.Stable || status.Phase.Active() && !staged && !Paused(app)
+		intent.RolledBack = status.Phase == fleetv1.PhaseRolledBack
 		intent.ByTurns = status.Phase.Active() && staged
 	}
 	return intent

@@ -72,7 +72,7 @@ func (s *Situation) track(entry *fleetv1.ClusterApp) *fleetv1.Attempt {
 // delayed says whether a reason means that the agent has stored content, and not yet applied it.
 func delayed(reason string) bool {
 	switch reason {
-	case agentv1.ReasonWaitingForWindow, agentv1.ReasonCordoned,
+	case agentv1.ReasonWaitingForWindow, agentv1.ReasonCordoned, agentv1.ReasonReleaseEmpty,
 		agentv1.ReasonDependencyNotReady, agentv1.ReasonDependencyNotSelected, agentv1.ReasonDependencyCycle:
 		return true
 	default:

@@ -180,7 +180,7 @@ func (w *world) reconcile() {
 	plan := rollout.Next(w.app, members, w.ledSince, w.now)
 	w.onStep(status.Rollout, plan.Status)
 	leaving := slices.DeleteFunc(slices.Clone(members), func(m rollout.Member) bool { return !m.Leaving() })
-	status.Rollout, status.Removal = plan.Status, rollout.Guard(w.app, len(leaving), w.now)
+	status.Rollout, status.Removal = plan.Status, rollout.Guard(w.app, members, len(leaving), w.now)
 	if !slices.ContainsFunc(members, func(m rollout.Member) bool { return m.Entry.State != fleetv1.StateReady }) {
 		rollout.Settle(w.app, status.Rollout)
 	}
@@ -275,7 +275,11 @@ func (w *world) exchange(s *site) {
 	default:
 		if s.held == nil || s.held.Digest != step.Assign.Digest {
 			w.onSend(s, step.Assign)
-			w.note("%s takes revision %d", s.name, step.Assign.Revision)
+			if step.Assign.Rollback {
+				w.note("%s rolls back to revision %d", s.name, step.Assign.Revision)
+			} else {
+				w.note("%s takes revision %d", s.name, step.Assign.Revision)
+			}
 		}
 		s.held, s.removed, s.unsent = step.Assign, nil, false
 		s.apply()

@@ -22,7 +22,7 @@ func ofApp(app *fleetv1.App, suspended rollout.Problem, observations []dispatch.
 	status, clusters := *app.Status.DeepCopy(), count(observations)
 	status.ObservedGeneration, status.Summary = app.Generation, clusters.summary()
 
-	stall := stalled(app, suspended)
+	stall := stalled(app, suspended, clusters)
 	ready, moving := clusters.ready(app), clusters.progressing(app)
 	switch {
 	case app.Status.Uninstalling:
@@ -61,10 +61,11 @@ func resolving(app *fleetv1.App) bool {
 	return app.Status.Latest == nil || app.Status.Latest.Generation != app.Generation
 }
 
-func stalled(app *fleetv1.App, suspended rollout.Problem) metav1.Condition {
+func stalled(app *fleetv1.App, suspended rollout.Problem, clusters tally) metav1.Condition {
 	const is = fleetv1.ConditionStalled
 	latest, course := app.Status.Latest, cmp.Or(app.Status.Rollout, &fleetv1.RolloutStatus{})
 	moving := condition(is, metav1.ConditionFalse, fleetv1.ReasonNotStalled, "Nothing stops the App")
+	empty := clusters.awaitingEmptyConfirmation(app)
 	switch {
 	case app.Status.Uninstalling, resolving(app) && app.DeletionTimestamp == nil && suspended == rollout.Problem{}:
 		return moving
@@ -74,6 +75,11 @@ func stalled(app *fleetv1.App, suspended rollout.Problem) metav1.Condition {
 		return condition(is, metav1.ConditionTrue, suspended.Reason, suspended.Message)
 	case latest.Revision == 0:
 		return condition(is, metav1.ConditionTrue, cmp.Or(latest.Reason, fleetv1.ReasonInvalidSpec), latest.Message)
+	case len(empty) > 0:
+		return condition(is, metav1.ConditionTrue, agentv1.ReasonReleaseEmpty, fmt.Sprintf(
+			"Revision %d would delete every object of the App on %s, so nothing was changed there; "+
+				"if that is meant, run 'pennant rollout confirm %s -n %s'; if not, correct the chart or its values",
+			course.Target, empty.names(), app.Name, app.Namespace))
 	case course.Phase == fleetv1.PhaseRolledBack:
 		return condition(is, metav1.ConditionTrue, fleetv1.ReasonRolledBack, course.Message)
 	case course.Phase == fleetv1.PhaseHalted:

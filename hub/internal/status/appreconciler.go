@@ -84,7 +84,7 @@ func (r *appReconciler) step(ctx context.Context, app *fleetv1.App, revisions []
 	members, next := membersOf(observations), app.DeepCopy()
 	plan, leaving := rollout.Next(app, members, r.fleet.LoadedAt(), now), namesOf(members, rollout.Member.Leaving)
 	next.Status.Confined = !r.fleet.Grants.Of(app.Namespace).Admin()
-	next.Status.Rollout, next.Status.Removal = plan.Status, rollout.Guard(app, len(leaving), now)
+	next.Status.Rollout, next.Status.Removal = plan.Status, rollout.Guard(app, members, len(leaving), now)
 	if status := ofApp(next, r.fleet.Overreach(app, observations), observations, now); !stands(app.Status, status, observations) {
 		if err := r.sumUp(ctx, app, status); err != nil {
 			return err

@@ -70,6 +70,9 @@ func appNews(before, after *fleetv1.AppStatus) []news {
 
 // rolloutNews follows a rollout on its way. How it ends is told by the Ready condition.
 func rolloutNews(before, after *fleetv1.RolloutStatus) []news {
+	if before != nil && after != nil && after.Phase == fleetv1.PhaseRolledBack && before.NotRolledBack > 0 && after.NotRolledBack == 0 {
+		return []news{{reason: "RollbackComplete", message: fmt.Sprintf("Clusters are back on revision %d", after.Target)}}
+	}
 	if after == nil || !after.Phase.Active() {
 		return nil
 	}

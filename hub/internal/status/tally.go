@@ -83,6 +83,16 @@ func count(observations []dispatch.Observation) tally {
 
 func (t tally) moving() group { return t.heard.in(fleetv1.StatePending, fleetv1.StateProgressing) }
 
+func (t tally) awaitingEmptyConfirmation(app *fleetv1.App) group {
+	var waiting group
+	for _, member := range t.heard {
+		if member.AwaitsEmptyConfirmation(app) {
+			waiting = append(waiting, member)
+		}
+	}
+	return waiting
+}
+
 func (t tally) summary() *fleetv1.Summary {
 	size := func(g group) int32 { return int32(len(g)) }
 	return &fleetv1.Summary{

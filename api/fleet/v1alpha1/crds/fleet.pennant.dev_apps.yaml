@@ -2883,6 +2883,14 @@ spec:
                 description: removal is the state of the guard that spec.removal.confirmAbove
                   sets.
                 properties:
+                  allowEmpty:
+                    description: allowEmpty lists the revisions that someone has confirmed
+                      may leave a release with no objects.
+                    items:
+                      format: int64
+                      type: integer
+                    type: array
+                    x-kubernetes-list-type: atomic
                   confirmed:
                     description: confirmed is the last confirmation that was acted
                       on.
@@ -2901,6 +2909,11 @@ spec:
                       the removal is confirmed.
                     format: int32
                     type: integer
+                  unconfirmedEmpty:
+                    description: unconfirmedEmpty counts the clusters that wait for
+                      confirmation of an upgrade that would delete every object.
+                    format: int32
+                    type: integer
                 type: object
               rollout:
                 description: |-
@@ -2914,6 +2927,10 @@ spec:
                       type: string
                     type: array
                     x-kubernetes-list-type: atomic
+                  cause:
+                    description: cause says why the rollout was rolled back. message
+                      adds which clusters are back on the target.
+                    type: string
                   excused:
                     description: excused are the blockers that `pennant rollout resume`
                       has let go.
@@ -2930,6 +2947,11 @@ spec:
                     description: message says what the rollout waits for, or why it
                       stopped.
                     type: string
+                  notRolledBack:
+                    description: notRolledBack counts, after a rollback, the selected
+                      clusters that are not known to run the target again.
+                    format: int32
+                    type: integer
                   overtook:
                     description: |-
                       overtook is the last serial that was taken, on request, to replace what clusters
@@ -3040,7 +3062,7 @@ spec:
                           type: integer
                         waiting:
                           description: waiting members hold the target, and wait for
-                            a window or a dependency.
+                            a window, a dependency or a confirmation.
                           format: int32
                           type: integer
                       required:

@@ -243,7 +243,7 @@ spec:
                           type: boolean
                         waiting:
                           description: waiting is true while the cluster waits for
-                            a window, a dependency or a Secret.
+                            a window, a dependency, a Secret or a confirmation.
                           type: boolean
                         wasFailing:
                           description: wasFailing is true if the cluster was in trouble

@@ -46,7 +46,9 @@ func RolloutLine(app *fleetv1.App) string {
 func describePhase(app *fleetv1.App) string {
 	rollout := app.Status.Rollout
 	text := fmt.Sprintf("revision %d is %s", rollout.Target, cmp.Or(rollout.Phase, fleetv1.PhaseProgressing))
-	if rollout.Phase == fleetv1.PhaseRolledBack {
+	if rollout.NotRolledBack > 0 {
+		text = fmt.Sprintf("rolling back to revision %d, with %s to go", rollout.Target, Count(int(rollout.NotRolledBack), "cluster"))
+	} else if rollout.Phase == fleetv1.PhaseRolledBack {
 		text = fmt.Sprintf("rolled back to revision %d", rollout.Target)
 	}
 	if rollout.Phase != fleetv1.PhasePaused && metav1.HasAnnotation(app.ObjectMeta, fleetv1.AnnotationPaused) {

@@ -42,9 +42,9 @@ func NewApp(app *fleetv1.App) App {
 	ready := meta.FindStatusCondition(status.Conditions, fleetv1.ConditionReady)
 	stalled := meta.FindStatusCondition(status.Conditions, fleetv1.ConditionStalled)
 	isStalled := stalled != nil && stalled.Status == metav1.ConditionTrue
-	unconfirmed := isStalled && stalled.Reason == fleetv1.ReasonRemovalUnconfirmed
+	unconfirmed := isStalled && (stalled.Reason == fleetv1.ReasonRemovalUnconfirmed || stalled.Reason == agentv1.ReasonReleaseEmpty)
 	switch {
-	case app.DeletionTimestamp != nil && (!unconfirmed || confirmationUnseen(app)):
+	case app.DeletionTimestamp != nil && (!unconfirmed || stalled.Reason == agentv1.ReasonReleaseEmpty || confirmationUnseen(app)):
 		a.State, a.Reason = stateRemoving, fleetv1.ReasonRemoving
 		return a
 	case ready == nil || status.ObservedGeneration != app.Generation || unconfirmed && confirmationUnseen(app):
