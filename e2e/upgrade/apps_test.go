@@ -3,7 +3,6 @@ package upgrade
 import (
 	"context"
 	"fmt"
-	"path/filepath"
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
@@ -57,7 +56,7 @@ const (
 )
 
 // shopChart is the digest of the uploaded chart.
-var shopChart string
+var shopChart fleetv1.Digest
 
 // installApps leaves every App settled, banner pinned on one cluster, and kiosk's second revision on the canary alone.
 func installApps(ctx context.Context) {
@@ -65,9 +64,9 @@ func installApps(ctx context.Context) {
 	Expect(u.Cluster(fleet.Hub).Create(ctx, &corev1.Secret{
 		ObjectMeta: metav1.ObjectMeta{Namespace: metav1.NamespaceDefault, Name: "till"}, StringData: map[string]string{"pin": "4711"},
 	})).To(Succeed())
-	shopChart = upload(ctx, "shop")
+	shopChart = u.Upload(ctx, "testdata/shop")
 	u.Apply(ctx, "bus", busSpec)
-	u.Apply(ctx, "orders", fmt.Sprintf(ordersSpec, upload(ctx, "db-operator")))
+	u.Apply(ctx, "orders", fmt.Sprintf(ordersSpec, u.Upload(ctx, "testdata/db-operator")))
 	u.Apply(ctx, "kiosk", onEdges+user.Server("kiosk", "kiosk:1"))
 	editShop(ctx, "Hello")
 	editSetting(ctx, "memo", "first")
@@ -83,16 +82,6 @@ func installApps(ctx context.Context) {
 	for _, app := range []string{"bus", "orders"} {
 		Eventually(ctx, u.AppStatus).WithArguments(app).Should(user.HaveSummary(fleetv1.Summary{Selected: 2, Ready: 2}))
 	}
-}
-
-// upload stores a chart of testdata on the hub, and returns its digest.
-func upload(ctx context.Context, chart string) string {
-	GinkgoHelper()
-	var app fleetv1.App
-	key := client.ObjectKey{Namespace: metav1.NamespaceDefault, Name: "upload-" + chart}
-	u.Run(ctx, "apply", key.Name, "--chart", filepath.Join("testdata", chart), "--selector", "nowhere=true")
-	Expect(u.Cluster(fleet.Hub).Get(ctx, key, &app)).To(Succeed())
-	return string(app.Spec.Chart.Digest)
 }
 
 func editShop(ctx context.Context, greeting string) {

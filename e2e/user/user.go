@@ -11,6 +11,7 @@ import (
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	fleetv1 "pennant.dev/pennant/api/fleet/v1alpha1"
 	"pennant.dev/pennant/e2e/fleet"
@@ -26,6 +27,16 @@ func (u User) Apply(ctx context.Context, name, spec string, flags ...string) {
 	app := fmt.Sprintf("apiVersion: fleet.pennant.dev/v1alpha1\nkind: App\nmetadata: {name: %s, namespace: default}\nspec:%s\n", name, spec)
 	Expect(os.WriteFile(file, []byte(app), 0o600)).To(Succeed())
 	u.Run(ctx, append([]string{"apply", "-f", file}, flags...)...)
+}
+
+// Upload stores a chart folder on the hub, and returns the digest by which an App can name it.
+func (u User) Upload(ctx context.Context, chart string) fleetv1.Digest {
+	GinkgoHelper()
+	var app fleetv1.App
+	u.Run(ctx, "apply", "upload", "--chart", chart, "--selector", "nowhere=true")
+	Expect(u.Cluster(fleet.Hub).Get(ctx, client.ObjectKey{Namespace: metav1.NamespaceDefault, Name: "upload"}, &app)).To(Succeed())
+	u.Remove(ctx, "upload")
+	return app.Spec.Chart.Digest
 }
 
 // Remove deletes an App, and waits until the clusters that can be heard have uninstalled it.
