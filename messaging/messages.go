@@ -92,6 +92,8 @@ type Assignment struct {
 	// Rollback and AllowEmpty go into the local object's spec. They stand outside the content, so they change no digest.
 	Rollback   bool `json:"rollback,omitempty"`
 	AllowEmpty bool `json:"allowEmpty,omitempty"`
+	// Keep goes into an Operator's spec. It stands outside the content too.
+	Keep map[string]bool `json:"keep,omitempty"`
 	// Content is the encoded Content, if it is small. Otherwise the agent fetches
 	// it by the stamp's digest.
 	Content []byte `json:"content,omitempty"`
@@ -103,6 +105,8 @@ type Removal struct {
 	// ID goes in Report.Removed once nothing of the App is left.
 	ID         string `json:"id"`
 	DeleteData bool   `json:"deleteData,omitempty"`
+	// Keep replaces that of an Operator's spec.
+	Keep map[string]bool `json:"keep,omitempty"`
 }
 
 // BlobRequest asks for one chunk of an App's content, archive or manifests.

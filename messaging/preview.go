@@ -34,13 +34,22 @@ type Preview struct {
 // Proposal is what a cluster would be given, and what its answer must not show.
 type Proposal struct {
 	// Content is the encoded Content.
-	Content json.RawMessage `json:"content"`
+	Content json.RawMessage `json:"content,omitempty"`
 	// SecretValues are the paths in a chart's values that valuesFrom fills, in the
 	// content or in any of the Revisions.
 	SecretValues [][]string `json:"secretValues,omitempty"`
 	// Revisions are the digests of the revisions that SecretValues speaks for. Of a
 	// release made from any other, every value may be a secret.
 	Revisions []string `json:"revisions,omitempty"`
+	// Removal, in place of all the above, asks what removing the App would delete and keep.
+	Removal *RemovalProposal `json:"removal,omitempty"`
+}
+
+// RemovalProposal is the terms on which an App would leave a cluster.
+type RemovalProposal struct {
+	DeleteData bool `json:"deleteData,omitempty"`
+	// Listed has the keep field of each resource that an operator App lists, by key.
+	Listed map[string]*bool `json:"listed,omitempty"`
 }
 
 // PreviewBlobRequest asks for one chunk of a preview's proposal, archive or manifests.

@@ -44,6 +44,9 @@ type Report struct {
 	Removed []string `json:"removed,omitempty"`
 }
 
+// MaxKeep bounds the entries of an Operator's Keep. It has room for the listed resources, and as many that have left the list.
+const MaxKeep = 128
+
 // Installation is the state of one App. The conditions describe the content that
 // the stamp names, never earlier content.
 type Installation struct {
@@ -55,6 +58,8 @@ type Installation struct {
 	Removing bool `json:"removing,omitempty"`
 	// DeletingData is true if that removal deletes data too.
 	DeletingData bool `json:"deletingData,omitempty"`
+	// Keep is that of an Operator's spec, and may be empty. It is nil if the installation has no such field.
+	Keep map[string]bool `json:"keep,omitzero"`
 	// Gate is the GateDigest of the stored gate.
 	Gate string `json:"gate,omitempty"`
 	// Cordoned is true while the site's own cordon is in force.
@@ -149,6 +154,11 @@ func (i *Installation) admit() error {
 			delete(i.Outputs, key)
 		} else {
 			i.Outputs[key] = Clip(i.Outputs[key])
+		}
+	}
+	for n, key := range slices.Sorted(maps.Keys(i.Keep)) {
+		if n >= MaxKeep || key != Clip(key) {
+			delete(i.Keep, key)
 		}
 	}
 	return nil

@@ -24,14 +24,14 @@ spec:
           healthy: self.status.phase == "complete"
           failed: self.status.phase == "failed"
         secret: backups
-        keep: true
+        keep: true                   # stays when the App is removed
       - object:
           apiVersion: integreatly.org/v1alpha1
           kind: Postgres
           metadata: {name: orders}
           spec: {type: managed, tier: production, secretRef: {name: orders}}
         health: *provisioned
-        secret: orders
+        secret: orders               # with no keep, it blocks the removal until you decide
         outputs:
           postgresVersion: self.status.version
       - object:
@@ -41,4 +41,5 @@ spec:
           spec: {type: managed, tier: production, secretRef: {name: sessions}}
         health: *provisioned
         secret: sessions
+        keep: false                  # is deleted with the App
     teardown: [Postgres, Redis, BlobStorage]

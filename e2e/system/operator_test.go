@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"strings"
 	"time"
 
 	. "github.com/onsi/ginkgo/v2"
@@ -18,6 +19,7 @@ import (
 
 	agentv1 "pennant.dev/pennant/api/agent/v1alpha1"
 	fleetv1 "pennant.dev/pennant/api/fleet/v1alpha1"
+	"pennant.dev/pennant/e2e/fleet"
 )
 
 // The specs play the parts of OLM and of the cloud resource operator, against their real CRDs.
@@ -148,10 +150,34 @@ var _ = Describe("The cloud resources example, with the agent killed at each ste
 			HaveField("Versions.App", "1.1.4"), HaveField("Outputs", Equal(map[string]string{"postgresVersion": "15.4"})))))
 	})
 
+	It("names in a diff what would go, stay and block", func(ctx context.Context) {
+		example, err := os.ReadFile(filepath.Join(root, "docs", "examples", "cloud-resources.yaml"))
+		Expect(err).NotTo(HaveOccurred())
+		_, spec, _ := strings.Cut(string(example), "\nspec:")
+
+		Expect(diff(ctx, 1, proposal(app, strings.Replace(spec, "region: eu", "region: none", 1)))).To(And(
+			ContainSubstring("# BlobStorage.integreatly.org/cloud-resources/backups-edge-1 would be kept: it has keep: true."),
+			ContainSubstring("# Namespace/cloud-resources-operator would be kept"),
+			ContainSubstring("# Postgres.integreatly.org/cloud-resources/orders would block the removal"),
+			ContainSubstring("# Redis.integreatly.org/cloud-resources/sessions would be deleted.")))
+
+		onlyBucket, _, _ := strings.Cut(spec, "      - object:\n          apiVersion: integreatly.org/v1alpha1\n          kind: Postgres")
+		Expect(diff(ctx, 1, proposal(app, onlyBucket))).To(And(
+			ContainSubstring("# Postgres.integreatly.org/cloud-resources/orders would leave the App, and be kept"),
+			ContainSubstring("--- a/Redis.integreatly.org/cloud-resources/sessions\n+++ /dev/null")))
+	})
+
 	It("tears down in the declared order, and leaves the bucket", Label("Op6", "Op7", "Op8"), func(ctx context.Context) {
 		create(ctx, stranger, "spec: {type: managed, tier: production, secretRef: {name: theirs}}")
 		setFinalizers(ctx, csv, "[operators.coreos.com/csv-cleanup]")
+		Expect(u.Pennant(ctx, "delete", app)).Error().To(MatchError(And(
+			ContainSubstring("Redis sessions will be DELETED"), ContainSubstring("until keep is set on Postgres orders"))))
 		u.Run(ctx, "delete", app, "--yes")
+
+		hubSays(ctx, agentv1.ReasonRemovalBlocked, "Postgres cloud-resources/orders")
+		Expect(life(ctx, postgres, redis)).To(HaveEach("there"))
+		Expect(u.Cluster(fleet.Hub).Patch(ctx, named(fleetv1.GroupVersion.String(), "App", "default", app), client.RawPatch(types.JSONPatchType,
+			[]byte(`[{"op": "add", "path": "/spec/operator/resources/1/keep", "value": false}]`)))).To(Succeed())
 
 		hubSays(ctx, agentv1.ReasonUninstalling, "Postgres cloud-resources/orders")
 		Expect(life(ctx, postgres, redis, subscription)).To(HaveExactElements("going", "there", "there"))
@@ -170,7 +196,7 @@ var _ = Describe("The cloud resources example, with the agent killed at each ste
 		whileKilled(ctx, func() { setFinalizers(ctx, csv, "[]") })
 
 		Eventually(ctx, u.Entries).WithArguments(site).ShouldNot(HaveKey(app))
-		Expect(life(ctx, namespace, postgres, redis)).To(HaveEach("absent"))
-		Expect(life(ctx, bucket, named("v1", "Secret", app, "backups"))).To(HaveEach("there"))
+		Expect(life(ctx, postgres, redis)).To(HaveEach("absent"))
+		Expect(life(ctx, namespace, bucket, named("v1", "Secret", app, "backups"))).To(HaveEach("there"))
 	})
 })

@@ -92,7 +92,7 @@ var _ = Describe("The team of the example", Ordered, ContinueOnFailure, func() {
   clusters: {all: true}
   operator:
     chart: {digest: '`+digestOf(ctx, team, "pos-web")+`'}
-    resources: [{object: {apiVersion: v1, kind: ConfigMap, metadata: {name: orders}}}]`))
+    resources: [{object: {apiVersion: v1, kind: ConfigMap, metadata: {name: orders}}, keep: false}]`))
 		Expect(u.Page(ctx, "edge-1", "pos-web")).To(Equal("Hello"))
 		Expect(u.Entries(ctx, "edge-2")).To(BeEmpty())
 		Expect(deployer(ctx, "explain", "pos-web")).NotTo(ContainSubstring("edge-2"))

@@ -73,7 +73,9 @@ var _ = Describe("Data", func() {
 	withAgent()
 	page, thePage := `{apiVersion: v1, kind: ConfigMap, metadata: {name: page} }`, configMapNamed("page")
 	other := configMap("other", "a: b")
-	withDatabase := func() *app { return create("web", manifests(widgetCRD("v1"), widget("db", "v1", ""), page)).expectInstalled() }
+	withDatabase := func() *app {
+		return create("web", manifests(widgetCRD("v1"), widget("db", "v1", ""), page)).expectInstalled()
+	}
 
 	It("stays as a volume with its claim, and both go with deleteData", func() {
 		create("web", manifests(volume(), claim("data"))).expectInstalled().change(removal(false)).expectGone()

@@ -51,6 +51,21 @@ type Kept struct {
 	Reason string
 }
 
+// The reasons to keep an object that name no other object.
+const (
+	ReasonData   = "it holds data"
+	ReasonMarked = "it is annotated " + annotationPolicy
+)
+
+// Named stands in for the manifest of an object that has none.
+func Named(ref watch.Ref) *unstructured.Unstructured {
+	object := &unstructured.Unstructured{}
+	object.SetGroupVersionKind(ref.GroupVersionKind)
+	object.SetNamespace(ref.Namespace)
+	object.SetName(ref.Name)
+	return object
+}
+
 func (k Kept) String() string { return fmt.Sprintf("%s (%s)", k.Ref, k.Reason) }
 
 // Prune deletes objects of stored manifests, in the order given. Their namespaces must be settled. If an
@@ -63,7 +78,7 @@ func (p Pruner) Prune(ctx context.Context, objects []*unstructured.Unstructured,
 	steps, err := p.plan(ctx, objects, mode)
 	var data, others []step
 	for _, s := range steps {
-		if s.keep == "" && isData(s.live) {
+		if s.keep == "" && IsData(s.live) {
 			data = append(data, s)
 		} else {
 			others = append(others, s)

@@ -14,6 +14,7 @@ import (
 
 	"pennant.dev/pennant/agent/internal/impersonate"
 	"pennant.dev/pennant/agent/internal/watch"
+	agentv1 "pennant.dev/pennant/api/agent/v1alpha1"
 )
 
 var (
@@ -25,16 +26,13 @@ var (
 	namespaceKind       = schema.GroupKind{Kind: "Namespace"}
 
 	namespacedDataKinds = []schema.GroupKind{claimKind, snapshotKind}
-	// dataKinds hold data themselves, or contain objects that may.
-	dataKinds = slices.Concat(namespacedDataKinds, []schema.GroupKind{volumeKind, snapshotContentKind, crdKind, namespaceKind})
 )
-
-const reasonData = "it holds data"
 
 func reasonUnknown(err error) string { return fmt.Sprintf("it may own data: %v", err) }
 
-func isData(object client.Object) bool {
-	return slices.Contains(dataKinds, kindOf(object)) && !isEphemeral(object)
+// IsData says whether an object is data by its kind alone. Inspector.Destroys also finds the data that an object owns.
+func IsData(object client.Object) bool {
+	return agentv1.IsDataKind(kindOf(object)) && !isEphemeral(object)
 }
 
 // isEphemeral says whether an object is the claim of a pod's generic ephemeral volume, which is named after the pod.
@@ -59,8 +57,8 @@ func NewInspector(c client.Client) *Inspector {
 // Destroys says why deleting a live object would destroy data, or may. It returns "" if no data would be lost.
 // The object must have its kind set.
 func (i *Inspector) Destroys(ctx context.Context, live client.Object) (reason string, err error) {
-	if isData(live) {
-		return reasonData, nil
+	if IsData(live) {
+		return ReasonData, nil
 	}
 	dependents, err := i.dependentsOf(ctx, live)
 	if apierrors.IsForbidden(err) {
@@ -110,14 +108,14 @@ type graph struct {
 func (g *graph) read(ctx context.Context, namespace string) error {
 	kinds := namespacedDataKinds
 	if namespace == "" {
-		kinds = dataKinds
+		kinds = agentv1.DataKinds
 	}
 	for _, kind := range kinds {
 		objects, err := list(ctx, g.client, kind, client.InNamespace(namespace))
 		if err != nil {
 			return err
 		}
-		objects = slices.DeleteFunc(objects, func(object *metadata) bool { return !isData(object) || object.DeletionTimestamp != nil })
+		objects = slices.DeleteFunc(objects, func(object *metadata) bool { return !IsData(object) || object.DeletionTimestamp != nil })
 		for _, data := range objects {
 			if err := g.addToOwnersOf(ctx, data, dependent{data: data, direct: true, destroyed: true}); err != nil {
 				return err

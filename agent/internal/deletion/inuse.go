@@ -6,7 +6,6 @@ import (
 	"slices"
 
 	"github.com/hashicorp/go-multierror"
-	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -15,6 +14,7 @@ import (
 
 	"pennant.dev/pennant/agent/internal/impersonate"
 	"pennant.dev/pennant/agent/internal/watch"
+	agentv1 "pennant.dev/pennant/api/agent/v1alpha1"
 )
 
 const (
@@ -22,13 +22,15 @@ const (
 	annotationReleaseNamespace = "meta.helm.sh/release-namespace"
 )
 
+var secretKind = schema.GroupKind{Kind: "Secret"}
+
 // keepWhatIsInUse keeps, even with deleteData, the data that a kept object or another App still uses.
 // Deleting it would either destroy that object too, or never finish.
 func (p planner) keepWhatIsInUse(ctx context.Context, steps []step) error {
 	ctx = impersonate.Agent(ctx)
 	var errs *multierror.Error
 	// Keeping an object of one kind may keep those of the kinds after it.
-	for _, kind := range dataKinds {
+	for _, kind := range agentv1.DataKinds {
 		for i, s := range steps {
 			if s.keep != "" || kindOf(s.live) != kind || s.live.DeletionTimestamp != nil {
 				continue
@@ -123,8 +125,7 @@ func (p planner) userOfNamespace(ctx context.Context, name string, steps []step)
 	if user := firstKept(steps, func(s step) bool { return s.live.Namespace == name }); user != "" {
 		return user, nil
 	}
-	records, err := list(ctx, p.Client, corev1.SchemeGroupVersion.WithKind("Secret").GroupKind(),
-		client.InNamespace(name), client.MatchingLabels{"owner": "helm"})
+	records, err := list(ctx, p.Client, secretKind, client.InNamespace(name), client.MatchingLabels{"owner": "helm"})
 	if err != nil {
 		return "", err
 	}

@@ -14,10 +14,7 @@ import (
 	"pennant.dev/pennant/agent/internal/watch"
 )
 
-const (
-	annotationPolicy = "helm.sh/resource-policy"
-	reasonMarked     = "it is annotated " + annotationPolicy
-)
+const annotationPolicy = "helm.sh/resource-policy"
 
 // step is the decision on one live object.
 type step struct {
@@ -80,11 +77,11 @@ func (p planner) stepsFor(ctx context.Context, stored *unstructured.Unstructured
 	_, annotated := stored.GetAnnotations()[annotationPolicy]
 	switch {
 	case MarkedToKeep(live) || MarkedToKeep(stored) || annotated && p.mode != Upgrade:
-		s.keep = reasonMarked
-	case !isData(live):
+		s.keep = ReasonMarked
+	case !IsData(live):
 		err = p.decideOnOwner(ctx, &s)
 	case p.mode != DeleteData:
-		s.keep = reasonData
+		s.keep = ReasonData
 	}
 	return []step{s}, err
 }
@@ -119,7 +116,7 @@ func (p planner) stepsForLeftClaims(ctx context.Context, stored *unstructured.Un
 	var steps []step
 	for _, claim := range claims {
 		if MarkedToKeep(claim) {
-			steps = append(steps, step{live: claim, keep: reasonMarked})
+			steps = append(steps, step{live: claim, keep: ReasonMarked})
 		} else if p.mayDelete(claim) {
 			steps = append(steps, step{live: claim})
 		}

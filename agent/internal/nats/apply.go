@@ -18,6 +18,7 @@ import (
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"pennant.dev/pennant/agent/internal/deletion"
 	"pennant.dev/pennant/agent/internal/watch"
 )
 
@@ -47,7 +48,7 @@ func (r *reconciler) apply(ctx context.Context, s *survey, b *blueprint) error {
 		case objects[ref] != nil:
 			version, err = put(ctx, r.client, s.instance, ref, objects[ref])
 		case found.Live != nil && s.owns(found.Live):
-			err = r.delete(ctx, found.Live.DeepCopy())
+			err = deletion.Delete(ctx, r.client, found.Live.DeepCopy())
 		default:
 			continue
 		}

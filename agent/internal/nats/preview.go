@@ -1,6 +1,7 @@
 package nats
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"fmt"
@@ -8,10 +9,13 @@ import (
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"pennant.dev/pennant/agent/internal/deletion"
+	"pennant.dev/pennant/agent/internal/watch"
 	agentv1 "pennant.dev/pennant/api/agent/v1alpha1"
 )
 
@@ -53,6 +57,40 @@ func Preview(ctx context.Context, c client.Client, held, wanted *agentv1.NATS, c
 	}
 	after, err = next.outline()
 	return before, after, err
+}
+
+// PreviewRemoval returns what removing the cluster would delete and keep, once no stream blocks that.
+func PreviewRemoval(ctx context.Context, c client.Client, held *agentv1.NATS, deleteData bool) (result deletion.Result, err error) {
+	r, s := &reconciler{client: c}, &survey{instance: instanceOf(held)}
+	if err := cmp.Or(r.findIstio(ctx, &s.instance), r.findClaims(ctx, s)); err != nil {
+		return result, err
+	}
+	for _, ref := range s.refs() {
+		live := &metav1.PartialObjectMetadata{}
+		live.SetGroupVersionKind(ref.GroupVersionKind)
+		if err := c.Get(ctx, keyOf(ref), live); client.IgnoreNotFound(err) != nil {
+			return result, fmt.Errorf("reading %s: %w", ref, err)
+		} else if err != nil || !s.owns(live) {
+			continue
+		}
+		result.Going = append(result.Going, ref)
+		if ref == s.servers {
+			s.last = recordOn(live)
+		}
+	}
+	for _, claim := range s.claims {
+		claim.SetGroupVersionKind(corev1.SchemeGroupVersion.WithKind("PersistentVolumeClaim"))
+		switch ref := watch.RefTo(&claim); {
+		case !s.owns(&claim):
+		case s.removes(&claim, deleteData):
+			result.Going = append(result.Going, ref)
+		case deletion.MarkedToKeep(&claim):
+			result.Kept = append(result.Kept, deletion.Kept{Ref: ref, Reason: deletion.ReasonMarked})
+		default:
+			result.Kept = append(result.Kept, deletion.Kept{Ref: ref, Reason: "no server can say whether it holds streams"})
+		}
+	}
+	return result, nil
 }
 
 // sketch is a blueprint with stand-ins for what each cluster makes up for itself.

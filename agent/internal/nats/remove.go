@@ -7,10 +7,12 @@ import (
 	"slices"
 	"time"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"pennant.dev/pennant/agent/internal/deletion"
 	"pennant.dev/pennant/agent/internal/impersonate"
 	"pennant.dev/pennant/agent/internal/installation"
 	agentv1 "pennant.dev/pennant/api/agent/v1alpha1"
@@ -37,17 +39,14 @@ func (r *reconciler) remove(ctx context.Context, pass *installation.Pass, nats *
 	if err != nil {
 		return 0, err
 	}
-	// Volumes go only if they are known to hold no streams, or on the user's word.
-	volumes := nats.Spec.Remove.DeleteData
-	if s.last != nil && !volumes {
+	if s.last != nil && !nats.Spec.Remove.DeleteData {
 		if blocked, err := r.block(ctx, pass, nats, s); blocked || err != nil {
 			return blockedRecheck, err
 		}
-		volumes = true
 	}
 
 	nats.Status.Outputs = nil
-	waitingFor, err := r.dismantle(ctx, s, volumes)
+	waitingFor, err := r.dismantle(ctx, s, nats.Spec.Remove.DeleteData)
 	switch {
 	case rejected(err):
 		pass.Set(agentv1.ConditionInstalled, metav1.ConditionFalse, agentv1.ReasonUninstallFailed, err.Error())
@@ -82,16 +81,30 @@ func (r *reconciler) block(ctx context.Context, pass *installation.Pass, nats *a
 	return true, nil
 }
 
+// removes says whether a removal deletes one of the instance's claims. Without deleteData it deletes
+// only the claims of the running servers, which must all have answered that they have no streams.
+func (s *survey) removes(claim *corev1.PersistentVolumeClaim, deleteData bool) bool {
+	if deletion.MarkedToKeep(claim) {
+		return false
+	}
+	for ordinal := range ptr.Deref(s.last, record{}).Running {
+		if claim.Name == "data-"+s.podName(ordinal) {
+			return true
+		}
+	}
+	return deleteData
+}
+
 // dismantle deletes what is this instance's, and names something that is still there.
 //
 // Claims go first: they last as long as their pods, so a restart half-way finds
 // either servers that can be asked again or claims that are already marked.
-func (r *reconciler) dismantle(ctx context.Context, s *survey, volumes bool) (waitingFor string, err error) {
+func (r *reconciler) dismantle(ctx context.Context, s *survey, deleteData bool) (waitingFor string, err error) {
 	var claims, remaining []string
 	for _, claim := range s.claims {
-		if s.owns(&claim) && (volumes || claim.DeletionTimestamp != nil) {
+		if s.owns(&claim) && (s.removes(&claim, deleteData) || claim.DeletionTimestamp != nil) {
 			claims = append(claims, claimName(&claim))
-			if err := r.delete(ctx, &claim); err != nil {
+			if err := deletion.Delete(ctx, r.client, &claim); err != nil {
 				return "", fmt.Errorf("deleting %s: %w", claimName(&claim), err)
 			}
 		}
@@ -100,7 +113,7 @@ func (r *reconciler) dismantle(ctx context.Context, s *survey, volumes bool) (wa
 		if live := s.found[ref].Live; live != nil && s.owns(live) {
 			r.matches.Delete(ref)
 			remaining = append(remaining, ref.String())
-			if err := r.delete(ctx, live.DeepCopy()); err != nil {
+			if err := deletion.Delete(ctx, r.client, live.DeepCopy()); err != nil {
 				return "", fmt.Errorf("deleting %s: %w", ref, err)
 			}
 		}
@@ -113,15 +126,4 @@ func (r *reconciler) dismantle(ctx context.Context, s *survey, volumes bool) (wa
 		remaining = append(remaining, "Pod "+pod.Namespace+"/"+pod.Name)
 	}
 	return cmp.Or(append(remaining, claims...)...), nil
-}
-
-func (r *reconciler) delete(ctx context.Context, object client.Object) error {
-	if object.GetDeletionTimestamp() != nil {
-		return nil
-	}
-	err := r.client.Delete(ctx, object, client.Preconditions{UID: new(object.GetUID())}, client.PropagationPolicy(metav1.DeletePropagationBackground))
-	if apierrors.IsConflict(err) {
-		return nil
-	}
-	return client.IgnoreNotFound(err)
 }

@@ -54,18 +54,24 @@ func (r *reconciler) survey(ctx context.Context, nats *agentv1.NATS) (*survey, e
 		}
 		s.found[object.Ref] = object
 	}
-	var claims corev1.PersistentVolumeClaimList
-	err := r.client.List(ctx, &claims, client.InNamespace(s.servers.Namespace),
-		client.MatchingLabels{watch.ManagedByLabel: managedBy, instanceLabel: s.servers.Name}, client.HasLabels{ownerKey})
-	if err != nil {
-		return nil, fmt.Errorf("listing claims: %w", err)
+	if err := r.findClaims(ctx, s); err != nil {
+		return nil, err
 	}
-	s.claims = claims.Items
-
 	if set := s.found[s.servers].Live; set != nil && s.owns(set) {
 		s.last = recordOn(set)
 	}
 	return s, nil
+}
+
+func (r *reconciler) findClaims(ctx context.Context, s *survey) error {
+	var claims corev1.PersistentVolumeClaimList
+	err := r.client.List(ctx, &claims, client.InNamespace(s.servers.Namespace),
+		client.MatchingLabels{watch.ManagedByLabel: managedBy, instanceLabel: s.servers.Name}, client.HasLabels{ownerKey})
+	if err != nil {
+		return fmt.Errorf("listing claims: %w", err)
+	}
+	s.claims = claims.Items
+	return nil
 }
 
 // recordOn is nil if the annotation has been taken off or spoilt.

@@ -15,6 +15,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
+	"pennant.dev/pennant/agent/internal/deletion"
 	"pennant.dev/pennant/agent/internal/health"
 	"pennant.dev/pennant/agent/internal/installation"
 	"pennant.dev/pennant/agent/internal/watch"
@@ -117,7 +118,7 @@ func (r *reconciler) carryOut(ctx context.Context, s *survey, b *blueprint, serv
 	switch next.action {
 	case restart:
 		for _, server := range next.servers {
-			if err := r.delete(ctx, server.pod); err != nil {
+			if err := deletion.Delete(ctx, r.client, server.pod); err != nil {
 				return fmt.Errorf("restarting %s: %w", server.podName, err)
 			}
 		}
@@ -139,7 +140,7 @@ func (r *reconciler) carryOut(ctx context.Context, s *survey, b *blueprint, serv
 			if claim.Name != "data-"+next.servers[0].podName {
 				continue
 			}
-			if err := r.delete(ctx, &claim); err != nil {
+			if err := deletion.Delete(ctx, r.client, &claim); err != nil {
 				return fmt.Errorf("deleting %s: %w", claimName(&claim), err)
 			}
 		}

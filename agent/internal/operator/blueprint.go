@@ -105,7 +105,7 @@ func (p *pass) drawResource(b *blueprint, object *unstructured.Unstructured, res
 	b.refs = append(b.refs, ref)
 
 	object.SetNamespace(ref.Namespace)
-	if resource.Keep {
+	if ptr.Deref(resource.Keep, false) {
 		object.SetAnnotations(labels.Merge(object.GetAnnotations(), labels.Set{annotationKeep: "true"}))
 	}
 	return p.sign(object)

@@ -102,7 +102,7 @@ var _ = Describe("Installing an operator", func() {
 	Context("that is complete", func() {
 		role := resource{}
 		BeforeEach(func() {
-			bucket.Keep, db.size = true, 1
+			bucket.Keep, db.size = new(true), 1
 			role.object = object{"rbac.authorization.k8s.io/v1", "ClusterRole", s.target, s.target}
 			s.install(s.fromSimpleChart(), s.with(bucket, db, role), func(spec *agentv1.OperatorSpec) {
 				spec.Health = &agentv1.HealthPolicy{GracePeriod: new(agentv1.Duration("0s"))}

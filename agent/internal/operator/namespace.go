@@ -7,19 +7,18 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"pennant.dev/pennant/agent/internal/deletion"
 	"pennant.dev/pennant/agent/internal/impersonate"
 	"pennant.dev/pennant/agent/internal/installation"
 	"pennant.dev/pennant/agent/internal/watch"
 	agentv1 "pennant.dev/pennant/api/agent/v1alpha1"
 )
 
-var (
-	namespaceKind = schema.GroupVersionKind{Version: "v1", Kind: "Namespace"}
-	claimKind     = schema.GroupKind{Kind: "PersistentVolumeClaim"}
-)
+var namespaceKind = schema.GroupVersionKind{Version: "v1", Kind: "Namespace"}
 
 func (p *pass) namespace(ctx context.Context) (watch.Object, error) {
 	return p.get(impersonate.Agent(ctx), watch.Ref{GroupVersionKind: namespaceKind, Name: p.operator.Spec.OperatorNamespace})
@@ -59,17 +58,17 @@ func (p *pass) furnishNamespace(ctx context.Context) (*installation.Hold, error)
 	return p.keeper.CopySecretsTo(ctx, p.operator, name)
 }
 
-// vacateNamespace deletes the operator's namespace, if it was created for this App and nothing in it must stay.
+// vacateNamespace deletes the copied Secrets. The namespace may hold what the operator made, such as keys,
+// so it goes only with deleteData, and only if it was created for this App and nothing in it must stay.
 func (p *pass) vacateNamespace(ctx context.Context, kept []metav1.PartialObjectMetadata) (*installation.Hold, error) {
-	name := p.operator.Spec.OperatorNamespace
-	if err := p.keeper.DeleteSecretsIn(ctx, p.operator, name); err != nil {
+	if err := p.keeper.DeleteSecretsIn(ctx, p.operator, p.operator.Spec.OperatorNamespace); err != nil || !p.deletingData() {
 		return nil, err
 	}
 	found, err := p.namespace(ctx)
 	if err != nil || found.Missing() || !p.owns(found.Live) {
 		return nil, err
 	}
-	if needed, err := p.needed(ctx, name, kept); needed || err != nil {
+	if needed, err := p.needed(ctx, found.Name, kept); needed || err != nil {
 		return nil, err
 	}
 	if err = p.delete(ctx, found.Live); impersonate.Refused(ctx, err) {
@@ -83,10 +82,10 @@ func (p *pass) needed(ctx context.Context, namespace string, kept []metav1.Parti
 	if slices.ContainsFunc(kept, func(object metav1.PartialObjectMetadata) bool { return object.Namespace == namespace }) {
 		return true, nil
 	}
-	if !p.operator.Spec.Remove.DeleteData {
-		if claims, err := p.list(ctx, claimKind, client.InNamespace(namespace), client.Limit(1)); len(claims) > 0 || err != nil {
-			return true, err
-		}
+	stub := deletion.Named(watch.Ref{GroupVersionKind: namespaceKind, Name: namespace})
+	result, err := p.pruner().Preview(impersonate.Agent(ctx), []*unstructured.Unstructured{stub}, deletion.DeleteData)
+	if len(result.Kept) > 0 || err != nil {
+		return true, err
 	}
 	all, err := installation.List(ctx, p.keeper.Own, p.keeper.Namespace)
 	return slices.ContainsFunc(all, func(other agentv1.Installation) bool {

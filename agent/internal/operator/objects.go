@@ -17,6 +17,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"pennant.dev/pennant/agent/internal/deletion"
 	"pennant.dev/pennant/agent/internal/impersonate"
 	"pennant.dev/pennant/agent/internal/installation"
 	"pennant.dev/pennant/agent/internal/watch"
@@ -66,17 +67,8 @@ func (p *pass) apply(ctx context.Context, object *unstructured.Unstructured) err
 	return explain("apply", watch.RefTo(object), err)
 }
 
-// delete asks once for an object to go, and never for a successor of the same name.
 func (p *pass) delete(ctx context.Context, object client.Object) error {
-	if object.GetDeletionTimestamp() != nil {
-		return nil
-	}
-	ref := watch.RefTo(object)
-	err := p.client.Delete(ctx, object, client.Preconditions{UID: new(object.GetUID())}, client.PropagationPolicy(metav1.DeletePropagationBackground))
-	if apierrors.IsNotFound(err) || apierrors.IsConflict(err) {
-		return nil
-	}
-	return explain("delete", ref, err)
+	return explain("delete", watch.RefTo(object), deletion.Delete(ctx, p.client, object))
 }
 
 // list reads the metadata of a kind's objects. A kind that is not served has none.

@@ -82,13 +82,15 @@ type tier struct {
 	custom bool
 	// doomed are to be deleted, and others are somebody else's.
 	doomed, others []metav1.PartialObjectMetadata
+	// undecided are the App's own, and have no keep.
+	undecided []metav1.PartialObjectMetadata
 }
 
 // nextRemoval returns what to delete, and what to say meanwhile. With no hold, the operator may go.
 func nextRemoval(operator presence, tiers []tier) ([]metav1.PartialObjectMetadata, *installation.Hold) {
-	var dependent, others []metav1.PartialObjectMetadata
+	var dependent, others, undecided []metav1.PartialObjectMetadata
 	for _, t := range tiers {
-		others = append(others, t.others...)
+		others, undecided = append(others, t.others...), append(undecided, t.undecided...)
 		if t.custom {
 			dependent = append(dependent, t.doomed...)
 		}
@@ -100,6 +102,10 @@ func nextRemoval(operator presence, tiers []tier) ([]metav1.PartialObjectMetadat
 	if doomed := firstDoomed(tiers); doomed != nil {
 		return doomed, waiting(agentv1.ReasonUninstalling, "Waiting for %s to go; if one stays, read the operator's log", names(doomed))
 	}
+	if len(undecided) > 0 {
+		return nil, waiting(agentv1.ReasonRemovalBlocked, "Removal is blocked by %s, which may hold data; in operator.resources, "+
+			"set keep: true on each to leave it or keep: false to delete it, or set removal.deleteData", names(undecided))
+	}
 	if operator != gone && len(others) > 0 {
 		return nil, waiting(agentv1.ReasonRemovalBlocked, "The operator stays while %s exist, which this App did not create "+
 			"and whose finalizers need it; delete them, and the removal goes on", names(others))
@@ -107,9 +113,10 @@ func nextRemoval(operator presence, tiers []tier) ([]metav1.PartialObjectMetadat
 	return nil, nil
 }
 
+// firstDoomed stops at a tier with an undecided resource, since later kinds must not go before it.
 func firstDoomed(tiers []tier) []metav1.PartialObjectMetadata {
 	for _, t := range tiers {
-		if len(t.doomed) > 0 {
+		if len(t.doomed)+len(t.undecided) > 0 {
 			return t.doomed
 		}
 	}

@@ -8,12 +8,11 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"pennant.dev/pennant/agent/internal/deletion"
 	"pennant.dev/pennant/agent/internal/installation"
+	"pennant.dev/pennant/agent/internal/watch"
 	agentv1 "pennant.dev/pennant/api/agent/v1alpha1"
 )
-
-// dataKinds are kept without being marked so, as they are in a chart.
-var dataKinds = []schema.GroupKind{claimKind, namespaceKind.GroupKind(), {Group: "apiextensions.k8s.io", Kind: "CustomResourceDefinition"}}
 
 // remove takes the next step of a teardown, and retires the Operator after the last.
 func (p *pass) remove(ctx context.Context) error {
@@ -31,7 +30,7 @@ func (p *pass) remove(ctx context.Context) error {
 	return p.Retire(ctx)
 }
 
-// tearDown deletes the resources kind by kind, then the operator, then its namespace.
+// tearDown deletes the resources kind by kind, then the operator, and with deleteData its namespace.
 func (p *pass) tearDown(ctx context.Context) (*installation.Hold, error) {
 	p.forget(p.key)
 	if status := &p.operator.Status; status.Started != "" {
@@ -51,7 +50,7 @@ func (p *pass) tearDown(ctx context.Context) (*installation.Hold, error) {
 		return nil, err
 	}
 	if doomed, hold := nextRemoval(operator, tiers); hold != nil {
-		return hold, p.deleteAll(ctx, doomed)
+		return hold, p.deleteResources(ctx, doomed)
 	}
 	if hold, err := p.source.uninstall(ctx); hold != nil || err != nil {
 		return hold, err
@@ -61,11 +60,55 @@ func (p *pass) tearDown(ctx context.Context) (*installation.Hold, error) {
 
 // survey finds what a teardown must delete or wait for, and what it leaves.
 func (p *pass) survey(ctx context.Context) (tiers []tier, kept []metav1.PartialObjectMetadata, err error) {
-	for _, kind := range teardownOrder(p.operator) {
-		t := tier{custom: len(p.client.Scheme().VersionsForGroupKind(kind)) == 0}
-		declared := len(p.operator.Spec.Teardown) == 0 || slices.Contains(p.operator.Spec.Teardown, kind.String())
+	order := teardownOrder(p.operator)
+	own, others, err := p.listResources(ctx, order)
+	if err != nil {
+		return nil, nil, err
+	}
+	fates, err := p.fatesOf(ctx, own)
+	if err != nil {
+		return nil, nil, err
+	}
+	// One more tier holds volumes, claims and the like. They go last and together, since each may wait for another object.
+	tiers = make([]tier, len(order)+1)
+	for i, kind := range order {
+		tiers[i].custom = p.custom(kind)
+	}
+	tierOf := func(object *metav1.PartialObjectMetadata) *tier {
+		if deletion.IsData(object) {
+			return &tiers[len(order)]
+		}
+		return &tiers[slices.Index(order, object.GroupVersionKind().GroupKind())]
+	}
+	for _, object := range own {
+		switch t, fate := tierOf(&object), fates[object.UID]; {
+		case fate.undecided:
+			t.undecided = append(t.undecided, object)
+		case fate.keep != "":
+			kept = append(kept, object)
+		default:
+			t.doomed = append(t.doomed, object)
+		}
+	}
+	for _, object := range others {
+		if t := tierOf(&object); !p.unaffected(&object, kept) {
+			t.others = append(t.others, object)
+		}
+	}
+	return tiers, kept, nil
+}
+
+func (p *pass) custom(kind schema.GroupKind) bool {
+	return len(p.client.Scheme().VersionsForGroupKind(kind)) == 0
+}
+
+// listResources returns the App's own resources of some kinds, and the objects of others that a teardown may have to wait for.
+func (p *pass) listResources(ctx context.Context, kinds []schema.GroupKind) (own, others []metav1.PartialObjectMetadata, err error) {
+	spec := &p.operator.Spec
+	for _, kind := range kinds {
+		declared := len(spec.Teardown) == 0 || slices.Contains(spec.Teardown, kind.String())
 		var only []client.ListOption
-		if !t.custom || !declared {
+		if spec.Remove == nil || !p.custom(kind) || !declared {
 			only = append(only, mark(p.operator))
 		}
 		objects, err := p.list(ctx, kind, only...)
@@ -73,22 +116,14 @@ func (p *pass) survey(ctx context.Context) (tiers []tier, kept []metav1.PartialO
 			return nil, nil, err
 		}
 		for _, object := range objects {
-			switch {
-			case p.ofOperator(&object):
-			case !p.owns(&object):
-				t.others = append(t.others, object)
-			case p.keeps(&object) && !p.operator.Spec.Remove.DeleteData:
-				kept = append(kept, object)
-			default:
-				t.doomed = append(t.doomed, object)
+			if !p.owns(&object) {
+				others = append(others, object)
+			} else if !p.ofOperator(&object) {
+				own = append(own, object)
 			}
 		}
-		tiers = append(tiers, t)
 	}
-	for i := range tiers {
-		tiers[i].others = slices.DeleteFunc(tiers[i].others, func(object metav1.PartialObjectMetadata) bool { return p.unaffected(&object, kept) })
-	}
-	return tiers, kept, nil
+	return own, others, nil
 }
 
 // unaffected says whether the operator may go while an object of its kinds, not one of its resources, stays.
@@ -102,8 +137,7 @@ func (p *pass) unaffected(object *metav1.PartialObjectMetadata, kept []metav1.Pa
 	// Another App's resource has an operator of its own, but may share this one's CRD.
 	another := object.Labels[labelCreatedFor] != ""
 	if spec.Release != nil {
-		return another && !spec.Remove.DeleteData ||
-			object.Annotations["meta.helm.sh/release-name"] == spec.Release.ReleaseName && object.Annotations["meta.helm.sh/release-namespace"] == spec.OperatorNamespace
+		return another && !spec.Remove.DeleteData || p.ofRelease(object)
 	}
 	return another || !spec.Subscription.AllNamespaces && !slices.Contains([]string{"", spec.TargetNamespace, spec.OperatorNamespace}, object.Namespace)
 }
@@ -119,12 +153,6 @@ func (p *pass) ofOperator(object *metav1.PartialObjectMetadata) bool {
 			(kind.Kind == csvKind.Kind || object.Name == spec.Subscription.Package)
 }
 
-// keeps says whether one of the Operator's objects is data. Either the spec or the object itself may say so.
-func (p *pass) keeps(object *metav1.PartialObjectMetadata) bool {
-	resource, _ := p.resourceFor(object)
-	return resource.Keep || object.Annotations[annotationKeep] == "true" || slices.Contains(dataKinds, object.GroupVersionKind().GroupKind())
-}
-
 func (p *pass) resourceFor(object *metav1.PartialObjectMetadata) (agentv1.Resource, bool) {
 	for _, resource := range p.operator.Spec.Resources {
 		if refOf(resource).GroupKind() == object.GroupVersionKind().GroupKind() && resource.Name == object.Name &&
@@ -135,19 +163,36 @@ func (p *pass) resourceFor(object *metav1.PartialObjectMetadata) (agentv1.Resour
 	return agentv1.Resource{}, false
 }
 
-// strays finds the resources that have left the spec and are not kept: those of the first kind that has any.
+// strays finds the resources that have left the spec and are to be deleted: those of the first kind that has any.
 func (p *pass) strays(ctx context.Context) ([]metav1.PartialObjectMetadata, error) {
-	for _, kind := range teardownOrder(p.operator) {
-		objects, err := p.list(ctx, kind, mark(p.operator))
-		objects = slices.DeleteFunc(objects, func(object metav1.PartialObjectMetadata) bool {
-			_, wanted := p.resourceFor(&object)
-			return wanted || p.keeps(&object) || p.ofOperator(&object)
-		})
-		if len(objects) > 0 || err != nil {
-			return objects, err
+	own, _, err := p.listResources(ctx, teardownOrder(p.operator))
+	if err != nil {
+		return nil, err
+	}
+	fates, err := p.fatesOf(ctx, own)
+	var strays []metav1.PartialObjectMetadata
+	for _, object := range own {
+		if fates[object.UID].keep == "" && (strays == nil || strays[0].TypeMeta == object.TypeMeta) {
+			strays = append(strays, object)
 		}
 	}
-	return nil, nil
+	return strays, err
+}
+
+// deleteResources deletes resources in a teardown. With deleteData, their claims go with them.
+func (p *pass) deleteResources(ctx context.Context, objects []metav1.PartialObjectMetadata) error {
+	if !p.deletingData() {
+		return p.deleteAll(ctx, objects)
+	}
+	for i, object := range objects {
+		if object.DeletionTimestamp != nil {
+			continue
+		}
+		if _, err := p.pruner().Prune(ctx, named(objects[i:i+1]), deletion.DeleteData); err != nil {
+			return explain("delete", watch.RefTo(&object), err)
+		}
+	}
+	return nil
 }
 
 func (p *pass) deleteAll(ctx context.Context, objects []metav1.PartialObjectMetadata) error {

@@ -17,7 +17,7 @@ var _ = Describe("Removing an operator", func() {
 	BeforeEach(func() {
 		s = newSite()
 		bucket, db, cache = s.resource("Bucket", "backups"), s.resource("Database", "orders"), s.resource("Cache", "sessions")
-		bucket.Keep = true
+		bucket.Keep = new(true)
 		s.install(s.fromSimpleChart(), s.with(bucket, db, cache), teardown("Database", "Cache", "Bucket"))
 		s.complete(bucket, db, cache)
 	})
@@ -42,9 +42,8 @@ var _ = Describe("Removing an operator", func() {
 		Expect(s.namespace().life()).To(Equal(there))
 		s.whileStopped(s.controller().letGo)
 
-		s.expect("InProgress/Uninstalling", "Namespace "+s.home)
-		s.whileStopped(s.namespace().letGo)
 		s.expect("gone")
+		Expect(s.namespace().life()).To(Equal(there))
 		Expect(bucket.life()).To(Equal(there))
 	})
 
@@ -85,7 +84,6 @@ var _ = Describe("Removing an operator", func() {
 			r.delete()
 			r.letGo()
 		}
-		s.namespace().letGo()
 		s.expect("gone")
 	})
 

@@ -15,6 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"pennant.dev/pennant/agent/internal/deletion"
 	"pennant.dev/pennant/agent/internal/health"
 	"pennant.dev/pennant/agent/internal/installation"
 	"pennant.dev/pennant/agent/internal/watch"
@@ -235,11 +236,29 @@ func (s subscription) uninstall(ctx context.Context) (*installation.Hold, error)
 		if err != nil {
 			return nil, err
 		}
+		if kept, err := s.ownsData(ctx, left); kept != "" || err != nil {
+			return waiting(agentv1.ReasonRemovalBlocked, "The operator stays, since deleting it would destroy data: %s; "+
+				"remove that owner reference, or set removal.deleteData", kept), err
+		}
 		if len(left) > 0 {
 			return waiting(agentv1.ReasonUninstalling, "Uninstalling the operator: waiting for %s to go", names(left)), s.deleteAll(ctx, left)
 		}
 	}
 	return nil, nil
+}
+
+// ownsData names one of OLM's objects that must not be deleted, with the reason, or returns "".
+func (s subscription) ownsData(ctx context.Context, objects []metav1.PartialObjectMetadata) (string, error) {
+	if s.deletingData() {
+		return "", nil
+	}
+	inspector := deletion.NewInspector(s.client)
+	for _, object := range objects {
+		if reason, err := inspector.Destroys(ctx, &object); reason != "" || err != nil {
+			return deletion.Kept{Ref: watch.RefTo(&object), Reason: reason}.String(), err
+		}
+	}
+	return "", nil
 }
 
 // field reads a string, which is empty if it or the object is absent.

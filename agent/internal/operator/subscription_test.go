@@ -69,7 +69,6 @@ var _ = Describe("An operator from OLM", Label("Op3"), func() {
 		s.expect("InProgress/Uninstalling", "ClusterServiceVersion")
 		Expect(subscribed.life()).To(Equal(nobody))
 		s.whileStopped(csv.letGo)
-		s.namespace().letGo()
 		s.expect("gone")
 		Expect(group.life()).To(Equal(nobody))
 	})
@@ -106,7 +105,6 @@ var _ = Describe("An operator from OLM", Label("Op3"), func() {
 		s.expect("Failed/OLMMissing", "install OLM")
 
 		s.edit(removal(false))
-		s.namespace().letGo()
 		s.expect("gone")
 	})
 

@@ -120,6 +120,8 @@ type resource struct {
 	object
 	agentv1.ResourceTerms
 	size int
+	// undecided is true of a resource with no keep. Any other has keep: false, unless its terms say true.
+	undecided bool
 }
 
 func (s *site) resource(kind, name string) resource {
@@ -132,8 +134,14 @@ func (s *site) with(resources ...resource) option {
 	return func(spec *agentv1.OperatorSpec) {
 		var objects []map[string]any
 		spec.Resources = nil
+		if spec.Keep == nil {
+			spec.Keep = map[string]bool{}
+		}
 		for _, r := range resources {
 			spec.Resources = append(spec.Resources, agentv1.Resource{APIVersion: r.apiVersion, Kind: r.kind, Namespace: r.namespace, Name: r.name, ResourceTerms: r.ResourceTerms})
+			if r.Keep == nil && !r.undecided {
+				spec.Keep[spec.Resources[len(spec.Resources)-1].Key()] = false
+			}
 			objects = append(objects, r.empty().Object)
 			if r.size > 0 {
 				objects[len(objects)-1]["spec"] = map[string]any{"size": r.size}

@@ -44,6 +44,9 @@ type comparison struct {
 }
 
 func (c *comparison) gather(ctx context.Context) error {
+	if c.proposal.Removal != nil {
+		return c.removal(ctx, c.proposal.Removal)
+	}
 	content, err := messaging.DecodeContent(c.proposal.Content)
 	if err != nil {
 		return fmt.Errorf("this agent, version %s, cannot read the content; upgrade the agent (%w)", messaging.Version, err)
@@ -210,6 +213,9 @@ func (c *comparison) operator(ctx context.Context, assigned agentv1.Assignment, 
 			return err
 		}
 		if err := c.addPlan(&c.before, held.Spec.TargetNamespace, held.Spec.OperatorPlan, objects); err != nil {
+			return err
+		}
+		if err := c.noteKeptResources(ctx, held, content.OperatorPlan); err != nil {
 			return err
 		}
 		if held.Spec.Release != nil {

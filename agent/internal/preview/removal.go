@@ -2,13 +2,20 @@ package preview
 
 import (
 	"context"
+	"fmt"
+	"maps"
 	"slices"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"pennant.dev/pennant/agent/internal/deletion"
+	"pennant.dev/pennant/agent/internal/installation"
+	"pennant.dev/pennant/agent/internal/nats"
+	"pennant.dev/pennant/agent/internal/operator"
 	"pennant.dev/pennant/agent/internal/watch"
+	agentv1 "pennant.dev/pennant/api/agent/v1alpha1"
+	"pennant.dev/pennant/messaging"
 )
 
 // noteKept notes which of the objects that a release drops would stay in the cluster.
@@ -19,8 +26,98 @@ func (c *comparison) noteKept(ctx context.Context, before, after []*unstructured
 	})
 	pruner := deletion.Pruner{Client: c.client, Owns: func(metav1.Object) bool { return true }}
 	result, err := pruner.Preview(ctx, dropped, deletion.Upgrade)
-	for _, kept := range result.Kept {
-		c.notes[nameOf(kept.Ref)] = "would leave the App, and be kept: " + kept.Reason
+	c.note("would leave the App, and be kept", result.Kept)
+	return err
+}
+
+// noteKeptResources notes which of the resources that an operator's new plan drops would stay in the cluster.
+func (c *comparison) noteKeptResources(ctx context.Context, held *agentv1.Operator, plan agentv1.OperatorPlan) error {
+	next := held.DeepCopy()
+	next.Spec.OperatorPlan, next.Spec.Remove = plan, nil
+	outcome, err := operator.Preview(ctx, c.client, c.keeper, next)
+	for _, resource := range held.Spec.Resources {
+		if slices.ContainsFunc(plan.Resources, func(wanted agentv1.Resource) bool { return wanted.Key() == resource.Key() }) {
+			continue
+		}
+		for _, kept := range outcome.Kept {
+			if kept.Namespace == "" {
+				kept.Namespace = resource.Namespace // as the diff names a cluster-scoped resource
+			}
+			if nameOf(kept.Ref) == resource.Key() {
+				c.note("would leave the App, and be kept", []deletion.Kept{kept})
+			}
+		}
 	}
 	return err
+}
+
+// removal notes what removing the App would do to each of its objects.
+func (c *comparison) removal(ctx context.Context, terms *messaging.RemovalProposal) (err error) {
+	if c.held, err = installation.Find(ctx, c.keeper.Own, c.keeper.Namespace, c.app); c.held == nil {
+		return err
+	}
+	assigned := c.held.Assigned()
+	assigned.Remove = &agentv1.Removal{DeleteData: terms.DeleteData}
+	ctx = c.keeper.Confine(ctx, assigned.Grant)
+	var copies []messaging.Secret
+	if err := c.read(ctx, assigned.Secrets, &copies); err != nil {
+		return err
+	}
+	for _, secret := range copies {
+		c.notes["Secret/"+assigned.TargetNamespace+"/"+secret.Name] = wouldBeDeleted
+	}
+
+	switch held := c.held.(type) {
+	case *agentv1.NATS:
+		result, err := nats.PreviewRemoval(ctx, c.client, held, terms.DeleteData)
+		c.noteRemoval(result)
+		return err
+	case *agentv1.Operator:
+		return c.operatorRemoval(ctx, held, terms.Listed)
+	case *agentv1.Chart:
+		return c.releaseRemoval(ctx, &held.Spec)
+	}
+	return nil
+}
+
+func (c *comparison) operatorRemoval(ctx context.Context, held *agentv1.Operator, listed map[string]*bool) error {
+	keep := map[string]bool{}
+	maps.Copy(keep, held.Spec.Keep)
+	for key, value := range listed {
+		if delete(keep, key); value != nil {
+			keep[key] = *value
+		}
+	}
+	spec := &held.Spec
+	spec.Keep = keep
+	if spec.Release != nil {
+		release := &agentv1.ChartSpec{Assignment: spec.Assignment, Release: *spec.Release}
+		release.TargetNamespace = spec.OperatorNamespace
+		if err := c.releaseRemoval(ctx, release); err != nil {
+			return err
+		}
+	}
+	outcome, err := operator.Preview(ctx, c.client, c.keeper, held)
+	c.noteRemoval(outcome.Result)
+	c.note("would block the removal", outcome.Blocking)
+	return err
+}
+
+func (c *comparison) releaseRemoval(ctx context.Context, spec *agentv1.ChartSpec) error {
+	return nil
+}
+
+const wouldBeDeleted = "would be deleted"
+
+func (c *comparison) noteRemoval(result deletion.Result) {
+	for _, ref := range result.Going {
+		c.notes[nameOf(ref)] = wouldBeDeleted
+	}
+	c.note("would be kept", result.Kept)
+}
+
+func (c *comparison) note(what string, objects []deletion.Kept) {
+	for _, object := range objects {
+		c.notes[nameOf(object.Ref)] = fmt.Sprintf("%s: %s", what, object.Reason)
+	}
 }

@@ -21,7 +21,7 @@ import (
 func unified(before, after []*unstructured.Unstructured, notes map[string]string, m masks) (string, error) {
 	old, next := byName(before), byName(after)
 	var diff strings.Builder
-	for _, name := range sets.List(sets.KeySet(old).Union(sets.KeySet(next))) {
+	for _, name := range sets.List(sets.KeySet(old).Union(sets.KeySet(next)).Union(sets.KeySet(notes))) {
 		if diff.Len() > messaging.MaxDiff {
 			break // the session cuts it, and says so
 		}

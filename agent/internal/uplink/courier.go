@@ -67,6 +67,7 @@ func (c *courier) assign(ctx context.Context, assignment messaging.Assignment, t
 			spec := object.Assigned()
 			spec.Stamp, spec.Gate, spec.Remove = assignment.Stamp, assignment.Gate, nil
 			spec.Rollback, spec.AllowEmpty = assignment.Rollback, assignment.AllowEmpty
+			setKeep(object, assignment.Keep)
 		})
 	}
 	// A cordon must not wait for content, which may be slow or refused. The rest of
@@ -189,7 +190,7 @@ func (c *courier) write(ctx context.Context, wanted, held agentv1.Installation, 
 		if now := c.store.clock.Now(); held.Assigned().Cordon.InForce(now) || wanted.Assigned().Gate.Cordon.InForce(now) {
 			return &refusalError{agentv1.ReasonCordoned, "This content would replace the workload with another, which waits until the cordon ends"}
 		}
-		if err := c.mark(ctx, held, agentv1.Removal{}); err != nil {
+		if err := c.mark(ctx, held, agentv1.Removal{}, keepOf(held)); err != nil {
 			return err
 		}
 	}
@@ -213,15 +214,18 @@ func (c *courier) remove(ctx context.Context, removal messaging.Removal, turn tu
 	if err := turn.after(ctx, dependants); err != nil {
 		return err
 	}
-	if err := c.mark(ctx, held, agentv1.Removal{DeleteData: removal.DeleteData}); err != nil {
+	if err := c.mark(ctx, held, agentv1.Removal{DeleteData: removal.DeleteData}, removal.Keep); err != nil {
 		return err
 	}
 	turn.written()
 	return c.awaitGone(ctx, removal.App)
 }
 
-func (c *courier) mark(ctx context.Context, held agentv1.Installation, removal agentv1.Removal) error {
-	return client.IgnoreNotFound(c.store.edit(ctx, held, func(object agentv1.Installation) { object.Assigned().Remove = &removal }))
+func (c *courier) mark(ctx context.Context, held agentv1.Installation, removal agentv1.Removal, keep map[string]bool) error {
+	return client.IgnoreNotFound(c.store.edit(ctx, held, func(object agentv1.Installation) {
+		object.Assigned().Remove = &removal
+		setKeep(object, keep)
+	}))
 }
 
 // awaitGone asks the API server: a cache that lacks an object may not have seen it yet.

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"reflect"
 	"slices"
 	"sync"
 	"time"
@@ -30,10 +31,11 @@ type order struct {
 
 func (o order) repeats(other order) bool {
 	if o.removal != nil {
-		return other.removal != nil && *o.removal == *other.removal
+		return other.removal != nil && reflect.DeepEqual(o.removal, other.removal)
 	}
 	return other.assignment != nil && o.assignment.Stamp == other.assignment.Stamp &&
 		o.assignment.Rollback == other.assignment.Rollback && o.assignment.AllowEmpty == other.assignment.AllowEmpty &&
+		maps.Equal(o.assignment.Keep, other.assignment.Keep) &&
 		messaging.GateDigest(o.assignment.Gate) == messaging.GateDigest(other.assignment.Gate)
 }
 

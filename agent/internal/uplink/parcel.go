@@ -3,6 +3,7 @@ package uplink
 import (
 	"encoding/json"
 	"fmt"
+	"maps"
 
 	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -47,7 +48,7 @@ func unpack(assignment messaging.Assignment, encoded []byte, namespace string) (
 		assigned.Secrets = p.add(secrets)
 	}
 	if content.Operator != nil {
-		p.object, err = p.operator(meta, assigned, content.Operator)
+		p.object, err = p.operator(meta, assigned, content.Operator, assignment.Keep)
 		return p, err
 	}
 	if content.NATS != nil {
@@ -66,8 +67,10 @@ func unpack(assignment messaging.Assignment, encoded []byte, namespace string) (
 	return p, nil
 }
 
-func (p parcel) operator(meta metav1.ObjectMeta, assigned agentv1.Assignment, content *messaging.Operator) (*agentv1.Operator, error) {
-	operator := &agentv1.Operator{ObjectMeta: meta, Spec: agentv1.OperatorSpec{Assignment: assigned, OperatorPlan: content.OperatorPlan}}
+func (p parcel) operator(
+	meta metav1.ObjectMeta, assigned agentv1.Assignment, content *messaging.Operator, keep map[string]bool,
+) (*agentv1.Operator, error) {
+	operator := &agentv1.Operator{ObjectMeta: meta, Spec: agentv1.OperatorSpec{Assignment: assigned, OperatorPlan: content.OperatorPlan, Keep: keep}}
 	if len(content.Values) > 0 {
 		operator.Spec.Values = p.add(content.Values)
 	}
@@ -79,6 +82,23 @@ func (p parcel) operator(meta metav1.ObjectMeta, assigned agentv1.Assignment, co
 		operator.Spec.Objects = p.add(objects)
 	}
 	return operator, nil
+}
+
+// keepOf returns an Operator's spec.keep, which is never nil. For any other kind it returns nil.
+func keepOf(object agentv1.Installation) map[string]bool {
+	operator, ok := object.(*agentv1.Operator)
+	if !ok {
+		return nil
+	}
+	keep := map[string]bool{}
+	maps.Copy(keep, operator.Spec.Keep)
+	return keep
+}
+
+func setKeep(object agentv1.Installation, keep map[string]bool) {
+	if operator, ok := object.(*agentv1.Operator); ok {
+		operator.Spec.Keep = maps.Clone(keep)
+	}
 }
 
 func (p parcel) add(data []byte) string {

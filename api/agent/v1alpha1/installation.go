@@ -147,8 +147,8 @@ type HealthPolicy struct {
 
 // Removal says how much an uninstall takes with it.
 type Removal struct {
-	// deleteData also deletes CustomResourceDefinitions, PersistentVolumeClaims
-	// and Namespaces that belong to the installation.
+	// deleteData also deletes the installation's data: volumes and their claims, snapshots, CRDs,
+	// Namespaces, the objects that own any of those, NATS streams, and all of an operator's resources.
 	// +optional
 	DeleteData bool `json:"deleteData,omitempty"`
 }

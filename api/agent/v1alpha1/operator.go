@@ -1,6 +1,9 @@
 package v1alpha1
 
-import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+import (
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+)
 
 // Operator is an operator, and the resources that it is asked to provide. One
 // that comes from a chart has a Chart as its part, which holds the release.
@@ -52,6 +55,11 @@ type OperatorSpec struct {
 	// +optional
 	// +kubebuilder:validation:MaxLength=71
 	Objects string `json:"objects,omitempty"`
+
+	// keep is what the App now says of resources, by Kind.group/namespace/name. Only a resource that is
+	// false here is deleted without deleteData. It stands outside the content, so it can change during a removal.
+	// +optional
+	Keep map[string]bool `json:"keep,omitempty"`
 }
 
 // OperatorPlan says what to install and remove, and in which order.
@@ -156,6 +164,11 @@ type Resource struct {
 	ResourceTerms `json:",inline"`
 }
 
+// Key names the resource in an Operator's spec.keep.
+func (r Resource) Key() string {
+	return schema.FromAPIVersionAndKind(r.APIVersion, r.Kind).GroupKind().String() + "/" + r.Namespace + "/" + r.Name
+}
+
 // ResourceTerms say when a resource is complete, what it publishes, and whether it outlives its App.
 type ResourceTerms struct {
 	// health replaces the usual check of the object's kind.
@@ -167,9 +180,11 @@ type ResourceTerms struct {
 	// +kubebuilder:validation:MaxLength=1024
 	Secret string `json:"secret,omitempty"`
 
-	// keep lets the object survive removal, unless deleteData is set.
+	// keep says what becomes of the object when the App is removed without deleteData, or stops listing it.
+	// With true it stays. With false it is deleted, with any data that it holds, unless it is itself a volume,
+	// claim, snapshot, CRD or Namespace. Without keep it is never deleted, and it blocks the App's removal.
 	// +optional
-	Keep bool `json:"keep,omitempty"`
+	Keep *bool `json:"keep,omitempty"`
 
 	// outputs are published to the hub. Each is a CEL expression in which `self` is the object.
 	// +optional

@@ -107,8 +107,8 @@ type Removal struct {
 	// +kubebuilder:validation:Minimum=0
 	ConfirmAbove *int32 `json:"confirmAbove,omitempty"`
 
-	// deleteData also deletes the App's CustomResourceDefinitions,
-	// PersistentVolumeClaims and Namespaces, which are otherwise kept.
+	// deleteData also deletes the App's data, which is otherwise kept: volumes and their claims, snapshots,
+	// CRDs, Namespaces, the objects that own any of those, NATS streams, and all of an operator's resources.
 	// +optional
 	DeleteData bool `json:"deleteData,omitempty"`
 }

@@ -153,4 +153,8 @@ type PendingRemoval struct {
 	// deleteData is the App's spec.removal.deleteData at the time.
 	// +optional
 	DeleteData bool `json:"deleteData,omitempty"`
+
+	// keep is what the App said at the time of an operator's resources, by Kind.group/namespace/name.
+	// +optional
+	Keep map[string]bool `json:"keep,omitempty"`
 }

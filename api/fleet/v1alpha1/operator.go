@@ -98,6 +98,20 @@ type SubscriptionOverride struct {
 	SourceNamespace string `json:"sourceNamespace,omitempty"`
 }
 
+// ResourceLists returns an operator's list of resources, and then those of its overrides.
+func (c *Content) ResourceLists() [][]Resource {
+	if c.Operator == nil {
+		return nil
+	}
+	lists := [][]Resource{c.Operator.Resources}
+	for _, override := range c.Overrides {
+		if override.Operator != nil {
+			lists = append(lists, override.Operator.Resources)
+		}
+	}
+	return lists
+}
+
 // HelmChart returns the content's chart or its operator's, or nil.
 func (c *Content) HelmChart() *Chart {
 	if c.Operator != nil {

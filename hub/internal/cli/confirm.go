@@ -41,7 +41,7 @@ func (s *session) confirmRemoval(ctx context.Context, hub *kube.Cluster, name st
 	}
 	var actions, outcomes []string
 	if leaving := int(app.Status.Removal.Unconfirmed); leaving > 0 {
-		actions = append(actions, fmt.Sprintf("uninstall %s from %s", name, report.Count(leaving, "cluster")))
+		actions = append(actions, effectOfUninstalling(app, report.Count(leaving, "cluster")))
 		outcomes = append(outcomes, "may leave "+report.Count(leaving, "cluster"))
 	}
 	if empty := int(app.Status.Removal.UnconfirmedEmpty); empty > 0 {
@@ -50,6 +50,9 @@ func (s *session) confirmRemoval(ctx context.Context, hub *kube.Cluster, name st
 		outcomes = append(outcomes, "may delete all its objects")
 	}
 	if !yes {
+		if app.Status.Removal.Unconfirmed > 0 {
+			s.sayDataOf(app)
+		}
 		if err := s.confirm(ctx, actions); err != nil {
 			return err
 		}

@@ -18,6 +18,7 @@ import (
 	"pennant.dev/pennant/hub/internal/cli/kube"
 	"pennant.dev/pennant/hub/internal/cli/report"
 	"pennant.dev/pennant/hub/internal/cli/terminal"
+	"pennant.dev/pennant/hub/internal/removal"
 )
 
 type deleteOptions struct {
@@ -35,7 +36,8 @@ func (s *session) deleteCommand() *cobra.Command {
 		Use:   "delete ([app | cluster | token] NAME... | -f FILE)",
 		Short: "Uninstall Apps, or revoke clusters and tokens",
 		Long: `Delete Apps, which uninstalls them from every cluster. A silent cluster does so on its return.
-Their CRDs, volume claims and namespaces stay, unless the App sets removal.deleteData.
+Their data stays unless the App sets removal.deleteData: volumes, claims, snapshots, CRDs, namespaces and the
+objects that own any. Of an operator's resources, those with keep: false are deleted, and one with no keep blocks.
 
 Deleting a cluster revokes its agent, and leaves its workloads running.`,
 		Example: `  pennant delete web --yes --wait
@@ -79,6 +81,9 @@ func (s *session) delete(ctx context.Context, args []string, o *deleteOptions) e
 			return notFound(err, object.GetKind(), client.ObjectKeyFromObject(object))
 		}
 		effects = append(effects, effectOfDeleting(object))
+		if !o.yes && object.GetKind() == appKind.name {
+			s.sayDataOf(typedApp(object))
+		}
 	}
 	if !o.yes {
 		if err := s.confirm(ctx, effects); err != nil {
@@ -144,13 +149,10 @@ func effectOfDeleting(object *unstructured.Unstructured) string {
 	case appKind.name:
 		app := typedApp(object)
 		clusters := report.Count(int(cmp.Or(app.Status.Summary, &fleetv1.Summary{}).Selected), "cluster")
-		switch removal := cmp.Or(app.Spec.Removal, &fleetv1.Removal{}); {
-		case removal.Policy == fleetv1.RemovalKeep:
+		if app.Spec.Removal != nil && app.Spec.Removal.Policy == fleetv1.RemovalKeep {
 			return fmt.Sprintf("delete %s, and leave it running, unclaimed, on %s", app.Name, clusters)
-		case removal.DeleteData:
-			return fmt.Sprintf("uninstall %s from %s, and delete its data", app.Name, clusters)
 		}
-		return fmt.Sprintf("uninstall %s from %s", app.Name, clusters)
+		return effectOfUninstalling(app, clusters)
 	case clusterKind.name:
 		return fmt.Sprintf("revoke cluster %s, leaving its workloads running", object.GetName())
 	case templateKind.name:
@@ -161,6 +163,24 @@ func effectOfDeleting(object *unstructured.Unstructured) string {
 		return fmt.Sprintf("withdraw grant %s, leaving its Apps' workloads running", object.GetName())
 	default:
 		return fmt.Sprintf("delete %s %s", object.GetKind(), object.GetName())
+	}
+}
+
+func effectOfUninstalling(app *fleetv1.App, clusters string) string {
+	effect := fmt.Sprintf("uninstall %s from %s", app.Name, clusters)
+	switch {
+	case app.Spec.Removal != nil && app.Spec.Removal.DeleteData:
+		return effect + ", and delete its data"
+	case removal.DeletesResources(&app.Spec.Content):
+		return effect + ", and delete its resources that have keep: false"
+	}
+	return effect
+}
+
+// sayDataOf says, ahead of a prompt, what uninstalling an App deletes and keeps.
+func (s *session) sayDataOf(app *fleetv1.App) {
+	if terms := cmp.Or(app.Spec.Removal, &fleetv1.Removal{}); terms.Policy != fleetv1.RemovalKeep {
+		s.say("%s: %s.", app.Name, removal.Describe(&app.Spec.Content, terms.DeleteData))
 	}
 }
 
@@ -211,8 +231,8 @@ func (s *session) awaitRemoval(ctx context.Context, hub *kube.Cluster, apps []*u
 	} else if err != nil {
 		return err
 	}
-	for _, removal := range removals {
-		s.say("%s", removal.Text)
+	for _, each := range removals {
+		s.say("%s", each.Text)
 	}
 	return nil
 }

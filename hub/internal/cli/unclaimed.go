@@ -11,6 +11,7 @@ import (
 	agentv1 "pennant.dev/pennant/api/agent/v1alpha1"
 	fleetv1 "pennant.dev/pennant/api/fleet/v1alpha1"
 	"pennant.dev/pennant/hub/internal/cli/kube"
+	"pennant.dev/pennant/hub/internal/removal"
 )
 
 // deleteUnclaimed uninstalls from some clusters an app that no App asks for there.
@@ -33,7 +34,9 @@ func (s *session) deleteUnclaimed(ctx context.Context, hub *kube.Cluster, name s
 		}
 	}
 	if !o.yes {
-		if err := s.confirm(ctx, []string{fmt.Sprintf("uninstall the unclaimed %s from %s", app, strings.Join(o.clusters, ", "))}); err != nil {
+		s.say("%s: %s.", name, removal.Describe(nil, false))
+		effect := fmt.Sprintf("uninstall the unclaimed %s from %s", app, strings.Join(o.clusters, ", "))
+		if err := s.confirm(ctx, []string{effect}); err != nil {
 			return err
 		}
 	}

@@ -56,6 +56,7 @@ type slot struct {
 	target  *target
 	subject *subject
 	placed
+	listed  map[string]*bool
 	content content
 
 	step rollout.Step

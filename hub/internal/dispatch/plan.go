@@ -38,9 +38,10 @@ func (f *Fleet) plan(ctx context.Context, m *member, app agentv1.AppReference, g
 	situation := rollout.Situation{App: app, Site: m.site(app, now), Held: s.held, Refusal: s.refusal, Removed: m.removed, Now: now}
 	if t != nil {
 		if s.target != t || s.subject != m.subject {
-			s.placed = t.place(m.subject)
+			s.placed, s.listed = t.place(m.subject), t.resources.Keep(m.subject.Cluster)
 		}
 		situation.Stance, situation.Problem, situation.Intent = s.stance, s.problem, t.intent
+		situation.Listed = s.listed
 		situation.Render = func(revision int64) rollout.Rendered { return f.render(ctx, m, s, revision) }
 	}
 	s.target, s.subject = t, m.subject

@@ -24,6 +24,8 @@ import (
 type target struct {
 	outline
 	rules *rules
+	// resources is nil unless the App is an operator.
+	resources *render.Resources
 	// revisions are by number. One that cannot be compiled has a problem instead.
 	revisions map[int64]*revision
 }
@@ -93,7 +95,7 @@ func compile(ctx context.Context, o outline, last *target, app *fleetv1.App, rev
 	if last != nil && !last.incomplete() && last.scope == o.scope && reflect.DeepEqual(last.outline, o) {
 		return last, nil
 	}
-	t := &target{outline: o, revisions: map[int64]*revision{}}
+	t := &target{outline: o, resources: render.CompileResources(app), revisions: map[int64]*revision{}}
 	if o.stance != rollout.Selected {
 		return t, nil
 	}

@@ -15,15 +15,19 @@ import (
 	"pennant.dev/pennant/hub/internal/expression"
 	"pennant.dev/pennant/hub/internal/grant"
 	"pennant.dev/pennant/hub/internal/placement"
+	"pennant.dev/pennant/hub/internal/removal"
 	"pennant.dev/pennant/hub/internal/render"
 	"pennant.dev/pennant/messaging"
 )
 
 // change is a proposed App, compiled. It never changes.
 type change struct {
-	app      agentv1.AppReference
-	removal  fleetv1.Removal
-	selector *placement.Selector
+	app     agentv1.AppReference
+	removal fleetv1.Removal
+	// aftermath says what becomes of the App on a cluster that it leaves.
+	aftermath string
+	resources *render.Resources
+	selector  *placement.Selector
 	// scope is what the App's namespace may do, and namespaces are those that the App has on a cluster.
 	scope      *grant.Scope
 	namespaces []string
@@ -55,6 +59,7 @@ func (r *reconciler) compile(ctx context.Context, preview *fleetv1.AppPreview) (
 	if app.Spec.Removal != nil {
 		c.removal = *app.Spec.Removal
 	}
+	c.aftermath, c.resources = aftermath(&app.Spec.Content, c.removal), render.CompileResources(app)
 	if c.selector, err = placement.Compile("spec.clusters", app.Spec.Clusters); err != nil {
 		return nil, err
 	}
@@ -111,8 +116,8 @@ func leaves(values document.Map, prefix []string) (paths [][]string) {
 	return paths
 }
 
-// foresee returns what the hub can tell by itself of a cluster: a result, or
-// that its agent must be asked, or neither if the App is nothing to it.
+// foresee returns what the hub can tell by itself of a cluster: a result, whether its agent
+// must be asked, or neither if the App is nothing to it. With both, the agent only adds detail to a removal.
 func (c *change) foresee(cluster *fleetv1.Cluster, subject *expression.Cluster) (known *result, ask bool) {
 	if cluster.Spec.Decommission != nil {
 		return nil, false
@@ -129,7 +134,7 @@ func (c *change) foresee(cluster *fleetv1.Cluster, subject *expression.Cluster) 
 	case err != nil:
 		return failure(err), false
 	case !picked && entry != nil && entry.Claim != nil && entry.Claim.Removal == nil:
-		return &result{outcome: fleetv1.OutcomeLost, message: c.aftermath()}, false
+		return &result{outcome: fleetv1.OutcomeLost, message: c.aftermath}, c.removal.Policy != fleetv1.RemovalKeep && cluster.Status.Reachable()
 	case !picked:
 		return nil, false
 	case pin >= 0:
@@ -140,18 +145,20 @@ func (c *change) foresee(cluster *fleetv1.Cluster, subject *expression.Cluster) 
 	return nil, true
 }
 
-func (c *change) aftermath() string {
-	switch {
-	case c.removal.Policy == fleetv1.RemovalKeep:
+func aftermath(content *fleetv1.Content, terms fleetv1.Removal) string {
+	if terms.Policy == fleetv1.RemovalKeep {
 		return "it would be left running, unclaimed"
-	case c.removal.DeleteData:
-		return "it would be uninstalled, and its data deleted"
 	}
-	return "it would be uninstalled, and its data kept"
+	return messaging.Clip("it would be uninstalled; " + removal.Describe(content, terms.DeleteData))
 }
 
 // propose returns one cluster's encoded proposal, and the blobs that go with it.
-func (c *change) propose(ctx context.Context, cluster *expression.Cluster) (encoded []byte, blobs []string, err error) {
+func (c *change) propose(ctx context.Context, cluster *expression.Cluster, leaving bool) (encoded []byte, blobs []string, err error) {
+	if leaving {
+		terms := &messaging.RemovalProposal{DeleteData: c.removal.DeleteData, Listed: c.resources.Keep(cluster)}
+		encoded, err = json.Marshal(messaging.Proposal{Removal: terms})
+		return encoded, nil, err
+	}
 	content, err := c.template.Render(cluster, c.valuesFrom)
 	if err != nil {
 		return nil, nil, err

@@ -31,6 +31,8 @@ type question struct {
 	subject  *expression.Cluster
 	proposal string
 	blobs    []string
+	// lost is the result of a cluster that would lose the App. It stands whatever the agent answers.
+	lost *result
 }
 
 func newPoll(ctx context.Context, id string, c *change, clusters []fleetv1.Cluster, deadline time.Time) *poll {
@@ -40,10 +42,11 @@ func newPoll(ctx context.Context, id string, c *change, clusters []fleetv1.Clust
 		subject := expression.Of(cluster, cluster.Status.Facts)
 		known, ask := c.foresee(cluster, subject)
 		if ask {
-			if encoded, blobs, err := c.propose(ctx, subject); err != nil {
+			if encoded, blobs, err := c.propose(ctx, subject, known != nil); err != nil {
 				known = failure(err)
 			} else {
-				p.questions[cluster.Name] = &question{subject: subject, proposal: blob.Digest(encoded), blobs: blobs}
+				p.questions[cluster.Name] = &question{subject: subject, proposal: blob.Digest(encoded), blobs: blobs, lost: known}
+				continue
 			}
 		}
 		if known != nil {
@@ -72,8 +75,12 @@ func (p *poll) awaited() []string {
 func (p *poll) take(cluster string, r result) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.questions[cluster] == nil {
+	q := p.questions[cluster]
+	if q == nil {
 		return
+	}
+	if q.lost != nil {
+		r.outcome, r.message = q.lost.outcome, q.lost.message
 	}
 	p.tally.add(cluster, r)
 	if delete(p.questions, cluster); len(p.questions) == 0 {
@@ -138,7 +145,7 @@ func (d *Desk) PreviewBlob(ctx context.Context, cluster string, request messagin
 	case slices.Contains(q.blobs, request.Digest):
 		return p.change.blobs[request.Digest], nil
 	case request.Digest == q.proposal:
-		if encoded, _, err := p.change.propose(ctx, q.subject); err == nil && blob.Digest(encoded) == q.proposal {
+		if encoded, _, err := p.change.propose(ctx, q.subject, q.lost != nil); err == nil && blob.Digest(encoded) == q.proposal {
 			return encoded, nil
 		}
 		return nil, messaging.Errorf(messaging.CodeNotFound, "a Secret changed during the preview; try again")

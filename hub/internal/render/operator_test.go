@@ -27,7 +27,7 @@ var _ = Describe("An operator", func() {
 		Expect(content.Operator.OperatorNamespace).To(Equal("cloud-resources-operator"))
 		Expect(content.Operator.Teardown).To(HaveExactElements("Postgres.integreatly.org", "Redis.integreatly.org", "BlobStorage.integreatly.org"))
 		Expect(content.Operator.Objects).To(HaveExactElements(ContainSubstring("backups-lisbon"), ContainSubstring("Postgres"), ContainSubstring("Redis")))
-		Expect(content.Operator.Resources[0]).To(And(HaveField("Name", "backups-lisbon"), HaveField("Namespace", "cloud-resources"), HaveField("Keep", true)))
+		Expect(content.Operator.Resources[0]).To(And(HaveField("Name", "backups-lisbon"), HaveField("Namespace", "cloud-resources"), HaveField("Keep", HaveValue(BeTrue()))))
 	})
 
 	It("takes a chart with values and overrides, as an App of a chart does", Label("Op2"), func() {

@@ -98,12 +98,25 @@ func frozen(app *fleetv1.App, artifacts []fleetv1.Artifact, values []byte) (flee
 	if git := gitOf(&spec.Content); git != nil {
 		git.SecretRef = nil
 	}
+	dropKeepFalse(&spec.Content)
 	if values != nil {
 		spec.ValuesFrom = fleetv1.Digest(blob.Digest(values))
 	}
 	var err error
 	spec.Digest, err = digestOf(&spec)
 	return spec, err
+}
+
+// dropKeepFalse leaves `keep: false` out of a revision. Like removal.deleteData, it is permission to delete
+// data, which only the App as it is now can give: a rollback or a pin must not bring it back.
+func dropKeepFalse(content *fleetv1.Content) {
+	for _, resources := range content.ResourceLists() {
+		for i, resource := range resources {
+			if resource.Keep != nil && !*resource.Keep {
+				resources[i].Keep = nil
+			}
+		}
+	}
 }
 
 func digestOf(spec *fleetv1.AppRevisionSpec) (fleetv1.Digest, error) {

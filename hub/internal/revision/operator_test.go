@@ -29,6 +29,20 @@ var _ = Describe("an operator from a chart", Label("Op2"), func() {
 		latestOf(app).Should(report(0, fleetv1.ReasonVersionNotFound, "spec.operator.chart"))
 	})
 
+	It("makes the same revision with keep: false as with no keep", func() {
+		with := func(keep *bool) fleetv1.AppRevisionSpec {
+			resources := []fleetv1.Resource{{ResourceTerms: agentv1.ResourceTerms{Keep: keep}}}
+			spec, err := frozen(&fleetv1.App{Spec: fleetv1.AppSpec{Content: fleetv1.Content{
+				Operator:  &fleetv1.Operator{Resources: resources},
+				Overrides: []fleetv1.Override{{Operator: &fleetv1.OperatorOverride{Resources: resources}}},
+			}}}, nil, nil)
+			Expect(err).NotTo(HaveOccurred())
+			return spec
+		}
+		Expect(with(new(false))).To(Equal(with(nil)))
+		Expect(with(new(true)).Digest).NotTo(Equal(with(nil).Digest))
+	})
+
 	It("cannot move, since its resources would be torn down on the way", func() {
 		app := create("db", fleetv1.Content{Operator: &fleetv1.Operator{Chart: web("1.0.0").Chart}})
 		refusal := func(change func(*fleetv1.Operator)) error {

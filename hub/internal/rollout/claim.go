@@ -41,6 +41,7 @@ func (s *Situation) nextClaim() *fleetv1.Claim {
 	claim = claim.DeepCopy()
 	if left && claim.AppUID == s.Intent.UID && !s.Intent.Keep {
 		claim.Removal.DeleteData = s.Intent.DeleteData
+		claim.Removal.Keep = s.keepForRemoval(claim.Removal.Keep)
 	}
 	if decommission := s.Site.Decommission; decommission != nil && decommission.DeleteData {
 		claim.Removal.DeleteData = true
@@ -70,6 +71,7 @@ func (s *Situation) release() *fleetv1.Claim {
 		Replaces: remember(s.Claim.Replaces, s.Intent.Replaces...),
 		Removal:  &fleetv1.PendingRemoval{Serial: s.Intent.Serial, ClusterSerial: s.Site.Serial, Generation: s.Intent.Generation},
 	}
+	claim.Removal.Keep = s.keepForRemoval(s.heldKeep())
 	// Whoever deletes an App or decommissions a cluster means what they see, even if that is Ahead.
 	if held := s.Held; held != nil && (s.Stance == Deleted || s.Site.Decommission != nil) {
 		removal := claim.Removal
@@ -85,8 +87,10 @@ func (s *Situation) release() *fleetv1.Claim {
 func (s *Situation) evict() *fleetv1.Claim {
 	held := s.Held
 	return &fleetv1.Claim{
-		AppUID:  held.AppUID,
-		Removal: &fleetv1.PendingRemoval{Serial: held.Serial, ClusterSerial: held.ClusterSerial, Generation: held.ClaimedAt},
+		AppUID: held.AppUID,
+		Removal: &fleetv1.PendingRemoval{
+			Serial: held.Serial, ClusterSerial: held.ClusterSerial, Generation: held.ClaimedAt, Keep: s.keepForRemoval(held.Keep),
+		},
 	}
 }
 

@@ -39,10 +39,10 @@ func Decide(s Situation) Step {
 }
 
 func (s *Situation) remove() Step {
-	deleteData := s.Claim.Removal.DeleteData
+	deleteData, keep := s.Claim.Removal.DeleteData, s.Claim.Removal.Keep
 	step := Step{
-		Remove:      &messaging.Removal{App: s.App, ID: removalID(s.Claim), DeleteData: deleteData},
-		Outstanding: s.Held == nil || !s.Held.Removing || s.Held.DeletingData != deleteData,
+		Remove:      &messaging.Removal{App: s.App, ID: removalID(s.Claim), DeleteData: deleteData, Keep: keep},
+		Outstanding: s.Held == nil || !s.Held.Removing || s.Held.DeletingData != deleteData || s.lacksKeep(keep),
 	}
 	var untold Problem
 	if step.Outstanding {

@@ -101,6 +101,9 @@ func (s *Situation) keep(want agentv1.Stamp) Step {
 	if held.Stamp != want || held.Gate != messaging.GateDigest(assignment.Gate) || held.Removing || held.Reason == agentv1.ReasonContentMissing {
 		step.Assign, step.Outstanding = assignment, true
 	}
+	if s.lacksKeep(assignment.Keep) {
+		step.Assign, step.Outstanding = assignment, true
+	}
 	// A confirmation alone is sent only to an agent that asks for it, since agents do not report having stored it.
 	if assignment.AllowEmpty && held.Reason == agentv1.ReasonReleaseEmpty {
 		step.Assign, step.Outstanding = assignment, true
@@ -127,6 +130,7 @@ func (s *Situation) assign(want agentv1.Stamp) *messaging.Assignment {
 		App: s.App, Stamp: want, Gate: agentv1.Gate{Cordon: s.Site.Cordon},
 		Rollback:   s.isRollback(want),
 		AllowEmpty: want.AppUID == s.Intent.UID && slices.Contains(s.Intent.AllowEmpty, want.Revision),
+		Keep:       s.keepForAssignment(),
 	}
 	if len(s.Intent.Windows) > 0 && !s.urgent(want, assignment.Gate) {
 		assignment.Gate.Windows, assignment.Gate.TimeZone = s.Intent.Windows, s.Site.TimeZone

@@ -110,6 +110,8 @@ type Situation struct {
 	Intent  Intent
 	Site    Site
 	Render  func(revision int64) Rendered
+	// Listed has the keep field of each resource that an operator App now lists for the cluster, by key.
+	Listed map[string]*bool
 
 	// Claim and Attempt are carried forward from the last step.
 	Claim   *fleetv1.Claim

@@ -410,8 +410,8 @@ spec:
                 properties:
                   deleteData:
                     description: |-
-                      deleteData also deletes CustomResourceDefinitions, PersistentVolumeClaims
-                      and Namespaces that belong to the installation.
+                      deleteData also deletes the installation's data: volumes and their claims, snapshots, CRDs,
+                      Namespaces, the objects that own any of those, NATS streams, and all of an operator's resources.
                     type: boolean
                 type: object
               revision:

@@ -331,6 +331,13 @@ spec:
                 maxItems: 32
                 type: array
                 x-kubernetes-list-type: atomic
+              keep:
+                additionalProperties:
+                  type: boolean
+                description: |-
+                  keep is what the App now says of resources, by Kind.group/namespace/name. Only a resource that is
+                  false here is deleted without deleteData. It stands outside the content, so it can change during a removal.
+                type: object
               objects:
                 description: objects is the digest of a stored JSON list, with an
                   object for each of the resources.
@@ -520,8 +527,8 @@ spec:
                 properties:
                   deleteData:
                     description: |-
-                      deleteData also deletes CustomResourceDefinitions, PersistentVolumeClaims
-                      and Namespaces that belong to the installation.
+                      deleteData also deletes the installation's data: volumes and their claims, snapshots, CRDs,
+                      Namespaces, the objects that own any of those, NATS streams, and all of an operator's resources.
                     type: boolean
                 type: object
               resources:
@@ -558,8 +565,10 @@ spec:
                       - healthy
                       type: object
                     keep:
-                      description: keep lets the object survive removal, unless deleteData
-                        is set.
+                      description: |-
+                        keep says what becomes of the object when the App is removed without deleteData, or stops listing it.
+                        With true it stays. With false it is deleted, with any data that it holds, unless it is itself a volume,
+                        claim, snapshot, CRD or Namespace. Without keep it is never deleted, and it blocks the App's removal.
                       type: boolean
                     kind:
                       description: kind is the object's.

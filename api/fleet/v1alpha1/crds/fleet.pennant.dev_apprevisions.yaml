@@ -1481,8 +1481,10 @@ spec:
                               - healthy
                               type: object
                             keep:
-                              description: keep lets the object survive removal, unless
-                                deleteData is set.
+                              description: |-
+                                keep says what becomes of the object when the App is removed without deleteData, or stops listing it.
+                                With true it stays. With false it is deleted, with any data that it holds, unless it is itself a volume,
+                                claim, snapshot, CRD or Namespace. Without keep it is never deleted, and it blocks the App's removal.
                               type: boolean
                             object:
                               description: |-
@@ -2394,8 +2396,10 @@ spec:
                                     - healthy
                                     type: object
                                   keep:
-                                    description: keep lets the object survive removal,
-                                      unless deleteData is set.
+                                    description: |-
+                                      keep says what becomes of the object when the App is removed without deleteData, or stops listing it.
+                                      With true it stays. With false it is deleted, with any data that it holds, unless it is itself a volume,
+                                      claim, snapshot, CRD or Namespace. Without keep it is never deleted, and it blocks the App's removal.
                                     type: boolean
                                   object:
                                     description: |-

@@ -1504,8 +1504,10 @@ spec:
                           - healthy
                           type: object
                         keep:
-                          description: keep lets the object survive removal, unless
-                            deleteData is set.
+                          description: |-
+                            keep says what becomes of the object when the App is removed without deleteData, or stops listing it.
+                            With true it stays. With false it is deleted, with any data that it holds, unless it is itself a volume,
+                            claim, snapshot, CRD or Namespace. Without keep it is never deleted, and it blocks the App's removal.
                           type: boolean
                         object:
                           description: |-
@@ -2401,8 +2403,10 @@ spec:
                                 - healthy
                                 type: object
                               keep:
-                                description: keep lets the object survive removal,
-                                  unless deleteData is set.
+                                description: |-
+                                  keep says what becomes of the object when the App is removed without deleteData, or stops listing it.
+                                  With true it stays. With false it is deleted, with any data that it holds, unless it is itself a volume,
+                                  claim, snapshot, CRD or Namespace. Without keep it is never deleted, and it blocks the App's removal.
                                 type: boolean
                               object:
                                 description: |-
@@ -2490,8 +2494,8 @@ spec:
                     type: integer
                   deleteData:
                     description: |-
-                      deleteData also deletes the App's CustomResourceDefinitions,
-                      PersistentVolumeClaims and Namespaces, which are otherwise kept.
+                      deleteData also deletes the App's data, which is otherwise kept: volumes and their claims, snapshots,
+                      CRDs, Namespaces, the objects that own any of those, NATS streams, and all of an operator's resources.
                     type: boolean
                   policy:
                     description: policy is Uninstall (the default), or Keep to leave

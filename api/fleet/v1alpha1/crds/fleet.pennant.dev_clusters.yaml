@@ -284,6 +284,12 @@ spec:
                                 removal covers no later claim.
                               format: int64
                               type: integer
+                            keep:
+                              additionalProperties:
+                                type: boolean
+                              description: keep is what the App said at the time of
+                                an operator's resources, by Kind.group/namespace/name.
+                              type: object
                             serial:
                               description: serial is the highest serial that the removal
                                 covers.

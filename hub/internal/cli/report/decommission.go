@@ -9,6 +9,7 @@ import (
 	agentv1 "pennant.dev/pennant/api/agent/v1alpha1"
 	fleetv1 "pennant.dev/pennant/api/fleet/v1alpha1"
 	"pennant.dev/pennant/hub/internal/cli/terminal"
+	"pennant.dev/pennant/hub/internal/removal"
 )
 
 // Decommission is what decommissioning a cluster will do to each App on it.
@@ -26,19 +27,19 @@ func PlanDecommission(cluster *fleetv1.Cluster, apps []fleetv1.App, deleteData, 
 	planned := map[agentv1.AppReference]bool{}
 	for i := range apps {
 		if entry := cluster.Status.App(apps[i].Reference()); entry != nil {
-			d.add(entry, *cmp.Or(apps[i].Spec.Removal, &fleetv1.Removal{}), deleteData)
+			d.add(entry, &apps[i].Spec.Content, *cmp.Or(apps[i].Spec.Removal, &fleetv1.Removal{}), deleteData)
 			planned[entry.AppReference] = true
 		}
 	}
 	for i, entry := range cluster.Status.Apps {
 		if !planned[entry.AppReference] {
-			d.add(&cluster.Status.Apps[i], fleetv1.Removal{}, deleteData)
+			d.add(&cluster.Status.Apps[i], nil, fleetv1.Removal{}, deleteData)
 		}
 	}
 	return d
 }
 
-func (d *Decommission) add(entry *fleetv1.ClusterApp, policy fleetv1.Removal, deleteData bool) {
+func (d *Decommission) add(entry *fleetv1.ClusterApp, content *fleetv1.Content, policy fleetv1.Removal, deleteData bool) {
 	name := entry.String()
 	if entry.Claim != nil && entry.Claim.Removal != nil {
 		// The App has left already, on the terms that it had then.
@@ -52,10 +53,10 @@ func (d *Decommission) add(entry *fleetv1.ClusterApp, policy fleetv1.Removal, de
 		d.kept = append(d.kept, []string{name, "kept", "no App claims it; 'pennant delete --unclaimed' removes it"})
 	case policy.Policy == fleetv1.RemovalKeep:
 		d.kept = append(d.kept, []string{name, "kept", "its removal.policy is Keep"})
-	case deleteData || policy.DeleteData:
-		d.removed, d.losesData = append(d.removed, []string{name, "uninstalled", "its data is DELETED: volume claims, CRDs, streams and kept resources"}), true
 	default:
-		d.removed = append(d.removed, []string{name, "uninstalled", "its volume claims, CRDs and kept resources stay; NATS streams block it"})
+		deleteData = deleteData || policy.DeleteData
+		d.removed = append(d.removed, []string{name, "uninstalled", removal.Describe(content, deleteData)})
+		d.losesData = d.losesData || deleteData || removal.DeletesResources(content)
 	}
 }
 

@@ -1,0 +1,94 @@
+package operator
+
+import (
+	"context"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"pennant.dev/pennant/agent/internal/deletion"
+	"pennant.dev/pennant/agent/internal/impersonate"
+	"pennant.dev/pennant/agent/internal/installation"
+	"pennant.dev/pennant/agent/internal/watch"
+	agentv1 "pennant.dev/pennant/api/agent/v1alpha1"
+)
+
+// Outcome is what would become of an Operator's objects, apart from those of its chart.
+type Outcome struct {
+	deletion.Result
+	// Blocking are the objects that would block a removal.
+	Blocking []deletion.Kept
+}
+
+// Preview says what the controller would delete and keep, if the Operator had the given spec. It writes nothing.
+func Preview(ctx context.Context, c client.Client, keeper *installation.Keeper, operator *agentv1.Operator) (Outcome, error) {
+	p := &pass{reconciler: &reconciler{client: c, keeper: keeper}, operator: operator}
+	own, others, err := p.listResources(ctx, teardownOrder(operator))
+	if err != nil {
+		return Outcome{}, err
+	}
+	fates, err := p.fatesOf(ctx, own)
+	if err != nil {
+		return Outcome{}, err
+	}
+	var o Outcome
+	var kept []metav1.PartialObjectMetadata
+	for _, object := range own {
+		switch ref, fate := watch.RefTo(&object), fates[object.UID]; {
+		case fate.undecided && operator.Spec.Remove != nil:
+			o.Blocking = append(o.Blocking, deletion.Kept{Ref: ref, Reason: "it may hold data, and has no keep"})
+		case fate.keep != "":
+			o.Kept, kept = append(o.Kept, deletion.Kept{Ref: ref, Reason: fate.keep}), append(kept, object)
+		default:
+			o.Going = append(o.Going, ref)
+		}
+	}
+	if operator.Spec.Remove == nil {
+		return o, nil
+	}
+	for _, object := range others {
+		if !p.unaffected(&object, kept) {
+			o.Blocking = append(o.Blocking, deletion.Kept{Ref: watch.RefTo(&object), Reason: "it needs the operator, and is not this App's"})
+		}
+	}
+	if err := p.previewSubscription(ctx, &o); err != nil {
+		return o, err
+	}
+	return o, p.previewNamespace(ctx, &o, kept)
+}
+
+func (p *pass) previewSubscription(ctx context.Context, o *Outcome) error {
+	if p.operator.Spec.Subscription == nil {
+		return nil
+	}
+	for _, kind := range []schema.GroupVersionKind{subscriptionKind, csvKind, groupKind} {
+		objects, err := p.list(ctx, kind.GroupKind(), subscription{p}.here(), mark(p.operator))
+		if err != nil {
+			return err
+		}
+		for _, object := range objects {
+			o.Going = append(o.Going, watch.RefTo(&object))
+		}
+	}
+	return nil
+}
+
+func (p *pass) previewNamespace(ctx context.Context, o *Outcome, kept []metav1.PartialObjectMetadata) error {
+	ref := watch.Ref{GroupVersionKind: namespaceKind, Name: p.operator.Spec.OperatorNamespace}
+	live := deletion.Named(ref)
+	if err := p.client.Get(impersonate.Agent(ctx), client.ObjectKeyFromObject(live), live); err != nil || !p.owns(live) {
+		return client.IgnoreNotFound(err)
+	}
+	if !p.deletingData() {
+		o.Kept = append(o.Kept, deletion.Kept{Ref: ref, Reason: "it may hold what the operator made"})
+		return nil
+	}
+	needed, err := p.needed(ctx, ref.Name, kept)
+	if needed {
+		o.Kept = append(o.Kept, deletion.Kept{Ref: ref, Reason: "a kept object or another App is in it"})
+	} else {
+		o.Going = append(o.Going, ref)
+	}
+	return err
+}
