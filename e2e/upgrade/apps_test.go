@@ -46,6 +46,7 @@ const (
     resources:
       - object: {apiVersion: example.com/v1, kind: Database, metadata: {name: orders}, spec: {size: 3}}
         health: {healthy: self.spec.size > 0}
+        keep: false
         outputs: {size: self.spec.size}`
 
 	kioskRollout = `

@@ -74,8 +74,6 @@ func (c *comparison) removal(ctx context.Context, terms *messaging.RemovalPropos
 		return err
 	case *agentv1.Operator:
 		return c.operatorRemoval(ctx, held, terms.Listed)
-	case *agentv1.Chart:
-		return c.releaseRemoval(ctx, &held.Spec)
 	}
 	return nil
 }
@@ -88,23 +86,11 @@ func (c *comparison) operatorRemoval(ctx context.Context, held *agentv1.Operator
 			keep[key] = *value
 		}
 	}
-	spec := &held.Spec
-	spec.Keep = keep
-	if spec.Release != nil {
-		release := &agentv1.ChartSpec{Assignment: spec.Assignment, Release: *spec.Release}
-		release.TargetNamespace = spec.OperatorNamespace
-		if err := c.releaseRemoval(ctx, release); err != nil {
-			return err
-		}
-	}
+	held.Spec.Keep = keep
 	outcome, err := operator.Preview(ctx, c.client, c.keeper, held)
 	c.noteRemoval(outcome.Result)
 	c.note("would block the removal", outcome.Blocking)
 	return err
-}
-
-func (c *comparison) releaseRemoval(ctx context.Context, spec *agentv1.ChartSpec) error {
-	return nil
 }
 
 const wouldBeDeleted = "would be deleted"
