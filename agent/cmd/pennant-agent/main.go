@@ -11,11 +11,13 @@ import (
 	"net"
 	"net/http"
 	"os"
+	"runtime/debug"
 	"time"
 
 	"github.com/go-logr/logr"
 	_ "golang.org/x/crypto/x509roots/fallback" // the image has no roots, and a hub's certificate may be a public one
 	"k8s.io/klog/v2"
+	"k8s.io/utils/clock"
 	"sigs.k8s.io/controller-runtime/pkg/client/config"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/controller-runtime/pkg/manager/signals"
@@ -23,6 +25,8 @@ import (
 	"pennant.dev/pennant/agent/internal/access"
 	"pennant.dev/pennant/agent/internal/chart"
 	"pennant.dev/pennant/agent/internal/daemon"
+	"pennant.dev/pennant/agent/internal/helm"
+	"pennant.dev/pennant/agent/internal/memory"
 	"pennant.dev/pennant/agent/internal/nats"
 	"pennant.dev/pennant/agent/internal/operator"
 	"pennant.dev/pennant/agent/internal/preview"
@@ -31,8 +35,17 @@ import (
 )
 
 func main() {
+	helm.ServeIfWorker()
+
 	previewer := &preview.Previewer{}
-	options := daemon.Options{Controllers: []daemon.Controller{chart.Setup, nats.Setup, operator.Setup, previewer.Setup}, Previewer: previewer}
+	options := daemon.Options{
+		Controllers: []daemon.Controller{chart.Setup, nats.Setup, operator.Setup, previewer.Setup},
+		Previewer:   previewer,
+		Clock:       clock.RealClock{},
+		// The chart sets GOMEMLIMIT from the container's limit.
+		Memory: memory.Divide(debug.SetMemoryLimit(-1)),
+	}
+	debug.SetMemoryLimit(options.Memory.Agent)
 	flag.StringVar(&options.Namespace, "namespace", "pennant-system", "The agent's own namespace.")
 	flag.StringVar(&options.Release, "release", "pennant-agent", "The agent's own Helm release, which it may upgrade and never uninstalls.")
 	flag.StringVar(&options.TokenSecret, "token-secret", "pennant-agent-token", "The Secret that holds the join token, under the key \"token\".")
@@ -47,6 +60,7 @@ func main() {
 	flag.StringVar(&options.Network.Proxy, "proxy", "", "The `URL` of an HTTP proxy through which to reach the hub, in place of HTTPS_PROXY.")
 	flag.StringVar(&options.Network.ProxyCredentials, "proxy-credentials", "", "A `folder` with the files username and password, for the proxy.")
 	flag.StringVar(&options.Network.CAFile, "ca-file", "", "A PEM `file` of CAs to trust besides the hub's.")
+	flag.DurationVar(&options.WorkerIdleTimeout, "worker-idle-timeout", 30*time.Second, "How long the process that renders charts waits for more.")
 	healthAddress := flag.String("health-address", ":8081", "Where to serve /healthz, /readyz and /metrics, or 0 for nowhere.")
 	verbose := flag.Bool("verbose", false, "Also log detail.")
 	flag.Parse()

@@ -19,6 +19,7 @@ import (
 	"pennant.dev/pennant/agent/internal/bootstrap"
 	"pennant.dev/pennant/agent/internal/impersonate"
 	"pennant.dev/pennant/agent/internal/installation"
+	"pennant.dev/pennant/messaging"
 	"pennant.dev/pennant/messaging/blob"
 )
 
@@ -37,9 +38,10 @@ type Cluster struct {
 func Start() *Cluster {
 	GinkgoHelper()
 	cluster := StartEmpty()
+	Expect(bootstrap.Ensure(context.Background(), cluster, messaging.Version)).To(Succeed())
 	crds, err := bootstrap.CRDs()
 	Expect(err).NotTo(HaveOccurred())
-	_, err = envtest.InstallCRDs(cluster.Config, envtest.CRDInstallOptions{CRDs: crds, MaxTime: patience})
+	err = envtest.WaitForCRDs(cluster.Config, crds, envtest.CRDInstallOptions{MaxTime: patience, PollInterval: 100 * time.Millisecond})
 	Expect(err).NotTo(HaveOccurred())
 	return cluster
 }

@@ -3,6 +3,7 @@ package agenttest
 import (
 	"net/http"
 	"slices"
+	"strings"
 	"sync"
 
 	. "github.com/onsi/ginkgo/v2"
@@ -36,13 +37,18 @@ func (w *Writes) List() []string {
 	return slices.Clone(w.requests)
 }
 
+// IsWrite says whether a request changes something, other than to keep the agent's Lease.
+func IsWrite(request *http.Request) bool {
+	return request.Method != http.MethodGet && !request.URL.Query().Has("dryRun") && !strings.Contains(request.URL.Path, "/leases")
+}
+
 type recorder struct {
 	writes *Writes
 	next   http.RoundTripper
 }
 
 func (r recorder) RoundTrip(request *http.Request) (*http.Response, error) {
-	if request.Method != http.MethodGet && !request.URL.Query().Has("dryRun") {
+	if IsWrite(request) {
 		r.writes.mu.Lock()
 		r.writes.requests = append(r.writes.requests, request.Method+" "+request.URL.Path)
 		r.writes.mu.Unlock()

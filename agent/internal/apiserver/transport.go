@@ -12,8 +12,12 @@ import (
 	"k8s.io/client-go/rest"
 )
 
-// CallTimeout is the longest that the agent lets any call but a watch take.
-const CallTimeout = 10 * time.Second
+const (
+	// ProbeTimeout limits the calls that tell whether the API server answers, and those that keep the Lease.
+	ProbeTimeout = 10 * time.Second
+	// CallTimeout limits every other call but a watch. It is the API server's own limit, and leaves room for slow admission webhooks.
+	CallTimeout = time.Minute
+)
 
 // Bound returns a config whose calls, watches aside, are cancelled after timeout.
 // The config's own Timeout would end watches too.

@@ -1,6 +1,7 @@
 package chart
 
 import (
+	"slices"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -19,6 +20,11 @@ const (
 	// forgiveAfter is how long a rest starts the count again.
 	forgiveAfter = time.Hour
 )
+
+// needNewContent are the failures that trying again is unlikely to mend.
+var needNewContent = []string{
+	agentv1.ReasonValuesInvalid, agentv1.ReasonReleaseTooLarge, agentv1.ReasonReleaseEmpty, agentv1.ReasonLimitExceeded,
+}
 
 // attempts paces the actions on one generation of a Chart. Successes count too:
 // a release that needs deploying again and again is being fought over.
@@ -61,8 +67,10 @@ func (a attempts) hold(now time.Time) *installation.Hold {
 		hold.Status, hold.Reason, hold.Message = metav1.ConditionFalse, a.failure.Reason, a.failure.Message
 		// The wait doubles from when patience ran out, however many attempts that took.
 		delay = min(firstRetry+a.last.Sub(a.first)-a.failure.Patience, longestRetry)
-		if a.failure.Reason == agentv1.ReasonValuesInvalid || a.failure.Reason == agentv1.ReasonReleaseTooLarge {
-			delay = longestRetry // only new content can help
+		if slices.Contains(needNewContent, a.failure.Reason) {
+			delay = longestRetry
+		} else if a.failure.HookRunning {
+			delay = firstPatientRetry // the next attempt only waits for it
 		}
 	}
 	if hold.RecheckIn = a.last.Add(delay).Sub(now); hold.RecheckIn <= 0 {

@@ -4,6 +4,7 @@ package chart
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"sync"
 	"time"
@@ -28,7 +29,7 @@ import (
 
 // Setup adds the controller to a manager.
 func Setup(mgr manager.Manager, keeper *installation.Keeper) error {
-	cluster, err := helm.NewCluster(mgr.GetConfig())
+	cluster, err := helm.NewCluster(mgr.GetConfig(), keeper.Workers, keeper.Memory)
 	if err != nil {
 		return fmt.Errorf("preparing Helm: %w", err)
 	}
@@ -94,6 +95,8 @@ func (r *reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 	switch denial := installation.Denial(ctx, err); {
 	case ctx.Err() != nil:
 		return reconcile.Result{}, nil //nolint:nilerr // The manager is stopping, and the next one carries on.
+	case errors.Is(err, helm.ErrObsolete):
+		return reconcile.Result{}, nil // the change has queued another pass
 	case denial != nil:
 		err = nil
 		p.notApplied(denial)

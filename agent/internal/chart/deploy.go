@@ -4,8 +4,13 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
+	"time"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	polling "k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"pennant.dev/pennant/agent/internal/health"
@@ -13,6 +18,12 @@ import (
 	"pennant.dev/pennant/agent/internal/installation"
 	agentv1 "pennant.dev/pennant/api/agent/v1alpha1"
 	"pennant.dev/pennant/messaging/blob"
+)
+
+const (
+	// maxHookFailures is how many runs of hooks may fail for one order of the hub.
+	maxHookFailures = 3
+	obsoletePoll    = 250 * time.Millisecond
 )
 
 // deploy installs or upgrades the release, unless something holds it back.
@@ -44,13 +55,25 @@ func (p *pass) clearance(ctx context.Context, s situation) (hold *installation.H
 		hold, err = p.keeper.Prepare(ctx, p.chart, false)
 	}
 	if hold == nil {
-		return cmp.Or(p.memory.attempts.hold(s.now), p.awaitHub(s)), err
+		return cmp.Or(hookLimit(s), p.memory.attempts.hold(s.now), p.awaitHub(s)), err
 	}
 	// A window that shuts must not hide how the attempt in it ended.
 	if failure := p.memory.attempts.failure; failure != nil && failure.Patience == 0 && hold.Reason == agentv1.ReasonWaitingForWindow {
 		hold.Status, hold.Reason, hold.Message = metav1.ConditionFalse, failure.Reason, failure.Message
 	}
 	return hold, err
+}
+
+// hookLimit holds content whose hooks have failed too often. A migration that fails may do harm each time that it runs.
+func hookLimit(s situation) *installation.Hold {
+	failures, last := s.history.Latest().HookFailures(attemptOf(s.spec))
+	if failures < maxHookFailures {
+		return nil
+	}
+	return &installation.Hold{
+		Status: metav1.ConditionFalse, Reason: agentv1.ReasonHookFailed,
+		Message: fmt.Sprintf("%s. After %d failed runs, it is not run again until the App changes or its rollout is resumed", last, failures),
+	}
 }
 
 // missingError names content that is not stored.
@@ -60,26 +83,48 @@ func (e missingError) Error() string { return string(e) + " is not stored" }
 
 // install makes one attempt, or returns a hold if content is missing.
 func (p *pass) install(ctx context.Context, s situation) (*installation.Hold, error) {
-	request := helm.Request{InstallOptions: s.spec.InstallOptions, Owner: ownerOf(s.spec), Input: inputOf(s.spec)}
-	endAnnouncement := func() {}
-	request.Fetch = func(ctx context.Context) (helm.Content, error) {
-		content, err := p.fetch(ctx)
-		if err != nil {
-			return content, err
-		}
-		log.FromContext(ctx).Info("Deploying", "state", s.state(), "revision", s.history.Latest().Revision+1)
-		endAnnouncement = p.announceIfSlow(ctx, agentv1.ReasonInstalling, "Helm is applying the release and running its hooks")
-		return content, nil
-	}
+	watching, stopWatching := context.WithCancel(ctx)
+	defer stopWatching()
+	request := requestFor(s.spec)
+	request.Fetch, request.Obsolete = p.fetch, p.obsolete(watching)
 	if err := guardSelf(ctx, p.keeper, p.release, s, &request); err != nil {
 		return nil, err
 	}
+	log.FromContext(ctx).Info("Deploying", "state", s.state())
+	endAnnouncement := p.announceIfSlow(ctx, agentv1.ReasonInstalling, "The agent is rendering the release, applying it and running its hooks")
 	err := timed("deploy", func() error { return p.release.Deploy(ctx, s.history, request) })
 	endAnnouncement()
 	if what, missing := errors.AsType[missingError](err); missing {
 		return installation.ContentMissing(string(what)), nil
 	}
 	return nil, p.attempt(err)
+}
+
+func requestFor(spec *agentv1.ChartSpec) helm.Request {
+	return helm.Request{
+		InstallOptions: spec.InstallOptions, Owner: ownerOf(spec), Input: inputOf(spec), Attempt: attemptOf(spec),
+		AppRevision: spec.Revision, Rollback: spec.Rollback, AllowEmpty: spec.AllowEmpty,
+	}
+}
+
+// obsolete returns a channel that is closed once the Chart asks for other content, another timeout or a removal.
+// The work queue cannot tell a pass that is under way, so this looks at the cache until ctx ends.
+func (p *pass) obsolete(ctx context.Context) <-chan struct{} {
+	uid, generation, spec := p.chart.UID, p.chart.Generation, p.chart.Spec.DeepCopy()
+	obsolete := make(chan struct{})
+	go func() {
+		if polling.PollUntilContextCancel(ctx, obsoletePoll, false, func(ctx context.Context) (bool, error) {
+			var now agentv1.Chart
+			if err := p.cache.Get(ctx, p.key, &now); err != nil {
+				return apierrors.IsNotFound(err), nil
+			}
+			changed := now.Spec.Remove != nil || inputOf(&now.Spec) != inputOf(spec) || !ptr.Equal(now.Spec.Timeout, spec.Timeout)
+			return now.UID != uid || now.Generation > generation && changed, nil
+		}) == nil {
+			close(obsolete)
+		}
+	}()
+	return obsolete
 }
 
 func (p *pass) fetch(ctx context.Context) (content helm.Content, err error) {

@@ -27,7 +27,7 @@ var _ = Describe("Drift", func() {
 
 	It("is not found in how the API server spells, defaults or drops fields", Label("R1"), func() {
 		web := create("web", manifests(
-			deployment(`resources: {limits: {cpu: 1000m, memory: 3072Mi}, requests: {cpu: 0.1}}, stdin: false, args: [], misspelt: 1,
+			deployment(`resources: {limits: {cpu: 1000m, memory: 3072Mi}, requests: {cpu: 0.1}}, stdin: false, args: [],
   env: [{name: A, value: ""}, {name: A, value: again}], ports: [{containerPort: 53}, {containerPort: 53, protocol: UDP}]`),
 			`{apiVersion: v1, kind: Service, metadata: {name: web, annotations: null}, spec: {type: NodePort, clusterIP: "", ports: [{port: 80, nodePort: 0}]}}`,
 			`{apiVersion: v1, kind: Secret, metadata: {name: web}, stringData: {password: secret}}`,

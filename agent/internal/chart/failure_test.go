@@ -27,7 +27,7 @@ var _ = Describe("A chart that cannot be installed", func() {
 		create("template", chartOf(files{"templates/bad.yaml": "{{ nope }}"})).expectFailure(agentv1.ReasonChartInvalid, "bad.yaml", "nope")
 		create("needy", chartOf(needy)).expectFailure(agentv1.ReasonChartInvalid, "redis is missing")
 		create("kindless", manifests("{name: x}")).expectFailure(agentv1.ReasonChartInvalid, "document 1")
-		create("taken", chartOf(greeter)).expectFailure(agentv1.ReasonOwnershipConflict, `ConfigMap "taken"`, "adopt: Resources")
+		create("taken", chartOf(greeter)).expectFailure(agentv1.ReasonOwnershipConflict, "ConfigMap "+target+"/taken", "adopt: Resources")
 		create("patch", chartOf(greeter), func(spec *agentv1.ChartSpec) {
 			spec.Patches = []agentv1.Patch{{Patch: "{kind: Service, metadata: {name: none}}"}}
 		}).expectFailure(agentv1.ReasonChartInvalid, "patches[0]", "no Service named none")

@@ -100,13 +100,12 @@ var _ = Describe("A gate", func() {
 			clock.SetTime(two)
 			web := create("web", chartOf(greeter.with("templates/hook.yaml", hookJob("pre-upgrade", ""))), nightly).expectInstalled()
 			web.change(values(`{"greeting":"new"}`))
-			Eventually(theHook.exists).Should(BeTrue())
-			firstRun := theHook.at("metadata.uid")
+			Eventually(runningHook).WithArguments("web", 2).Should(BeTrue())
 
 			agent.stop()
 			clock.Step(2 * time.Hour)
 			agent.start()
-			completeHook(firstRun)
+			completeHook(nil)
 
 			web.expectInstalled()
 		})

@@ -133,9 +133,20 @@ func (o object) expect(path string, value any) {
 // edit merges YAML into the object, as the named program.
 func (o object) edit(manager, patch string) {
 	GinkgoHelper()
+	o.patch(types.MergePatchType, manager, patch)
+}
+
+// editStrategically is edit, but merges lists by their keys.
+func (o object) editStrategically(manager, patch string) {
+	GinkgoHelper()
+	o.patch(types.StrategicMergePatchType, manager, patch)
+}
+
+func (o object) patch(kind types.PatchType, manager, patch string) {
+	GinkgoHelper()
 	encoded, err := yaml.YAMLToJSON([]byte(patch))
 	Expect(err).NotTo(HaveOccurred())
-	Expect(cluster.Patch(ctx, o.blank(), client.RawPatch(types.MergePatchType, encoded), client.FieldOwner(manager))).To(Succeed())
+	Expect(cluster.Patch(ctx, o.blank(), client.RawPatch(kind, encoded), client.FieldOwner(manager))).To(Succeed())
 }
 
 // put creates an object in the target namespace.
@@ -159,13 +170,32 @@ func ensureTarget() {
 // completeHook waits for a run of the hook other than an earlier one, and does the Job controller's part.
 func completeHook(earlier any) {
 	GinkgoHelper()
+	endHook(earlier, batchv1.JobStatus{CompletionTime: new(metav1.Now()), Succeeded: 1}, "", batchv1.JobSuccessCriteriaMet, batchv1.JobComplete)
+}
+
+// failHook is completeHook for a run that fails. It returns that run's UID.
+func failHook(earlier any) any {
+	GinkgoHelper()
+	return endHook(earlier, batchv1.JobStatus{Failed: 1}, batchv1.JobReasonBackoffLimitExceeded, batchv1.JobFailureTarget, batchv1.JobFailed)
+}
+
+func endHook(earlier any, status batchv1.JobStatus, reason string, conditions ...batchv1.JobConditionType) string {
+	GinkgoHelper()
 	Eventually(theHook.at).WithArguments("metadata.uid").Should(And(Not(BeNil()), Not(BeEquivalentTo(fmt.Sprint(earlier)))))
 	var job batchv1.Job
 	Expect(cluster.Get(ctx, client.ObjectKey{Namespace: target, Name: theHook.name}, &job)).To(Succeed())
-	job.Status = batchv1.JobStatus{StartTime: new(metav1.Now()), CompletionTime: new(metav1.Now()), Succeeded: 1, Conditions: []batchv1.JobCondition{
-		{Type: batchv1.JobSuccessCriteriaMet, Status: corev1.ConditionTrue}, {Type: batchv1.JobComplete, Status: corev1.ConditionTrue},
-	}}
+	job.Status, job.Status.StartTime = status, &job.CreationTimestamp
+	for _, condition := range conditions {
+		job.Status.Conditions = append(job.Status.Conditions, batchv1.JobCondition{Type: condition, Status: corev1.ConditionTrue, Reason: reason})
+	}
 	Expect(cluster.Status().Update(ctx, &job)).To(Succeed())
+	return string(job.UID)
+}
+
+// runningHook says whether Helm's record of a revision shows a hook as running.
+func runningHook(name string, revision int) bool {
+	stored, err := plainHelm().Releases.Get(name, revision)
+	return err == nil && slices.ContainsFunc(stored.Hooks, func(hook *release.Hook) bool { return hook.LastRun.Phase == release.HookPhaseRunning })
 }
 
 // plainHelm is Helm as its command sets it up, with nothing of Pennant's.

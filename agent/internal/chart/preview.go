@@ -46,7 +46,8 @@ func Preview(ctx context.Context, keeper *installation.Keeper, cluster *helm.Clu
 	}
 	good, _ := s.history.LastGood()
 	p.FromHeld = held != nil && good.Input == inputOf(held)
-	request := helm.Request{InstallOptions: spec.InstallOptions, Owner: ownerOf(spec), Input: inputOf(spec), Fetch: fetch}
+	request := requestFor(spec)
+	request.Fetch = fetch
 	if err := guardSelf(ctx, keeper, release, s, &request); err != nil {
 		return p, err
 	}

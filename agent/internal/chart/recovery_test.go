@@ -1,9 +1,6 @@
 package chart_test
 
 import (
-	"encoding/base64"
-	"encoding/json"
-	"encoding/pem"
 	"fmt"
 	"net/http"
 	"net/http/httptest"
@@ -12,9 +9,7 @@ import (
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 	"helm.sh/helm/v3/pkg/release"
-	admissionv1 "k8s.io/api/admission/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	agentv1 "pennant.dev/pennant/api/agent/v1alpha1"
 )
@@ -25,21 +20,24 @@ const service = `{apiVersion: v1, kind: Service, metadata: {name: web}, spec: {p
 var _ = Describe("Recovering", func() {
 	withAgent()
 
-	It("finishes an upgrade that the agent was stopped in, without uninstalling", Label("H1"), func() {
+	It("finishes an upgrade that the agent was stopped in, without uninstalling or starting its hook again", Label("H1"), func() {
 		hooked := greeter.with("templates/hook.yaml", hookJob("pre-upgrade", "helm.sh/hook-delete-policy: hook-succeeded"))
 		web := create("web", chartOf(hooked)).expectInstalled()
 		uid := configMapNamed("web").at("metadata.uid")
 		web.change(values(`{"greeting":"again"}`))
 		Eventually(theHook.exists).Should(BeTrue())
+		Eventually(runningHook).WithArguments("web", 2).Should(BeTrue())
 		firstRun := theHook.at("metadata.uid")
 
 		agent.stop()
 		Expect(history("web")).To(HaveExactElements("1 deployed", "2 pending-upgrade"))
 		agent.start()
-		completeHook(firstRun)
+		Eventually(history).WithArguments("web").Should(ContainElement("2 failed"))
+		Consistently(theHook.at, briefly).WithArguments("metadata.uid").Should(Equal(firstRun))
+		completeHook(nil)
 
 		web.expectInstalled()
-		Expect(history("web")).To(HaveExactElements("1 superseded", "2 failed", "3 deployed"))
+		Expect(history("web")).To(HaveExactElements("1 superseded", "2 deployed"))
 		Expect(configMapNamed("web").at("metadata.uid")).To(Equal(uid))
 		Expect(configMapNamed("web").at("data.greeting")).To(Equal("again"))
 	})
@@ -182,23 +180,7 @@ var _ = Describe("Recovering", func() {
 
 	It("waits for a webhook that is not up yet", Label("H8"), func() {
 		var up atomic.Bool
-		server := httptest.NewTLSServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-			var review admissionv1.AdmissionReview
-			if !up.Load() || json.NewDecoder(r.Body).Decode(&review) != nil {
-				w.WriteHeader(http.StatusBadGateway)
-				return
-			}
-			review.Response = &admissionv1.AdmissionResponse{UID: review.Request.UID, Allowed: true}
-			_ = json.NewEncoder(w).Encode(review)
-		}))
-		DeferCleanup(server.Close)
-		ca := base64.StdEncoding.EncodeToString(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw}))
-		webhook := put(fmt.Sprintf(`{apiVersion: admissionregistration.k8s.io/v1, kind: ValidatingWebhookConfiguration, metadata: {name: %s},
-  webhooks: [{name: %s, sideEffects: None, admissionReviewVersions: [v1], clientConfig: {url: %q, caBundle: %s},
-    namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: %[1]s}},
-    rules: [{apiGroups: [""], apiVersions: [v1], resources: [configmaps], operations: [CREATE]}]}]}`, target, group(), server.URL, ca))
-		DeferCleanup(func() error { return cluster.Delete(ctx, webhook) })
-		Eventually(func() error { return cluster.Create(ctx, configMapNamed("probe").blank(), client.DryRunAll) }).ShouldNot(Succeed())
+		admit(up.Load)
 
 		web := create("web", chartOf(greeter)).expect(metav1.ConditionUnknown, agentv1.ReasonInstalling, "failed calling webhook")
 		up.Store(true)

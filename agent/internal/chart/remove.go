@@ -60,7 +60,7 @@ func (p *pass) uninstall(ctx context.Context, s situation) error {
 		return err
 	}
 	log.FromContext(ctx).Info("Uninstalling", "state", s.state())
-	return p.attempt(timed("uninstall", func() error { return p.release.Uninstall(ctx, s.history, s.spec.Timeout.Or(helm.DefaultTimeout)) }))
+	return p.attempt(timed("uninstall", func() error { return p.release.Uninstall(ctx, s.history, s.spec.Timeout) }))
 }
 
 func (p *pass) sweep(ctx context.Context, s situation) (changed bool, err error) {

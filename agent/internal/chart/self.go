@@ -2,7 +2,6 @@ package chart
 
 import (
 	"context"
-	"crypto/sha256"
 	"fmt"
 	"time"
 
@@ -50,11 +49,6 @@ func (s situation) nextForSelf() action {
 		return decline
 	}
 	return ""
-}
-
-// attemptOf names one order to upgrade. The same content under a new serial is asked for again.
-func attemptOf(spec *agentv1.ChartSpec) string {
-	return fmt.Sprintf("%.20x", sha256.Sum256(fmt.Append(nil, inputOf(spec), spec.AppUID, spec.Serial)))
 }
 
 func (p *pass) try(ctx context.Context, s situation) (changed bool, err error) {

@@ -17,10 +17,13 @@ import (
 	testclock "k8s.io/utils/clock/testing"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
+	"pennant.dev/pennant/agent/internal/agenttest/daemontest"
 	"pennant.dev/pennant/agent/internal/chart"
 	"pennant.dev/pennant/agent/internal/helm"
 	"pennant.dev/pennant/agent/internal/installation"
+	"pennant.dev/pennant/agent/internal/memory"
 	"pennant.dev/pennant/agent/internal/self"
+	"pennant.dev/pennant/agent/internal/worker"
 	agentv1 "pennant.dev/pennant/api/agent/v1alpha1"
 	"pennant.dev/pennant/charts"
 	"pennant.dev/pennant/messaging"
@@ -48,10 +51,10 @@ var _ = Describe("The agent's own release", func() {
 		release *helm.Release
 	)
 	start := func() {
-		agent.stop = cluster.RunManager(agent.namespace, clock, func(mgr manager.Manager, keeper *installation.Keeper) error {
+		agent.stop = daemontest.Run(cluster, daemontest.Options(agent.namespace, clock, func(mgr manager.Manager, keeper *installation.Keeper) error {
 			keeper.Release, keeper.HubInReach = self.Name, func() bool { return !hubAway.Load() }
 			return chart.Setup(mgr, keeper)
-		})
+		}))
 	}
 	deployment := func() *appsv1.Deployment {
 		d, err := self.Read(ctx, cluster, agent.namespace)
@@ -82,7 +85,7 @@ var _ = Describe("The agent's own release", func() {
 	BeforeEach(func() {
 		agent, clock = &testAgent{namespace: cluster.NewNamespace(ctx)}, testclock.NewFakeClock(time.Now())
 		hubAway.Store(false)
-		helmCluster, err := helm.NewCluster(cluster.Config)
+		helmCluster, err := helm.NewCluster(cluster.Config, worker.NewPool(worker.Options{MemoryLimit: 1 << 30}), memory.NewBudget(1<<30))
 		Expect(err).NotTo(HaveOccurred())
 		release, err = helmCluster.Release(agent.namespace, self.Name)
 		Expect(err).NotTo(HaveOccurred())

@@ -148,6 +148,11 @@ func ownerOf(spec *agentv1.ChartSpec) helm.Owner {
 	return helm.Owner{Namespace: spec.App.Namespace, Name: agentv1.Label(spec.App.Name, validation.LabelValueMaxLength)}
 }
 
+// attemptOf names one order to upgrade. The same content under a new serial is asked for again.
+func attemptOf(spec *agentv1.ChartSpec) string {
+	return fmt.Sprintf("%.20x", sha256.Sum256(fmt.Append(nil, inputOf(spec), spec.AppUID, spec.Serial)))
+}
+
 // inputOf digests all that decides what Helm installs, and nothing else. Were
 // its result to change between versions of the agent, every release would be upgraded.
 func inputOf(spec *agentv1.ChartSpec) string {

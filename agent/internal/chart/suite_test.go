@@ -27,7 +27,9 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"pennant.dev/pennant/agent/internal/agenttest"
+	"pennant.dev/pennant/agent/internal/agenttest/daemontest"
 	"pennant.dev/pennant/agent/internal/chart"
+	"pennant.dev/pennant/agent/internal/daemon"
 	agentv1 "pennant.dev/pennant/api/agent/v1alpha1"
 	"pennant.dev/pennant/messaging/blob"
 )
@@ -61,11 +63,13 @@ func withAgentOn(clock clock.Clock) {
 	})
 }
 
-// testAgent runs the controller, and sees its requests.
+// testAgent runs the controller in the agent's daemon, and sees its requests.
 type testAgent struct {
 	namespace string
 	clock     clock.Clock
 	stop      func()
+	// configure may change the daemon's options, from the next start on.
+	configure func(*daemon.Options)
 
 	mu     sync.Mutex
 	writes []string
@@ -87,13 +91,17 @@ func (a *testAgent) start() {
 			return next.RoundTrip(request)
 		})
 	})
-	a.stop = observed.RunManager(a.namespace, a.clock, chart.Setup)
+	options := daemontest.Options(a.namespace, a.clock, chart.Setup)
+	if a.configure != nil {
+		a.configure(&options)
+	}
+	a.stop = daemontest.Run(observed, options)
 }
 
 func (a *testAgent) see(request *http.Request) *http.Response {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	if request.Method != http.MethodGet && !request.URL.Query().Has("dryRun") && !strings.Contains(request.URL.Path, "/events") {
+	if agenttest.IsWrite(request) && !strings.Contains(request.URL.Path, "/events") {
 		a.writes = append(a.writes, request.Method+" "+request.URL.Path)
 	}
 	if a.answer == nil {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"reflect"
+	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -47,8 +48,9 @@ func (p *pass) tend(ctx context.Context, s situation) (err error) {
 	case drifted != "":
 		p.Set(agentv1.ConditionInstalled, metav1.ConditionTrue, agentv1.ReasonDrifted, drifted)
 	default:
+		deployed := fmt.Sprintf("Revision %d of Helm release %s is deployed", s.history.Latest().Revision, s.spec.ReleaseName)
 		p.Set(agentv1.ConditionInstalled, metav1.ConditionTrue, agentv1.ReasonInstalled,
-			fmt.Sprintf("Revision %d of Helm release %s is deployed", s.history.Latest().Revision, s.spec.ReleaseName))
+			strings.Join(append([]string{deployed}, s.history.Latest().Warnings()...), ". "))
 	}
 	return nil
 }
@@ -76,13 +78,16 @@ func (p *pass) check(ctx context.Context) health.Verdict {
 func (p *pass) guard(ctx context.Context, record helm.Record) (string, error) {
 	// The revision is unpacked at most once in a pass, and in most not at all.
 	var contents *helm.Contents
-	manifest := func(ctx context.Context) ([]*unstructured.Unstructured, error) {
+	defer func() {
+		if contents != nil {
+			contents.Close()
+		}
+	}()
+	manifest := func(ctx context.Context) (_ []*unstructured.Unstructured, err error) {
 		if contents == nil {
-			unpacked, err := p.release.Contents(ctx, record.Revision)
-			if err != nil {
+			if contents, err = p.release.Contents(ctx, record); err != nil {
 				return nil, err
 			}
-			contents = &unpacked
 		}
 		return contents.Objects, nil
 	}

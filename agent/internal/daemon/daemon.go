@@ -26,7 +26,9 @@ import (
 	"pennant.dev/pennant/agent/internal/installation"
 	"pennant.dev/pennant/agent/internal/lease"
 	"pennant.dev/pennant/agent/internal/link"
+	"pennant.dev/pennant/agent/internal/memory"
 	"pennant.dev/pennant/agent/internal/uplink"
+	"pennant.dev/pennant/agent/internal/worker"
 	"pennant.dev/pennant/messaging"
 )
 
@@ -60,6 +62,12 @@ type Options struct {
 	Previewer messaging.Previewer
 	// Accessor, if set, gives the access that the hub grants.
 	Accessor messaging.Accessor
+	// Memory is how much the agent's releases and workers may take.
+	Memory memory.Shares
+	// WorkerIdleTimeout is how long a worker waits for another chart to render before it exits.
+	WorkerIdleTimeout time.Duration
+	// Clock is the controllers' time.
+	Clock clock.Clock
 }
 
 // Agent is one process of a cluster's agent.
@@ -73,6 +81,8 @@ type Agent struct {
 	proven   atomic.Bool
 	uplink   uplink.Uplink
 	link     link.Monitor
+	workers  *worker.Pool
+	budget   *memory.Budget
 }
 
 // New returns an agent that is not yet running. It makes no call, so it succeeds
@@ -82,16 +92,21 @@ func New(config *rest.Config, options Options) (*Agent, error) {
 	if err != nil {
 		return nil, err
 	}
-	a := &Agent{options: options, config: apiserver.Bound(config, apiserver.CallTimeout)}
+	a := &Agent{
+		options: options, config: apiserver.Bound(config, apiserver.CallTimeout),
+		workers: worker.NewPool(worker.Options{MemoryLimit: options.Memory.Worker, IdleTimeout: options.WorkerIdleTimeout}),
+		budget:  memory.NewBudget(options.Memory.Releases),
+	}
 	c, err := newClient(a.config)
 	if err != nil {
 		return nil, err
 	}
 	a.reader = c
-	if a.probe, err = apiserver.NewProbe(a.config); err != nil {
+	quick := apiserver.Bound(config, apiserver.ProbeTimeout)
+	if a.probe, err = apiserver.NewProbe(quick); err != nil {
 		return nil, err
 	}
-	if a.lease, err = lease.New(a.config, options.Namespace, options.Holder); err != nil {
+	if a.lease, err = lease.New(quick, options.Namespace, options.Holder); err != nil {
 		return nil, err
 	}
 	a.lease.Show(a.link.Link)
@@ -170,11 +185,12 @@ func (a *Agent) lead(ctx context.Context, config *rest.Config) error {
 	if err != nil {
 		return fmt.Errorf("making the manager: %w", err)
 	}
-	keeper, err := installation.NewKeeper(mgr, a.options.Namespace, clock.RealClock{})
+	keeper, err := installation.NewKeeper(mgr, a.options.Namespace, a.options.Clock)
 	if err != nil {
 		return err
 	}
 	keeper.Release, keeper.HubInReach = a.options.Release, a.hubInReach
+	keeper.Workers, keeper.Memory = a.workers, a.budget
 	for _, setup := range append([]Controller{a.uplink.Setup}, a.options.Controllers...) {
 		if err := setup(mgr, keeper); err != nil {
 			return fmt.Errorf("setting up the controllers: %w", err)

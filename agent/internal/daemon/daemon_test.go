@@ -15,6 +15,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/rest"
+	"k8s.io/utils/clock"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
@@ -56,7 +57,7 @@ func (p *process) start(namespace, holder string) *process {
 	}
 	var err error
 	p.agent, err = daemon.New(config, daemon.Options{
-		Namespace: namespace, TokenSecret: tokenSecret, Holder: holder, Controllers: []daemon.Controller{controller},
+		Namespace: namespace, TokenSecret: tokenSecret, Holder: holder, Controllers: []daemon.Controller{controller}, Clock: clock.RealClock{},
 	})
 	Expect(err).NotTo(HaveOccurred())
 	p.stop = new(journal).run(p.agent.Run)

@@ -1,17 +1,13 @@
 package drift
 
 import (
-	"encoding/base64"
-	"maps"
 	"slices"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/apimachinery/pkg/runtime/schema"
-)
 
-// blankBundle is an encoded newline, the usual stand-in for a caBundle that a controller injects.
-const blankBundle = "Cg=="
+	"pennant.dev/pennant/agent/internal/merge"
+)
 
 // restore returns the live object with all that the manifest sets put back.
 // What controllers added stays, and what a person added with kubectl goes. With
@@ -27,23 +23,10 @@ func restore(desired, live *unstructured.Unstructured, ignored []string, wholeLi
 
 // managedPart returns what a manifest has a say in, as the API server stores it.
 func managedPart(desired *unstructured.Unstructured) map[string]any {
-	part := maps.Clone(desired.Object)
+	part := merge.Normalize(desired)
 	delete(part, "status")
 	metadata, _ := part["metadata"].(map[string]any)
 	part["metadata"] = map[string]any{"labels": metadata["labels"], "annotations": metadata["annotations"]}
-
-	if plain, ok := part["stringData"].(map[string]any); ok && desired.GroupVersionKind().GroupKind() == (schema.GroupKind{Kind: "Secret"}) {
-		data := map[string]any{}
-		if encoded, ok := part["data"].(map[string]any); ok {
-			maps.Copy(data, encoded)
-		}
-		for key, value := range plain {
-			text, _ := value.(string)
-			data[key] = base64.StdEncoding.EncodeToString([]byte(text))
-		}
-		part["data"] = data
-		delete(part, "stringData")
-	}
 	return part
 }
 
@@ -52,8 +35,8 @@ type merger struct{ wholeLists bool }
 // value merges one field. Nil stands for a field that is absent. A manifest's
 // null, empty string or empty list leaves the field to others, who fill in such
 // things as caBundle, clusterIP and aggregated rules.
-func (m merger) value(desired, live any, byHand fields) any {
-	if live == nil || byHand.whole() {
+func (m merger) value(desired, live any, byHand merge.Fields) any {
+	if live == nil || byHand.Whole() {
 		return desired
 	}
 	switch desired := desired.(type) {
@@ -71,14 +54,14 @@ func (m merger) value(desired, live any, byHand fields) any {
 			return m.list(desired, liveList, byHand)
 		}
 	case string:
-		if desired == "" || desired == blankBundle {
+		if merge.Placeholder(desired) {
 			return live
 		}
 	}
 	return desired
 }
 
-func (m merger) object(desired, live map[string]any, byHand fields) map[string]any {
+func (m merger) object(desired, live map[string]any, byHand merge.Fields) map[string]any {
 	merged := make(map[string]any, len(live))
 	for key, value := range desired {
 		if _, present := live[key]; !present && value != nil {
@@ -86,7 +69,7 @@ func (m merger) object(desired, live map[string]any, byHand fields) map[string]a
 		}
 	}
 	for key, value := range live {
-		edited := byHand.field(key)
+		edited := byHand.Field(key)
 		if key == "metadata" {
 			edited = nil // anyone may add labels and annotations
 		}
@@ -97,7 +80,7 @@ func (m merger) object(desired, live map[string]any, byHand fields) map[string]a
 	return merged
 }
 
-func (m merger) list(desired, live []any, byHand fields) []any {
+func (m merger) list(desired, live []any, byHand merge.Fields) []any {
 	if len(desired) == 0 && len(byHand) == 0 {
 		return live
 	}
@@ -109,15 +92,15 @@ func (m merger) list(desired, live []any, byHand fields) []any {
 	if !complete {
 		restored := slices.Clone(desired)
 		for i, j := range partner {
-			restored[j] = m.value(desired[j], live[i], byHand.item(live[i]))
+			restored[j] = m.value(desired[j], live[i], byHand.Item(live[i]))
 		}
 		return restored
 	}
 	merged := make([]any, 0, len(live))
 	for i, item := range live {
 		if j, ok := partner[i]; ok {
-			merged = append(merged, m.value(desired[j], item, byHand.item(item)))
-		} else if !byHand.item(item).whole() {
+			merged = append(merged, m.value(desired[j], item, byHand.Item(item)))
+		} else if !byHand.Item(item).Whole() {
 			merged = append(merged, item)
 		}
 	}

@@ -1,23 +1,15 @@
-// Package helm installs, upgrades and uninstalls Helm releases. It is the only
-// package of the agent that imports Helm, and holds all that is needed to run
-// Helm safely in a process that lives for months.
+// Package helm installs, upgrades, rolls back and uninstalls Helm releases. It is the only package of the agent that imports Helm.
+//
+// Helm's libraries load and render a chart, in a worker process. This package then runs the hooks, applies the objects
+// and stores the revision, in the order and the format that Helm does. Helm's own actions cannot be cancelled or resumed.
 package helm
 
 import (
-	"context"
 	"fmt"
-	"io"
-	"log"
 	"net/http"
-	"sync"
-	"sync/atomic"
-	"time"
 
-	"helm.sh/helm/v3/pkg/kube"
-	"helm.sh/helm/v3/pkg/release"
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/apimachinery/pkg/version"
 	"k8s.io/client-go/discovery"
 	"k8s.io/client-go/discovery/cached/memory"
 	"k8s.io/client-go/rest"
@@ -25,53 +17,36 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"pennant.dev/pennant/agent/internal/drift"
+	agentmemory "pennant.dev/pennant/agent/internal/memory"
+	"pennant.dev/pennant/agent/internal/worker"
 )
 
-const (
-	// requestTimeout leaves room for admission webhooks, which may take 30 s.
-	requestTimeout = time.Minute
-	// turns is how many releases may be unpacked at once, which bounds memory.
-	turns = 4
-	// longestTurn is how long one release can make others wait.
-	longestTurn = 3 * time.Second
-)
-
-var configureHelm = sync.OnceFunc(func() {
-	kube.ManagedFieldsManager = drift.FieldManager
-	// Helm prints values in warnings to the standard logger, which the agent does not use.
-	log.SetOutput(io.Discard)
-})
-
-// Cluster holds what all releases share: connections and discovery.
+// Cluster holds what all releases share: connections, discovery, workers and memory.
 type Cluster struct {
-	host      string
-	transport http.RoundTripper
-	discovery discovery.CachedDiscoveryInterface
-	mapper    mapper
-	turns     chan struct{}
-	// version is the API server's, as last seen.
-	version atomic.Pointer[version.Info]
+	config  *rest.Config
+	http    *http.Client
+	mapper  mapper
+	workers *worker.Pool
+	budget  *agentmemory.Budget
 }
 
 // NewCluster prepares to work on the cluster that config leads to.
-func NewCluster(config *rest.Config) (*Cluster, error) {
-	configureHelm()
+func NewCluster(config *rest.Config, workers *worker.Pool, budget *agentmemory.Budget) (*Cluster, error) {
 	host, _, err := rest.DefaultServerUrlFor(config)
 	if err != nil {
 		return nil, fmt.Errorf("finding the API server: %w", err)
 	}
-	transport, err := rest.TransportFor(config)
+	httpClient, err := rest.HTTPClientFor(config)
 	if err != nil {
 		return nil, fmt.Errorf("preparing connections: %w", err)
 	}
-	cluster := &Cluster{host: host.String(), transport: transport, turns: make(chan struct{}, turns)}
-	direct, err := discovery.NewDiscoveryClientForConfig(cluster.config(transport))
+	config = &rest.Config{Host: host.String(), QPS: -1, WarningHandlerWithContext: warningHandler{}}
+	direct, err := discovery.NewDiscoveryClientForConfigAndClient(config, httpClient)
 	if err != nil {
 		return nil, fmt.Errorf("preparing discovery: %w", err)
 	}
-	cluster.discovery = memory.NewMemCacheClient(direct)
-	cluster.mapper = mapper{restmapper.NewDeferredDiscoveryRESTMapper(cluster.discovery)}
-	return cluster, nil
+	cached := restmapper.NewDeferredDiscoveryRESTMapper(memory.NewMemCacheClient(direct))
+	return &Cluster{config: config, http: httpClient, mapper: mapper{cached}, workers: workers, budget: budget}, nil
 }
 
 // Release is a handle on one Helm release, which need not exist. The caller
@@ -80,46 +55,24 @@ type Release struct {
 	// Client has no cache, and acts as the actor in each call's context.
 	Client client.Client
 
+	watcher   client.WithWatch
 	cluster   *Cluster
 	namespace string
 	name      string
-	// made is the revision that was last deployed through this handle, without its chart's files.
-	made *release.Release
-	// left is the history that it left, until that has been asked for.
-	left History
+	// deployed is the history that Deploy left, until History has returned it.
+	deployed History
 }
 
 // Release returns a handle on a release. Every call made through it, a
 // template's lookup included, is made as the actor in the caller's context.
 func (c *Cluster) Release(namespace, name string) (*Release, error) {
-	objects, err := client.New(c.config(c.transport), client.Options{Mapper: c.mapper, FieldOwner: drift.FieldManager})
+	objects, err := client.NewWithWatch(c.config, client.Options{HTTPClient: c.http, Mapper: c.mapper})
 	if err != nil {
 		return nil, fmt.Errorf("preparing a client: %w", err)
 	}
-	return &Release{Client: objects, cluster: c, namespace: namespace, name: name}, nil
-}
-
-func (c *Cluster) config(transport http.RoundTripper) *rest.Config {
-	return &rest.Config{
-		Host:      c.host,
-		Transport: transport,
-		Timeout:   requestTimeout,
-		QPS:       -1,
-		// Warnings can quote values.
-		WarningHandlerWithContext: rest.NoWarnings{},
-	}
-}
-
-// takeTurn waits for a turn, and returns a function that ends it.
-func (c *Cluster) takeTurn(ctx context.Context) (func(), error) {
-	select {
-	case c.turns <- struct{}{}:
-		end := sync.OnceFunc(func() { <-c.turns })
-		time.AfterFunc(longestTurn, end)
-		return end, nil
-	case <-ctx.Done():
-		return nil, ctx.Err()
-	}
+	return &Release{
+		Client: client.WithFieldOwner(objects, drift.FieldManager), watcher: objects, cluster: c, namespace: namespace, name: name,
+	}, nil
 }
 
 // mapper looks again before it calls a kind unknown.

@@ -2,109 +2,201 @@ package helm
 
 import (
 	"bytes"
+	"cmp"
+	"context"
+	"crypto/sha256"
 	"fmt"
-	"slices"
+	"reflect"
+	"strings"
 	"time"
 
-	"helm.sh/helm/v3/pkg/kube"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/cli-runtime/pkg/resource"
+	"k8s.io/apimachinery/pkg/util/wait"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"pennant.dev/pennant/agent/internal/drift"
+	"pennant.dev/pennant/agent/internal/merge"
+	agentv1 "pennant.dev/pennant/api/agent/v1alpha1"
 )
 
-const establishTimeout = time.Minute
+const (
+	establishTimeout = time.Minute
+	// annotationAdoptedBy names, as NAMESPACE/NAME, the release that took over a CRD which it did not create.
+	annotationAdoptedBy = "pennant.dev/adopted-by"
+)
+
+var crdKind = schema.GroupVersionKind{Group: "apiextensions.k8s.io", Version: "v1", Kind: "CustomResourceDefinition"}
+
+func isCRD(object *unstructured.Unstructured) bool {
+	return idOf(object).GroupKind == crdKind.GroupKind()
+}
 
 // crdManager is the field manager of the CRDs that go first. They are no part
 // of the manifest and get no annotation, so this alone says who created them.
-func (r *Release) crdManager() string {
-	return drift.FieldManager + "/" + r.namespace + "/" + r.name
+func (r *Release) crdManager() client.FieldOwner {
+	return client.FieldOwner(drift.FieldManager + "/" + r.key().String())
 }
 
-// applyCRDs creates the CRDs that are absent, updates the others if asked, and waits until they are served.
-func (s *session) applyCRDs(documents []byte, update bool) error {
-	list, err := s.Build(bytes.NewReader(documents), true)
+// crdCreator names the release that created a CRD, if one did. It looks at who set spec.group, which never changes.
+func crdCreator(live metav1.Object) client.ObjectKey {
+	for _, entry := range live.GetManagedFields() {
+		release, ours := strings.CutPrefix(entry.Manager, drift.FieldManager+"/")
+		if ours && entry.FieldsV1 != nil && bytes.Contains(entry.FieldsV1.GetRawBytes(), []byte(`"f:group"`)) {
+			return parseKey(release)
+		}
+	}
+	return client.ObjectKey{}
+}
+
+// crdOwner names the release that adopted a CRD, or else the one that created it.
+func crdOwner(live metav1.Object) client.ObjectKey {
+	return cmp.Or(parseKey(live.GetAnnotations()[annotationAdoptedBy]), crdCreator(live))
+}
+
+// createdCRD says whether the release created a CRD that went first, and no other has taken it since.
+func (r *Release) createdCRD(live metav1.Object) bool {
+	return crdCreator(live) == r.key() && ownerOf(live) == r.key()
+}
+
+func parseKey(text string) (key client.ObjectKey) {
+	key.Namespace, key.Name, _ = strings.Cut(text, "/")
+	return key
+}
+
+// crdsLabel digests the CRDs that go first, so that the next revision can tell whether they have changed.
+func crdsLabel(policy agentv1.CRDPolicy, documents []byte) string {
+	if len(documents) == 0 {
+		return ""
+	}
+	return fmt.Sprintf("%s-%.16x", cmp.Or(policy, agentv1.CRDsApply), sha256.Sum256(documents))
+}
+
+// crdChange is the write that one of the CRDs that go first needs.
+type crdChange struct {
+	wanted *unstructured.Unstructured
+	exists bool
+}
+
+// planCRDs decides which of the CRDs that go first to create and which to update. It warns of those that belong to someone else.
+func (d *deployment) planCRDs(ctx context.Context, next *candidate) (changes []crdChange, err error) {
+	latest := d.history.Latest()
+	mayUpdate := cmp.Or(d.request.CRDs, agentv1.CRDsApply) == agentv1.CRDsApply && d.action != rollback
+	unchanged := latest.Status == Deployed && latest.crds == next.Labels[labelCRDs]
+	var foreign []string
+	for _, crd := range next.crds {
+		wanted := &unstructured.Unstructured{Object: merge.Normalize(crd)}
+		if err := d.locate(wanted); err != nil {
+			return nil, fmt.Errorf("%s: %w", describe(wanted), err)
+		}
+		live, err := d.metadata(ctx, wanted)
+		switch {
+		case apierrors.IsNotFound(err):
+			changes = append(changes, crdChange{wanted: wanted})
+		case err != nil:
+			return nil, fmt.Errorf("reading %s: %w", describe(wanted), err)
+		case !mayUpdate:
+		case ownerOf(live) == d.key() || d.createdOtherKind(live):
+			if !unchanged {
+				changes = append(changes, crdChange{wanted: wanted, exists: true})
+			}
+		case d.checkAdoption(ctx, wanted, live) == nil:
+			wanted.SetAnnotations(with(wanted.GetAnnotations(), map[string]string{annotationAdoptedBy: d.key().String()}))
+			changes = append(changes, crdChange{wanted: wanted, exists: true})
+		default:
+			foreign = append(foreign, wanted.GetName())
+		}
+	}
+	if len(foreign) > 0 {
+		next.state.Warnings = append(next.state.Warnings, "Something else installed these CRDs, so they were not updated: "+
+			summarize(foreign)+"; set adopt: Resources to take them over, or crds: Create to leave them")
+	}
+	return changes, nil
+}
+
+// createdOtherKind says whether the release wrote an object under crds/ that is no CRD, and so has no spec.group to tell by.
+func (r *Release) createdOtherKind(live *metav1.PartialObjectMetadata) bool {
+	return live.GroupVersionKind() != crdKind &&
+		len(merge.FieldsOf(live, func(manager string) bool { return manager == string(r.crdManager()) })) > 0
+}
+
+// applyCRDs writes the CRDs that go first, and waits until they are served.
+func (d *deployment) applyCRDs(ctx context.Context, next *candidate) error {
+	changes, err := d.planCRDs(ctx, next)
 	if err != nil {
 		return err
 	}
-	var written kube.ResourceList
-	for _, info := range list {
-		object := objectOf(info)
-		_, err := s.metadata(info)
-		switch {
-		case apierrors.IsNotFound(err):
-			err = client.IgnoreAlreadyExists(s.Client.Create(s.ctx, object, client.FieldOwner(s.crdManager())))
-		case err == nil && update:
-			unstructured.RemoveNestedField(object.Object, "metadata", "creationTimestamp")
-			err = s.Client.Patch(s.ctx, object, client.Merge, client.FieldOwner(s.crdManager()))
-		case err == nil:
-			continue
+	var written []*unstructured.Unstructured
+	for _, change := range changes {
+		// The client puts the server's answer in place of the object's content.
+		if sent := shallowCopy(change.wanted); change.exists {
+			err = d.Client.Patch(ctx, sent, client.Merge, d.crdManager())
+		} else {
+			err = client.IgnoreAlreadyExists(d.Client.Create(ctx, sent, d.crdManager()))
 		}
 		if err != nil {
-			return fmt.Errorf("applying %s: %w", describe(object), err)
+			return fmt.Errorf("applying %s: %w", describe(change.wanted), err)
 		}
-		if info.Mapping.GroupVersionKind == crdKind {
-			written.Append(info)
+		written = append(written, change.wanted)
+	}
+	waiting, cancel := context.WithTimeout(ctx, establishTimeout)
+	defer cancel()
+	for kind := range definedKinds(written) {
+		// Discovery lists a kind only once its CRD is Established.
+		if wait.PollUntilContextCancel(waiting, pollInterval, true, func(context.Context) (bool, error) {
+			_, err := d.cluster.mapper.RESTMapping(kind.GroupKind(), kind.Version)
+			return err == nil, nil
+		}) != nil {
+			return plainError("the CRD of kind %s did not become Established within %s; look at its conditions", kind.GroupKind(), establishTimeout)
 		}
 	}
-	// Discovery lists a kind only once its CRD is Established.
-	return s.await(written, establishTimeout, "become Established", func(info *resource.Info) (bool, error) {
-		for _, kind := range servedKinds(objectOf(info)) {
-			if _, err := s.cluster.mapper.RESTMapping(kind.GroupKind(), kind.Version); err != nil {
-				return false, ignoreNoMatch(err)
-			}
-		}
-		return true, nil
-	})
+	return nil
 }
 
-func servedKinds(crd *unstructured.Unstructured) []schema.GroupVersionKind {
-	group, _, _ := unstructured.NestedString(crd.Object, "spec", "group")
-	kind, _, _ := unstructured.NestedString(crd.Object, "spec", "names", "kind")
-	field, _, _ := unstructured.NestedFieldNoCopy(crd.Object, "spec", "versions")
-	versions, _ := field.([]any)
-	var kinds []schema.GroupVersionKind
-	for _, version := range versions {
-		if version, ok := version.(map[string]any); ok && version["served"] == true {
-			kinds = append(kinds, schema.GroupVersionKind{Group: group, Version: fmt.Sprint(version["name"]), Kind: kind})
+// definedKinds returns the kinds that some CRDs serve.
+func definedKinds(crds []*unstructured.Unstructured) map[schema.GroupVersionKind]metav1.APIResource {
+	kinds := map[schema.GroupVersionKind]metav1.APIResource{}
+	for _, crd := range crds {
+		text := func(path ...string) string {
+			value, _, _ := unstructured.NestedString(crd.Object, path...)
+			return value
+		}
+		versions, _ := versionsOf(crd).([]any)
+		for _, version := range versions {
+			if version, ok := version.(map[string]any); ok && isCRD(crd) && version["served"] == true {
+				kind := schema.GroupVersionKind{Group: text("spec", "group"), Version: fmt.Sprint(version["name"]), Kind: text("spec", "names", "kind")}
+				kinds[kind] = metav1.APIResource{Name: text("spec", "names", "plural"), Namespaced: text("spec", "scope") == "Namespaced"}
+			}
 		}
 	}
 	return kinds
 }
 
-// createdCRDs returns the CRDs that applyCRDs created, with no more than their names.
-func (s *session) createdCRDs() (created kube.ResourceList, err error) {
-	crds, err := s.list(crdKind)
-	for _, crd := range crds {
-		if s.created(&crd) {
-			named := &unstructured.Unstructured{}
-			named.SetGroupVersionKind(crdKind)
-			named.SetName(crd.Name)
-			created.Append(&resource.Info{Object: named})
+func versionsOf(crd *unstructured.Unstructured) any {
+	versions, _, _ := unstructured.NestedFieldNoCopy(crd.Object, "spec", "versions")
+	return versions
+}
+
+// keepCRDVersions gives the CRDs in a rollback's manifest the versions that they have now. An older schema would prune
+// fields from stored objects. The manifest itself is changed, so that drift repair does not downgrade them either.
+func (d *deployment) keepCRDVersions(ctx context.Context, next *candidate) (err error) {
+	changed := false
+	for _, crd := range next.objects {
+		if !isCRD(crd) {
+			continue
+		}
+		live, err := d.get(ctx, crd)
+		if client.IgnoreNotFound(err) != nil {
+			return fmt.Errorf("reading %s: %w", describe(crd), err)
+		}
+		if spec, ok := crd.Object["spec"].(map[string]any); ok && err == nil && !reflect.DeepEqual(versionsOf(live), versionsOf(crd)) {
+			spec["versions"], changed = versionsOf(live), true
 		}
 	}
-	return created, err
-}
-
-// created looks at who set spec.group, which never changes.
-func (s *session) created(crd metav1.Object) bool {
-	return slices.ContainsFunc(crd.GetManagedFields(), func(entry metav1.ManagedFieldsEntry) bool {
-		return entry.Manager == s.crdManager() && entry.FieldsV1 != nil && bytes.Contains(entry.FieldsV1.GetRawBytes(), []byte(`"f:group"`))
-	})
-}
-
-func (s *session) list(kind schema.GroupVersionKind, options ...client.ListOption) ([]metav1.PartialObjectMetadata, error) {
-	list := &metav1.PartialObjectMetadataList{}
-	list.SetGroupVersionKind(kind.GroupVersion().WithKind(kind.Kind + "List"))
-	if err := s.Client.List(s.ctx, list, options...); err != nil {
-		return nil, fmt.Errorf("listing objects of kind %s: %w", kind.Kind, err)
+	if changed {
+		next.Manifest, err = encode(next.objects...)
 	}
-	for i := range list.Items {
-		list.Items[i].SetGroupVersionKind(kind)
-	}
-	return list.Items, nil
+	return err
 }

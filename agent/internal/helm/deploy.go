@@ -1,34 +1,18 @@
 package helm
 
 import (
-	"bytes"
-	"cmp"
 	"context"
-	"crypto/sha256"
-	"fmt"
 	"slices"
-	"strconv"
-	"strings"
 	"time"
 
-	"helm.sh/helm/v3/pkg/action"
-	"helm.sh/helm/v3/pkg/chart"
-	"helm.sh/helm/v3/pkg/chartutil"
-	"helm.sh/helm/v3/pkg/kube"
 	"helm.sh/helm/v3/pkg/release"
-	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	agentv1 "pennant.dev/pennant/api/agent/v1alpha1"
 )
 
-const (
-	// maxHistory is how many revisions of a release are kept.
-	maxHistory = 5
-	// DefaultTimeout limits each hook.
-	DefaultTimeout = 5 * time.Minute
-)
+// DefaultTimeout limits rendering, and the wait for each hook.
+const DefaultTimeout = 5 * time.Minute
 
 // Content is a chart's archive and its values, a JSON object; or else manifests.
 type Content struct{ Archive, Values, Manifests []byte }
@@ -36,238 +20,178 @@ type Content struct{ Archive, Values, Manifests []byte }
 // Request is what to install.
 type Request struct {
 	agentv1.InstallOptions
-	// Fetch is called once it is the release's turn, so that those waiting take no memory.
+	// Fetch is called only once a worker is free, so that the releases that wait take no memory. It may be called again.
 	Fetch func(context.Context) (Content, error)
 	// Vet, if set, may refuse the rendered objects before anything is changed.
 	Vet func([]*unstructured.Unstructured) error
-	// Owner and Input are recorded with the revision.
-	Owner Owner
-	Input string
+	// Finished, if set, says whether an object has done its work and been cleaned up. If it is absent, it is not created again.
+	Finished func(*unstructured.Unstructured) bool
+	// Obsolete is closed once other content, or a removal, is wanted. That ends rendering,
+	// and the wait for a hook that has outlasted its timeout, with ErrObsolete.
+	Obsolete <-chan struct{}
+
+	// Owner, Input and AppRevision are recorded with the revision.
+	Owner       Owner
+	Input       string
+	AppRevision int64
+	// Attempt names the hub's order. The failed runs of hooks are counted for as long as it stays the same.
+	Attempt string
+	// Rollback says that the hub is putting an earlier revision of the App back.
+	Rollback bool
+	// AllowEmpty lets an upgrade delete all of the release's objects.
+	AllowEmpty bool
 }
 
-// Deploy makes a revision on top of history: an upgrade if the release was ever
-// deployed, and otherwise an install, so that a failed first install is tried
-// again as one. It does not wait for the objects to be ready.
-func (r *Release) Deploy(ctx context.Context, history History, request Request) error {
-	s, err := r.open(ctx)
-	if err != nil {
-		return err
-	}
-	defer s.close()
-	s.records.history = history
-	content, err := request.Fetch(ctx)
-	if err != nil {
-		return err
-	}
+func (r Request) timeout() time.Duration { return r.Timeout.Or(DefaultTimeout) }
 
-	d := &deployment{session: s, request: request, history: history}
-	o := outcome{began: time.Now(), timeout: request.Timeout.Or(DefaultTimeout), reason: agentv1.ReasonInstallFailed}
-	act := d.install
-	if history.Running() {
-		act, o.reason = d.upgrade, agentv1.ReasonUpgradeFailed
-	}
-	if o.err = d.prepare(content); o.err != nil {
-		return s.explain(o)
-	}
-	if o.attempt, o.err = act(o.timeout); o.err == nil {
-		o.err = cmp.Or(s.records.unsaved, d.finish(o.attempt))
-	} else if !d.rendered && s.cause == nil {
-		o.reason = agentv1.ReasonChartInvalid
-	}
-	if o.err == nil {
-		r.made = &release.Release{Version: o.attempt.Version, Manifest: o.attempt.Manifest, Chart: &chart.Chart{Metadata: d.chart.Metadata}}
-		r.left = s.records.outcome()
-	}
-	return s.explain(o)
+// action is one of Helm's ways of making a revision.
+type action struct {
+	name          string
+	before, after release.HookEvent
+	pending       release.Status
+	// reason is for a failure that has no more exact one.
+	reason string
 }
 
-// deployment is one install or upgrade.
-type deployment struct {
-	*session
-	input
+var (
+	install  = action{"Install", release.HookPreInstall, release.HookPostInstall, release.StatusPendingInstall, agentv1.ReasonInstallFailed}
+	upgrade  = action{"Upgrade", release.HookPreUpgrade, release.HookPostUpgrade, release.StatusPendingUpgrade, agentv1.ReasonUpgradeFailed}
+	rollback = action{"Rollback", release.HookPreRollback, release.HookPostRollback, release.StatusPendingRollback, agentv1.ReasonUpgradeFailed}
+)
 
-	request  Request
-	history  History
-	helm     *action.Configuration
-	labels   map[string]string
-	rendered bool
-	// dryRun is Helm's option, which a preview sets.
-	dryRun string
+// chooseAction installs a release that was never deployed, so that a failed first install is tried again as one.
+func chooseAction(history History, request Request) action {
+	_, stored := history.rollbackTarget(request)
+	// The hub's flag stays set after a rollback. A later change, such as to a Secret, is an upgrade again.
+	newer := slices.ContainsFunc(history.applied(), func(record Record) bool { return record.state.AppRevision > request.AppRevision })
+	switch {
+	case !history.Running():
+		return install
+	case request.Rollback && (stored || newer):
+		return rollback
+	default:
+		return upgrade
+	}
 }
 
-// prepare does all that comes before Helm: it checks the input, and applies CRDs.
-func (d *deployment) prepare(content Content) (err error) {
-	if d.input, err = d.load(content); err != nil {
-		return err
-	}
-	d.helm = d.configuration()
-	version, err := d.kubeVersion(content.Values)
-	if err != nil {
-		return err
-	}
-	if err := d.loadUnfinished(); err != nil {
-		return err
-	}
-
-	good, _ := d.history.LastGood()
-	adopting := good.Owner != d.request.Owner && (d.request.Adopt == agentv1.AdoptResources || d.history.Adopting() ||
-		len(d.history) > 0 && d.history.Latest().Status != Uninstalled && d.history.Owner() != d.request.Owner)
-	d.labels = map[string]string{
-		labelAppNamespace: d.request.Owner.Namespace,
-		labelAppName:      d.request.Owner.Name,
-		labelRevision:     strconv.Itoa(d.history.Latest().Revision + 1),
-		labelInput:        d.request.Input,
-		labelAdopting:     strconv.FormatBool(adopting),
-		labelCRDs:         "",
-	}
-	if policy := cmp.Or(d.request.CRDs, agentv1.CRDsApply); policy != agentv1.CRDsSkip && len(d.crds) > 0 {
-		d.labels[labelCRDs] = fmt.Sprintf("%s-%.16x", policy, sha256.Sum256(d.crds))
-		latest := d.history.Latest()
-		unchanged := latest.Status == Deployed && latest.crds == d.labels[labelCRDs]
-		if err := d.applyCRDs(d.crds, policy == agentv1.CRDsApply && !unchanged); err != nil {
-			return err
-		}
-	}
-
-	// Most charts never ask what the cluster serves, and can do with what was last seen.
-	if mentions(d.chart, content.Values, "APIVersions") {
-		d.cluster.mapper.Reset()
-	}
-	served, err := action.GetVersionSet(d.cluster.discovery)
-	d.helm.Capabilities = &chartutil.Capabilities{KubeVersion: version, APIVersions: served, HelmVersion: chartutil.DefaultCapabilities.HelmVersion}
-	return err
-}
-
-func mentions(root *chart.Chart, values []byte, word string) bool {
-	asks := func(file *chart.File) bool { return bytes.Contains(file.Data, []byte(word)) }
-	return asks(&chart.File{Data: values}) || anyChart(root, func(c *chart.Chart) bool { return slices.ContainsFunc(c.Raw, asks) })
-}
-
-// kubeVersion returns the server's version, if the chart accepts it.
-func (d *deployment) kubeVersion(values []byte) (_ chartutil.KubeVersion, err error) {
-	info := d.cluster.version.Load()
-	if info == nil || d.chart.Metadata.KubeVersion != "" || mentions(d.chart, values, "Capabilities") {
-		if info, err = d.cluster.discovery.ServerVersion(); err != nil {
-			return chartutil.KubeVersion{}, fmt.Errorf("reading the version of Kubernetes: %w", err)
-		}
-		d.cluster.version.Store(info)
-	}
-	if wanted := d.chart.Metadata.KubeVersion; wanted != "" && !chartutil.IsCompatibleRange(wanted, info.GitVersion) {
-		// A vendor's suffix, as in v1.33.1-eks-d88609, reads as a prerelease, which most ranges exclude.
-		if plain, _, _ := strings.Cut(info.GitVersion, "-"); !chartutil.IsCompatibleRange(wanted, plain) {
-			return chartutil.KubeVersion{}, invalidChart(fmt.Errorf("the chart needs Kubernetes %s, and this cluster runs %s", wanted, info.GitVersion))
-		}
-		d.chart.Metadata.KubeVersion = ""
-	}
-	return chartutil.KubeVersion{Version: info.GitVersion, Major: info.Major, Minor: info.Minor}, nil
-}
-
-// loadUnfinished finds what failed revisions may have left, which Helm overlooks.
-func (d *deployment) loadUnfinished() error {
-	seen := map[string]bool{}
-	for _, record := range slices.Backward(d.history) {
-		if record.Status != Failed {
-			break
-		}
-		if record.Input != "" && seen[record.Input] {
-			continue
-		}
-		seen[record.Input] = true
-		objects, err := d.stored(record)
-		if err != nil {
-			return err
-		}
-		d.unfinished = append(d.unfinished, objects)
-	}
-	return nil
-}
-
-func (s *session) stored(record Record) (kube.ResourceList, error) {
-	stored, err := s.records.load(record.Revision)
-	if err != nil {
-		return nil, err
-	}
-	return s.Build(strings.NewReader(stored.Manifest), false)
-}
-
-func (d *deployment) install(timeout time.Duration) (*release.Release, error) {
-	install := action.NewInstall(d.helm)
-	install.Namespace, install.ReleaseName = d.namespace, d.name
-	install.Labels, install.Timeout, install.PostRenderer = d.labels, timeout, d
-	install.Replace, install.SkipCRDs, install.SkipSchemaValidation = true, true, true
-	install.TakeOwnership = d.request.Adopt == agentv1.AdoptResources
-	d.helm.Releases.MaxHistory = maxHistory
-	install.DryRunOption = d.dryRun
-	return install.Run(d.chart, d.values)
-}
-
-func (d *deployment) upgrade(timeout time.Duration) (*release.Release, error) {
-	upgrade := action.NewUpgrade(d.helm)
-	upgrade.Namespace = d.namespace
-	upgrade.Labels, upgrade.Timeout, upgrade.PostRenderer = d.labels, timeout, d
-	upgrade.ResetValues, upgrade.SkipSchemaValidation = true, true
-	upgrade.TakeOwnership = d.request.Adopt == agentv1.AdoptResources
-	upgrade.MaxHistory = maxHistory
-	upgrade.DryRunOption = d.dryRun
-	return upgrade.Run(d.name, d.chart, d.values)
-}
-
-// Run is what Helm calls with the rendered manifest, before it changes anything.
-func (d *deployment) Run(manifest *bytes.Buffer) (*bytes.Buffer, error) {
-	d.rendered = true
-	manifest, err := patchManifest(manifest, d.request.Patches)
-	if err != nil {
-		return nil, d.because(invalidChart(err))
-	}
-	if d.request.Vet != nil {
-		objects, err := parse(bytes.NewReader(manifest.Bytes()))
-		if err := cmp.Or(err, d.request.Vet(objects)); err != nil {
-			return nil, d.because(err)
-		}
-	}
-	if d.request.Adopt == agentv1.AdoptResources {
-		err = d.because(d.refuseTheft(manifest.Bytes()))
-	}
-	return manifest, err
-}
-
-// refuseTheft fails if an object belongs to another release. Helm would take it all the same.
-func (d *deployment) refuseTheft(manifest []byte) error {
-	list, err := d.Build(bytes.NewReader(manifest), true)
-	if err != nil {
-		return err
-	}
-	for _, info := range list {
-		live, err := d.metadata(info)
-		if client.IgnoreNotFound(err) != nil {
-			return fmt.Errorf("reading %s: %w", describe(objectOf(info)), err)
-		}
-		other := releaseOf(live)
-		if other.Name == "" || d.owns(live) {
-			continue
-		}
-		records, err := d.list(corev1.SchemeGroupVersion.WithKind("Secret"), client.InNamespace(other.Namespace), recordsOf(other.Name))
-		if err != nil {
-			return err
-		}
-		if len(records) > 0 {
-			return &Error{
-				Reason:  agentv1.ReasonOwnershipConflict,
-				Message: fmt.Sprintf("%s belongs to Helm release %s; take it out of that release first", describe(objectOf(info)), other),
+// actionToResume returns the action that made the latest revision, if that stopped waiting for a hook and has the wanted content.
+func actionToResume(latest Record, request Request) (action, bool) {
+	if hook := latest.state.RunningHook; hook != nil && latest.Status == Failed && latest.Owner == request.Owner && latest.Input == request.Input {
+		for _, candidate := range []action{install, upgrade, rollback} {
+			if hook.Event == candidate.before || hook.Event == candidate.after {
+				return candidate, true
 			}
 		}
 	}
+	return action{}, false
+}
+
+// deployment is one install, upgrade or rollback.
+type deployment struct {
+	*operation
+	action action
+}
+
+// Deploy makes a revision on top of history, or goes on with the latest if a hook of that
+// is still running. It does not wait for the objects to be ready.
+func (r *Release) Deploy(ctx context.Context, history History, request Request) error {
+	d := &deployment{operation: r.begin(history, request)}
+	defer d.unload()
+	if err := d.deploy(ctx); err != nil {
+		return d.explain(ctx, err, d.action.reason)
+	}
+	r.deployed = d.history
 	return nil
 }
 
-// finish deletes the objects that only failed revisions had, after an install that had nothing to update.
-func (d *deployment) finish(made *release.Release) error {
-	if len(d.unfinished) == 0 {
-		return nil
+func (d *deployment) deploy(ctx context.Context) error {
+	var resumed bool
+	if d.action, resumed = actionToResume(d.history.Latest(), d.request); !resumed {
+		d.action = chooseAction(d.history, d.request)
+		if err := d.start(ctx); err != nil {
+			return err
+		}
 	}
-	current, err := d.Build(strings.NewReader(made.Manifest), false)
+	err := d.run(ctx, d.history.Latest().state.RunningHook, d.steps)
+	if err != nil && ctx.Err() == nil {
+		d.recordFailure(ctx, err)
+	}
+	return err
+}
+
+// start checks all that can be checked before anything is changed. Then it applies CRDs, and stores the revision as pending.
+func (d *deployment) start(ctx context.Context) error {
+	next, err := d.prepare(ctx)
 	if err != nil {
 		return err
 	}
-	return d.pruneDropped(slices.Concat(d.unfinished...).Difference(current))
+	if err := d.applyCRDs(ctx, next); err != nil {
+		return err
+	}
+	d.objects[next.Version] = next.objects
+	return d.create(ctx, next.revision)
+}
+
+// steps takes the latest revision from pending to deployed.
+func (d *deployment) steps(ctx context.Context, current *revision, hooks *hookRunner) error {
+	current.SetStatus(d.action.pending, d.action.name+" under way")
+	if !hooks.resumes(d.action.after) {
+		if err := hooks.run(ctx, d.action.before); err != nil {
+			return err
+		}
+		if err := d.applyLatest(ctx, current); err != nil {
+			return err
+		}
+	}
+	if err := hooks.run(ctx, d.action.after); err != nil {
+		return err
+	}
+	if err := d.supersede(ctx); err != nil {
+		return err
+	}
+	current.SetStatus(release.StatusDeployed, d.action.name+" complete")
+	return d.save(ctx, current)
+}
+
+func (d *deployment) applyLatest(ctx context.Context, current *revision) error {
+	objects, err := d.loadObjects(ctx, d.history.Latest())
+	if err != nil {
+		return err
+	}
+	previous, err := d.loadPrevious(ctx, d.history.beforeLatest())
+	if err != nil {
+		return err
+	}
+	// A rollback must go through, even to manifests that were accepted before their fields were checked.
+	strict := current.chartMetadata() == nil && d.action != rollback
+	unknown, err := d.apply(ctx, objects, previous, strict)
+	if len(unknown) > 0 {
+		current.state.Warnings = append(current.state.Warnings, d.secrets.Redact(describeUnknownFields(unknown), d.name, d.namespace))
+	}
+	return err
+}
+
+// recordFailure marks the latest revision as failed. If that fails too, the revision stays pending, and counts as interrupted.
+func (d *deployment) recordFailure(ctx context.Context, cause error) {
+	latest := d.history.Latest()
+	if latest.Status == Failed && d.revisions[latest.Revision] == nil {
+		return // it was resumed, and its hook is still running
+	}
+	if d.reserve(ctx, latest) != nil {
+		return
+	}
+	failed, err := d.load(ctx, latest)
+	if err != nil {
+		return
+	}
+	failure := d.classify(cause)
+	if failure.hookRan {
+		if failed.state.Attempt != d.request.Attempt {
+			failed.state.Attempt, failed.state.HookFailures = d.request.Attempt, 0
+		}
+		failed.state.HookFailures++
+		failed.state.HookFailure = failure.Message
+	}
+	failed.SetStatus(release.StatusFailed, d.action.name+" failed: "+cause.Error())
+	_ = d.save(ctx, failed)
 }

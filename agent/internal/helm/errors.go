@@ -10,7 +10,6 @@ import (
 	"time"
 
 	"github.com/hashicorp/go-multierror"
-	"helm.sh/helm/v3/pkg/release"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 
@@ -21,6 +20,9 @@ import (
 // kindPatience is how long another release is given to define a kind that this one uses.
 const kindPatience = 30 * time.Second
 
+// ErrObsolete means that an action was given up, because its request's Obsolete was closed.
+var ErrObsolete = errors.New("other content is wanted now")
+
 // Error is why an action failed. Its message holds no values.
 type Error struct {
 	// Reason is one of the reasons for Installed being False.
@@ -28,7 +30,11 @@ type Error struct {
 	Message string
 	// Patience is how long the cause can be expected to pass by itself.
 	Patience time.Duration
+	// HookRunning means that a hook outlasted its timeout. The next attempt waits for that same run.
+	HookRunning bool
 
+	// hookRan means that a hook ran and failed.
+	hookRan bool
 	// quotes is true of a message that others wrote, which must be redacted.
 	quotes bool
 }
@@ -44,58 +50,55 @@ func plainError(format string, args ...any) *Error {
 	return &Error{Message: fmt.Sprintf(format, args...)}
 }
 
-// outcome is how an action ended.
-type outcome struct {
-	err error
-	// attempt is the revision that Helm worked on, if it got that far.
-	attempt *release.Release
-	began   time.Time
-	timeout time.Duration
-	// reason applies when nothing more exact is known.
-	reason string
+// hookError is an error in one hook.
+type hookError struct {
+	// path is that of the hook's template.
+	path  string
+	cause error
 }
 
-// explain turns whatever went wrong into an Error that is safe to show.
-func (s *session) explain(o outcome) error {
-	if o.err == nil {
-		return nil
+func (e hookError) Error() string { return fmt.Sprintf("hook %s: %v", e.path, e.cause) }
+func (e hookError) Unwrap() error { return e.cause }
+
+// fetchError is an error of Request.Fetch, which goes back to the caller as it is.
+type fetchError struct{ error }
+
+// explain turns whatever went wrong into an Error that is safe to show. The reason applies if no more exact one is known.
+func (o *operation) explain(ctx context.Context, err error, reason string) error {
+	if fetch, ok := errors.AsType[fetchError](err); ok {
+		return fetch.error
 	}
-	if err := s.ctx.Err(); err != nil {
+	if err == nil || errors.Is(err, ErrObsolete) {
 		return err
 	}
-	// The cause may be an API that has gone since discovery last looked.
-	s.cluster.mapper.Reset()
-
-	failure := s.classify(cmp.Or(s.cause, o.err), o.timeout)
-	failure.Reason = cmp.Or(failure.Reason, o.reason)
-	if hook := failedHook(o.attempt, o.began); hook != nil {
-		failure.Reason = agentv1.ReasonHookFailed
-		failure.Message = fmt.Sprintf("hook %s: %s", hook.Path, failure.Message)
+	if ctx.Err() != nil {
+		return ctx.Err()
 	}
-	if impersonate.Refused(s.ctx, cmp.Or(s.cause, o.err)) {
+	// The cause may be an API that has gone since discovery last looked.
+	o.cluster.mapper.Reset()
+
+	failure := o.classify(err)
+	failure.Reason = cmp.Or(failure.Reason, reason)
+	if impersonate.Refused(ctx, err) {
 		failure.Reason = agentv1.ReasonForbidden
 	}
 	return failure
 }
 
-func (s *session) classify(cause error, timeout time.Duration) *Error {
-	// Helm has no type for this error.
-	if object, _, found := strings.Cut(cause.Error(), " exists and cannot be imported into the current release"); found {
-		_, object, _ = strings.Cut(object, ": ")
-		return &Error{
-			Reason: agentv1.ReasonOwnershipConflict,
-			Message: strings.TrimSuffix(object, ` in namespace ""`) +
-				" exists and is not part of this release; delete it, or set adopt: Resources to take it over",
-		}
+func (o *operation) classify(err error) *Error {
+	if hook, ok := errors.AsType[hookError](err); ok {
+		failure := o.classify(hook.cause)
+		failure.Reason, failure.Message = cmp.Or(failure.Reason, agentv1.ReasonHookFailed), "hook "+hook.path+": "+failure.Message
+		return failure
 	}
-	failure, known := errors.AsType[*Error](cause)
-	if !known {
-		failure = &Error{Message: flatten(cause), Patience: patience(cause, timeout), quotes: true}
+	failure := Error{Message: flatten(err), Patience: patience(err, o.request.timeout()), quotes: true}
+	if known, ok := errors.AsType[*Error](err); ok {
+		failure = *known
 	}
 	if failure.quotes {
-		failure.Message = s.secrets.Redact(failure.Message, s.name, s.namespace)
+		failure.Message = o.secrets.Redact(failure.Message, o.name, o.namespace)
 	}
-	return failure
+	return &failure
 }
 
 func patience(err error, timeout time.Duration) time.Duration {
@@ -130,4 +133,14 @@ func ignoreNoMatch(err error) error {
 		return nil
 	}
 	return err
+}
+
+// summarize lists a few names in a fixed order, and counts the rest.
+func summarize(names []string) string {
+	const shown = 5
+	names = slices.Compact(slices.Sorted(slices.Values(names)))
+	if hidden := len(names) - shown; hidden > 0 {
+		names = append(names[:shown], fmt.Sprintf("and %d more", hidden))
+	}
+	return strings.Join(names, ", ")
 }

@@ -11,6 +11,7 @@ import (
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
+	"helm.sh/helm/v3/pkg/chart"
 
 	agentv1 "pennant.dev/pennant/api/agent/v1alpha1"
 )
@@ -46,9 +47,7 @@ func pack(entries ...entry) []byte {
 }
 
 var _ = Describe("Loading a chart", func() {
-	load := func(archive []byte) (input, error) {
-		return (&session{}).load(Content{Archive: archive})
-	}
+	load := func(archive []byte) (*chart.Chart, error) { return loadChart(archive, nil) }
 
 	DescribeTable("counts its subcharts towards one limit",
 		func(name, prefix string) {
@@ -84,7 +83,7 @@ var _ = Describe("Loading a chart", func() {
 		loaded, err := load(pack(entry{name: "link", link: private}))
 
 		Expect(err).NotTo(HaveOccurred())
-		Expect(loaded.chart.Files).To(HaveExactElements(HaveField("Data", BeEmpty())))
+		Expect(loaded.Files).To(HaveExactElements(HaveField("Data", BeEmpty())))
 	})
 })
 
@@ -94,11 +93,7 @@ var _ = Describe("Patching", func() {
 {apiVersion: example.com/v1, kind: Widget, metadata: {name: b}, spec: {size: 20190612073634, old: x}}
 `
 	patch := func(target *agentv1.ObjectSelector, text string) (string, error) {
-		patched, err := patchManifest(bytes.NewBufferString(manifest), []agentv1.Patch{{Target: target, Patch: text}})
-		if err != nil {
-			return "", err
-		}
-		return patched.String(), nil
+		return patchManifest(manifest, []agentv1.Patch{{Target: target, Patch: text}})
 	}
 
 	It("merges into every object that the target picks, and renames none", func() {

@@ -59,8 +59,24 @@ type Record struct {
 	Judged   bool
 	Rejected string
 
-	key  string
-	crds string
+	// name is that of the record's Secret.
+	name  string
+	crds  string
+	state state
+}
+
+// good says whether the revision was ever deployed.
+func (r Record) good() bool { return r.Status == Deployed || r.Status == Superseded }
+
+// Warnings say what the revision installed other than its chart has it.
+func (r Record) Warnings() []string { return r.state.Warnings }
+
+// HookFailures counts the runs of hooks that have failed under one Request.Attempt, up to this revision, and describes the last.
+func (r Record) HookFailures(attempt string) (count int, last string) {
+	if r.Status != Failed || r.state.Attempt != attempt {
+		return 0, ""
+	}
+	return r.state.HookFailures, r.state.HookFailure
 }
 
 // History is a release's records, oldest first.
@@ -74,10 +90,15 @@ func (h History) Latest() Record {
 	return h[len(h)-1]
 }
 
-// LastGood returns the newest record that was ever deployed.
+func (h History) beforeLatest() History { return h[:max(len(h)-1, 0)] }
+
+// LastGood returns the newest record that was ever deployed, unless the release has been uninstalled since.
 func (h History) LastGood() (Record, bool) {
 	for _, record := range slices.Backward(h) {
-		if record.Status == Deployed || record.Status == Superseded {
+		if record.Status == Uninstalled {
+			break
+		}
+		if record.good() {
 			return record, true
 		}
 	}
@@ -86,8 +107,35 @@ func (h History) LastGood() (Record, bool) {
 
 // Running says whether the release was deployed and has not been uninstalled since.
 func (h History) Running() bool {
-	_, deployed := h.LastGood()
-	return deployed && h.Latest().Status != Uninstalled
+	_, running := h.LastGood()
+	return running
+}
+
+// applied returns the revisions whose objects may be in the cluster, newest first: those that have failed
+// since the last good one, which Helm overlooks, and then that one. Of failures of one input it returns the last.
+func (h History) applied() (records []Record) {
+	for _, record := range slices.Backward(h) {
+		if record.Status == Uninstalled {
+			break
+		}
+		if record.good() {
+			return append(records, record)
+		}
+		if record.Input == "" || !slices.ContainsFunc(records, func(later Record) bool { return later.Input == record.Input }) {
+			records = append(records, record)
+		}
+	}
+	return records
+}
+
+// rollbackTarget returns the newest revision that was deployed from a request's content.
+func (h History) rollbackTarget(request Request) (Record, bool) {
+	for _, record := range slices.Backward(h) {
+		if record.good() && record.Owner == request.Owner && record.Input == request.Input {
+			return record, true
+		}
+	}
+	return Record{}, false
 }
 
 // Owner returns the App that claimed the release last.
@@ -107,14 +155,16 @@ func (h History) Adopting() bool {
 	return latest.Adopting && good.Owner != latest.Owner && (latest.Status == Failed || latest.Status == InProgress)
 }
 
-// expendable returns the key of the record to drop when Helm picks the oldest. That of a failed revision
-// may be all that tells of the objects it left, so if the same input has failed twice, one of those goes.
-func (h History) expendable(oldest string) string {
-	if slices.ContainsFunc(h, func(record Record) bool { return record.key == oldest && record.Status == Failed }) {
+// expendable returns the index of the record to drop from a full history: the oldest, but never the last good one. That of a
+// failed revision may be all that tells of the objects it left, so if the same input has failed twice, one of those goes instead.
+func (h History) expendable() int {
+	good, _ := h.LastGood()
+	oldest := slices.IndexFunc(h, func(record Record) bool { return record.Revision != good.Revision })
+	if h[oldest].Status == Failed {
 		for i, record := range h {
 			repeats := func(later Record) bool { return later.Status == Failed && later.Input == record.Input }
 			if record.Status == Failed && record.Input != "" && slices.ContainsFunc(h[i+1:], repeats) {
-				return record.key
+				return i
 			}
 		}
 	}
@@ -123,8 +173,8 @@ func (h History) expendable(oldest string) string {
 
 // History reads the release's records, without their content. Straight after a Deploy that succeeded, it knows them.
 func (r *Release) History(ctx context.Context) (History, error) {
-	if history := r.left; history != nil {
-		r.left = nil
+	if history := r.deployed; history != nil {
+		r.deployed = nil
 		return history, nil
 	}
 	list := &metav1.PartialObjectMetadataList{TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "SecretList"}}
@@ -135,12 +185,8 @@ func (r *Release) History(ctx context.Context) (History, error) {
 	for i := range list.Items {
 		history[i] = recordOf(&list.Items[i])
 	}
-	return history.sorted(), nil
-}
-
-func (h History) sorted() History {
-	slices.SortFunc(h, func(a, b Record) int { return cmp.Compare(a.Revision, b.Revision) })
-	return h
+	slices.SortFunc(history, func(a, b Record) int { return cmp.Compare(a.Revision, b.Revision) })
+	return history, nil
 }
 
 func recordsOf(name string) client.MatchingLabels {
@@ -154,7 +200,8 @@ func recordOf(secret metav1.Object) Record {
 		Status:  Status(labels["status"]),
 		Created: secret.GetCreationTimestamp().Time,
 		Owner:   Owner{Namespace: labels[labelAppNamespace], Name: labels[labelAppName]},
-		key:     secret.GetName(),
+		name:    secret.GetName(),
+		state:   stateOf(secret),
 	}
 	record.Revision, _ = strconv.Atoi(labels["version"]) // a damaged label sorts first
 	if !slices.Contains([]Status{Deployed, Superseded, Failed, Uninstalling, Uninstalled}, record.Status) {
@@ -171,29 +218,18 @@ func recordOf(secret metav1.Object) Record {
 
 // Unlock marks a revision that was cut short as failed, so that Helm will act on the release again.
 func (r *Release) Unlock(ctx context.Context, record Record) error {
-	return r.onRevision(ctx, record, func(s *session, stored *release.Release) error {
+	return r.onRevision(ctx, record, func(o *operation, stored *revision) error {
 		stored.SetStatus(release.StatusFailed, fmt.Sprintf("Interrupted while %s", stored.Info.Status))
-		return s.records.Update(record.key, stored)
+		return o.save(ctx, stored)
 	})
 }
 
 // Forget deletes records, oldest first, and touches nothing that they describe.
 func (r *Release) Forget(ctx context.Context, history History) error {
 	for _, record := range history {
-		if err := r.deleteRecord(ctx, record.key); err != nil {
+		if err := r.deleteRecord(ctx, record); err != nil {
 			return err
 		}
-	}
-	return nil
-}
-
-func (r *Release) deleteRecord(ctx context.Context, key string) error {
-	secret := &metav1.PartialObjectMetadata{
-		TypeMeta:   metav1.TypeMeta{APIVersion: "v1", Kind: "Secret"},
-		ObjectMeta: metav1.ObjectMeta{Namespace: r.namespace, Name: key},
-	}
-	if err := r.Client.Delete(ctx, secret); client.IgnoreNotFound(err) != nil {
-		return fmt.Errorf("deleting record %s: %w", key, err)
 	}
 	return nil
 }

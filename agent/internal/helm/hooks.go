@@ -1,139 +1,218 @@
 package helm
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"fmt"
+	"slices"
+	"strings"
 	"time"
 
-	"helm.sh/helm/v3/pkg/kube"
 	"helm.sh/helm/v3/pkg/release"
-	batchv1 "k8s.io/api/batch/v1"
-	corev1 "k8s.io/api/core/v1"
+	helmtime "helm.sh/helm/v3/pkg/time"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/apimachinery/pkg/util/wait"
-	"k8s.io/cli-runtime/pkg/resource"
-	"sigs.k8s.io/controller-runtime/pkg/client"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"pennant.dev/pennant/agent/internal/deletion"
+	"pennant.dev/pennant/agent/internal/drift"
+	"pennant.dev/pennant/agent/internal/watch"
+	agentv1 "pennant.dev/pennant/api/agent/v1alpha1"
 )
 
-const (
-	pollInterval = 250 * time.Millisecond
-	// leftoverTimeout limits the wait for an earlier run of a hook to be deleted.
-	leftoverTimeout = time.Minute
-)
+// errHookStarted means that a hook's Job or Pod has been created, and that the revision records it.
+var errHookStarted = errors.New("a hook is running")
 
-// Create makes objects. It first clears away an earlier run of a hook, which
-// Helm leaves behind under some delete policies and then trips over for ever.
-func (s *session) Create(list kube.ResourceList) (*kube.Result, error) {
-	for _, info := range list {
-		if _, hook := objectOf(info).GetAnnotations()[release.HookAnnotation]; hook {
-			if err := s.clearHook(info); err != nil {
-				return nil, s.because(err)
+// steps are the work of an operation on the latest revision. They return errHookStarted
+// whenever there is a hook to wait for, and are then called again with its result.
+type steps func(context.Context, *revision, *hookRunner) error
+
+// run takes steps to their end, starting with the wait for a hook if one is running. Nothing stays
+// unpacked during a wait, so any number of releases can be in a slow hook. All that the next call
+// needs is in the record, so it can also come after a timeout, or after a restart of the agent.
+func (o *operation) run(ctx context.Context, running *runningHook, steps steps) error {
+	var created []*unstructured.Unstructured
+	for {
+		hooks := &hookRunner{operation: o, awaited: running}
+		if running != nil {
+			o.unload()
+			var err error
+			if hooks.result, err = o.awaitHook(ctx, running, created); err != nil {
+				return err
+			}
+			if err := o.reserve(ctx, append(o.history.beforeLatest().applied(), o.history.Latest())...); err != nil {
+				return err
 			}
 		}
-	}
-	result, err := s.Interface.Create(list)
-	return result, s.because(err)
-}
-
-func (s *session) clearHook(info *resource.Info) error {
-	if info.Name == "" {
-		return nil
-	}
-	live, err := s.metadata(info)
-	if err != nil || live.Annotations[release.HookAnnotation] == "" {
-		return client.IgnoreNotFound(err)
-	}
-	if reason, err := deletion.NewInspector(s.Client).Destroys(s.ctx, live); reason != "" || err != nil {
-		return err
-	}
-	if err := s.delete(live); err != nil {
-		return err
-	}
-	return s.WaitForDelete(kube.ResourceList{info}, leftoverTimeout)
-}
-
-// Delete is what Helm calls to delete a hook, whose kind may not be served yet.
-func (s *session) Delete(list kube.ResourceList) (*kube.Result, []error) {
-	if len(list) == 0 {
-		return &kube.Result{}, nil
-	}
-	return s.Interface.Delete(list)
-}
-
-// WatchUntilReady waits for a hook to finish. Helm's own would outlive the session.
-func (s *session) WatchUntilReady(list kube.ResourceList, timeout time.Duration) error {
-	return s.because(s.await(list, timeout, "finish", s.finished))
-}
-
-// WaitForDelete waits for a hook's objects to go.
-func (s *session) WaitForDelete(list kube.ResourceList, timeout time.Duration) error {
-	return s.because(s.await(list, timeout, "go away", s.gone))
-}
-
-func (s *session) gone(info *resource.Info) (bool, error) {
-	_, err := s.metadata(info)
-	return apierrors.IsNotFound(err), nil
-}
-
-// await polls each object until it is done. Others take their turn meanwhile.
-func (s *session) await(list kube.ResourceList, timeout time.Duration, verb string, done func(*resource.Info) (bool, error)) error {
-	ctx, cancel := context.WithTimeout(s.ctx, timeout)
-	defer cancel()
-	for _, info := range list {
-		err := wait.PollUntilContextCancel(ctx, pollInterval, true, func(context.Context) (bool, error) {
-			ok, err := done(info)
-			if !ok {
-				s.endTurn()
-			}
-			return ok, err
-		})
-		if errors.Is(err, context.DeadlineExceeded) {
-			return plainError("%s did not %s within %s; look at it in the cluster, or raise timeout", describe(objectOf(info)), verb, timeout)
-		} else if err != nil {
+		var err error
+		if hooks.revision, err = o.load(ctx, o.history.Latest()); err != nil {
 			return err
 		}
+		if running != nil {
+			o.secrets.AddValues(hooks.revision.values())
+		}
+		hooks.revision.state.RunningHook = nil
+		if err := steps(ctx, hooks.revision, hooks); !errors.Is(err, errHookStarted) {
+			return err
+		}
+		running, created = hooks.revision.state.RunningHook, hooks.created
+	}
+}
+
+// hookRunner runs the hooks of one revision, in Helm's order and by Helm's delete policies.
+type hookRunner struct {
+	*operation
+	revision *revision
+	// awaited is the hook that was waited for, if any, and result is how it ended.
+	awaited *runningHook
+	result  hookResult
+	// created are the Jobs and Pods of the hook that has just been started.
+	created []*unstructured.Unstructured
+}
+
+// resumes says whether the operation had got as far as the hooks of an event.
+func (h *hookRunner) resumes(event release.HookEvent) bool {
+	return h.awaited != nil && h.awaited.Event == event
+}
+
+// run runs the hooks of an event that have not run yet.
+func (h *hookRunner) run(ctx context.Context, event release.HookEvent) error {
+	hooks := slices.DeleteFunc(slices.Clone(h.revision.Hooks), func(hook *release.Hook) bool { return !slices.Contains(hook.Events, event) })
+	slices.SortStableFunc(hooks, func(a, b *release.Hook) int {
+		return cmp.Or(cmp.Compare(a.Weight, b.Weight), cmp.Compare(a.Name, b.Name))
+	})
+
+	next := 0
+	if h.resumes(event) {
+		next = min(h.awaited.Index, len(hooks)-1)
+		if h.result.failure != "" {
+			return h.failed(ctx, hooks[:next], hooks[next])
+		}
+		if !h.result.lost {
+			finish(hooks[next], release.HookPhaseSucceeded)
+			next++
+		}
+	}
+	for ; next < len(hooks); next++ {
+		if err := h.start(ctx, hooks[next]); err != nil {
+			finish(hooks[next], release.HookPhaseFailed)
+			return hookError{path: hooks[next].Path, cause: err}
+		}
+		if len(h.created) > 0 {
+			deadline := time.Now().Add(h.request.timeout())
+			return h.recordStart(ctx, &runningHook{Event: event, Index: next, Path: hooks[next].Path, Deadline: deadline})
+		}
+		finish(hooks[next], release.HookPhaseSucceeded)
+	}
+	return h.cleanUp(ctx, hooks, release.HookSucceeded)
+}
+
+func finish(hook *release.Hook, phase release.HookPhase) {
+	hook.LastRun.Phase, hook.LastRun.CompletedAt = phase, helmtime.Now()
+}
+
+func (h *hookRunner) recordStart(ctx context.Context, running *runningHook) error {
+	for _, object := range h.created {
+		running.Objects = append(running.Objects, watch.RefTo(object))
+	}
+	h.revision.state.RunningHook = running
+	// Without this record, an agent that is stopping now would start the hook again.
+	if err := h.save(context.WithoutCancel(ctx), h.revision); err != nil {
+		return err
+	}
+	return errHookStarted
+}
+
+func (h *hookRunner) failed(ctx context.Context, succeeded []*release.Hook, hook *release.Hook) error {
+	finish(hook, release.HookPhaseFailed)
+	// The hook's own failure is the one to report. What stays behind is deleted before the next run.
+	_ = h.cleanUp(ctx, []*release.Hook{hook}, release.HookFailed)
+	_ = h.cleanUp(ctx, succeeded, release.HookSucceeded)
+	return hookError{path: hook.Path, cause: &Error{Message: h.result.failure, hookRan: true}}
+}
+
+// start creates a hook's objects. It first deletes an earlier run whatever the delete policy, where Helm would fail for ever.
+func (h *hookRunner) start(ctx context.Context, hook *release.Hook) error {
+	hook.LastRun = release.HookExecution{StartedAt: helmtime.Now(), Phase: release.HookPhaseRunning}
+	objects, err := parse(strings.NewReader(hook.Manifest))
+	if err != nil {
+		return invalidChart(err)
+	}
+	for _, object := range objects {
+		h.secrets.AddSecret(object)
+		if err := h.locate(object); err != nil {
+			return fmt.Errorf("%s: %w", describe(object), err)
+		}
+		if kept, err := h.deleteUnlessKept(ctx, object); err != nil {
+			return err
+		} else if kept {
+			continue
+		}
+		if err := h.Client.Create(ctx, object); err != nil {
+			return fmt.Errorf("creating %s: %w", describe(object), err)
+		}
+		if runsToCompletion(object) {
+			h.created = append(h.created, object)
+		}
 	}
 	return nil
 }
 
-// finished judges a hook as Helm does: only Jobs and Pods are waited for, and
-// one that has been deleted is done. A failed read is tried again.
-func (s *session) finished(info *resource.Info) (bool, error) {
-	switch info.Mapping.GroupVersionKind {
-	case batchv1.SchemeGroupVersion.WithKind("Job"):
-		var job batchv1.Job
-		missing := apierrors.IsNotFound(s.Client.Get(s.ctx, keyOf(info), &job))
-		for _, condition := range job.Status.Conditions {
-			if condition.Status == corev1.ConditionTrue && condition.Type == batchv1.JobComplete {
-				return true, nil
-			} else if condition.Status == corev1.ConditionTrue && condition.Type == batchv1.JobFailed {
-				return true, plainError("%s failed (%s); read the logs of its pods", describe(objectOf(info)), condition.Reason)
+// cleanUp deletes the objects of the hooks that have a delete policy, last first.
+func (h *hookRunner) cleanUp(ctx context.Context, hooks []*release.Hook, policy release.HookDeletePolicy) error {
+	for _, hook := range slices.Backward(hooks) {
+		if !slices.Contains(hook.DeletePolicies, policy) {
+			continue
+		}
+		objects, err := h.parseStored(hook.Manifest)
+		for _, object := range objects {
+			if err == nil {
+				_, err = h.deleteUnlessKept(ctx, object)
 			}
 		}
-		return missing, nil
-	case corev1.SchemeGroupVersion.WithKind("Pod"):
-		var pod corev1.Pod
-		missing := apierrors.IsNotFound(s.Client.Get(s.ctx, keyOf(info), &pod))
-		if pod.Status.Phase == corev1.PodFailed {
-			return true, plainError("%s failed; read its logs", describe(objectOf(info)))
-		}
-		return missing || pod.Status.Phase == corev1.PodSucceeded, nil
-	default:
-		return true, nil
-	}
-}
-
-// failedHook returns the hook that failed in an action that began at a given time, if any.
-func failedHook(attempt *release.Release, began time.Time) *release.Hook {
-	if attempt == nil {
-		return nil
-	}
-	for _, hook := range attempt.Hooks {
-		if hook.LastRun.Phase == release.HookPhaseFailed && !hook.LastRun.StartedAt.Time.Before(began) {
-			return hook
+		if err != nil {
+			return hookError{path: hook.Path, cause: err}
 		}
 	}
 	return nil
+}
+
+// deleteUnlessKept deletes the live object that has a hook's name, and waits until it has gone.
+func (h *hookRunner) deleteUnlessKept(ctx context.Context, object *unstructured.Unstructured) (kept bool, err error) {
+	if object.GetName() == "" {
+		return false, nil
+	}
+	live, err := h.metadata(ctx, object)
+	if apierrors.IsNotFound(err) {
+		return false, nil
+	} else if err != nil {
+		return false, ignoreNoMatch(err)
+	}
+	destroyed, err := deletion.NewInspector(h.Client).Destroys(ctx, live)
+	if err != nil || destroyed != "" && !runsToCompletion(object) || h.isAdoptedSecret(live) {
+		return true, err
+	}
+	if destroyed != "" {
+		return true, plainError("%s cannot be deleted to run it again, since %s", describe(object), destroyed)
+	}
+	if !isHook(live) && !h.owns(live) {
+		if err := h.checkAdoption(ctx, object, live); err != nil {
+			return true, err
+		}
+	}
+	if err := deletion.Delete(ctx, h.Client, live); err != nil {
+		return false, fmt.Errorf("deleting %s: %w", describe(object), err)
+	}
+	return false, h.awaitDeletion(ctx, []watch.Ref{watch.RefTo(live)}, h.request.timeout())
+}
+
+// isAdoptedSecret says whether an install that adopts objects found a Secret that it did not create.
+// A hook would put a newly generated password in place of the one that the adopted workload uses.
+func (h *hookRunner) isAdoptedSecret(live *metav1.PartialObjectMetadata) bool {
+	if idOf(live).GroupKind != secretKind.GroupKind() || h.request.Adopt != agentv1.AdoptResources || h.history.Running() {
+		return false
+	}
+	written := slices.ContainsFunc(live.ManagedFields, func(entry metav1.ManagedFieldsEntry) bool { return entry.Manager == drift.FieldManager })
+	return !written || live.CreationTimestamp.Time.Before(h.history[0].Created)
 }

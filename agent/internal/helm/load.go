@@ -15,8 +15,6 @@ import (
 	"helm.sh/helm/v3/pkg/chart"
 	"helm.sh/helm/v3/pkg/chart/loader"
 	"helm.sh/helm/v3/pkg/chartutil"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"sigs.k8s.io/yaml"
 )
 
 const (
@@ -25,48 +23,25 @@ const (
 	maxNesting  = 10
 	// entryCost is what a file counts for besides its content: the size of a tar header.
 	entryCost = 512
-
-	wrapperName     = "pennant-manifests"
-	wrapperTemplate = "{{ range .Values.manifests }}\n---\n{{ . }}\n{{ end }}\n"
 )
 
-// input is what Helm is given for one action. Helm rewrites it, so it is never reused.
-type input struct {
-	chart  *chart.Chart
-	values map[string]any
-	// crds are the documents that go first.
-	crds []byte
-}
-
-func (s *session) load(content Content) (input, error) {
-	if content.Archive == nil {
-		return s.wrap(content.Manifests)
-	}
-	values, err := decodeValues(content.Values)
-	if err != nil {
-		return input{}, err
-	}
-	s.secrets.AddValues(values)
-
+// loadChart unpacks a chart, drops the subcharts that its values turn off, and checks the values against its schemas.
+func loadChart(archive []byte, values map[string]any) (*chart.Chart, error) {
 	budget := int64(maxUnpacked)
-	if err := measure(bytes.NewReader(content.Archive), &budget, 0); err != nil {
-		return input{}, invalidChart(err)
+	if err := measure(bytes.NewReader(archive), &budget, 0); err != nil {
+		return nil, err
 	}
-	loaded, err := loader.LoadArchive(bytes.NewReader(content.Archive))
+	loaded, err := loader.LoadArchive(bytes.NewReader(archive))
 	if err != nil {
-		return input{}, invalidChart(err)
+		return nil, err
 	}
 	if err := installable(loaded); err != nil {
-		return input{}, invalidChart(err)
+		return nil, err
 	}
-	enabled, err := withEnabledSubcharts(loaded, content.Archive, values)
-	if err != nil {
-		return input{}, invalidChart(err)
+	if err := chartutil.ProcessDependenciesWithMerge(loaded, values); err != nil {
+		return nil, err
 	}
-	if err := validate(enabled, values); err != nil {
-		return input{}, err
-	}
-	return input{chart: loaded, values: values, crds: crdsOf(enabled)}, nil
+	return loaded, validate(loaded, values)
 }
 
 // measure takes an archive's unpacked size from a budget, without holding it in memory.
@@ -109,19 +84,6 @@ func installable(loaded *chart.Chart) error {
 	return nil
 }
 
-// withEnabledSubcharts returns the chart as Helm will render it. Working that out
-// rewrites a chart and cannot be done twice, so it is done on a copy.
-func withEnabledSubcharts(loaded *chart.Chart, archive []byte, values map[string]any) (*chart.Chart, error) {
-	if len(loaded.Dependencies()) == 0 {
-		return loaded, nil
-	}
-	enabled, err := loader.LoadArchive(bytes.NewReader(archive))
-	if err != nil {
-		return nil, err
-	}
-	return enabled, chartutil.ProcessDependenciesWithMerge(enabled, values)
-}
-
 func crdsOf(enabled *chart.Chart) []byte {
 	crds := enabled.CRDObjects()
 	slices.SortStableFunc(crds, func(a, b chart.CRD) int { return strings.Compare(a.Filename, b.Filename) })
@@ -130,45 +92,6 @@ func crdsOf(enabled *chart.Chart) []byte {
 		all = append(append(all, "\n---\n"...), crd.File.Data...)
 	}
 	return all
-}
-
-// wrap makes manifests the values of a chart that only prints them.
-func (s *session) wrap(manifests []byte) (input, error) {
-	objects, err := parse(bytes.NewReader(manifests))
-	if err != nil {
-		return input{}, invalidChart(fmt.Errorf("reading the manifests: %w", err))
-	}
-	in := input{chart: &chart.Chart{
-		Metadata:  &chart.Metadata{APIVersion: chart.APIVersionV2, Name: wrapperName, Version: "1.0.0"},
-		Templates: []*chart.File{{Name: "templates/manifests.yaml", Data: []byte(wrapperTemplate)}},
-	}}
-	documents := []any{}
-	for _, object := range objects {
-		s.secrets.AddSecret(object)
-		document, err := encode(object)
-		if err != nil {
-			return input{}, invalidChart(err)
-		}
-		if object.GroupVersionKind().GroupKind() == crdKind.GroupKind() {
-			in.crds = append(append(in.crds, "\n---\n"...), document...)
-		} else {
-			documents = append(documents, string(document))
-		}
-	}
-	in.values = map[string]any{"manifests": documents}
-	return in, nil
-}
-
-func encode(object *unstructured.Unstructured) ([]byte, error) {
-	document, err := yaml.Marshal(object.Object)
-	// Helm strips these words from all that it renders. JSON spells the brackets as escapes.
-	if err == nil && bytes.Contains(document, []byte("<no value>")) {
-		document, err = object.MarshalJSON()
-	}
-	if err != nil {
-		return nil, fmt.Errorf("encoding %s: %w", describe(object), err)
-	}
-	return document, nil
 }
 
 // isSubchartArchive says whether Helm would unpack the file with this name.

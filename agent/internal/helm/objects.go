@@ -1,77 +1,107 @@
 package helm
 
 import (
-	"bufio"
 	"context"
-	"errors"
 	"fmt"
-	"io"
 	"maps"
-	"strings"
 
-	"helm.sh/helm/v3/pkg/kube"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/apimachinery/pkg/types"
-	utilyaml "k8s.io/apimachinery/pkg/util/yaml"
-	"k8s.io/cli-runtime/pkg/resource"
-	"k8s.io/client-go/rest"
-	"sigs.k8s.io/yaml"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	agentv1 "pennant.dev/pennant/api/agent/v1alpha1"
+	"pennant.dev/pennant/agent/internal/watch"
 )
 
-// What Helm adds to every object of a release.
-const (
-	labelManagedBy             = "app.kubernetes.io/managed-by"
-	annotationReleaseName      = "meta.helm.sh/release-name"
-	annotationReleaseNamespace = "meta.helm.sh/release-namespace"
-)
-
-// Contents is what one revision installed.
-type Contents struct {
-	Versions agentv1.Versions
-	// Objects are as Helm sent them to the API server, in the same order.
-	Objects []*unstructured.Unstructured
+// objectID identifies an object at any version of its API.
+type objectID struct {
+	schema.GroupKind
+	Namespace, Name string
 }
 
-// Contents unpacks a revision.
-func (r *Release) Contents(ctx context.Context, revision int) (Contents, error) {
-	s, err := r.open(ctx)
+func idOf(object client.Object) objectID {
+	return objectID{object.GetObjectKind().GroupVersionKind().GroupKind(), object.GetNamespace(), object.GetName()}
+}
+
+func describe(object client.Object) string { return watch.RefTo(object).String() }
+
+// locate checks that an object's API is served, and settles its namespace.
+func (r *Release) locate(object *unstructured.Unstructured) error {
+	kind := object.GroupVersionKind()
+	mapping, err := r.cluster.mapper.RESTMapping(kind.GroupKind(), kind.Version)
+	if err == nil {
+		r.setScope(object, mapping.Scope.Name() == meta.RESTScopeNameNamespace)
+	}
+	return err
+}
+
+func (r *Release) setScope(object *unstructured.Unstructured, namespaced bool) {
+	if !namespaced {
+		object.SetNamespace("")
+	} else if object.GetNamespace() == "" {
+		object.SetNamespace(r.namespace)
+	}
+}
+
+// locateStored is locate for an object whose version may no longer be served.
+func (r *Release) locateStored(object *unstructured.Unstructured) error {
+	if err := r.locate(object); !meta.IsNoMatchError(err) {
+		return err
+	}
+	mapping, err := r.cluster.mapper.RESTMapping(object.GroupVersionKind().GroupKind())
 	if err != nil {
-		return Contents{}, err
+		return err
 	}
-	defer s.close()
-	stored := r.made
-	if stored == nil || stored.Version != revision {
-		if stored, err = s.records.load(revision); err != nil {
-			return Contents{}, err
-		}
-	}
-	contents := Contents{Versions: agentv1.Versions{Release: int64(revision)}}
-	if stored.Chart != nil && stored.Chart.Metadata != nil && stored.Chart.Name() != wrapperName {
-		contents.Versions.Chart, contents.Versions.App = stored.Chart.Metadata.Version, stored.Chart.AppVersion()
-	}
-	if contents.Objects, err = parse(strings.NewReader(stored.Manifest)); err != nil {
-		return Contents{}, fmt.Errorf("the manifest of revision %d cannot be read", revision)
-	}
-	for _, object := range contents.Objects {
-		if _, err := s.locateStored(object); meta.IsNoMatchError(err) && object.GetNamespace() == "" {
-			object.SetNamespace(r.namespace)
-		} else if err != nil && !meta.IsNoMatchError(err) {
-			return Contents{}, err
-		}
-		r.mark(object)
-	}
-	return contents, nil
+	object.SetGroupVersionKind(mapping.GroupVersionKind)
+	return r.locate(object)
 }
 
-// mark adds to an object what Helm does, and leaves out of the stored manifest.
-func (r *Release) mark(object *unstructured.Unstructured) {
-	object.SetLabels(with(object.GetLabels(), map[string]string{labelManagedBy: "Helm"}))
-	object.SetAnnotations(with(object.GetAnnotations(), map[string]string{annotationReleaseName: r.name, annotationReleaseNamespace: r.namespace}))
+// get reads the live state of an object.
+func (r *Release) get(ctx context.Context, object *unstructured.Unstructured) (*unstructured.Unstructured, error) {
+	live := emptyCopy(object)
+	return live, r.Client.Get(ctx, client.ObjectKeyFromObject(object), live)
+}
+
+// metadata reads the live metadata of an object.
+func (r *Release) metadata(ctx context.Context, object *unstructured.Unstructured) (*metav1.PartialObjectMetadata, error) {
+	live := &metav1.PartialObjectMetadata{}
+	live.SetGroupVersionKind(object.GroupVersionKind())
+	return live, r.Client.Get(ctx, client.ObjectKeyFromObject(object), live)
+}
+
+func (r *Release) list(ctx context.Context, kind schema.GroupVersionKind, options ...client.ListOption) ([]metav1.PartialObjectMetadata, error) {
+	list := &metav1.PartialObjectMetadataList{}
+	list.SetGroupVersionKind(kind.GroupVersion().WithKind(kind.Kind + "List"))
+	if err := r.Client.List(ctx, list, options...); err != nil {
+		return nil, fmt.Errorf("listing objects of kind %s: %w", kind.Kind, err)
+	}
+	for i := range list.Items {
+		list.Items[i].SetGroupVersionKind(kind)
+	}
+	return list.Items, nil
+}
+
+// objectFor returns an object that has only a kind and a name.
+func objectFor(ref watch.Ref) *unstructured.Unstructured {
+	object := &unstructured.Unstructured{}
+	object.SetGroupVersionKind(ref.GroupVersionKind)
+	object.SetNamespace(ref.Namespace)
+	object.SetName(ref.Name)
+	return object
+}
+
+func emptyCopy(object client.Object) *unstructured.Unstructured {
+	return objectFor(watch.RefTo(object))
+}
+
+// shallowCopy returns a copy whose top-level fields and metadata can be set.
+func shallowCopy(object *unstructured.Unstructured) *unstructured.Unstructured {
+	copied := maps.Clone(object.Object)
+	if metadata, ok := copied["metadata"].(map[string]any); ok {
+		copied["metadata"] = maps.Clone(metadata)
+	}
+	return &unstructured.Unstructured{Object: copied}
 }
 
 func with(base, more map[string]string) map[string]string {
@@ -79,145 +109,4 @@ func with(base, more map[string]string) map[string]string {
 	maps.Copy(all, base)
 	maps.Copy(all, more)
 	return all
-}
-
-// Build turns a manifest into objects that Helm can act on. Helm asks for
-// validation of what it is about to apply, and for none of what it stored
-// earlier, which may name APIs that have since gone. The validation itself is
-// left out: Helm skips it too on every server that Pennant supports, but only
-// after downloading the OpenAPI documents.
-func (s *session) Build(manifest io.Reader, toApply bool) (kube.ResourceList, error) {
-	objects, err := parse(manifest)
-	if err != nil {
-		return nil, s.because(invalidChart(err))
-	}
-	locate := s.locateStored
-	if toApply {
-		locate = s.locate
-	}
-	var list kube.ResourceList
-	for _, object := range objects {
-		s.secrets.AddSecret(object)
-		mapping, err := locate(object)
-		if (!toApply || s.foreseen[object.GroupVersionKind()]) && meta.IsNoMatchError(err) {
-			continue
-		} else if err != nil {
-			return nil, s.because(fmt.Errorf("%s: %w", describe(object), err))
-		}
-		client, err := s.restClient(mapping)
-		if err != nil {
-			return nil, err
-		}
-		list.Append(&resource.Info{Client: client, Mapping: mapping, Namespace: object.GetNamespace(), Name: object.GetName(), Object: object})
-	}
-	return list, nil
-}
-
-// locate finds an object's API, and settles its namespace.
-func (s *session) locate(object *unstructured.Unstructured) (*meta.RESTMapping, error) {
-	kind := object.GroupVersionKind()
-	mapping, err := s.cluster.mapper.RESTMapping(kind.GroupKind(), kind.Version)
-	if err != nil {
-		return nil, err
-	}
-	if mapping.Scope.Name() == meta.RESTScopeNameRoot {
-		object.SetNamespace("")
-	} else if object.GetNamespace() == "" {
-		object.SetNamespace(s.namespace)
-	}
-	return mapping, nil
-}
-
-// locateStored is locate for an object whose version may no longer be served.
-func (s *session) locateStored(object *unstructured.Unstructured) (*meta.RESTMapping, error) {
-	mapping, err := s.locate(object)
-	if !meta.IsNoMatchError(err) {
-		return mapping, err
-	}
-	if mapping, err = s.cluster.mapper.RESTMapping(object.GroupVersionKind().GroupKind()); err != nil {
-		return nil, err
-	}
-	object.SetGroupVersionKind(mapping.GroupVersionKind)
-	return s.locate(object)
-}
-
-func (s *session) restClient(mapping *meta.RESTMapping) (*rest.RESTClient, error) {
-	config := *s.config
-	config.ContentConfig = resource.UnstructuredPlusDefaultContentConfig()
-	config.GroupVersion = new(mapping.GroupVersionKind.GroupVersion())
-	config.APIPath = "/apis"
-	if config.GroupVersion.Group == "" {
-		config.APIPath = "/api"
-	}
-	return rest.RESTClientForConfigAndClient(&config, s.http)
-}
-
-// parse reads YAML documents, skipping empty ones and unfolding lists.
-func parse(manifest io.Reader) ([]*unstructured.Unstructured, error) {
-	var objects []*unstructured.Unstructured
-	documents := utilyaml.NewYAMLReader(bufio.NewReader(manifest))
-	for number := 1; ; number++ {
-		document, err := documents.Read()
-		if errors.Is(err, io.EOF) {
-			return objects, nil
-		} else if err != nil {
-			return nil, fmt.Errorf("document %d: %w", number, err)
-		}
-		found, err := parseDocument(document)
-		if err != nil {
-			return nil, fmt.Errorf("document %d: %w", number, err)
-		}
-		objects = append(objects, found...)
-	}
-}
-
-func parseDocument(document []byte) ([]*unstructured.Unstructured, error) {
-	encoded, err := yaml.YAMLToJSON(document)
-	if err != nil || string(encoded) == "null" {
-		return nil, err
-	}
-	decoded, err := runtime.Decode(unstructured.UnstructuredJSONScheme, encoded)
-	if err != nil {
-		// The decoder's error quotes the whole document.
-		return nil, errors.New("it is not an object with an apiVersion and a kind")
-	}
-	var objects []*unstructured.Unstructured
-	switch decoded := decoded.(type) {
-	case *unstructured.Unstructured:
-		objects = append(objects, decoded)
-	case *unstructured.UnstructuredList:
-		for i := range decoded.Items {
-			objects = append(objects, &decoded.Items[i])
-		}
-	}
-	for _, object := range objects {
-		if object.GetAPIVersion() == "" {
-			return nil, fmt.Errorf("%s has no apiVersion", describe(object))
-		}
-	}
-	return objects, nil
-}
-
-// objectOf returns an object that Build made.
-func objectOf(info *resource.Info) *unstructured.Unstructured {
-	return info.Object.(*unstructured.Unstructured)
-}
-
-// metadata reads the live metadata of an object.
-func (s *session) metadata(info *resource.Info) (*metav1.PartialObjectMetadata, error) {
-	live := &metav1.PartialObjectMetadata{}
-	live.SetGroupVersionKind(info.Mapping.GroupVersionKind)
-	err := s.Client.Get(s.ctx, keyOf(info), live)
-	return live, err
-}
-
-func keyOf(info *resource.Info) types.NamespacedName {
-	return types.NamespacedName{Namespace: info.Namespace, Name: info.Name}
-}
-
-func describe(object *unstructured.Unstructured) string {
-	if object.GetNamespace() == "" {
-		return object.GetKind() + " " + object.GetName()
-	}
-	return object.GetKind() + " " + object.GetNamespace() + "/" + object.GetName()
 }

@@ -1,10 +1,10 @@
 package helm
 
 import (
-	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"strings"
 
 	jsonpatch "github.com/evanphx/json-patch/v5"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -21,29 +21,17 @@ import (
 const maxCopied = 1 << 20
 
 // patchManifest applies patches to a rendered manifest, in order.
-func patchManifest(manifest *bytes.Buffer, patches []agentv1.Patch) (*bytes.Buffer, error) {
-	if len(patches) == 0 {
-		return manifest, nil
-	}
-	objects, err := parse(manifest)
+func patchManifest(manifest string, patches []agentv1.Patch) (string, error) {
+	objects, err := parse(strings.NewReader(manifest))
 	if err != nil {
-		return nil, err
+		return "", err
 	}
 	for i, patch := range patches {
 		if objects, err = patchObjects(objects, patch); err != nil {
-			return nil, fmt.Errorf("patches[%d]: %w", i, err)
+			return "", fmt.Errorf("patches[%d]: %w", i, err)
 		}
 	}
-	var patched bytes.Buffer
-	for _, object := range objects {
-		document, err := encode(object)
-		if err != nil {
-			return nil, err
-		}
-		patched.WriteString("---\n")
-		patched.Write(document)
-	}
-	return &patched, nil
+	return encode(objects...)
 }
 
 // edit changes an object, and says whether to keep it.

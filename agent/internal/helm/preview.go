@@ -1,21 +1,17 @@
 package helm
 
 import (
-	"bytes"
-	"cmp"
 	"context"
 	"fmt"
 	"net/http"
 	"slices"
-	"strings"
 
 	"helm.sh/helm/v3/pkg/release"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"pennant.dev/pennant/agent/internal/merge"
 	agentv1 "pennant.dev/pennant/api/agent/v1alpha1"
 )
 
@@ -26,11 +22,11 @@ type Rendering struct {
 	Values map[string]any
 }
 
-// NewReadOnlyCluster returns a Cluster for previews. It has turns of its own, and cannot write.
-func NewReadOnlyCluster(config *rest.Config) (*Cluster, error) {
+// ReadOnly returns a config for previews, through which nothing can be written.
+func ReadOnly(config *rest.Config) *rest.Config {
 	config = rest.CopyConfig(config)
 	config.Wrap(func(next http.RoundTripper) http.RoundTripper { return readOnly{next} })
-	return NewCluster(config)
+	return config
 }
 
 type readOnly struct{ next http.RoundTripper }
@@ -44,112 +40,70 @@ func (r readOnly) RoundTrip(request *http.Request) (*http.Response, error) {
 
 // Preview returns the revision that is deployed, if any, and the one that Deploy would make.
 func (r *Release) Preview(ctx context.Context, history History, request Request) (before, after Rendering, err error) {
-	s, err := r.open(ctx)
-	if err != nil {
-		return before, after, err
-	}
-	defer s.close()
-	s.records.history = history
+	// The content may have to cross a slow link, which must not occupy a worker.
 	content, err := request.Fetch(ctx)
 	if err != nil {
 		return before, after, err
 	}
-	d := &deployment{session: s, request: request, history: history, dryRun: "server"}
-	d.request.CRDs = agentv1.CRDsSkip
-	before, after, err = d.preview(content, cmp.Or(request.CRDs, agentv1.CRDsApply))
-	return before, after, s.explain(outcome{err: err, reason: agentv1.ReasonChartInvalid})
+	request.Fetch = func(context.Context) (Content, error) { return content, nil }
+
+	d := &deployment{operation: r.begin(history, request), action: chooseAction(history, request)}
+	defer d.unload()
+	before, after, err = d.preview(ctx)
+	return before, after, d.explain(ctx, err, agentv1.ReasonChartInvalid)
 }
 
-func (d *deployment) preview(content Content, policy agentv1.CRDPolicy) (before, after Rendering, err error) {
-	act := d.install
-	if good, _ := d.history.LastGood(); d.history.Running() {
-		act = d.upgrade
-		stored, err := d.records.load(good.Revision)
-		if err != nil {
+func (d *deployment) preview(ctx context.Context) (before, after Rendering, err error) {
+	next, err := d.prepare(ctx)
+	if err != nil {
+		return before, after, err
+	}
+	if good, running := d.history.LastGood(); running {
+		if before, err = d.rendering(d.revisions[good.Revision], d.objects[good.Revision]); err != nil {
 			return before, after, err
 		}
-		if before, err = d.rendering(stored); err != nil {
-			return before, after, fmt.Errorf("the manifest of revision %d cannot be read", good.Revision)
-		}
 	}
-	if err := d.prepare(content); err != nil {
+	if after, err = d.rendering(next.revision, next.objects); err != nil {
 		return before, after, err
 	}
-	crdsBefore, crdsAfter, err := d.previewCRDs(policy)
-	if err != nil {
-		return before, after, err
-	}
-	made, err := act(DefaultTimeout)
-	if err != nil {
-		return before, after, err
-	}
-	after, err = d.rendering(made)
+	crdsBefore, crdsAfter, err := d.previewCRDs(ctx, next)
 	before.Objects, after.Objects = append(before.Objects, crdsBefore...), append(after.Objects, crdsAfter...)
 	return before, after, err
 }
 
-func (s *session) rendering(made *release.Release) (r Rendering, err error) {
-	documents := []string{made.Manifest}
-	for _, hook := range made.Hooks {
-		if slices.ContainsFunc(hook.Events, func(event release.HookEvent) bool { return event != release.HookTest }) {
-			documents = append(documents, hook.Manifest)
-		}
-	}
-	if r.Objects, err = parse(strings.NewReader(strings.Join(documents, "\n---\n"))); err != nil {
-		return r, err
-	}
-	for _, object := range r.Objects {
-		if _, err := s.locate(object); ignoreNoMatch(err) != nil {
-			return r, err
-		}
-	}
-	if made.Chart == nil || made.Chart.Metadata == nil || made.Chart.Name() != wrapperName {
-		r.Values = made.Config
-	}
-	return r, nil
+func (o *operation) rendering(made *revision, objects []*unstructured.Unstructured) (Rendering, error) {
+	hooks, err := o.hookObjects(slices.DeleteFunc(slices.Clone(made.Hooks), func(hook *release.Hook) bool {
+		return !slices.ContainsFunc(hook.Events, func(event release.HookEvent) bool { return event != release.HookTest })
+	}))
+	return Rendering{Objects: slices.Concat(objects, hooks), Values: made.values()}, err
 }
 
-// previewCRDs returns what applyCRDs would change, and has Helm act as if it had.
-func (d *deployment) previewCRDs(policy agentv1.CRDPolicy) (before, after []*unstructured.Unstructured, err error) {
-	if policy == agentv1.CRDsSkip {
-		return nil, nil, nil
-	}
-	list, err := d.Build(bytes.NewReader(d.crds), true)
+// previewCRDs returns the CRDs that applyCRDs would change, as they are and as they would be.
+func (d *deployment) previewCRDs(ctx context.Context, next *candidate) (before, after []*unstructured.Unstructured, err error) {
+	changes, err := d.planCRDs(ctx, next)
 	if err != nil {
 		return nil, nil, err
 	}
-	d.foreseen = map[schema.GroupVersionKind]bool{}
-	for _, info := range list {
-		wanted, live := objectOf(info), &unstructured.Unstructured{}
-		kinds := servedKinds(wanted)
-		live.SetGroupVersionKind(wanted.GroupVersionKind())
-		switch err = d.Client.Get(d.ctx, keyOf(info), live); {
-		case apierrors.IsNotFound(err):
-			after, err = append(after, wanted), nil
-		case err == nil && policy == agentv1.CRDsApply:
-			unstructured.RemoveNestedField(wanted.Object, "metadata", "creationTimestamp")
-			err = d.Client.Patch(d.ctx, wanted, client.Merge, client.DryRunAll)
-			before, after = append(before, written(live)), append(after, written(wanted))
-		default:
-			kinds = nil
+	for _, change := range changes {
+		if !change.exists {
+			after = append(after, change.wanted)
+			continue
+		}
+		live, err := d.get(ctx, change.wanted)
+		if err == nil {
+			err = d.Client.Patch(ctx, change.wanted, client.Merge, client.DryRunAll)
 		}
 		if err != nil {
-			return nil, nil, fmt.Errorf("trying %s: %w", describe(wanted), err)
+			return nil, nil, fmt.Errorf("trying %s: %w", describe(change.wanted), err)
 		}
-		for _, kind := range kinds {
-			d.foreseen[kind] = true
-			version := kind.GroupVersion().String()
-			d.helm.Capabilities.APIVersions = append(d.helm.Capabilities.APIVersions, version, version+"/"+kind.Kind)
-		}
+		before, after = append(before, written(live)), append(after, written(change.wanted))
 	}
 	return before, after, nil
 }
 
 // written strips a live object of what the API server keeps for itself.
 func written(live *unstructured.Unstructured) *unstructured.Unstructured {
-	delete(live.Object, "status")
-	for _, field := range []string{"uid", "resourceVersion", "generation", "creationTimestamp", "managedFields"} {
-		unstructured.RemoveNestedField(live.Object, "metadata", field)
-	}
-	return live
+	object := merge.Normalize(live)
+	delete(object, "status")
+	return &unstructured.Unstructured{Object: object}
 }

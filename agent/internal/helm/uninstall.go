@@ -3,17 +3,16 @@ package helm
 import (
 	"cmp"
 	"context"
+	"errors"
 	"slices"
 	"time"
 
-	"helm.sh/helm/v3/pkg/action"
-	"helm.sh/helm/v3/pkg/kube"
 	"helm.sh/helm/v3/pkg/release"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/cli-runtime/pkg/resource"
+	"helm.sh/helm/v3/pkg/releaseutil"
+	helmtime "helm.sh/helm/v3/pkg/time"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"pennant.dev/pennant/agent/internal/deletion"
-	"pennant.dev/pennant/agent/internal/watch"
 	agentv1 "pennant.dev/pennant/api/agent/v1alpha1"
 )
 
@@ -23,89 +22,149 @@ const headStart = time.Minute
 // Uninstall runs a release's delete hooks and asks for its objects to be deleted,
 // all but those that hold data. It keeps the history, so that Sweep can finish
 // the work even after a restart.
-func (r *Release) Uninstall(ctx context.Context, history History, timeout time.Duration) error {
-	s, err := r.open(ctx)
+func (r *Release) Uninstall(ctx context.Context, history History, timeout *agentv1.Duration) error {
+	o := r.begin(history, Request{InstallOptions: agentv1.InstallOptions{Timeout: timeout}})
+	defer o.unload()
+	r.cluster.mapper.Reset()
+	return o.explain(ctx, o.uninstall(ctx), agentv1.ReasonUninstallFailed)
+}
+
+func (o *operation) uninstall(ctx context.Context) error {
+	running := o.history.Latest().state.RunningHook
+	if running != nil && running.Event != release.HookPreDelete && running.Event != release.HookPostDelete {
+		running = nil
+	}
+	if err := o.reserve(ctx, o.history.Latest()); err != nil {
+		return err
+	}
+	err := o.run(ctx, running, o.uninstallSteps)
+	failure, inHook := errors.AsType[hookError](err)
+	if err != nil && !inHook || ctx.Err() != nil {
+		return err
+	}
+	// A pre-delete hook must succeed before anything is deleted. Once the objects have gone, as in Helm, no hook holds up the removal.
+	uninstalled := !inHook || o.history.Latest().Status == Uninstalling
+	if !uninstalled && o.classify(failure).HookRunning {
+		return err
+	}
+	if reserveErr := o.reserve(ctx, o.history.applied()...); reserveErr != nil {
+		return reserveErr
+	}
+	return cmp.Or(o.recordUninstall(ctx, uninstalled), err)
+}
+
+func (o *operation) uninstallSteps(ctx context.Context, current *revision, hooks *hookRunner) error {
+	// A release that was never deployed runs no hooks. One that is Uninstalling has run its pre-delete hooks.
+	if o.history.Running() && current.Info.Status != release.StatusUninstalling {
+		if err := hooks.run(ctx, release.HookPreDelete); err != nil {
+			return err
+		}
+		current.SetStatus(release.StatusUninstalling, "Deletion under way")
+		if err := o.save(ctx, current); err != nil {
+			return err
+		}
+	}
+	if !hooks.resumes(release.HookPostDelete) {
+		if err := o.deleteObjects(ctx); err != nil {
+			return err
+		}
+	}
+	if current.Info.Status != release.StatusUninstalling {
+		return nil
+	}
+	return hooks.run(ctx, release.HookPostDelete)
+}
+
+// deleteObjects deletes those of the latest revision. Custom resources get a head
+// start, since their finalizers may need a controller that is part of the same release.
+func (o *operation) deleteObjects(ctx context.Context) error {
+	objects, err := o.loadObjects(ctx, o.history.Latest())
 	if err != nil {
 		return err
 	}
-	defer s.close()
-	s.records.history = history
-	r.cluster.mapper.Reset()
-
-	o := outcome{began: time.Now(), timeout: timeout, reason: agentv1.ReasonUninstallFailed}
-	if o.attempt, o.err = s.records.load(history.Latest().Revision); o.err != nil {
-		return s.explain(o)
+	objects = slices.Clone(objects)
+	sortByKind(objects, releaseutil.UninstallOrder)
+	custom := slices.DeleteFunc(slices.Clone(objects), func(object *unstructured.Unstructured) bool {
+		return o.Client.Scheme().Recognizes(object.GroupVersionKind())
+	})
+	// Whatever fails or lingers here is met again below, and by Sweep.
+	if result, err := o.pruner().Prune(ctx, custom, deletion.Uninstall); err == nil {
+		_ = o.awaitDeletion(ctx, result.Going, headStart)
 	}
-	resumed := history.Latest().Status == Uninstalling
-	if resumed {
-		// These have run, and what they need may be gone.
-		for _, hook := range o.attempt.Hooks {
-			hook.Events = slices.DeleteFunc(hook.Events, func(event release.HookEvent) bool { return event == release.HookPreDelete })
-		}
-	}
-	_, deployed := history.LastGood()
-	uninstall := action.NewUninstall(s.configuration())
-	uninstall.KeepHistory, uninstall.Timeout = true, timeout
-	uninstall.DisableHooks = !deployed && !resumed
-	_, err = uninstall.Run(r.name)
-	o.err = cmp.Or(err, s.records.unsaved)
-	return s.explain(o)
+	_, err = o.pruner().Prune(ctx, objects, deletion.Uninstall)
+	return err
 }
 
-// DeleteWithPropagationPolicy is what Helm calls to delete a release's objects.
-// Custom resources get a head start, since their finalizers may need a controller
-// that is part of the same release.
-func (s *session) DeleteWithPropagationPolicy(list kube.ResourceList, _ metav1.DeletionPropagation) (*kube.Result, []error) {
-	custom := list.Filter(func(info *resource.Info) bool { return !s.Client.Scheme().Recognizes(info.Mapping.GroupVersionKind) })
-	// Whatever fails or lingers here is met again below, and by Sweep.
-	if result, err := s.prune(custom, deletion.Uninstall); err == nil {
-		going := custom.Filter(func(info *resource.Info) bool { return slices.Contains(result.Going, watch.RefTo(objectOf(info))) })
-		_ = s.await(going, headStart, "go away", s.gone)
+// recordUninstall stores that no hook is running any more, and whether the release has been uninstalled.
+func (o *operation) recordUninstall(ctx context.Context, uninstalled bool) error {
+	current, err := o.load(ctx, o.history.Latest())
+	if err != nil {
+		return err
 	}
-	if _, err := s.prune(list, deletion.Uninstall); err != nil {
-		return nil, []error{s.because(err)}
+	current.state.RunningHook = nil
+	if uninstalled {
+		if err := o.supersede(ctx); err != nil {
+			return err
+		}
+		current.Info.Deleted = helmtime.Now()
+		current.SetStatus(release.StatusUninstalled, "Uninstall complete")
 	}
-	return &kube.Result{}, nil
+	return o.save(ctx, current)
 }
 
 // Sweep deletes what is left of an uninstalled release, from any of its revisions,
 // and names the objects that it found. When there are none it deletes the history.
 func (r *Release) Sweep(ctx context.Context, history History, deleteData bool) ([]string, error) {
-	s, err := r.open(ctx)
-	if err != nil {
-		return nil, err
-	}
-	defer s.close()
-	found, err := s.sweep(history, deleteData)
+	o := r.begin(history, Request{})
+	defer o.unload()
+	found, err := o.sweep(ctx, deleteData)
 	if err == nil && len(found) == 0 {
 		err = r.Forget(ctx, history)
 	}
 	slices.Sort(found)
-	return found, s.explain(outcome{err: err, reason: agentv1.ReasonUninstallFailed})
+	return found, o.explain(ctx, err, agentv1.ReasonUninstallFailed)
 }
 
-func (s *session) sweep(history History, deleteData bool) ([]string, error) {
-	var all kube.ResourceList
-	for _, record := range slices.Backward(history) {
-		objects, err := s.stored(record)
-		if err != nil {
-			return nil, err
-		}
-		all = append(all, objects.Difference(all)...)
-		clear(s.records.loaded)
+func (o *operation) sweep(ctx context.Context, deleteData bool) ([]string, error) {
+	objects, mode, err := o.leftovers(ctx, deleteData)
+	if err != nil {
+		return nil, err
 	}
-	mode := deletion.Uninstall
-	if deleteData {
-		crds, err := s.createdCRDs()
-		if err != nil {
-			return nil, err
-		}
-		mode, all = deletion.DeleteData, append(all, crds...)
-	}
-	result, err := s.prune(all, mode)
+	result, err := o.pruner().Prune(ctx, objects, mode)
 	found := make([]string, len(result.Going))
 	for i, ref := range result.Going {
 		found[i] = ref.String()
 	}
 	return found, err
+}
+
+// leftovers returns every object that any revision had, as the newest wrote it. With deleteData, it adds the CRDs that went first.
+func (o *operation) leftovers(ctx context.Context, deleteData bool) (all []*unstructured.Unstructured, _ deletion.Mode, _ error) {
+	if err := o.reserve(ctx, o.history...); err != nil {
+		return nil, 0, err
+	}
+	seen := map[objectID]bool{}
+	for _, record := range slices.Backward(o.history) {
+		objects, err := o.loadObjects(ctx, record)
+		if err != nil {
+			return nil, 0, err
+		}
+		for _, object := range objects {
+			if !seen[idOf(object)] {
+				all, seen[idOf(object)] = append(all, object), true
+			}
+		}
+		clear(o.revisions)
+		clear(o.objects)
+	}
+	if !deleteData {
+		return all, deletion.Uninstall, nil
+	}
+	crds, err := o.list(ctx, crdKind)
+	for _, crd := range crds {
+		if o.createdCRD(&crd) {
+			all = append(all, emptyCopy(&crd))
+		}
+	}
+	return all, deletion.DeleteData, err
 }

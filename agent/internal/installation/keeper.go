@@ -17,6 +17,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
+	"pennant.dev/pennant/agent/internal/memory"
+	"pennant.dev/pennant/agent/internal/worker"
 	agentv1 "pennant.dev/pennant/api/agent/v1alpha1"
 	"pennant.dev/pennant/messaging/blob"
 )
@@ -37,6 +39,9 @@ type Keeper struct {
 	Clock clock.Clock
 	// Own acts as the agent, whatever App a call is made for. It is for the agent's own objects.
 	Own client.Client
+	// Workers render charts, and Memory is what unpacked releases may take. Both last as long as the process.
+	Workers *worker.Pool
+	Memory  *memory.Budget
 
 	client   client.Client
 	cache    client.Reader

@@ -41,7 +41,7 @@ type reconciler struct {
 
 // Setup adds the controller to a manager, which must also run that of Charts.
 func Setup(mgr manager.Manager, keeper *installation.Keeper) error {
-	cluster, err := helm.NewCluster(mgr.GetConfig())
+	cluster, err := helm.NewCluster(mgr.GetConfig(), keeper.Workers, keeper.Memory)
 	if err != nil {
 		return fmt.Errorf("preparing Helm: %w", err)
 	}

@@ -42,6 +42,8 @@ func (r release) charts(ctx context.Context) (want, live *agentv1.Chart, err err
 		return nil, nil, err
 	}
 	want.Spec.Digest, want.Spec.Revision = blob.Digest(encoded), spec.Revision
+	want.Spec.AppUID, want.Spec.Serial = spec.AppUID, spec.Serial
+	want.Spec.Rollback, want.Spec.AllowEmpty = spec.Rollback, spec.AllowEmpty
 
 	live = &agentv1.Chart{}
 	if err := r.keeper.Own.Get(ctx, client.ObjectKeyFromObject(want), live); apierrors.IsNotFound(err) {

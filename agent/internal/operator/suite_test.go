@@ -21,9 +21,9 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/clock"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/manager"
 
 	"pennant.dev/pennant/agent/internal/agenttest"
+	"pennant.dev/pennant/agent/internal/agenttest/daemontest"
 	"pennant.dev/pennant/agent/internal/chart"
 	"pennant.dev/pennant/agent/internal/installation"
 	agentv1 "pennant.dev/pennant/api/agent/v1alpha1"
@@ -70,9 +70,7 @@ func newSite() *site {
 func (s *site) start() {
 	var recorded *agenttest.Cluster
 	recorded, s.writes = cluster.Recording()
-	s.stop = recorded.RunManager(s.key.Namespace, clock.RealClock{}, func(mgr manager.Manager, keeper *installation.Keeper) error {
-		return errors.Join(chart.Setup(mgr, keeper), Setup(mgr, keeper))
-	})
+	s.stop = daemontest.Run(recorded, daemontest.Options(s.key.Namespace, clock.RealClock{}, chart.Setup, Setup))
 }
 
 // whileStopped lets something happen that the agent does not see.

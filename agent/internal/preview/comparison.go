@@ -143,7 +143,7 @@ func (c *comparison) release(ctx context.Context, assigned agentv1.Assignment, c
 		spec.Values = blob.Digest(content.Values)
 	}
 	c.public = append(c.public, spec.ReleaseName)
-	cluster, err := helm.NewReadOnlyCluster(c.config)
+	cluster, err := helm.NewCluster(helm.ReadOnly(c.config), c.keeper.Workers, c.keeper.Memory)
 	if err != nil {
 		return err
 	}

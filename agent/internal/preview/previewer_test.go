@@ -17,6 +17,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"pennant.dev/pennant/agent/internal/agenttest"
+	"pennant.dev/pennant/agent/internal/agenttest/daemontest"
 	"pennant.dev/pennant/agent/internal/chart"
 	"pennant.dev/pennant/agent/internal/nats"
 	"pennant.dev/pennant/agent/internal/preview"
@@ -93,7 +94,7 @@ var _ = Describe("A preview", func() {
 		assigned = agentv1.Assignment{App: app, TargetNamespace: namespace, Stamp: agentv1.Stamp{Digest: revision, RevisionDigest: revision}}
 		proposal = messaging.Proposal{SecretValues: [][]string{{"password"}}, Revisions: []string{revision}}
 		recorded, writes := cluster.Recording()
-		recorded.RunManager(namespace, clock.RealClock{}, previewer.Setup)
+		daemontest.Run(recorded, daemontest.Options(namespace, clock.RealClock{}, previewer.Setup))
 		DeferCleanup(func() { Expect(writes.List()).To(BeEmpty()) })
 	})
 
@@ -142,7 +143,7 @@ var _ = Describe("A preview", func() {
 			Assignment: assigned, Release: agentv1.Release{ReleaseName: "web", Archive: store(archive)}, Values: store([]byte(values)),
 		}}
 		hold(local)
-		cluster.RunManager(namespace, clock.RealClock{}, chart.Setup)
+		daemontest.Run(cluster, daemontest.Options(namespace, clock.RealClock{}, chart.Setup))
 		awaitInstalled(local)
 		Expect(askChart(archive, values)).To(BeZero())
 

@@ -1,0 +1,56 @@
+// Package daemontest runs controllers as the agent's program does: in its daemon, with its timeouts, Lease and workers.
+package daemontest
+
+import (
+	"context"
+	"math"
+	"net/http"
+	"strings"
+	"time"
+
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+	"k8s.io/client-go/rest"
+	"k8s.io/utils/clock"
+
+	"pennant.dev/pennant/agent/internal/agenttest"
+	"pennant.dev/pennant/agent/internal/daemon"
+	"pennant.dev/pennant/agent/internal/helm"
+	"pennant.dev/pennant/agent/internal/identity"
+	"pennant.dev/pennant/agent/internal/memory"
+)
+
+// A test program that imports this package is its own worker.
+func init() { helm.ServeIfWorker() }
+
+// Options are those of an agent under its chart's memory limit, which has no hub.
+func Options(namespace string, clock clock.Clock, controllers ...daemon.Controller) daemon.Options {
+	return daemon.Options{
+		Namespace: namespace, Holder: "test", Controllers: controllers, Clock: clock,
+		Memory: memory.Divide(math.MaxInt64), WorkerIdleTimeout: 2 * time.Second,
+	}
+}
+
+// Run runs an agent. It stops when stop is called, or else with the Ginkgo node that called this.
+func Run(cluster *agenttest.Cluster, options daemon.Options) (stop func()) {
+	GinkgoHelper()
+	config := rest.CopyConfig(cluster.Config)
+	config.Wrap(func(next http.RoundTripper) http.RoundTripper { return withoutIdentity{next} })
+	agent, err := daemon.New(config, options)
+	Expect(err).NotTo(HaveOccurred())
+	return agenttest.Run(func(ctx context.Context) error {
+		agent.Run(ctx)
+		return nil
+	})
+}
+
+// withoutIdentity never answers a call for the agent's key. The agent thus does not enrol, and all its writes are its controllers'.
+type withoutIdentity struct{ next http.RoundTripper }
+
+func (w withoutIdentity) RoundTrip(request *http.Request) (*http.Response, error) {
+	if strings.HasSuffix(request.URL.Path, "/secrets/"+identity.SecretName) {
+		<-request.Context().Done()
+		return nil, request.Context().Err()
+	}
+	return w.next.RoundTrip(request)
+}

@@ -1,0 +1,189 @@
+package helm
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"reflect"
+	"slices"
+	"sync"
+
+	jsonpatch "github.com/evanphx/json-patch/v5"
+	"github.com/hashicorp/go-multierror"
+	"golang.org/x/sync/errgroup"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"pennant.dev/pennant/agent/internal/deletion"
+	"pennant.dev/pennant/agent/internal/drift"
+	"pennant.dev/pennant/agent/internal/installation"
+	"pennant.dev/pennant/agent/internal/merge"
+	agentv1 "pennant.dev/pennant/api/agent/v1alpha1"
+)
+
+// concurrentWrites is how many objects of one kind are applied at once.
+const concurrentWrites = 8
+
+// apply makes the cluster's objects those of a manifest, and returns the fields that the API server did not know.
+// With strict, it refuses an object that has one. Like Helm, it goes on past an object that is
+// refused: the cause may be a broken webhook that a later object mends.
+func (o *operation) apply(ctx context.Context, objects []*unstructured.Unstructured, previous previous, strict bool) ([]string, error) {
+	writer := applier{operation: o, client: o.Client, previous: previous}
+	if strict {
+		writer.client = client.WithFieldValidation(o.Client, metav1.FieldValidationStrict)
+	}
+	var (
+		mu      sync.Mutex
+		unknown []string
+		errs    *multierror.Error
+	)
+	for _, batch := range batches(objects) {
+		var group errgroup.Group
+		group.SetLimit(concurrentWrites)
+		for _, object := range batch {
+			group.Go(func() error {
+				ctx, fields := collectUnknownFields(ctx)
+				err := writer.apply(ctx, object)
+				mu.Lock()
+				defer mu.Unlock()
+				unknown = append(unknown, fields.of(object)...)
+				if err != nil {
+					errs = multierror.Append(errs, refusal(object, err))
+				}
+				return nil
+			})
+		}
+		_ = group.Wait() // errs has every error
+	}
+	if errs != nil {
+		return unknown, errs
+	}
+	return unknown, o.pruneDropped(ctx, previous.objects, objects)
+}
+
+// batches splits objects into runs of one kind. An object that a manifest has twice starts a new run, so the later one wins.
+func batches(objects []*unstructured.Unstructured) (all [][]*unstructured.Unstructured) {
+	var inBatch map[objectID]bool
+	for i, object := range objects {
+		if i == 0 || object.GetKind() != objects[i-1].GetKind() || inBatch[idOf(object)] {
+			all, inBatch = append(all, nil), map[objectID]bool{}
+		}
+		all[len(all)-1], inBatch[idOf(object)] = append(all[len(all)-1], object), true
+	}
+	return all
+}
+
+// pruneDropped deletes the objects that the release no longer has.
+func (o *operation) pruneDropped(ctx context.Context, before, after []*unstructured.Unstructured) error {
+	kept := map[objectID]bool{}
+	for _, object := range after {
+		kept[idOf(object)] = true
+	}
+	dropped := slices.DeleteFunc(slices.Clone(before), func(object *unstructured.Unstructured) bool { return kept[idOf(object)] })
+	if len(dropped) == 0 {
+		return nil
+	}
+	// Under an API version that has gone, an object would seem gone too.
+	o.cluster.mapper.Reset()
+	_, err := o.pruner().Prune(ctx, dropped, deletion.Upgrade)
+	return err
+}
+
+func (r *Release) pruner() deletion.Pruner {
+	return deletion.Pruner{Client: r.Client, Owns: func(live metav1.Object) bool { return r.owns(live) || r.createdCRD(live) }}
+}
+
+// applier writes the objects of one manifest, each with at most one change.
+type applier struct {
+	*operation
+	client   client.Client
+	previous previous
+}
+
+func (a applier) apply(ctx context.Context, object *unstructured.Unstructured) error {
+	if a.absent[idOf(object)] || object.GetName() == "" {
+		if err := a.create(ctx, object); !apierrors.IsAlreadyExists(err) {
+			return err
+		}
+	}
+	live, err := a.get(ctx, object)
+	if apierrors.IsNotFound(err) {
+		return a.create(ctx, object)
+	} else if err != nil {
+		return err
+	}
+
+	input := merge.Input{Live: live, Previous: a.previous.versions[idOf(object)], Desired: a.marked(object, true), Ours: appliesManifests}
+	if a.isTargetNamespace(object) {
+		// Another App may have set fields under the same manager.
+		input.Desired, input.Ours = a.marked(object, a.mayOwnNamespace(live)), func(string) bool { return false }
+	}
+	err = a.update(ctx, input)
+	if apierrors.IsInvalid(err) && !a.isTargetNamespace(object) {
+		// What someone else set may clash with the manifest, such as a port of the same name. The manifest wins.
+		input.Exclusive = true
+		if a.update(ctx, input) == nil {
+			return nil
+		}
+	}
+	return err
+}
+
+// appliesManifests says whether a field manager is the agent's, or that of the helm command.
+func appliesManifests(manager string) bool { return manager == drift.FieldManager || manager == "helm" }
+
+// mayOwnNamespace says whether the release takes its target namespace as its own, which lets deleteData delete it.
+func (a applier) mayOwnNamespace(live metav1.Object) bool {
+	madeByAgent := slices.ContainsFunc(live.GetManagedFields(), func(entry metav1.ManagedFieldsEntry) bool {
+		return entry.Manager == installation.FieldManager
+	})
+	return annotatedRelease(live).Name == "" && (madeByAgent || a.request.Adopt == agentv1.AdoptResources)
+}
+
+func (a applier) create(ctx context.Context, object *unstructured.Unstructured) error {
+	if a.request.Finished != nil && a.request.Finished(a.marked(object, true)) {
+		return nil
+	}
+	return a.client.Create(ctx, &unstructured.Unstructured{Object: merge.Normalize(a.marked(object, true))})
+}
+
+func (a applier) update(ctx context.Context, input merge.Input) error {
+	merged := merge.ThreeWay(input)
+	if err := a.leaveReplicas(ctx, input.Live, merged); err != nil || reflect.DeepEqual(merged.Object, input.Live.Object) {
+		return err
+	}
+	before, err := json.Marshal(input.Live.Object)
+	if err != nil {
+		return err
+	}
+	after, err := json.Marshal(merged.Object)
+	if err != nil {
+		return err
+	}
+	// Unlike an update, a patch does not conflict with a controller that keeps writing the status.
+	patch, err := jsonpatch.CreateMergePatch(before, after)
+	if err != nil {
+		return err
+	}
+	return a.client.Patch(ctx, emptyCopy(input.Live), client.RawPatch(types.MergePatchType, patch))
+}
+
+// leaveReplicas undoes a change to the replicas of a workload that an autoscaler scales.
+func (a applier) leaveReplicas(ctx context.Context, live, merged *unstructured.Unstructured) error {
+	current, scalable, _ := unstructured.NestedInt64(live.Object, "spec", "replicas")
+	wanted, set, _ := unstructured.NestedInt64(merged.Object, "spec", "replicas")
+	if !scalable || wanted == current || !set && current == 1 {
+		return nil
+	}
+	scaled, err := drift.Autoscaled(ctx, a.Client, live)
+	if err != nil || !scaled {
+		return err
+	}
+	if err := unstructured.SetNestedField(merged.Object, current, "spec", "replicas"); err != nil {
+		return fmt.Errorf("keeping the autoscaler's replicas: %w", err)
+	}
+	return nil
+}

@@ -1,0 +1,161 @@
+package helm
+
+import (
+	"bytes"
+	"fmt"
+	"io"
+	"net/http"
+	"slices"
+	"strings"
+	"sync"
+
+	"helm.sh/helm/v3/pkg/chart"
+	"helm.sh/helm/v3/pkg/chartutil"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/apimachinery/pkg/version"
+	"k8s.io/client-go/discovery"
+	"k8s.io/client-go/dynamic"
+	"k8s.io/client-go/rest"
+
+	"pennant.dev/pennant/agent/internal/worker"
+	agentv1 "pennant.dev/pennant/api/agent/v1alpha1"
+)
+
+// clusterView is the cluster as templates see it, in .Capabilities and with lookup. It lives in a worker.
+type clusterView struct {
+	discovery *discovery.DiscoveryClient
+	dynamic   *dynamic.DynamicClient
+	// version and served are as last seen. Most charts never ask for them, and need no new look.
+	version *version.Info
+	served  sets.Set[string]
+	// coming are the kinds that the CRDs of the present job will define. Helm would have installed them before it rendered.
+	coming map[schema.GroupVersionKind]metav1.APIResource
+}
+
+func newClusterView(conn *worker.Conn) (view *clusterView, err error) {
+	config := &rest.Config{Host: "http://parent", Transport: &parentTransport{conn: conn}, QPS: -1}
+	view = &clusterView{}
+	if view.discovery, err = discovery.NewDiscoveryClientForConfig(config); err != nil {
+		return nil, err
+	}
+	view.dynamic, err = dynamic.NewForConfig(config)
+	return view, err
+}
+
+// prepare returns the capabilities to render a chart with, or an error if the chart does not support the cluster.
+func (v *clusterView) prepare(root *chart.Chart, request renderRequest, crds []*unstructured.Unstructured) (*chartutil.Capabilities, error) {
+	wanted := root.Metadata.KubeVersion
+	if v.version == nil || wanted != "" || mentions(root, request.Values, "Capabilities") {
+		info, err := v.discovery.ServerVersion()
+		if err != nil {
+			return nil, unreadable("the version of Kubernetes", err)
+		}
+		v.version = info
+	}
+	// A vendor's suffix, as in v1.33.1-eks-d88609, reads as a prerelease, which most ranges exclude.
+	plain, _, _ := strings.Cut(v.version.GitVersion, "-")
+	if wanted != "" && !chartutil.IsCompatibleRange(wanted, v.version.GitVersion) && !chartutil.IsCompatibleRange(wanted, plain) {
+		return nil, fmt.Errorf("the chart needs Kubernetes %s, and this cluster runs %s", wanted, v.version.GitVersion)
+	}
+	if v.served == nil || mentions(root, request.Values, "APIVersions") {
+		if err := v.discover(); err != nil {
+			return nil, unreadable("the APIs that the cluster serves", err)
+		}
+	}
+
+	served := v.served.Clone()
+	v.coming = definedKinds(crds)
+	for kind := range v.coming {
+		// Only an upgrade adds a version to a CRD that exists.
+		if request.IsUpgrade && request.CRDs != agentv1.CRDsCreate || !v.serves(kind.GroupKind()) {
+			served.Insert(kind.GroupVersion().String(), kind.GroupVersion().String()+"/"+kind.Kind)
+		}
+	}
+	return &chartutil.Capabilities{
+		KubeVersion: chartutil.KubeVersion{Version: v.version.GitVersion, Major: v.version.Major, Minor: v.version.Minor},
+		APIVersions: sets.List(served), HelmVersion: chartutil.DefaultCapabilities.HelmVersion,
+	}, nil
+}
+
+// unreadable is for a failure of the API server, and not of the chart.
+func unreadable(what string, err error) *Error {
+	return &Error{Message: fmt.Sprintf("reading %s: %v", what, err), Patience: kindPatience}
+}
+
+func mentions(root *chart.Chart, values []byte, word string) bool {
+	asks := func(file *chart.File) bool { return bytes.Contains(file.Data, []byte(word)) }
+	return asks(&chart.File{Data: values}) || anyChart(root, func(c *chart.Chart) bool { return slices.ContainsFunc(c.Raw, asks) })
+}
+
+// discover lists each API version, alone and with each of its kinds. As in Helm, an API that does not answer has no kinds.
+func (v *clusterView) discover() error {
+	groups, lists, err := v.discovery.ServerGroupsAndResources()
+	if err != nil && !discovery.IsGroupDiscoveryFailedError(err) {
+		return err
+	}
+	v.served = sets.New[string]()
+	for _, group := range groups {
+		for _, version := range group.Versions {
+			v.served.Insert(version.GroupVersion)
+		}
+	}
+	for _, list := range lists {
+		for _, resource := range list.APIResources {
+			v.served.Insert(list.GroupVersion + "/" + resource.Kind)
+		}
+	}
+	return nil
+}
+
+func (v *clusterView) serves(kind schema.GroupKind) bool {
+	for served := range v.served {
+		if strings.HasPrefix(served, kind.Group+"/") && strings.HasSuffix(served, "/"+kind.Kind) {
+			return true
+		}
+	}
+	return false
+}
+
+// GetClientFor implements Helm's engine.ClientProvider, for lookup.
+func (v *clusterView) GetClientFor(apiVersion, kind string) (_ dynamic.NamespaceableResourceInterface, namespaced bool, _ error) {
+	wanted := schema.FromAPIVersionAndKind(apiVersion, kind)
+	resource, isComing := v.coming[wanted]
+	if !isComing {
+		list, err := v.discovery.ServerResourcesForGroupVersion(wanted.GroupVersion().String())
+		if err != nil {
+			return nil, false, fmt.Errorf("finding kind %s of %s: %w", kind, apiVersion, err)
+		}
+		for _, candidate := range list.APIResources {
+			if candidate.Kind == kind && !strings.Contains(candidate.Name, "/") {
+				resource = candidate
+				break
+			}
+		}
+	}
+	return v.dynamic.Resource(wanted.GroupVersion().WithResource(resource.Name)), resource.Namespaced, nil
+}
+
+// parentTransport has the agent make each read, with the rights of the App that is being rendered.
+type parentTransport struct {
+	mu   sync.Mutex
+	conn *worker.Conn
+}
+
+func (t *parentTransport) RoundTrip(request *http.Request) (*http.Response, error) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if err := worker.Send(t.conn, workerMessage{Get: &apiRequest{URI: request.URL.RequestURI(), Accept: request.Header.Get("Accept")}}); err != nil {
+		return nil, err
+	}
+	response, err := worker.Receive[apiResponse](t.conn)
+	if err != nil {
+		return nil, err
+	}
+	return &http.Response{
+		StatusCode: response.Status, Request: request,
+		Header: http.Header{"Content-Type": {response.ContentType}}, Body: io.NopCloser(bytes.NewReader(response.Body)),
+	}, nil
+}

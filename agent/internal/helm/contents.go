@@ -1,0 +1,55 @@
+package helm
+
+import (
+	"context"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	agentv1 "pennant.dev/pennant/api/agent/v1alpha1"
+)
+
+// Contents is what one revision installed.
+type Contents struct {
+	Versions agentv1.Versions
+	// Objects are as they were sent to the API server, in the same order.
+	Objects []*unstructured.Unstructured
+	// Close gives back the memory that is reserved for them.
+	Close func()
+}
+
+// Contents unpacks a revision, once there is memory for it.
+func (r *Release) Contents(ctx context.Context, record Record) (*Contents, error) {
+	o := r.begin(History{record}, Request{})
+	err := o.reserve(ctx, record)
+	var objects []*unstructured.Unstructured
+	if err == nil {
+		objects, err = o.loadObjects(ctx, record)
+	}
+	if err != nil {
+		o.unload()
+		return nil, err
+	}
+	contents := &Contents{Versions: agentv1.Versions{Release: int64(record.Revision)}, Close: o.unload}
+	if metadata := o.revisions[record.Revision].chartMetadata(); metadata != nil {
+		contents.Versions.Chart, contents.Versions.App = metadata.Version, metadata.AppVersion
+	}
+	for _, object := range objects {
+		contents.Objects = append(contents.Objects, r.marked(object, !r.isTargetNamespace(object)))
+	}
+	return contents, nil
+}
+
+// Details are what a revision's labels do not say.
+type Details struct {
+	Values      map[string]any
+	Description string
+}
+
+// Details unpacks a revision.
+func (r *Release) Details(ctx context.Context, record Record) (details Details, err error) {
+	err = r.onRevision(ctx, record, func(_ *operation, stored *revision) error {
+		details = Details{Values: stored.values(), Description: stored.Info.Description}
+		return nil
+	})
+	return details, err
+}

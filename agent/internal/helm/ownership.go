@@ -1,0 +1,143 @@
+package helm
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"helm.sh/helm/v3/pkg/release"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	agentv1 "pennant.dev/pennant/api/agent/v1alpha1"
+)
+
+// What Helm adds to every object of a release.
+const (
+	labelManagedBy             = "app.kubernetes.io/managed-by"
+	annotationReleaseName      = "meta.helm.sh/release-name"
+	annotationReleaseNamespace = "meta.helm.sh/release-namespace"
+)
+
+// previous is what earlier revisions may have left in the cluster.
+type previous struct {
+	// objects are those of their manifests, the newest revision's first.
+	objects []*unstructured.Unstructured
+	// versions has each object as every revision wrote it, hooks included.
+	versions map[objectID][]*unstructured.Unstructured
+	// deployed are the objects of the last good revision.
+	deployed map[objectID]bool
+}
+
+func (o *operation) loadPrevious(ctx context.Context, history History) (previous, error) {
+	found := previous{versions: map[objectID][]*unstructured.Unstructured{}, deployed: map[objectID]bool{}}
+	for _, record := range history.applied() {
+		objects, err := o.loadObjects(ctx, record)
+		if err != nil {
+			return found, err
+		}
+		hooks, err := o.hookObjects(o.revisions[record.Revision].Hooks)
+		if err != nil {
+			return found, err
+		}
+		found.objects = append(found.objects, objects...)
+		for _, object := range slices.Concat(objects, hooks) {
+			found.versions[idOf(object)] = append(found.versions[idOf(object)], object)
+		}
+		for _, object := range objects {
+			found.deployed[idOf(object)] = record.good()
+		}
+	}
+	return found, nil
+}
+
+// checkOwnership fails if an object that is new to the release exists, and may not be taken over.
+func (o *operation) checkOwnership(ctx context.Context, objects []*unstructured.Unstructured, previous previous) error {
+	for _, object := range objects {
+		id := idOf(object)
+		if previous.deployed[id] || id.Name == "" || o.isTargetNamespace(object) {
+			continue
+		}
+		live, err := o.metadata(ctx, object)
+		if apierrors.IsNotFound(err) || meta.IsNoMatchError(err) {
+			o.absent[id] = true
+			continue
+		} else if err != nil {
+			return fmt.Errorf("reading %s: %w", describe(object), err)
+		}
+		wasHook := isHook(live) && slices.ContainsFunc(previous.versions[id], func(earlier *unstructured.Unstructured) bool { return isHook(earlier) })
+		if ownerOf(live) == o.key() || wasHook {
+			continue
+		}
+		if err := o.checkAdoption(ctx, object, live); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// checkAdoption fails unless the request adopts objects, and no other release has this one.
+func (o *operation) checkAdoption(ctx context.Context, object *unstructured.Unstructured, live metav1.Object) error {
+	if o.request.Adopt != agentv1.AdoptResources {
+		return &Error{
+			Reason:  agentv1.ReasonOwnershipConflict,
+			Message: describe(object) + " exists and is not part of this release; delete it, or set adopt: Resources to take it over",
+		}
+	}
+	other := ownerOf(live)
+	if other.Name == "" {
+		return nil
+	}
+	records, err := o.list(ctx, secretKind, client.InNamespace(other.Namespace), recordsOf(other.Name))
+	if err != nil || len(records) == 0 {
+		return err
+	}
+	return &Error{
+		Reason:  agentv1.ReasonOwnershipConflict,
+		Message: fmt.Sprintf("%s belongs to Helm release %s; take it out of that release first", describe(object), other),
+	}
+}
+
+func (r *Release) key() client.ObjectKey {
+	return client.ObjectKey{Namespace: r.namespace, Name: r.name}
+}
+
+// owns says whether a live object has Helm's annotations for this release.
+func (r *Release) owns(live metav1.Object) bool { return annotatedRelease(live) == r.key() }
+
+// ownerOf names the release that a live object belongs to, if any. It also knows the CRDs that went first.
+func ownerOf(live metav1.Object) client.ObjectKey {
+	if annotated := annotatedRelease(live); annotated.Name != "" {
+		return annotated
+	}
+	return crdOwner(live)
+}
+
+func annotatedRelease(object metav1.Object) client.ObjectKey {
+	annotations := object.GetAnnotations()
+	return client.ObjectKey{Namespace: annotations[annotationReleaseNamespace], Name: annotations[annotationReleaseName]}
+}
+
+func isHook(object metav1.Object) bool { return object.GetAnnotations()[release.HookAnnotation] != "" }
+
+// isTargetNamespace says whether an object is the Namespace that the release is in. That always exists before the release
+// does, and other Apps may share it. So it gets what the manifest sets, whoever it belongs to.
+func (r *Release) isTargetNamespace(object *unstructured.Unstructured) bool {
+	return idOf(object) == objectID{GroupKind: schema.GroupKind{Kind: "Namespace"}, Name: r.namespace}
+}
+
+// marked returns an object with what Helm adds to it, and leaves out of the stored manifest. The result shares maps with the object.
+func (r *Release) marked(object *unstructured.Unstructured, owned bool) *unstructured.Unstructured {
+	marked := shallowCopy(object)
+	marked.SetLabels(with(object.GetLabels(), map[string]string{labelManagedBy: "Helm"}))
+	if owned {
+		marked.SetAnnotations(with(object.GetAnnotations(), map[string]string{
+			annotationReleaseName: r.name, annotationReleaseNamespace: r.namespace,
+		}))
+	}
+	return marked
+}

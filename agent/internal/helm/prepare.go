@@ -1,0 +1,176 @@
+package helm
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"fmt"
+	"strconv"
+	"strings"
+
+	"helm.sh/helm/v3/pkg/release"
+	helmtime "helm.sh/helm/v3/pkg/time"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	agentv1 "pennant.dev/pennant/api/agent/v1alpha1"
+)
+
+// candidate is a revision that has not been stored yet.
+type candidate struct {
+	*revision
+	objects []*unstructured.Unstructured
+	// crds go first, and are no part of the manifest.
+	crds []*unstructured.Unstructured
+}
+
+// prepare makes the next revision, and refuses it if it could not be installed. It writes nothing.
+func (d *deployment) prepare(ctx context.Context) (next *candidate, err error) {
+	if target, stored := d.history.rollbackTarget(d.request); stored && d.action == rollback {
+		next, err = d.restore(ctx, target)
+	} else {
+		next, err = d.renderWithinBudget(ctx)
+	}
+	if err != nil {
+		return nil, err
+	}
+	previous, err := d.loadPrevious(ctx, d.history)
+	if err != nil {
+		return nil, err
+	}
+	if err := d.identify(ctx, next); err != nil {
+		return nil, err
+	}
+	if d.action == upgrade && len(next.objects) == 0 && len(previous.objects) > 0 && !d.request.AllowEmpty {
+		return nil, &Error{
+			Reason: agentv1.ReasonReleaseEmpty,
+			Message: "this revision has no objects, so it would delete all that the release has, and nothing was changed; " +
+				"check that its templates or manifests are in the source",
+		}
+	}
+	if d.request.Vet != nil {
+		if err := d.request.Vet(next.objects); err != nil {
+			return nil, err
+		}
+	}
+	if err := d.locateAll(next); err != nil {
+		return nil, err
+	}
+	if d.action == rollback {
+		if err := d.keepCRDVersions(ctx, next); err != nil {
+			return nil, err
+		}
+	}
+	return next, d.checkOwnership(ctx, next.objects, previous)
+}
+
+// restore copies a stored revision, as `helm rollback` does. Nothing is rendered, so generated passwords stay as they were.
+func (d *deployment) restore(ctx context.Context, target Record) (*candidate, error) {
+	if err := d.reserve(ctx, append(d.history.applied(), target)...); err != nil {
+		return nil, err
+	}
+	earlier, err := d.load(ctx, target)
+	if err != nil {
+		return nil, err
+	}
+	next := &candidate{revision: copyOf(earlier)}
+	next.Labels = map[string]string{labelCRDs: target.crds}
+	next.objects, err = d.parseStored(next.Manifest)
+	return next, err
+}
+
+// renderWithinBudget renders the content. The size of the result is known only then. If there is no memory for
+// it, it is dropped and rendered again once there is, so that the releases that wait take none.
+func (d *deployment) renderWithinBudget(ctx context.Context) (*candidate, error) {
+	ctx, cancel := d.whileWanted(ctx)
+	defer cancel()
+	for {
+		result, err := d.render(ctx)
+		if err != nil {
+			return nil, err
+		}
+		needed := result.Size + d.sizeOf(d.history.applied()...)
+		if d.memory.TryResize(needed) {
+			return d.unpack(result)
+		}
+		if err := d.memory.Resize(ctx, needed); err != nil {
+			return nil, err
+		}
+	}
+}
+
+func (d *deployment) unpack(result *renderResult) (next *candidate, err error) {
+	next = &candidate{revision: &revision{state: state{Size: result.Size}}}
+	if err := json.Unmarshal(result.Revision, next.revision); err != nil {
+		return nil, fmt.Errorf("decoding the rendered revision: %w", err)
+	}
+	next.Labels = map[string]string{labelCRDs: crdsLabel(d.request.CRDs, result.CRDs)}
+	if next.crds, err = parse(bytes.NewReader(result.CRDs)); err != nil {
+		return nil, err
+	}
+	next.objects, err = parse(strings.NewReader(next.Manifest))
+	d.secrets.AddValues(next.values())
+	for _, object := range next.objects {
+		d.secrets.AddSecret(object)
+	}
+	return next, err
+}
+
+// identify gives a revision its number, its labels and its state.
+func (d *deployment) identify(ctx context.Context, next *candidate) error {
+	latest, now := d.history.Latest(), helmtime.Now()
+	next.Name, next.Namespace, next.Version = d.name, d.namespace, latest.Revision+1
+	next.Info = &release.Info{FirstDeployed: now, LastDeployed: now, Notes: next.Info.Notes}
+	next.SetStatus(d.action.pending, d.action.name+" under way")
+
+	good, running := d.history.LastGood()
+	if running {
+		current, err := d.load(ctx, good)
+		if err != nil {
+			return err
+		}
+		next.Info.FirstDeployed, next.Labels = current.Info.FirstDeployed, with(userLabels(current.Labels), next.Labels)
+	}
+	anothers := len(d.history) > 0 && latest.Status != Uninstalled && d.history.Owner() != d.request.Owner
+	adopting := good.Owner != d.request.Owner && (d.request.Adopt == agentv1.AdoptResources || d.history.Adopting() || anothers)
+	next.Labels = with(next.Labels, map[string]string{
+		labelAppNamespace: d.request.Owner.Namespace,
+		labelAppName:      d.request.Owner.Name,
+		labelRevision:     strconv.Itoa(next.Version),
+		labelInput:        d.request.Input,
+		labelAdopting:     strconv.FormatBool(adopting),
+	})
+
+	next.state.AppRevision, next.state.Attempt = d.request.AppRevision, d.request.Attempt
+	next.state.HookFailures, next.state.HookFailure = latest.HookFailures(d.request.Attempt)
+	return nil
+}
+
+// locateAll settles the namespace of each object. A kind that is not served must be one that the revision's own CRDs define.
+func (d *deployment) locateAll(next *candidate) error {
+	coming := definedKinds(next.crds)
+	for _, object := range next.objects {
+		var err error
+		if defined, isComing := coming[object.GroupVersionKind()]; isComing {
+			d.setScope(object, defined.Namespaced)
+		} else {
+			err = d.locate(object)
+		}
+		if err != nil {
+			return fmt.Errorf("%s: %w", describe(object), err)
+		}
+	}
+	return nil
+}
+
+// whileWanted returns a context that also ends, with ErrObsolete, when the request becomes obsolete.
+func (o *operation) whileWanted(parent context.Context) (context.Context, context.CancelFunc) {
+	ctx, cancel := context.WithCancelCause(parent)
+	go func() {
+		select {
+		case <-o.request.Obsolete:
+			cancel(ErrObsolete)
+		case <-ctx.Done():
+		}
+	}()
+	return ctx, func() { cancel(nil) }
+}

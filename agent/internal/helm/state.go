@@ -1,0 +1,50 @@
+package helm
+
+import (
+	"encoding/json"
+	"time"
+
+	"helm.sh/helm/v3/pkg/release"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"pennant.dev/pennant/agent/internal/watch"
+)
+
+// annotationState holds a record's state, as JSON. Helm drops it from any record that it writes.
+const annotationState = "pennant.dev/state"
+
+// state is what the agent needs to know of a revision without unpacking it.
+type state struct {
+	// Size is about how many bytes the revision takes in memory, unpacked.
+	Size int64 `json:"size,omitempty"`
+	// AppRevision and Attempt are those of the Request that made the revision.
+	AppRevision int64  `json:"appRevision,omitempty"`
+	Attempt     string `json:"attempt,omitempty"`
+	// Warnings say what was installed other than the chart has it.
+	Warnings []string `json:"warnings,omitempty"`
+
+	// RunningHook is the hook that was started and whose result has not been seen.
+	RunningHook *runningHook `json:"runningHook,omitempty"`
+	// HookFailures counts the runs of hooks that have failed in this attempt, and HookFailure describes the last.
+	HookFailures int    `json:"hookFailures,omitempty"`
+	HookFailure  string `json:"hookFailure,omitempty"`
+}
+
+// runningHook is the place at which an operation goes on once a hook has finished.
+type runningHook struct {
+	Event release.HookEvent `json:"event"`
+	// Index counts among the event's hooks, in the order that they run.
+	Index int    `json:"index"`
+	Path  string `json:"path"`
+	// Objects are the hook's Jobs and Pods.
+	Objects []watch.Ref `json:"objects"`
+	// Deadline is when the hook has outlasted its timeout.
+	Deadline time.Time `json:"deadline"`
+}
+
+func stateOf(secret metav1.Object) (s state) {
+	if json.Unmarshal([]byte(secret.GetAnnotations()[annotationState]), &s) != nil {
+		return state{}
+	}
+	return s
+}

@@ -1,0 +1,34 @@
+package memory
+
+import (
+	"math"
+
+	"pennant.dev/pennant/agent/internal/worker"
+)
+
+const (
+	// chartLimit is the GOMEMLIMIT that the agent's chart gives by default. It applies where none is set.
+	chartLimit = 1024_000_000
+	// A process gets no less than smallestShare, or few charts would render, and no more than largestShare.
+	smallestShare = 128 << 20
+	largestShare  = 1 << 30
+)
+
+// Shares is how the container's memory is divided, in bytes.
+type Shares struct {
+	// Worker is the limit of each worker.
+	Worker int64
+	// Agent is what the workers leave. The agent's garbage collector aims to stay below it.
+	Agent int64
+	// Releases is the part of that which unpacked releases may take.
+	Releases int64
+}
+
+// Divide shares a limit equally between the agent and its workers. A limit of math.MaxInt64, as in Go's runtime, is none.
+func Divide(limit int64) Shares {
+	if limit == math.MaxInt64 {
+		limit = chartLimit
+	}
+	share := min(max(limit/(1+worker.MaxProcesses), smallestShare), largestShare)
+	return Shares{Worker: share, Agent: min(max(limit-worker.MaxProcesses*share, share), limit), Releases: share / 2}
+}

@@ -1,0 +1,5 @@
+//go:build !race
+
+package worker
+
+const raceOverhead = 1
