@@ -35,9 +35,13 @@ type Chart struct {
 	agentv1.Release
 	// Inline is manifests that were rendered for this cluster.
 	Inline string `json:"inline,omitempty"`
-	// Values is a JSON object. Its numbers are as they were typed.
+	// Values is a JSON object. Its numbers are as they were typed, except that some end in IntegerSuffix.
 	Values json.RawMessage `json:"values,omitempty"`
 }
+
+// IntegerSuffix marks a number in a chart's values that templates must get as an int64, as in 8080e0. It does not change
+// what the number is to a reader of JSON. A number of a million or more is never marked: it is an int64 without it.
+const IntegerSuffix = "e0"
 
 // Operator is an operator and its resources.
 type Operator struct {

@@ -14,6 +14,7 @@ import (
 	"helm.sh/helm/v3/pkg/chartutil"
 
 	agentv1 "pennant.dev/pennant/api/agent/v1alpha1"
+	"pennant.dev/pennant/messaging"
 )
 
 const schemaURL = "file:///values.schema.json"
@@ -36,8 +37,8 @@ func decodeValues(encoded []byte) (map[string]any, error) {
 	return values, nil
 }
 
-// settleNumbers gives each number the type that templates expect from a values
-// file, float64, unless they would then print it with an exponent.
+// settleNumbers gives each number its type in Helm: int64 if it is marked as coming from --set, and otherwise float64,
+// unless templates would then print it with an exponent. See also renderWithNumbers.
 func settleNumbers(value any) any {
 	switch value := value.(type) {
 	case map[string]any:
@@ -49,6 +50,11 @@ func settleNumbers(value any) any {
 			value[i] = settleNumbers(item)
 		}
 	case json.Number:
+		if digits, marked := strings.CutSuffix(value.String(), messaging.IntegerSuffix); marked {
+			if integer, err := json.Number(digits).Int64(); err == nil {
+				return integer
+			}
+		}
 		if float, err := value.Float64(); err == nil && !strings.Contains(fmt.Sprint(float), "e") {
 			return float
 		}

@@ -124,6 +124,14 @@ type Chart struct {
 	// +kubebuilder:pruning:PreserveUnknownFields
 	Values *runtime.RawExtension `json:"values,omitempty"`
 
+	// integerValues lists the whole numbers that templates get as int64, as they do from `helm --set`, by paths such as
+	// service.ports[0].port. Other numbers are float64, as from a values file. `pennant apply --set` fills it in.
+	// +optional
+	// +listType=atomic
+	// +kubebuilder:validation:MaxItems=1024
+	// +kubebuilder:validation:items:MaxLength=1024
+	IntegerValues []string `json:"integerValues,omitempty"`
+
 	// valuesFrom reads values from Secrets and ConfigMaps, in order, beneath values.
 	// +optional
 	// +listType=atomic

@@ -673,6 +673,11 @@ func (in *Chart) DeepCopyInto(out *Chart) {
 		*out = new(runtime.RawExtension)
 		(*in).DeepCopyInto(*out)
 	}
+	if in.IntegerValues != nil {
+		in, out := &in.IntegerValues, &out.IntegerValues
+		*out = make([]string, len(*in))
+		copy(*out, *in)
+	}
 	if in.ValuesFrom != nil {
 		in, out := &in.ValuesFrom, &out.ValuesFrom
 		*out = make([]ValuesReference, len(*in))

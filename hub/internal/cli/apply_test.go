@@ -16,6 +16,7 @@ import (
 	fleetv1 "pennant.dev/pennant/api/fleet/v1alpha1"
 	"pennant.dev/pennant/hub/internal/document"
 	"pennant.dev/pennant/hub/internal/source"
+	"pennant.dev/pennant/hub/internal/source/sourcetest"
 	"pennant.dev/pennant/messaging/blob"
 )
 
@@ -78,6 +79,7 @@ var _ = Describe("apply -f", func() {
 		Entry("an empty selector", Label("D5"), appYAML("bad", "  clusters: {}\n  nats: {}"), "line 12: spec.clusters: set matchLabels"),
 		Entry("a field with no value", appYAML("bad", "  clusters: {all: true}\n  nats:"), "line 13: spec.nats: has no value"),
 		Entry("a workload", "apiVersion: apps/v1\nkind: Deployment", "line 9: kind \"Deployment\" is not App"),
+		Entry("a Secret in SOPS form", sourcetest.EncryptedSecret, "line 13: stringData.password is encrypted with SOPS"),
 		Entry("no kind", "replicas: 2", "line 8: this document has no kind"),
 		Entry("the name of an earlier one", appYAML("good", everywhere), `line 10: App "good" is also in standard input, on line 3`),
 		Entry("another namespace", appYAML("bad, namespace: other", everywhere), "line 10: the namespace is \"other\", but --namespace"),
@@ -118,6 +120,26 @@ var _ = Describe("apply -f", func() {
 		Expect(app.Spec.Chart.Digest).To(BeEmpty())
 		Expect(valuesOf(app)).To(Equal(`{"new":1}`))
 	})
+})
+
+var _ = Describe("apply --values", func() {
+	It("lists the integers that --set lays over a file, until the next apply", func(ctx context.Context) {
+		args := []string{"apply", "web", "--chart", chartFolder(), "--all", "--values", filepath.Join(folder("v.yaml", "{a: 1, b: 2}"), "v.yaml")}
+		pennant(append(args, "--set", "b=3,c[0].d=4,e=5", "--set-string", "e=5")...).succeeds()
+		Expect(getApp(ctx, "web").Spec.Chart.IntegerValues).To(Equal([]string{"b", "c[0].d"}))
+		pennant(args...).succeeds()
+		Expect(getApp(ctx, "web").Spec.Chart.IntegerValues).To(BeEmpty())
+	})
+
+	DescribeTable("refuses a file, and names it, that is",
+		func(ctx context.Context, text, message string) {
+			file := filepath.Join(folder("prod.yaml", text), "prod.yaml")
+			Expect(pennant("apply", "web", "--chart", chartFolder(), "--all", "--values", file).fails()).To(ContainSubstring("prod.yaml: " + message))
+			Expect(apps(ctx)).To(BeEmpty())
+		},
+		Entry("in SOPS form", "auth:\n  password: "+sourcetest.Ciphertext, "auth.password is encrypted with SOPS"),
+		Entry("a Git LFS pointer", sourcetest.LFSPointer, "this is a Git LFS pointer"),
+	)
 })
 
 func chartFolder() string {

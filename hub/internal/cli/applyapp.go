@@ -23,7 +23,7 @@ import (
 )
 
 // sourceFields are the fields of a chart or of manifests that the flags replace as a whole.
-var sourceFields = []string{"repository", "name", "version", "digest", "git", "inline", "values"}
+var sourceFields = []string{"repository", "name", "version", "digest", "git", "inline", "values", "integerValues"}
 
 // edit is what the flags change in an App. It works on plain maps, so that
 // fields known only to a newer hub survive.
@@ -115,6 +115,9 @@ func (e *edit) setValues(given *input.Values, stdin io.Reader) error {
 	}
 	if encoded, _ := json.Marshal(values); len(encoded) > render.MaxValues { // they came from YAML, so they encode
 		return fmt.Errorf("the values come to %d bytes, and the limit is %d MiB; move bulk data into the chart", len(encoded), render.MaxValues>>20)
+	}
+	if integers := input.Integers(values); len(integers) > 0 {
+		e.fields["integerValues"] = integers
 	}
 	e.fields["values"], err = input.Durable(values)
 	return err

@@ -55,6 +55,9 @@ func parse(data []byte) ([]Document, error) {
 		if err != nil {
 			return nil, err
 		}
+		if text, isText := value.(string); isText && IsLFSPointer([]byte(text)) {
+			return nil, ErrLFSPointer
+		}
 		if value != nil {
 			documents = append(documents, Document{Value: value, root: node.Content[0]})
 		}

@@ -10,6 +10,7 @@ import (
 	"helm.sh/helm/v3/pkg/chart"
 	"helm.sh/helm/v3/pkg/chart/loader"
 
+	"pennant.dev/pennant/hub/internal/document"
 	"pennant.dev/pennant/hub/internal/source/fault"
 )
 
@@ -32,6 +33,9 @@ func Check(data []byte) (Archive, error) {
 	if err != nil {
 		return Archive{}, fault.Invalid("not a valid chart: %w", err)
 	}
+	if err := checkWithSubcharts(loaded); err != nil {
+		return Archive{}, err
+	}
 	switch names := missingDependencies(loaded); {
 	case loaded.Metadata.Type == "library":
 		return Archive{}, fault.Invalid("%s is a library chart, which cannot be installed; use a chart that depends on it", loaded.Name())
@@ -42,6 +46,25 @@ func Check(data []byte) (Archive, error) {
 			loaded.Name(), strings.Join(names, ", "))
 	}
 	return Archive{Data: data, Name: loaded.Name(), Version: loaded.Metadata.Version}, nil
+}
+
+// checkWithSubcharts refuses what Helm loads without complaint and then misreads.
+func checkWithSubcharts(loaded *chart.Chart) error {
+	// Helm's loader has set an absent apiVersion to v1.
+	if version := loaded.Metadata.APIVersion; version != chart.APIVersionV1 && version != chart.APIVersionV2 {
+		return fault.Invalid("%s/Chart.yaml has apiVersion %.40q, which Helm 3 does not define; use a version of the chart that has v1 or v2",
+			loaded.ChartFullPath(), version)
+	}
+	if err := document.RefuseEncrypted(loaded.Values); err != nil {
+		return fault.Invalid("%s/values.yaml: %w", loaded.ChartFullPath(), err)
+	}
+	byName := func(a, b *chart.Chart) int { return strings.Compare(a.Name(), b.Name()) }
+	for _, subchart := range slices.SortedFunc(slices.Values(loaded.Dependencies()), byName) {
+		if err := checkWithSubcharts(subchart); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // Repack returns a chart archive free of the times, owners and order of the one given.

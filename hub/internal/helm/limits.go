@@ -5,6 +5,7 @@ import (
 	"bytes"
 	"compress/gzip"
 	"errors"
+	"fmt"
 	"io"
 	"path"
 	"slices"
@@ -12,6 +13,7 @@ import (
 
 	"helm.sh/helm/v3/pkg/chart/loader"
 
+	"pennant.dev/pennant/hub/internal/document"
 	"pennant.dev/pennant/hub/internal/source/density"
 	"pennant.dev/pennant/hub/internal/source/fault"
 	"pennant.dev/pennant/messaging/blob"
@@ -72,6 +74,9 @@ func measure(data []byte) error {
 	if len(data) > blob.MaxSize {
 		return ErrArchiveTooLarge
 	}
+	if document.IsLFSPointer(data) {
+		return fault.Invalid("%w", document.ErrLFSPointer)
+	}
 	if err := new(tally).addArchive(bytes.NewReader(data), 0); err != nil {
 		if fault.Reason(err) != "" {
 			return err
@@ -110,8 +115,16 @@ func (t *tally) addArchive(compressed io.Reader, depth int) error {
 	}
 }
 
-// addContent looks into the files that cost Helm more than their size.
+// addContent looks into the files that cost Helm more than their size, and refuses one that Git LFS stores.
 func (t *tally) addContent(name string, content io.Reader, depth int) error {
+	start, err := io.ReadAll(io.LimitReader(content, document.MaxLFSPointer+1))
+	if err != nil {
+		return err
+	}
+	if document.IsLFSPointer(start) {
+		return fault.Invalid("%s: %w; if the chart does not need it, list it in .helmignore", name, document.ErrLFSPointer)
+	}
+	content = io.MultiReader(bytes.NewReader(start), content)
 	switch {
 	case isParsed(name):
 		text, err := io.ReadAll(content)
@@ -121,7 +134,9 @@ func (t *tally) addContent(name string, content io.Reader, depth int) error {
 		return t.values.AddText(text)
 	case path.Ext(name) == ".tgz" && strings.Contains(name, "charts/"):
 		// Whether a broken file is a dependency at all is for Helm to say.
-		if err := t.addArchive(content, depth+1); fault.Reason(err) != "" {
+		if err := t.addArchive(content, depth+1); errors.Is(err, document.ErrLFSPointer) {
+			return fmt.Errorf("%s: %w", name, err)
+		} else if fault.Reason(err) != "" {
 			return err
 		}
 	}

@@ -5,6 +5,8 @@ package render
 import (
 	"encoding/json"
 	"fmt"
+	"regexp"
+	"slices"
 
 	agentv1 "pennant.dev/pennant/api/agent/v1alpha1"
 	fleetv1 "pennant.dev/pennant/api/fleet/v1alpha1"
@@ -54,6 +56,9 @@ func (t *Template) Render(cluster *expression.Cluster, valuesFrom document.Map) 
 			return nil, err
 		}
 	}
+	if chart := t.spec.Content.HelmChart(); chart != nil && len(chart.IntegerValues) > 0 {
+		merged.settings = markIntegers(merged.settings, chart.IntegerValues)
+	}
 	settings, err := json.Marshal(merged.settings)
 	if err != nil {
 		return nil, fmt.Errorf("encoding values: %w", err)
@@ -74,6 +79,19 @@ func (t *Template) Render(cluster *expression.Cluster, valuesFrom document.Map) 
 	}
 	return content, nil
 }
+
+// markIntegers marks the whole numbers at some paths, whichever layer has set them.
+func markIntegers(values document.Map, paths []string) document.Map {
+	marked, _ := document.MapScalars(values, func(path *document.Path, scalar any) any {
+		if number, ok := scalar.(json.Number); ok && belowMillion.MatchString(number.String()) && slices.Contains(paths, path.String()) {
+			return number + messaging.IntegerSuffix
+		}
+		return scalar
+	}).(document.Map)
+	return marked
+}
+
+var belowMillion = regexp.MustCompile(`^-?[0-9]{1,6}$`)
 
 func (t *Template) nats(settings []byte) (*agentv1.NATSCluster, error) {
 	cluster := &agentv1.NATSCluster{Name: agentv1.Label(t.spec.App, maxStatefulSet)}

@@ -68,6 +68,17 @@ overrides:
 		Expect(string(asMap.Chart.Values)).To(Equal(`{"id":1234567,"tag":20190612073634}`))
 	})
 
+	It("marks the listed integers, whichever layer sets them, in a way that every agent can read", func() {
+		const typed = `
+chart:
+  values: {port: 1, ratio: 2, big: 1234567, text: 3, a.b: [4, 5], nodes: "${{ 2 + 4 }}"}
+  integerValues: [port, big, text, 'a\.b[1]', nodes, absent]
+overrides: [{clusters: {all: true}, chart: {values: {port: 8080, text: three}}}]`
+
+		Expect(string(rendered("web", typed, boston, nil).Chart.Values)).To(Equal(
+			`{"a.b":[4,5e0],"big":1234567,"nodes":6e0,"port":8080e0,"ratio":2,"text":"three"}`))
+	})
+
 	It("encodes as every earlier release did, so that upgrading the hub changes no cluster", func() {
 		encoded, err := rendered("web", layered, boston, nil).Encode()
 

@@ -69,7 +69,13 @@ func (d *Drafter) Draft(ctx context.Context, app *fleetv1.App) (*Draft, error) {
 		draft.Blobs[blob.Digest(values)] = values
 	}
 	draft.Spec, err = frozen(app, artifacts, values)
-	return draft, err
+	if err == nil && history(draft.Earlier).numberOf(draft.Spec.Digest) == 0 {
+		err = checkNew(draft.Spec)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return draft, nil
 }
 
 // get resolves a reference as the controller would: what is stored stands if the

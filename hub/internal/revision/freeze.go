@@ -12,8 +12,6 @@ import (
 
 	fleetv1 "pennant.dev/pennant/api/fleet/v1alpha1"
 	"pennant.dev/pennant/hub/internal/document"
-	"pennant.dev/pennant/hub/internal/render"
-	"pennant.dev/pennant/hub/internal/source/fault"
 	"pennant.dev/pennant/messaging/blob"
 )
 
@@ -30,8 +28,8 @@ func (r *reconciler) freeze(ctx context.Context, app *fleetv1.App, sources resol
 	}
 	number := revisions.numberOf(spec.Digest)
 	if number == 0 {
-		if _, err := render.Compile(&fleetv1.AppRevision{Spec: spec}); err != nil {
-			return 0, fault.New(fleetv1.ReasonInvalidSpec, "%w", err)
+		if err := checkNew(spec); err != nil {
+			return 0, err
 		}
 	}
 	if values != nil {

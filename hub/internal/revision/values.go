@@ -68,6 +68,9 @@ func (r *reconciler) valuesLayer(ctx context.Context, namespace string, referenc
 	} else {
 		layer, err = valueAt(reference.TargetPath, text)
 	}
+	if err == nil {
+		err = document.RefuseEncrypted(layer)
+	}
 	if err != nil {
 		return nil, fault.New(fleetv1.ReasonInvalidSpec, "key %s of %s %s: %w", key, reference.Kind, reference.Name, err)
 	}
@@ -95,6 +98,9 @@ func valueAt(path string, text []byte) (document.Map, error) {
 	if !utf8.Valid(text) {
 		return nil, errors.New("it is not UTF-8 text, which a value must be; encode it with base64")
 	}
+	if document.IsLFSPointer(text) {
+		return nil, document.ErrLFSPointer
+	}
 	const escapedDot = "\x00"
 	keys := strings.Split(strings.ReplaceAll(path, `\.`, escapedDot), ".")
 	if slices.Contains(keys, "") || strings.ContainsAny(path, "[]") {
@@ -106,5 +112,5 @@ func valueAt(path string, text []byte) (document.Map, error) {
 		layer = document.Map{strings.ReplaceAll(key, escapedDot, "."): value}
 		value = layer
 	}
-	return layer, nil
+	return layer, document.RefuseEncryptedFiles(layer)
 }

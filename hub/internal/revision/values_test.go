@@ -9,6 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	fleetv1 "pennant.dev/pennant/api/fleet/v1alpha1"
+	"pennant.dev/pennant/hub/internal/source/sourcetest"
 )
 
 var _ = Describe("valuesFrom", func() {
@@ -67,6 +68,9 @@ var _ = Describe("valuesFrom", func() {
 			latestOf(app).Should(And(report(0, reason, "valuesFrom[0]", phrase), HaveField("Message", Not(ContainSubstring("hunter2")))))
 		},
 		Entry("a duplicate key", "a: hunter2\na: hunter2\n", "", fleetv1.ReasonInvalidSpec, "line 2"),
+		Entry("values in SOPS form", "user: hunter2\npassword: "+sourcetest.Ciphertext, "", fleetv1.ReasonInvalidSpec, "SOPS"),
+		Entry("one value in SOPS form", sourcetest.Ciphertext+"\n", "password", fleetv1.ReasonInvalidSpec, "SOPS"),
+		Entry("a Git LFS pointer", sourcetest.LFSPointer, "licence", fleetv1.ReasonInvalidSpec, "Git LFS"),
 		Entry("no map", "hunter2", "", fleetv1.ReasonInvalidSpec, "must be a map"),
 		Entry("a path into a list", "hunter2", "users[0].password", fleetv1.ReasonInvalidSpec, "targetPath"),
 		Entry("too much", "a: &a "+strings.Repeat("hunter2", 100_000)+"\nb: *a\n", "", fleetv1.ReasonLimitExceeded, "1 MiB"),

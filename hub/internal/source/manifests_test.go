@@ -37,7 +37,7 @@ var _ = Describe("PackManifests", func() {
 	)
 
 	It("keeps numbers and templates as they were typed", Label("V1", "V3"), func() {
-		Expect(pack(files{"a.yaml": a + "spec: {id: 20190612073634, text: '{{ .Release.Name }} ${{ cluster.name }}'}\n"}, ".")).
+		Expect(pack(files{"a.yaml": strings.Replace(a, "ConfigMap", "Widget", 1) + "spec: {id: 20190612073634, text: '{{ .Release.Name }} ${{ cluster.name }}'}\n"}, ".")).
 			To(And(ContainSubstring("id: 20190612073634\n"), ContainSubstring("'{{ .Release.Name }} ${{ cluster.name }}'")))
 	})
 

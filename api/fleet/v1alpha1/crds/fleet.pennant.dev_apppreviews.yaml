@@ -157,6 +157,16 @@ spec:
                         - message: set at most one of branch, tag and commit
                           rule: '[has(self.branch), has(self.tag), has(self.commit)].filter(x,
                             x).size() <= 1'
+                      integerValues:
+                        description: |-
+                          integerValues lists the whole numbers that templates get as int64, as they do from `helm --set`, by paths such as
+                          service.ports[0].port. Other numbers are float64, as from a values file. `pennant apply --set` fills it in.
+                        items:
+                          maxLength: 1024
+                          type: string
+                        maxItems: 1024
+                        type: array
+                        x-kubernetes-list-type: atomic
                       interval:
                         description: |-
                           interval is how often a version range, branch or tag is checked again. The
@@ -1316,6 +1326,16 @@ spec:
                             - message: set at most one of branch, tag and commit
                               rule: '[has(self.branch), has(self.tag), has(self.commit)].filter(x,
                                 x).size() <= 1'
+                          integerValues:
+                            description: |-
+                              integerValues lists the whole numbers that templates get as int64, as they do from `helm --set`, by paths such as
+                              service.ports[0].port. Other numbers are float64, as from a values file. `pennant apply --set` fills it in.
+                            items:
+                              maxLength: 1024
+                              type: string
+                            maxItems: 1024
+                            type: array
+                            x-kubernetes-list-type: atomic
                           interval:
                             description: |-
                               interval is how often a version range, branch or tag is checked again. The

@@ -123,6 +123,9 @@ func listItems(value any) (items []any, isList bool) {
 func (o *Object) load(value any, namespace Namespace) error {
 	content, _ := value.(document.Map)
 	o.Unstructured = &unstructured.Unstructured{Object: content}
+	if encrypted, ok := errors.AsType[*document.EncryptedError](document.RefuseEncrypted(content)); ok {
+		return o.Errorf(encrypted.Field, "%.200s is encrypted with SOPS; decrypt it first, as in 'sops -d FILE | pennant apply -f -'", encrypted.Field)
+	}
 	kind, known := kinds[o.GetKind()]
 	switch {
 	case o.GetKind() == "":

@@ -38,6 +38,9 @@ func (v *Values) Over(base document.Map, stdin io.Reader) (document.Map, error) 
 			return nil, fmt.Errorf("--values: %w", err)
 		}
 		layer, err := document.Values(data)
+		if err == nil {
+			err = document.RefuseEncrypted(layer)
+		}
 		if err != nil {
 			return nil, fmt.Errorf("%s: %w", name, err)
 		}
@@ -51,6 +54,17 @@ func (v *Values) Over(base document.Map, stdin io.Reader) (document.Map, error) 
 		}
 	}
 	return base, nil
+}
+
+// Integers returns the paths of the integers that --set has given. Helm passes those to templates as int64,
+// and every number from a file as float64.
+func Integers(values document.Map) (paths []string) {
+	document.Scalars(values, func(path *document.Path, scalar any) {
+		if _, fromSet := scalar.(int64); fromSet {
+			paths = append(paths, path.String())
+		}
+	})
+	return paths
 }
 
 // Durable returns values in a form that the API server keeps exactly. That is the

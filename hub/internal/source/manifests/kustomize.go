@@ -1,9 +1,14 @@
 package manifests
 
 import (
+	"bytes"
+	"errors"
+	"fmt"
 	"io/fs"
+	"maps"
 	"path"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -13,8 +18,12 @@ import (
 	"sigs.k8s.io/kustomize/kyaml/filesys"
 	"sigs.k8s.io/kustomize/kyaml/openapi"
 
+	"pennant.dev/pennant/hub/internal/document"
 	"pennant.dev/pennant/hub/internal/source/fault"
 )
+
+// maxPlaces is the most files that an error offers as its origin.
+const maxPlaces = 3
 
 // kustomizing guards Kustomize's OpenAPI schema, which is global.
 var kustomizing sync.Mutex
@@ -26,7 +35,7 @@ func isKustomization(name string) bool {
 func (b *builder) kustomize(folder string) error {
 	kustomizing.Lock()
 	defer kustomizing.Unlock()
-	files := &sandbox{FileSystem: filesys.MakeFsInMemory(), builder: b}
+	files := &sandbox{FileSystem: filesys.MakeFsInMemory(), builder: b, inputs: map[string][]byte{}}
 	defer func() {
 		if files.ownSchema {
 			openapi.ResetOpenAPI()
@@ -44,7 +53,36 @@ func (b *builder) kustomize(folder string) error {
 	if err != nil {
 		return fault.Invalid("building the kustomization in %q: %w", folder, err)
 	}
-	return b.stream.add("the output of the kustomization in "+folder, built)
+	return files.traceToInput(b.stream.add("the output of the kustomization in "+folder, built))
+}
+
+// traceToInput makes an error about a field of Kustomize's output name the file that the field came from, if that can be found.
+func (s *sandbox) traceToInput(err error) error {
+	var pattern string
+	var cause error
+	if encrypted, ok := errors.AsType[*document.EncryptedError](err); ok {
+		pattern, cause = regexp.QuoteMeta(encrypted.Ciphertext), encrypted
+	} else if unknown, ok := errors.AsType[*unknownFieldError](err); ok {
+		key := regexp.QuoteMeta(unknown.field[strings.LastIndex(unknown.field, ".")+1:])
+		pattern, cause = `(?m)\b`+key+`["']?\s*:|/`+key+`["']?\s*(,|$)`, unknown // a key, or the end of a JSON patch's path
+	} else {
+		return err
+	}
+	search, invalid := regexp.Compile(pattern)
+	if invalid != nil {
+		return err
+	}
+	var places []string
+	for _, name := range slices.Sorted(maps.Keys(s.inputs)) {
+		if at := search.FindIndex(s.inputs[name]); at != nil {
+			places = append(places, fmt.Sprintf("%s: line %d", name, 1+bytes.Count(s.inputs[name][:at[0]], []byte("\n"))))
+		}
+	}
+	// A key that is merely misplaced also occurs where it belongs.
+	if len(places) == 0 || len(places) > maxPlaces {
+		return err
+	}
+	return fault.Invalid("%s: %w", strings.Join(places, ", or "), cause)
 }
 
 // sandbox is all that Kustomize sees: the builder's tree at /, with each
@@ -58,6 +96,8 @@ type sandbox struct {
 	// refusal is kept here because Kustomize takes any error to mean "no such file".
 	refusal   error
 	ownSchema bool
+	// inputs are the files that Kustomize has read, by name.
+	inputs map[string][]byte
 }
 
 func (s *sandbox) CleanedAbs(name string) (filesys.ConfirmedDir, string, error) {
@@ -85,6 +125,7 @@ func (s *sandbox) ReadFile(name string) ([]byte, error) {
 		s.refusal = err
 		return nil, err
 	}
+	s.inputs[name] = data
 	return data, nil
 }
 

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"pennant.dev/pennant/hub/internal/document"
 	"pennant.dev/pennant/hub/internal/source/fault"
 )
 
@@ -117,6 +118,9 @@ func (b *builder) read(name string) ([]byte, error) {
 	data, err := fs.ReadFile(b.tree, name)
 	if err != nil {
 		return nil, fault.Invalid("%w", err)
+	}
+	if document.IsLFSPointer(data) {
+		return nil, fault.Invalid("%s: %w", name, document.ErrLFSPointer)
 	}
 	return data, nil
 }

@@ -44,6 +44,9 @@ func (s *stream) add(origin string, data []byte) error {
 		return fault.Invalid("%s: %w", origin, err)
 	}
 	for _, each := range documents {
+		if field, err := CheckObject(each.Value); err != nil {
+			return fault.Invalid("%s: line %d: %w", origin, each.Line(field), err)
+		}
 		if err := s.object(fmt.Sprintf("%s: line %d", origin, each.Line("")), each.Value); err != nil {
 			return err
 		}
@@ -54,7 +57,7 @@ func (s *stream) add(origin string, data []byte) error {
 func (s *stream) object(origin string, value any) error {
 	object, _ := value.(document.Map)
 	kind := text(object, "kind")
-	if items, ok := object["items"].([]any); ok && strings.HasSuffix(kind, "List") {
+	if items, isList := listItems(object); isList {
 		for _, item := range items {
 			if err := s.object(origin, item); err != nil {
 				return err

@@ -90,3 +90,17 @@ func must(err error) {
 	ginkgo.GinkgoHelper()
 	gomega.Expect(err).NotTo(gomega.HaveOccurred())
 }
+
+// LFSPointer is what Git holds in place of a file that Git LFS stores.
+var LFSPointer = "version https://git-lfs.github.com/spec/v1\noid sha256:" + strings.Repeat("4d", 32) + "\nsize 12345\n"
+
+// Ciphertext is a value as SOPS writes it.
+const Ciphertext = "ENC[AES256_GCM,data:c2VjcmV0,iv:aXY+aXY/aXY=,tag:dGFndGFn,type:str]"
+
+// EncryptedSecret is a Secret as SOPS writes it.
+const EncryptedSecret = "apiVersion: v1\nkind: Secret\nmetadata:\n  name: login\nstringData:\n  password: " + Ciphertext +
+	"\nsops:\n  version: 3.9.0\n"
+
+// Misspelt is a Pod whose securityContext, on line 9, is misspelt.
+const Misspelt = "apiVersion: v1\nkind: Pod\nmetadata:\n  name: web\nspec:\n  containers:\n  - name: web\n    image: web\n" +
+	"    securityContxt: {runAsNonRoot: true}\n"

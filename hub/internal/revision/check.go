@@ -1,0 +1,102 @@
+package revision
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+
+	"k8s.io/apimachinery/pkg/runtime"
+
+	agentv1 "pennant.dev/pennant/api/agent/v1alpha1"
+	fleetv1 "pennant.dev/pennant/api/fleet/v1alpha1"
+	"pennant.dev/pennant/hub/internal/document"
+	"pennant.dev/pennant/hub/internal/render"
+	"pennant.dev/pennant/hub/internal/source/fault"
+	"pennant.dev/pennant/hub/internal/source/manifests"
+)
+
+// checkNew says whether a revision may be made. One that exists is never checked again, so a stricter hub stops nothing that runs.
+func checkNew(spec fleetv1.AppRevisionSpec) error {
+	err := checkContent(&spec.Content)
+	if err == nil {
+		_, err = render.Compile(&fleetv1.AppRevision{Spec: spec})
+	}
+	if err != nil {
+		return fault.New(fleetv1.ReasonInvalidSpec, "%w", err)
+	}
+	return nil
+}
+
+// checkContent holds the objects and values written in an App to the rules for those from a source.
+// What cannot be parsed is for render.Compile to report.
+func checkContent(content *fleetv1.Content) error {
+	var errs []error
+	if chart := content.HelmChart(); chart != nil {
+		errs = append(errs, checkChart("spec."+content.HelmChartField(), chart.Values, chart.Patches))
+	}
+	if own := content.Manifests; own != nil {
+		errs = append(errs, checkManifests("spec.manifests", own.Inline, own.Patches))
+	}
+	if content.Operator != nil {
+		errs = append(errs, checkResources("spec.operator", content.Operator.Resources))
+	}
+	for i, override := range content.Overrides {
+		path := fmt.Sprintf("spec.overrides[%d].", i)
+		if chart := override.HelmChart(); chart != nil {
+			errs = append(errs, checkChart(path+content.HelmChartField(), chart.Values, chart.Patches))
+		}
+		if override.Manifests != nil {
+			errs = append(errs, checkManifests(path+"manifests", override.Manifests.Inline, override.Manifests.Patches))
+		}
+		if override.Operator != nil {
+			errs = append(errs, checkResources(path+"operator", override.Operator.Resources))
+		}
+	}
+	return cmp.Or(errs...)
+}
+
+func checkChart(path string, values *runtime.RawExtension, patches []agentv1.Patch) error {
+	if values = canonicalValues(values); values != nil {
+		parsed, _ := document.Values(values.Raw)
+		if err := document.RefuseEncrypted(parsed); err != nil {
+			return fmt.Errorf("%s.values: %w", path, err)
+		}
+	}
+	return checkPatches(path, patches)
+}
+
+func checkManifests(path, inline string, patches []agentv1.Patch) error {
+	documents, _ := document.Parse([]byte(inline))
+	for _, each := range documents {
+		if field, err := manifests.CheckObject(each.Value); err != nil {
+			return fmt.Errorf("%s.inline: line %d: %w", path, each.Line(field), err)
+		}
+	}
+	return checkPatches(path, patches)
+}
+
+func checkPatches(path string, patches []agentv1.Patch) error {
+	for i, patch := range patches {
+		documents, _ := document.Parse([]byte(patch.Patch))
+		for _, each := range documents {
+			err := document.RefuseEncrypted(each.Value)
+			if object, isObject := each.Value.(document.Map); isObject {
+				err = document.RefuseEncryptedObject(object)
+			}
+			if encrypted, ok := errors.AsType[*document.EncryptedError](err); ok {
+				return fmt.Errorf("%s.patches[%d].patch: line %d: %w", path, i, each.Line(encrypted.Field), err)
+			}
+		}
+	}
+	return nil
+}
+
+func checkResources(path string, resources []fleetv1.Resource) error {
+	for i, resource := range resources {
+		object, _ := document.Values(resource.Object.Raw)
+		if _, err := manifests.CheckObject(object); err != nil {
+			return fmt.Errorf("%s.resources[%d].object: %w", path, i, err)
+		}
+	}
+	return nil
+}
