@@ -165,6 +165,14 @@ rest     2          0       0          0         2        0        0        0   
 		Entry("to the one that is named", int64(2), []string{"--to-revision=1"}, int64(1)),
 	)
 
+	It("repeats a rollback that some clusters have not completed, and does not call it done", func(ctx context.Context) {
+		changeStatus(ctx, func(status *fleetv1.AppStatus) {
+			status.Rollout.Phase, status.Rollout.Target, status.Rollout.NotRolledBack = fleetv1.PhaseRolledBack, 2, 1
+		})
+		Expect(pennant("rollout", "status", "bus").succeeds()).To(ContainSubstring("rolling back to revision 2, with 1 cluster to go"))
+		Expect(fleetv1.RequestedNumber(requested(ctx, pennant("rollout", "undo", "bus"), fleetv1.AnnotationUndo))).To(BeEquivalentTo(2))
+	})
+
 	It("does not repeat a request when a copy of the App is applied", func(ctx context.Context) {
 		requested(ctx, pennant("rollout", "undo", "bus"), fleetv1.AnnotationUndo)
 		saved := pennant("get", "app", "bus", "-o", "yaml").succeeds()
