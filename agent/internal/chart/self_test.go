@@ -23,10 +23,10 @@ import (
 	"pennant.dev/pennant/agent/internal/installation"
 	"pennant.dev/pennant/agent/internal/memory"
 	"pennant.dev/pennant/agent/internal/self"
-	"pennant.dev/pennant/agent/internal/worker"
 	agentv1 "pennant.dev/pennant/api/agent/v1alpha1"
 	"pennant.dev/pennant/charts"
 	"pennant.dev/pennant/messaging"
+	"pennant.dev/pennant/messaging/worker"
 )
 
 // agentChart is the real one.

@@ -28,8 +28,8 @@ import (
 	"pennant.dev/pennant/agent/internal/link"
 	"pennant.dev/pennant/agent/internal/memory"
 	"pennant.dev/pennant/agent/internal/uplink"
-	"pennant.dev/pennant/agent/internal/worker"
 	"pennant.dev/pennant/messaging"
+	"pennant.dev/pennant/messaging/worker"
 )
 
 const (

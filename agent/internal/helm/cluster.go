@@ -18,7 +18,7 @@ import (
 
 	"pennant.dev/pennant/agent/internal/drift"
 	agentmemory "pennant.dev/pennant/agent/internal/memory"
-	"pennant.dev/pennant/agent/internal/worker"
+	"pennant.dev/pennant/messaging/worker"
 )
 
 // Cluster holds what all releases share: connections, discovery, workers and memory.

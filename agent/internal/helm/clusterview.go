@@ -20,8 +20,8 @@ import (
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/rest"
 
-	"pennant.dev/pennant/agent/internal/worker"
 	agentv1 "pennant.dev/pennant/api/agent/v1alpha1"
+	"pennant.dev/pennant/messaging/worker"
 )
 
 // clusterView is the cluster as templates see it, in .Capabilities and with lookup. It lives in a worker.

@@ -19,8 +19,8 @@ import (
 
 	"pennant.dev/pennant/agent/internal/memory"
 	"pennant.dev/pennant/agent/internal/redact"
-	"pennant.dev/pennant/agent/internal/worker"
 	agentv1 "pennant.dev/pennant/api/agent/v1alpha1"
+	"pennant.dev/pennant/messaging/worker"
 )
 
 const (

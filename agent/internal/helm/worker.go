@@ -9,8 +9,8 @@ import (
 	"strings"
 	"time"
 
-	"pennant.dev/pennant/agent/internal/worker"
 	agentv1 "pennant.dev/pennant/api/agent/v1alpha1"
+	"pennant.dev/pennant/messaging/worker"
 )
 
 const (

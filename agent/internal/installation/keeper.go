@@ -18,9 +18,9 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
 	"pennant.dev/pennant/agent/internal/memory"
-	"pennant.dev/pennant/agent/internal/worker"
 	agentv1 "pennant.dev/pennant/api/agent/v1alpha1"
 	"pennant.dev/pennant/messaging/blob"
+	"pennant.dev/pennant/messaging/worker"
 )
 
 // recheck is the wait before another look at something that no watch covers.

@@ -3,7 +3,7 @@ package memory
 import (
 	"math"
 
-	"pennant.dev/pennant/agent/internal/worker"
+	"pennant.dev/pennant/messaging/worker"
 )
 
 const (

@@ -13,7 +13,7 @@ import (
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 
-	"pennant.dev/pennant/agent/internal/worker"
+	"pennant.dev/pennant/messaging/worker"
 )
 
 // order is a job for the test program's own workers. One that survives it answers with its process ID.
