@@ -8,6 +8,7 @@ import (
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
+	eventsv1 "k8s.io/api/events/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -189,6 +190,64 @@ var _ = Describe("Data", func() {
 		claimNamed("disk-db-0").expectDeleted()
 		web.expectGone()
 		Expect(theCRD().exists()).To(BeFalse())
+	})
+
+	It("goes with deleteData while the controller that it needs is still there", func() {
+		web := create("web", manifests(widgetCRD("v1"), widget("db", "v1", ""), deployment(""))).expectInstalled()
+		widgetNamed("db").edit("operator", "metadata: {finalizers: [example.com/clean-up]}")
+		put(claim("data"))
+		claimNamed("data").ownedBy(widgetNamed("db"))
+
+		web.change(removal(true))
+
+		Eventually(widgetNamed("db").exists).Should(BeFalse())
+		Expect(theDeployment.exists()).To(BeTrue())
+		widgetNamed("db").expectDeleted()
+		claimNamed("data").expectDeleted()
+		web.expectGone()
+	})
+
+	It("stays as a custom resource if deleteData is withdrawn while a hook runs", func() {
+		web := create("web", chartOf(files{
+			"crds/widget.yaml": widgetCRD("v1"), "templates/db.yaml": widget("db", "v1", ""), "templates/hook.yaml": hookJob("pre-delete", ""),
+		})).expectInstalled()
+		put(claim("data"))
+		claimNamed("data").ownedBy(widgetNamed("db"))
+		web.change(removal(true))
+		Eventually(theHook.exists).Should(BeTrue())
+
+		web.change(removal(false))
+		completeHook(nil)
+
+		web.expectGone()
+		Expect(widgetNamed("db").exists()).To(BeTrue())
+	})
+
+	It("outlives a hook's delete policy, and goes with deleteData", func() {
+		const hook = "metadata: {annotations: {helm.sh/hook: pre-install, helm.sh/hook-delete-policy: hook-succeeded}, "
+		web := create("web", chartOf(greeter.with("templates/hook.yaml", strings.Replace(claim("data"), "metadata: {", hook, 1))))
+		web.expectInstalled()
+		Expect(claimNamed("data").exists()).To(BeTrue())
+
+		web.change(removal(true))
+		claimNamed("data").expectDeleted()
+		web.expectGone()
+	})
+
+	It("is named in an event when it is kept", func() {
+		events := func() (string, error) {
+			var list eventsv1.EventList
+			err := cluster.List(ctx, &list, client.InNamespace(agent.namespace))
+			return fmt.Sprint(list.Items), err
+		}
+		web := create("web", manifests(claim("data"), statefulSet("Retain"))).expectInstalled()
+		put(claim("disk-db-0"))
+
+		web.change(manifests(statefulSet("Retain"))).expectInstalled()
+		Eventually(events).Should(ContainSubstring("Kept: PersistentVolumeClaim %s/data (it holds data)", target))
+
+		web.change(removal(false)).expectGone()
+		Eventually(events).Should(ContainSubstring("PersistentVolumeClaim %s/disk-db-0 (it holds data)", target))
 	})
 
 	It("stays even with deleteData if a kept object needs it", func() {

@@ -45,6 +45,7 @@ func (p *pass) run(ctx context.Context) (err error) {
 	if p.release, err = p.cluster.Release(spec.TargetNamespace, spec.ReleaseName); err != nil {
 		return err
 	}
+	defer func() { p.Kept(ctx, p.release.TakeKept()) }()
 	key := client.ObjectKey{Namespace: spec.TargetNamespace, Name: spec.ReleaseName}
 	_, contended := p.acting.LoadOrStore(key, nil)
 	if !contended {

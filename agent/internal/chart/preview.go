@@ -7,6 +7,7 @@ import (
 
 	polling "k8s.io/apimachinery/pkg/util/wait"
 
+	"pennant.dev/pennant/agent/internal/deletion"
 	"pennant.dev/pennant/agent/internal/health"
 	"pennant.dev/pennant/agent/internal/helm"
 	"pennant.dev/pennant/agent/internal/installation"
@@ -53,4 +54,17 @@ func Preview(ctx context.Context, keeper *installation.Keeper, cluster *helm.Clu
 	}
 	p.Before, p.After, err = release.Preview(ctx, s.history, request)
 	return p, err
+}
+
+// PreviewRemoval says what removing a Chart, on the terms in its spec, would delete and keep.
+func PreviewRemoval(ctx context.Context, cluster *helm.Cluster, spec *agentv1.ChartSpec) (deletion.Result, error) {
+	release, err := cluster.Release(spec.TargetNamespace, spec.ReleaseName)
+	if err != nil {
+		return deletion.Result{}, err
+	}
+	history, err := release.History(ctx)
+	if err != nil || !Owns(spec, history) {
+		return deletion.Result{}, err
+	}
+	return release.PreviewUninstall(ctx, history, spec.Remove.DeleteData)
 }

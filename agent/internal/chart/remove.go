@@ -8,6 +8,7 @@ import (
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"pennant.dev/pennant/agent/internal/helm"
@@ -60,7 +61,19 @@ func (p *pass) uninstall(ctx context.Context, s situation) error {
 		return err
 	}
 	log.FromContext(ctx).Info("Uninstalling", "state", s.state())
-	return p.attempt(timed("uninstall", func() error { return p.release.Uninstall(ctx, s.history, s.spec.Timeout) }))
+	return p.attempt(timed("uninstall", func() error { return p.release.Uninstall(ctx, s.history, s.spec.Timeout, p.stillDeletesData) }))
+}
+
+// stillDeletesData says whether the removal has deleteData, both as the pass found it and now.
+func (p *pass) stillDeletesData(ctx context.Context) (bool, error) {
+	if !p.chart.Spec.Remove.DeleteData {
+		return false, nil
+	}
+	var live agentv1.Chart
+	if err := p.keeper.Own.Get(ctx, p.key, &live); err != nil {
+		return false, client.IgnoreNotFound(err)
+	}
+	return live.UID == p.chart.UID && live.Spec.Remove != nil && live.Spec.Remove.DeleteData, nil
 }
 
 func (p *pass) sweep(ctx context.Context, s situation) (changed bool, err error) {

@@ -134,6 +134,11 @@ func resultOf(steps []step) (result Result) {
 				result.Going = append(result.Going, ref)
 			}
 		}
+		for _, object := range s.left {
+			if kept := (Kept{watch.RefTo(object), ReasonData}); !slices.Contains(result.Kept, kept) {
+				result.Kept = append(result.Kept, kept)
+			}
+		}
 	}
 	return result
 }

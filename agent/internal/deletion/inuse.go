@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -138,6 +139,28 @@ func (p planner) userOfNamespace(ctx context.Context, name string, steps []step)
 	for _, kind := range []schema.GroupKind{claimKind, snapshotKind, statefulSetKind} {
 		if user, err := p.firstProtected(ctx, kind, client.InNamespace(name)); user != "" || err != nil {
 			return user, err
+		}
+	}
+	return p.operatorIn(ctx, name)
+}
+
+// operatorIn names an operator App that keeps its data in a namespace. Its resources may be of any kind.
+func (p planner) operatorIn(ctx context.Context, namespace string) (string, error) {
+	operators := &unstructured.UnstructuredList{}
+	operators.SetGroupVersionKind(agentv1.GroupVersion.WithKind("OperatorList"))
+	if err := p.Client.List(ctx, operators); err != nil {
+		return "", fmt.Errorf("listing Operators: %w", err)
+	}
+	for _, item := range operators.Items {
+		var operator agentv1.Operator
+		if err := runtime.DefaultUnstructuredConverter.FromUnstructured(item.Object, &operator); err != nil {
+			return "", fmt.Errorf("reading Operator %s: %w", item.GetName(), err)
+		}
+		spec := &operator.Spec
+		inside := spec.OperatorNamespace == namespace ||
+			slices.ContainsFunc(spec.Resources, func(resource agentv1.Resource) bool { return resource.Namespace == namespace })
+		if inside && (spec.Remove == nil || !spec.Remove.DeleteData) {
+			return "App " + spec.App.String(), nil
 		}
 	}
 	return "", nil

@@ -27,6 +27,8 @@ type step struct {
 	detach []*metadata
 	// claims are deleted along with the object.
 	claims []*metadata
+	// left is the data that the object owns, and that outlives it.
+	left []*metadata
 }
 
 // planner makes the decisions of one call to Prune or Preview. It only reads.
@@ -67,7 +69,7 @@ func (p planner) stepsFor(ctx context.Context, stored *unstructured.Unstructured
 	switch {
 	case err != nil:
 		return nil, err
-	case live == nil && p.mode == DeleteData:
+	case live == nil && p.mode != Upgrade:
 		return p.stepsForLeftClaims(ctx, stored)
 	case live == nil || !p.Owns(live):
 		return nil, nil
@@ -101,8 +103,9 @@ func (p planner) decideOnOwner(ctx context.Context, s *step) error {
 				s.claims = append(s.claims, d.data)
 			}
 		case !d.destroyed:
+			s.left = append(s.left, d.data)
 		case d.direct && kindOf(s.live) == statefulSetKind && kindOf(d.data) == claimKind:
-			s.detach = append(s.detach, d.data)
+			s.detach, s.left = append(s.detach, d.data), append(s.left, d.data)
 		case s.keep == "":
 			s.keep = d.reason()
 		}
@@ -113,11 +116,17 @@ func (p planner) decideOnOwner(ctx context.Context, s *step) error {
 // stepsForLeftClaims decides on the claims of a StatefulSet that has gone.
 func (p planner) stepsForLeftClaims(ctx context.Context, stored *unstructured.Unstructured) ([]step, error) {
 	claims, err := leftClaims(ctx, p.Client, stored)
+	if p.mode != DeleteData && apierrors.IsForbidden(err) {
+		return nil, nil // They would only have been named.
+	}
 	var steps []step
 	for _, claim := range claims {
-		if MarkedToKeep(claim) {
+		switch {
+		case MarkedToKeep(claim):
 			steps = append(steps, step{live: claim, keep: ReasonMarked})
-		} else if p.mayDelete(claim) {
+		case p.mode != DeleteData:
+			steps = append(steps, step{live: claim, keep: ReasonData})
+		case p.mayDelete(claim):
 			steps = append(steps, step{live: claim})
 		}
 	}

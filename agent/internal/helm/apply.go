@@ -88,12 +88,22 @@ func (o *operation) pruneDropped(ctx context.Context, before, after []*unstructu
 	}
 	// Under an API version that has gone, an object would seem gone too.
 	o.cluster.mapper.Reset()
-	_, err := o.pruner().Prune(ctx, dropped, deletion.Upgrade)
+	result, err := o.pruner().Prune(ctx, dropped, deletion.Upgrade)
+	o.kept = append(o.kept, result.Kept...)
 	return err
 }
 
+// TakeKept returns the objects that an upgrade or a finished uninstall has left in the cluster since the last call.
+func (r *Release) TakeKept() (kept []deletion.Kept) {
+	kept, r.kept = r.kept, nil
+	return kept
+}
+
+// pruner is for the objects that the release's manifests name. A hook's live object has no annotation to say whose it is.
 func (r *Release) pruner() deletion.Pruner {
-	return deletion.Pruner{Client: r.Client, Owns: func(live metav1.Object) bool { return r.owns(live) || r.createdCRD(live) }}
+	return deletion.Pruner{Client: r.Client, Owns: func(live metav1.Object) bool {
+		return r.owns(live) || r.createdCRD(live) || isTemporaryHook(live) && annotatedRelease(live).Name == ""
+	}}
 }
 
 // applier writes the objects of one manifest, each with at most one change.

@@ -16,6 +16,7 @@ import (
 	"k8s.io/client-go/restmapper"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"pennant.dev/pennant/agent/internal/deletion"
 	"pennant.dev/pennant/agent/internal/drift"
 	agentmemory "pennant.dev/pennant/agent/internal/memory"
 	"pennant.dev/pennant/messaging/worker"
@@ -61,6 +62,8 @@ type Release struct {
 	name      string
 	// deployed is the history that Deploy left, until History has returned it.
 	deployed History
+	// kept are the objects that were not deleted, until TakeKept has returned them.
+	kept []deletion.Kept
 }
 
 // Release returns a handle on a release. Every call made through it, a

@@ -5,31 +5,39 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"strings"
 	"time"
 
 	"helm.sh/helm/v3/pkg/release"
 	"helm.sh/helm/v3/pkg/releaseutil"
 	helmtime "helm.sh/helm/v3/pkg/time"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"pennant.dev/pennant/agent/internal/deletion"
+	"pennant.dev/pennant/agent/internal/watch"
 	agentv1 "pennant.dev/pennant/api/agent/v1alpha1"
 )
 
 // headStart is how long the rest of a release waits for its custom resources to go.
 const headStart = time.Minute
 
-// Uninstall runs a release's delete hooks and asks for its objects to be deleted,
-// all but those that hold data. It keeps the history, so that Sweep can finish
-// the work even after a restart.
-func (r *Release) Uninstall(ctx context.Context, history History, timeout *agentv1.Duration) error {
+// Uninstall runs a release's delete hooks and asks for its objects to be deleted. It keeps the history, so that
+// Sweep can finish the work even after a restart.
+//
+// It leaves data to Sweep, apart from the custom resources that own data: those may need a controller that is part
+// of the release. deleteData is asked once the pre-delete hooks have run, since the removal may have been cancelled by then.
+func (r *Release) Uninstall(ctx context.Context, history History, timeout *agentv1.Duration, deleteData Consent) error {
 	o := r.begin(history, Request{InstallOptions: agentv1.InstallOptions{Timeout: timeout}})
 	defer o.unload()
 	r.cluster.mapper.Reset()
-	return o.explain(ctx, o.uninstall(ctx), agentv1.ReasonUninstallFailed)
+	return o.explain(ctx, o.uninstall(ctx, deleteData), agentv1.ReasonUninstallFailed)
 }
 
-func (o *operation) uninstall(ctx context.Context) error {
+// Consent says whether data may be deleted now.
+type Consent func(context.Context) (bool, error)
+
+func (o *operation) uninstall(ctx context.Context, deleteData Consent) error {
 	running := o.history.Latest().state.RunningHook
 	if running != nil && running.Event != release.HookPreDelete && running.Event != release.HookPostDelete {
 		running = nil
@@ -37,7 +45,9 @@ func (o *operation) uninstall(ctx context.Context) error {
 	if err := o.reserve(ctx, o.history.Latest()); err != nil {
 		return err
 	}
-	err := o.run(ctx, running, o.uninstallSteps)
+	err := o.run(ctx, running, func(ctx context.Context, current *revision, hooks *hookRunner) error {
+		return o.uninstallSteps(ctx, current, hooks, deleteData)
+	})
 	failure, inHook := errors.AsType[hookError](err)
 	if err != nil && !inHook || ctx.Err() != nil {
 		return err
@@ -53,7 +63,7 @@ func (o *operation) uninstall(ctx context.Context) error {
 	return cmp.Or(o.recordUninstall(ctx, uninstalled), err)
 }
 
-func (o *operation) uninstallSteps(ctx context.Context, current *revision, hooks *hookRunner) error {
+func (o *operation) uninstallSteps(ctx context.Context, current *revision, hooks *hookRunner, deleteData Consent) error {
 	// A release that was never deployed runs no hooks. One that is Uninstalling has run its pre-delete hooks.
 	if o.history.Running() && current.Info.Status != release.StatusUninstalling {
 		if err := hooks.run(ctx, release.HookPreDelete); err != nil {
@@ -65,7 +75,7 @@ func (o *operation) uninstallSteps(ctx context.Context, current *revision, hooks
 		}
 	}
 	if !hooks.resumes(release.HookPostDelete) {
-		if err := o.deleteObjects(ctx); err != nil {
+		if err := o.deleteObjects(ctx, deleteData); err != nil {
 			return err
 		}
 	}
@@ -75,24 +85,45 @@ func (o *operation) uninstallSteps(ctx context.Context, current *revision, hooks
 	return hooks.run(ctx, release.HookPostDelete)
 }
 
-// deleteObjects deletes those of the latest revision. Custom resources get a head
-// start, since their finalizers may need a controller that is part of the same release.
-func (o *operation) deleteObjects(ctx context.Context) error {
+// deleteObjects deletes those of the latest revision.
+func (o *operation) deleteObjects(ctx context.Context, deleteData Consent) error {
+	if err := o.deleteCustomResources(ctx, deleteData); err != nil {
+		return err
+	}
 	objects, err := o.loadObjects(ctx, o.history.Latest())
 	if err != nil {
 		return err
 	}
 	objects = slices.Clone(objects)
 	sortByKind(objects, releaseutil.UninstallOrder)
-	custom := slices.DeleteFunc(slices.Clone(objects), func(object *unstructured.Unstructured) bool {
-		return o.Client.Scheme().Recognizes(object.GroupVersionKind())
-	})
-	// Whatever fails or lingers here is met again below, and by Sweep.
-	if result, err := o.pruner().Prune(ctx, custom, deletion.Uninstall); err == nil {
-		_ = o.awaitDeletion(ctx, result.Going, headStart)
-	}
 	_, err = o.pruner().Prune(ctx, objects, deletion.Uninstall)
 	return err
+}
+
+// deleteCustomResources gives custom resources a head start, since their finalizers
+// may need a controller that is part of the same release.
+func (o *operation) deleteCustomResources(ctx context.Context, deleteData Consent) error {
+	consent, err := deleteData(ctx)
+	if err != nil {
+		return err
+	}
+	objects, mode, err := o.leftovers(ctx, consent)
+	if err != nil {
+		return err
+	}
+	custom := slices.DeleteFunc(objects, func(object *unstructured.Unstructured) bool {
+		return o.Client.Scheme().Recognizes(object.GroupVersionKind()) || deletion.IsData(object)
+	})
+	patience := headStart
+	if consent {
+		patience = max(headStart, o.request.timeout()) // a database can be slow to go
+	}
+	// Whatever fails or lingers here is met again by the caller, and by Sweep.
+	if result, err := o.pruner().Prune(ctx, custom, mode); err == nil {
+		// A claim may be in use until the release's own pods have gone.
+		_ = o.awaitDeletion(ctx, slices.DeleteFunc(result.Going, func(ref watch.Ref) bool { return agentv1.IsDataKind(ref.GroupKind()) }), patience)
+	}
+	return nil
 }
 
 // recordUninstall stores that no hook is running any more, and whether the release has been uninstalled.
@@ -131,6 +162,9 @@ func (o *operation) sweep(ctx context.Context, deleteData bool) ([]string, error
 		return nil, err
 	}
 	result, err := o.pruner().Prune(ctx, objects, mode)
+	if err == nil && len(result.Going) == 0 {
+		o.kept = append(o.kept, result.Kept...)
+	}
 	found := make([]string, len(result.Going))
 	for i, ref := range result.Going {
 		found[i] = ref.String()
@@ -138,7 +172,25 @@ func (o *operation) sweep(ctx context.Context, deleteData bool) ([]string, error
 	return found, err
 }
 
-// leftovers returns every object that any revision had, as the newest wrote it. With deleteData, it adds the CRDs that went first.
+// PreviewUninstall returns what Uninstall and Sweep together would delete and keep.
+func (r *Release) PreviewUninstall(ctx context.Context, history History, deleteData bool) (result deletion.Result, err error) {
+	o := r.begin(history, Request{})
+	defer o.unload()
+	objects, mode, err := o.leftovers(ctx, deleteData)
+	if err == nil {
+		result, err = o.pruner().Preview(ctx, objects, mode)
+	}
+	return result, o.explain(ctx, err, agentv1.ReasonUninstallFailed)
+}
+
+// isTemporaryHook says whether an object is a hook that is meant to go once it has succeeded.
+func isTemporaryHook(object metav1.Object) bool {
+	policies := strings.ToLower(object.GetAnnotations()[release.HookDeleteAnnotation])
+	return isHook(object) && strings.Contains(policies, string(release.HookSucceeded))
+}
+
+// leftovers returns every object that any revision had, as the newest wrote it. With deleteData, it adds
+// the CRDs that went first, and the hooks that outlived their delete policy because they hold data.
 func (o *operation) leftovers(ctx context.Context, deleteData bool) (all []*unstructured.Unstructured, _ deletion.Mode, _ error) {
 	if err := o.reserve(ctx, o.history...); err != nil {
 		return nil, 0, err
@@ -149,13 +201,24 @@ func (o *operation) leftovers(ctx context.Context, deleteData bool) (all []*unst
 		if err != nil {
 			return nil, 0, err
 		}
+		if deleteData {
+			hooks, err := o.hookObjects(o.revisions[record.Revision].Hooks)
+			if err != nil {
+				return nil, 0, err
+			}
+			objects = slices.Concat(objects, slices.DeleteFunc(hooks, func(hook *unstructured.Unstructured) bool {
+				return !isTemporaryHook(hook) || !deletion.IsData(hook) || idOf(hook).GroupKind == crdKind.GroupKind()
+			}))
+		}
 		for _, object := range objects {
 			if !seen[idOf(object)] {
 				all, seen[idOf(object)] = append(all, object), true
 			}
 		}
-		clear(o.revisions)
-		clear(o.objects)
+		if record.Revision != o.history.Latest().Revision { // an uninstall is still writing to the latest
+			delete(o.revisions, record.Revision)
+			delete(o.objects, record.Revision)
+		}
 	}
 	if !deleteData {
 		return all, deletion.Uninstall, nil

@@ -16,6 +16,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
+	"pennant.dev/pennant/agent/internal/deletion"
 	agentv1 "pennant.dev/pennant/api/agent/v1alpha1"
 	"pennant.dev/pennant/messaging"
 )
@@ -75,6 +76,20 @@ func (p *Pass) Recheck(in time.Duration) {
 func (p *Pass) Repaired(repairs []string) {
 	note := messaging.Clip("Repaired: " + strings.Join(repairs, "; "))
 	p.keeper.events.Eventf(clone(p.installation), nil, corev1.EventTypeNormal, "DriftRepaired", "Repair", "%s", note)
+}
+
+// Kept logs each object that was left in the cluster instead of being deleted, and fires an event that names them.
+func (p *Pass) Kept(ctx context.Context, objects []deletion.Kept) {
+	if len(objects) == 0 {
+		return
+	}
+	names := make([]string, len(objects))
+	for i, object := range objects {
+		names[i] = object.String()
+		log.FromContext(ctx).Info("Kept an object", "object", object.Ref.String(), "reason", object.Reason)
+	}
+	note := messaging.Clip("Kept: " + strings.Join(names, "; "))
+	p.keeper.events.Eventf(clone(p.installation), nil, corev1.EventTypeNormal, "ObjectsKept", "Delete", "%s", note)
 }
 
 // Hold sets the Installed condition to say why nothing is being done.

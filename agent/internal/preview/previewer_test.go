@@ -200,6 +200,25 @@ metadata:
 			ContainSubstring("+    seen: Active\n"), ContainSubstring(`+    served: "true"`)))))
 	})
 
+	It("names what an upgrade or a removal would delete, and what it would keep", func() {
+		const claim = `{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: data},
+  spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi} } } }`
+		const page = `{apiVersion: v1, kind: ConfigMap, metadata: {name: page} }`
+		archive := pack("templates/claim.yaml", claim, "templates/page.yaml", page)
+		local := &agentv1.Chart{Spec: agentv1.ChartSpec{Assignment: assigned, Release: agentv1.Release{ReleaseName: "web", Archive: store(archive)}}}
+		hold(local)
+		daemontest.Run(cluster, daemontest.Options(namespace, clock.RealClock{}, chart.Setup))
+		awaitInstalled(local)
+		theClaim, thePage := "# PersistentVolumeClaim/"+namespace+"/data", "# ConfigMap/"+namespace+"/page"
+
+		Expect(askChart(pack("templates/page.yaml", page), "").Diff).To(Equal(theClaim + " would leave the App, and be kept: it holds data.\n"))
+
+		proposal.Removal = &messaging.RemovalProposal{}
+		Expect(ask(messaging.Content{}, nil).Diff).To(Equal(thePage + " would be deleted.\n" + theClaim + " would be kept: it holds data.\n"))
+		proposal.Removal.DeleteData = true
+		Expect(ask(messaging.Content{}, nil).Diff).To(Equal(thePage + " would be deleted.\n" + theClaim + " would be deleted.\n"))
+	})
+
 	It("says why a chart would fail, without its values", func() {
 		failing := pack("templates/site.yaml", `{{ fail (print "weak: " .Values.password) }}`)
 		Expect(askChart(failing, `{"password":"swordfish"}`).Failure).To(ContainSubstring("weak: ***"))
@@ -221,6 +240,9 @@ metadata:
 		Expect(ask(sized(3), nil)).To(BeZero())
 		Expect(ask(sized(5), nil).Diff).To(And(ContainSubstring("-  replicas: 3\n+  replicas: 5\n"), Not(ContainSubstring("b/Service/"))))
 		Expect(ask(sized(1), nil).Failure).To(ContainSubstring("nats.size"))
+
+		proposal.Removal = &messaging.RemovalProposal{}
+		Expect(ask(messaging.Content{}, nil).Diff).To(ContainSubstring("# StatefulSet.apps/" + namespace + "/bus would be deleted.\n"))
 	})
 
 	It("shows an operator's changed subscription and resources", func() {

@@ -9,7 +9,9 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	"pennant.dev/pennant/agent/internal/chart"
 	"pennant.dev/pennant/agent/internal/deletion"
+	"pennant.dev/pennant/agent/internal/helm"
 	"pennant.dev/pennant/agent/internal/installation"
 	"pennant.dev/pennant/agent/internal/nats"
 	"pennant.dev/pennant/agent/internal/operator"
@@ -74,6 +76,8 @@ func (c *comparison) removal(ctx context.Context, terms *messaging.RemovalPropos
 		return err
 	case *agentv1.Operator:
 		return c.operatorRemoval(ctx, held, terms.Listed)
+	case *agentv1.Chart:
+		return c.releaseRemoval(ctx, &held.Spec)
 	}
 	return nil
 }
@@ -86,10 +90,28 @@ func (c *comparison) operatorRemoval(ctx context.Context, held *agentv1.Operator
 			keep[key] = *value
 		}
 	}
-	held.Spec.Keep = keep
+	spec := &held.Spec
+	spec.Keep = keep
+	if spec.Release != nil {
+		release := &agentv1.ChartSpec{Assignment: spec.Assignment, Release: *spec.Release}
+		release.TargetNamespace = spec.OperatorNamespace
+		if err := c.releaseRemoval(ctx, release); err != nil {
+			return err
+		}
+	}
 	outcome, err := operator.Preview(ctx, c.client, c.keeper, held)
 	c.noteRemoval(outcome.Result)
 	c.note("would block the removal", outcome.Blocking)
+	return err
+}
+
+func (c *comparison) releaseRemoval(ctx context.Context, spec *agentv1.ChartSpec) error {
+	cluster, err := helm.NewCluster(helm.ReadOnly(c.config), c.keeper.Workers, c.keeper.Memory)
+	if err != nil {
+		return err
+	}
+	result, err := chart.PreviewRemoval(ctx, cluster, spec)
+	c.noteRemoval(result)
 	return err
 }
 
