@@ -64,6 +64,21 @@ type AppRevisionSpec struct {
 	// valuesFrom is the digest of the stored, merged content of chart.valuesFrom.
 	// +optional
 	ValuesFrom Digest `json:"valuesFrom,omitempty"`
+
+	// valuesSources says what each entry of chart.valuesFrom gave when the revision was made.
+	// +optional
+	// +listType=atomic
+	// +kubebuilder:validation:MaxItems=32
+	ValuesSources []ValuesSource `json:"valuesSources,omitempty"`
+}
+
+// ValuesSource is one entry of valuesFrom, as it was read.
+type ValuesSource struct {
+	ValuesReference `json:",inline"`
+
+	// digest identifies the values that the entry gave. It is absent if there were none.
+	// +optional
+	Digest Digest `json:"digest,omitempty"`
 }
 
 // Artifact is a chart archive or a set of manifests, stored in the App's namespace.

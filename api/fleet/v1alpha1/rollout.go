@@ -184,6 +184,15 @@ type RolloutStatus struct {
 	// +listType=atomic
 	Rejected []int64 `json:"rejected,omitempty"`
 
+	// rejections says what each of those revisions changed. No other revision brings such a change back unasked.
+	// +optional
+	// +listType=atomic
+	Rejections []Rejection `json:"rejections,omitempty"`
+
+	// withheld is set while the App's newest revision is not rolled out because it has a rejected change.
+	// +optional
+	Withheld *Withheld `json:"withheld,omitempty"`
+
 	// stage names the stage that the rollout has reached.
 	// +optional
 	Stage string `json:"stage,omitempty"`
@@ -228,6 +237,29 @@ type RolloutStatus struct {
 	// +optional
 	// +listType=atomic
 	Replaces []types.UID `json:"replaces,omitempty"`
+}
+
+// Rejection is the change that a rejected revision made.
+type Rejection struct {
+	// revision is the rejected revision.
+	// +required
+	Revision int64 `json:"revision"`
+
+	// parts has the digest of each part in which it differed from the stable revision: its spec,
+	// a chart or manifests, or the content of an entry in valuesFrom.
+	// +optional
+	Parts map[string]string `json:"parts,omitempty"`
+}
+
+// Withheld is a revision that is not rolled out.
+type Withheld struct {
+	// revision is the App's newest revision.
+	// +required
+	Revision int64 `json:"revision"`
+
+	// message says which rejected change it has, and what to do.
+	// +required
+	Message string `json:"message"`
 }
 
 // StageStatus counts a stage's members.

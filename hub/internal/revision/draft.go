@@ -61,7 +61,7 @@ func (d *Drafter) Draft(ctx context.Context, app *fleetv1.App) (*Draft, error) {
 		draft.Blobs[digest] = result.Data
 		artifacts = append(artifacts, fleetv1.Artifact{Requested: want.Version, Version: result.Version, Digest: fleetv1.Digest(digest)})
 	}
-	values, err := d.reader.valuesFrom(ctx, app)
+	values, _, err := d.reader.valuesFrom(ctx, app)
 	if err != nil {
 		return nil, err
 	}

@@ -18,7 +18,7 @@ import (
 // freeze returns the number of the revision that holds the App's content, making
 // it and adding it to revisions if need be, or 0 while an artifact is lacking.
 func (r *reconciler) freeze(ctx context.Context, app *fleetv1.App, sources resolution, revisions *history) (int64, error) {
-	values, err := r.valuesFrom(ctx, app)
+	values, valuesSources, err := r.valuesFrom(ctx, app)
 	if err != nil || sources.incomplete {
 		return 0, err
 	}
@@ -37,10 +37,13 @@ func (r *reconciler) freeze(ctx context.Context, app *fleetv1.App, sources resol
 			return 0, fmt.Errorf("spec.%s.valuesFrom: %w", app.Spec.HelmChartField(), err)
 		}
 	}
-	if number != 0 {
-		return number, nil
+	if number == 0 {
+		spec.ValuesSources = valuesSources
+		if number, err = r.add(ctx, app, spec, revisions); err != nil {
+			return 0, err
+		}
 	}
-	return r.add(ctx, app, spec, revisions)
+	return number, r.addValuesOnStable(ctx, app, number, revisions)
 }
 
 // add makes a revision, unless the cache merely lacks it. If the cache lacks any that

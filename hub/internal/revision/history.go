@@ -63,9 +63,7 @@ func (r *reconciler) delete(ctx context.Context, revision *fleetv1.AppRevision) 
 	return nil
 }
 
-func (h history) has(number int64) bool {
-	return slices.ContainsFunc(h, func(revision fleetv1.AppRevision) bool { return revision.Spec.Number == number })
-}
+func (h history) has(number int64) bool { return h.spec(number) != nil }
 
 // numberOf returns 0 if no revision has the digest.
 func (h history) numberOf(digest fleetv1.Digest) int64 {

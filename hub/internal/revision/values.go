@@ -17,33 +17,41 @@ import (
 	"pennant.dev/pennant/hub/internal/document"
 	"pennant.dev/pennant/hub/internal/render"
 	"pennant.dev/pennant/hub/internal/source/fault"
+	"pennant.dev/pennant/messaging/blob"
 )
 
-// valuesFrom returns the merged content of chart.valuesFrom as a JSON object, or nil if it has none.
-func (r *reconciler) valuesFrom(ctx context.Context, app *fleetv1.App) ([]byte, error) {
+// valuesFrom returns the merged content of chart.valuesFrom as a JSON object, or nil if it has none, and what each entry gave.
+func (r *reconciler) valuesFrom(ctx context.Context, app *fleetv1.App) ([]byte, []fleetv1.ValuesSource, error) {
 	chart, field := app.Spec.HelmChart(), app.Spec.HelmChartField()
 	if chart == nil {
-		return nil, nil
+		return nil, nil, nil
 	}
+	sources := make([]fleetv1.ValuesSource, len(chart.ValuesFrom))
 	var merged document.Map
 	var encoded []byte
 	for i, reference := range chart.ValuesFrom {
 		layer, err := r.valuesLayer(ctx, app.Namespace, reference)
 		if err != nil {
-			return nil, fmt.Errorf("spec.%s.valuesFrom[%d]: %w", field, i, err)
+			return nil, nil, fmt.Errorf("spec.%s.valuesFrom[%d]: %w", field, i, err)
 		}
+		sources[i].ValuesReference = reference
 		if len(layer) == 0 {
 			continue
 		}
+		if encoded, err = json.Marshal(layer); err != nil {
+			return nil, nil, fmt.Errorf("encoding valuesFrom[%d]: %w", i, err)
+		}
+		sources[i].Digest = fleetv1.Digest(blob.Digest(encoded))
 		merged = document.Merge(merged, layer)
 		if encoded, err = json.Marshal(merged); err != nil {
-			return nil, fmt.Errorf("encoding valuesFrom: %w", err)
+			return nil, nil, fmt.Errorf("encoding valuesFrom: %w", err)
 		}
 		if len(encoded) > render.MaxValues {
-			return nil, fault.TooLarge("spec.%s.valuesFrom[%d] takes the values over the limit of %d MiB; move bulk data into the chart", field, i, render.MaxValues>>20)
+			return nil, nil, fault.TooLarge("spec.%s.valuesFrom[%d] takes the values over the limit of %d MiB; move bulk data into the chart",
+				field, i, render.MaxValues>>20)
 		}
 	}
-	return encoded, nil
+	return encoded, sources, nil
 }
 
 func (r *reconciler) valuesLayer(ctx context.Context, namespace string, reference fleetv1.ValuesReference) (document.Map, error) {

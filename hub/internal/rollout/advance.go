@@ -6,7 +6,6 @@
 package rollout
 
 import (
-	"fmt"
 	"slices"
 
 	agentv1 "pennant.dev/pennant/api/agent/v1alpha1"
@@ -29,10 +28,16 @@ func Frozen(app *fleetv1.App) int64 {
 	return 0
 }
 
+// Resolving says whether the App's current spec has yet to be frozen, or to fail to be. Meanwhile the
+// rollout can fail, pause or be undone, but its target is about to be replaced and goes to no more clusters.
+func Resolving(app *fleetv1.App) bool {
+	return app.Status.Latest == nil || app.Status.Latest.Generation != app.Generation
+}
+
 // Advance takes a new revision, or a request to resume or undo, into an App's
 // rollout. digests are those of its revisions, by number. The result is nil until
 // there is one.
-func Advance(app *fleetv1.App, digests map[int64]string, members []Member) *fleetv1.RolloutStatus {
+func Advance(app *fleetv1.App, digests map[int64]string, partsOf PartsOf, members []Member) *fleetv1.RolloutStatus {
 	newest, current := Frozen(app), app.Status.Rollout
 	resume, undo := app.Annotations[fleetv1.AnnotationResume], app.Annotations[fleetv1.AnnotationUndo]
 	if current == nil {
@@ -49,6 +54,11 @@ func Advance(app *fleetv1.App, digests map[int64]string, members []Member) *flee
 	resumed, undone := resume != "" && resume != current.Resumed, undo != "" && undo != current.Undone
 	edited := newest != 0 && app.Generation != current.Generation
 	next.Resumed, next.Undone = resume, undo
+	next.recordRejections(partsOf)
+	// A request to try a rejected change again is for the spec as it is now, so it waits for that revision.
+	if resumed && !undone && Resolving(app) && next.stoppedByRejection() {
+		resumed, next.Resumed = false, current.Resumed
+	}
 	if edited {
 		next.Generation = app.Generation
 	}
@@ -57,14 +67,16 @@ func Advance(app *fleetv1.App, digests map[int64]string, members []Member) *flee
 		next.undo(to, newest)
 	} else {
 		if resumed {
-			next.resume(newest)
+			next.resume(newest, partsOf)
 		}
-		next.follow(newest)
+		next.follow(newest, digests, partsOf)
 		// An agent stops running a failing hook until the serial changes.
 		if resumed && next.Serial == current.Serial && slices.ContainsFunc(members, next.hookFailed) {
 			next.renewSerial()
 		}
 	}
+	next.recordRejections(partsOf)
+	next.describeWithheld(app, newest, partsOf)
 	next.catchUp(app, current.Serial, digests[next.Target], members, edited || resumed || undone)
 	next.describeRollback(app, members)
 	return next.RolloutStatus
@@ -82,13 +94,12 @@ func (c course) aim(revision int64, phase fleetv1.RolloutPhase, cause string) {
 	}
 }
 
-// follow makes the App's newest revision the target, unless it has been rejected.
-func (c course) follow(newest int64) {
-	rejected := slices.Contains(c.Rejected, newest)
+// follow makes the App's newest revision the target, unless that would bring back a rejected change.
+func (c course) follow(newest int64, digests map[int64]string, partsOf PartsOf) {
 	switch {
-	case newest == 0, rejected && (newest == c.Target || c.Phase == fleetv1.PhaseRolledBack):
-	case rejected:
-		c.abandon(newest, fleetv1.FailureRollback, fmt.Sprintf("The spec is back at revision %d, which was rejected earlier", newest))
+	case newest == 0:
+	case c.refuses(newest, partsOf):
+		c.refuse(newest, digests, partsOf)
 	case newest == c.Stable:
 		if newest != c.Target {
 			c.aim(newest, fleetv1.PhaseComplete, "")
@@ -99,15 +110,19 @@ func (c course) follow(newest int64) {
 	}
 }
 
-func (c course) resume(newest int64) {
-	if slices.Contains(c.Rejected, newest) {
-		c.Rejected = without(c.Rejected, newest)
-		c.aim(newest, fleetv1.PhaseProgressing, "")
-	} else if c.Phase == fleetv1.PhaseBlocked {
+func (c course) stoppedByRejection() bool {
+	return c.Phase == fleetv1.PhaseRolledBack || c.Phase == fleetv1.PhaseHalted || c.Phase == fleetv1.PhaseComplete && c.Withheld != nil
+}
+
+func (c course) resume(newest int64, partsOf PartsOf) {
+	if c.Phase == fleetv1.PhaseBlocked {
 		c.Excused = append(c.Excused, c.Blockers...)
 		c.Waived = !slices.ContainsFunc(c.Stages, func(stage fleetv1.StageStatus) bool {
 			return stage.Name == c.Stage && stage.Queued+stage.Changing+stage.Waiting > 0
 		})
+	} else if c.refuses(newest, partsOf) {
+		c.accept(newest, partsOf)
+		c.aim(newest, fleetv1.PhaseProgressing, "")
 	}
 }
 
@@ -143,8 +158,7 @@ func (c course) undo(to, newest int64) {
 func (c course) abandon(revision int64, policy fleetv1.FailurePolicy, cause string) {
 	c.Rejected = remember(c.Rejected, revision)
 	if policy != fleetv1.FailureHalt && c.Stable != 0 {
-		c.aim(c.Stable, fleetv1.PhaseRolledBack, cause)
-		c.StableSerial = c.Serial
+		c.rollBack(cause)
 		return
 	}
 	if revision != c.Target {
@@ -152,6 +166,11 @@ func (c course) abandon(revision int64, policy fleetv1.FailurePolicy, cause stri
 	}
 	c.Phase, c.SoakStart, c.Blockers = fleetv1.PhaseHalted, nil, nil
 	c.Message = cause + ". It goes to no more clusters; edit the App, or resume the rollout to try it again"
+}
+
+func (c course) rollBack(cause string) {
+	c.aim(c.Stable, fleetv1.PhaseRolledBack, cause)
+	c.StableSerial = c.Serial
 }
 
 // settle makes the target stable.

@@ -221,7 +221,7 @@ var _ = Describe("Advance", func() {
 				Latest:  &fleetv1.Latest{Generation: generation, Revision: latest},
 				Rollout: &fleetv1.RolloutStatus{Target: 2, Serial: 3, Generation: 5},
 			},
-		}, map[int64]string{1: "revision a", 2: "revision b", 3: "revision c"}, members)
+		}, map[int64]string{1: "revision a", 2: "revision b", 3: "revision c"}, func(int64) rollout.Parts { return nil }, members)
 	}
 	at := func(target, serial int64) OmegaMatcher {
 		return And(HaveField("Target", target), HaveField("Serial", serial))

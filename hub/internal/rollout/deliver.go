@@ -48,6 +48,8 @@ func (s *Situation) choose() agentv1.Stamp {
 	switch {
 	case s.Site.Pin != nil:
 		return agentv1.Stamp{Revision: s.Site.Pin.Revision, Serial: intent.Serial, Pinned: true}
+	case intent.Resolving && !s.own() && s.Attempt == nil:
+		return agentv1.Stamp{}
 	case intent.AtOnce, s.Attempt != nil && s.Recorded, s.ahead():
 		return agentv1.Stamp{Revision: intent.Target, Serial: intent.Serial}
 	case !s.own():

@@ -66,6 +66,8 @@ func Next(app *fleetv1.App, members []Member, ledSince, now time.Time) Plan {
 		p.wait(fleetv1.PhasePaused, "No more clusters move to revision %d until the rollout is resumed", p.Status.Target)
 	case app.Spec.Rollout == nil:
 		p.Status.Phase, p.Status.Message, p.Status.Stage = fleetv1.PhaseProgressing, "", ""
+	case Resolving(app):
+		p.wait(fleetv1.PhaseProgressing, "No more clusters move to revision %d while the hub fetches the source of a newer edit", p.Status.Target)
 	case len(members) == 0:
 		p.wait(fleetv1.PhaseProgressing, "No cluster is selected, so revision %d has not been tried", p.Status.Target)
 	case unheard && now.Before(ledSince.Add(rollCall)):

@@ -54,6 +54,8 @@ type Intent struct {
 	// gets it on its turn. With neither, no more clusters get it.
 	AtOnce, ByTurns bool
 	Windows         []agentv1.Window
+	// Resolving is true while the hub fetches the source of an edit. A cluster that lacks the App waits for that edit's content.
+	Resolving bool
 
 	Keep, DeleteData bool
 }
@@ -63,6 +65,7 @@ func IntentOf(app *fleetv1.App, digests map[int64]string) Intent {
 	intent := Intent{Keep: Keeps(app), DeleteData: app.Spec.Removal != nil && app.Spec.Removal.DeleteData}
 	intent.UID, intent.Generation = app.Lineage()
 	intent.AllowEmpty = app.Status.Removal.AllowEmpty
+	intent.Resolving = Resolving(app)
 	staged := app.Spec.Rollout != nil
 	if staged {
 		intent.Windows = app.Spec.Rollout.Windows
@@ -71,7 +74,7 @@ func IntentOf(app *fleetv1.App, digests map[int64]string) Intent {
 		intent.Target, intent.Serial, intent.TargetDigest = status.Target, status.Serial, digests[status.Target]
 		intent.Stable, intent.StableSerial = status.Stable, status.StableSerial
 		intent.Rejected, intent.Replaces, intent.Overtook = status.Rejected, status.Replaces, status.Overtook
-		intent.AtOnce = status.Target == status.Stable || status.Phase.Active() && !staged && !Paused(app)
+		intent.AtOnce = status.Target == status.Stable || status.Phase.Active() && !staged && !Paused(app) && !intent.Resolving
 		intent.RolledBack = status.Phase == fleetv1.PhaseRolledBack
 		intent.ByTurns = status.Phase.Active() && staged
 	}

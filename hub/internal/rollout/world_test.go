@@ -22,14 +22,16 @@ var dawn = time.Date(2026, time.March, 2, 6, 0, 0, 0, time.UTC)
 
 // stored is all that the management cluster holds, and so all that a backup does.
 type stored struct {
-	app        *fleetv1.App
-	revisions  map[int64]string
+	app       *fleetv1.App
+	revisions map[int64]string
+	// parts has the revisions that consist of more than a spec.
+	parts      map[int64]rollout.Parts
 	entries    map[string]*fleetv1.ClusterApp
 	deselected map[string]bool
 }
 
 func (s stored) clone() stored {
-	return stored{s.app.DeepCopy(), maps.Clone(s.revisions), maps.Clone(s.entries), maps.Clone(s.deselected)}
+	return stored{s.app.DeepCopy(), maps.Clone(s.revisions), maps.Clone(s.parts), maps.Clone(s.entries), maps.Clone(s.deselected)}
 }
 
 // world is a hub and its clusters. It calls the planners as the hub's reconcilers do.
@@ -96,7 +98,7 @@ func (w *world) edit(kind quality) {
 	w.edits++
 	if w.app == nil {
 		w.app = &fleetv1.App{ObjectMeta: metav1.ObjectMeta{Name: "web", Namespace: "default", UID: types.UID(strconv.Itoa(w.edits))}}
-		w.revisions = map[int64]string{}
+		w.revisions, w.parts = map[int64]string{}, map[int64]rollout.Parts{}
 	}
 	w.revisions[int64(len(w.revisions)+1)] = fmt.Sprintf("%04d %s", w.edits, kind)
 	w.revert(int64(len(w.revisions)))
@@ -170,7 +172,7 @@ func (w *world) reconcile() {
 		return
 	}
 	status := &w.app.Status
-	status.Rollout = rollout.Advance(w.app, w.revisions, w.members())
+	status.Rollout = rollout.Advance(w.app, w.revisions, w.partsOf, w.members())
 	w.planAll()
 	if w.invalid {
 		return

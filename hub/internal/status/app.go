@@ -24,6 +24,9 @@ func ofApp(app *fleetv1.App, suspended rollout.Problem, observations []dispatch.
 
 	stall := stalled(app, suspended, clusters)
 	ready, moving := clusters.ready(app), clusters.progressing(app)
+	// A withheld revision stalls the App, but not the rollout of the revision that clusters get instead.
+	onTarget := ready.Status == metav1.ConditionTrue && !rollout.Resolving(app) && !app.Status.Uninstalling &&
+		(stall.Status != metav1.ConditionTrue || stall.Reason == fleetv1.ReasonRolledBack)
 	switch {
 	case app.Status.Uninstalling:
 		ready = condition(fleetv1.ConditionReady, metav1.ConditionFalse, fleetv1.ReasonRemoving, "The App is being removed")
@@ -33,7 +36,7 @@ func ofApp(app *fleetv1.App, suspended rollout.Problem, observations []dispatch.
 		moving = condition(agentv1.ConditionProgressing, metav1.ConditionTrue, ready.Reason, ready.Message)
 	case stall.Status == metav1.ConditionTrue:
 		ready = condition(fleetv1.ConditionReady, metav1.ConditionFalse, stall.Reason, stall.Message)
-	case resolving(app):
+	case rollout.Resolving(app):
 		ready = condition(fleetv1.ConditionReady, metav1.ConditionUnknown, fleetv1.ReasonResolving, "The hub is fetching and checking the App's content")
 		moving = condition(agentv1.ConditionProgressing, metav1.ConditionTrue, ready.Reason, ready.Message)
 	}
@@ -41,7 +44,7 @@ func ofApp(app *fleetv1.App, suspended rollout.Problem, observations []dispatch.
 
 	if status.Rollout != nil {
 		status.Rollout.Running = running(app, observations)
-		if ready.Status == metav1.ConditionTrue && len(clusters.heard) > 0 {
+		if onTarget && len(clusters.heard) > 0 {
 			rollout.Settle(app, status.Rollout)
 		}
 	}
@@ -56,18 +59,15 @@ func membersOf(observations []dispatch.Observation) []rollout.Member {
 	return members
 }
 
-// resolving says whether the App's current spec has yet to be frozen, or to fail to be.
-func resolving(app *fleetv1.App) bool {
-	return app.Status.Latest == nil || app.Status.Latest.Generation != app.Generation
-}
-
 func stalled(app *fleetv1.App, suspended rollout.Problem, clusters tally) metav1.Condition {
 	const is = fleetv1.ConditionStalled
 	latest, course := app.Status.Latest, cmp.Or(app.Status.Rollout, &fleetv1.RolloutStatus{})
 	moving := condition(is, metav1.ConditionFalse, fleetv1.ReasonNotStalled, "Nothing stops the App")
+	// Until an edit has been planned, the guard's count is about the spec before it.
+	guarded := app.Status.Removal.Unconfirmed > 0 && app.Status.ObservedGeneration == app.Generation && app.Status.Rollout != nil
 	empty := clusters.awaitingEmptyConfirmation(app)
 	switch {
-	case app.Status.Uninstalling, resolving(app) && app.DeletionTimestamp == nil && suspended == rollout.Problem{}:
+	case app.Status.Uninstalling, rollout.Resolving(app) && app.DeletionTimestamp == nil && suspended == rollout.Problem{} && !guarded:
 		return moving
 	case app.Status.Removal.Unconfirmed > 0 && (suspended.Reason == "" || suspended.Reason == fleetv1.ReasonRemovalUnconfirmed):
 		return condition(is, metav1.ConditionTrue, fleetv1.ReasonRemovalUnconfirmed, unconfirmed(app))
@@ -80,6 +80,10 @@ func stalled(app *fleetv1.App, suspended rollout.Problem, clusters tally) metav1
 			"Revision %d would delete every object of the App on %s, so nothing was changed there; "+
 				"if that is meant, run 'pennant rollout confirm %s -n %s'; if not, correct the chart or its values",
 			course.Target, empty.names(), app.Name, app.Namespace))
+	case course.Withheld != nil && course.Phase == fleetv1.PhaseHalted:
+		return condition(is, metav1.ConditionTrue, fleetv1.ReasonHalted, course.Withheld.Message)
+	case course.Withheld != nil:
+		return condition(is, metav1.ConditionTrue, fleetv1.ReasonRolledBack, course.Withheld.Message)
 	case course.Phase == fleetv1.PhaseRolledBack:
 		return condition(is, metav1.ConditionTrue, fleetv1.ReasonRolledBack, course.Message)
 	case course.Phase == fleetv1.PhaseHalted:

@@ -16,6 +16,7 @@ import (
 	agentv1 "pennant.dev/pennant/api/agent/v1alpha1"
 	fleetv1 "pennant.dev/pennant/api/fleet/v1alpha1"
 	"pennant.dev/pennant/hub/internal/dispatch"
+	"pennant.dev/pennant/hub/internal/revision"
 	"pennant.dev/pennant/hub/internal/rollout"
 )
 
@@ -30,13 +31,14 @@ type appReconciler struct {
 	recheck func(*fleetv1.App, time.Duration)
 
 	interims interims
+	versions versions
 }
 
 // reconcile stores each decision before the fleet acts on it, and then stores the outcome.
 func (r *appReconciler) reconcile(ctx context.Context, key client.ObjectKey) error {
 	r.changes.forget(key)
-	app := &fleetv1.App{}
-	if err := r.client.Get(ctx, key, app); apierrors.IsNotFound(err) {
+	app, err := r.read(ctx, key)
+	if apierrors.IsNotFound(err) {
 		r.fleet.Forget(ctx, agentv1.AppReference{Namespace: key.Namespace, Name: key.Name})
 		r.interims.end(key)
 		return nil
@@ -52,9 +54,8 @@ func (r *appReconciler) reconcile(ctx context.Context, key client.ObjectKey) err
 	if granted && !controllerutil.ContainsFinalizer(app, fleetv1.FinalizerUninstall) {
 		return r.changeFinalizer(ctx, app, controllerutil.AddFinalizer)
 	}
-	// While an edit is being frozen the App stays as it was published, or a newly
-	// selected cluster would get the old content first.
-	if granted && resolving(app) {
+	// Most edits are frozen before the status can say that they are not. Only a slower one is planned without its revision.
+	if granted && rollout.Resolving(app) && (app.Status.Rollout == nil || app.Status.ObservedGeneration != app.Generation) {
 		return r.sumUp(ctx, app, ofApp(app, rollout.Problem{}, r.fleet.Observe(app.Reference()), r.fleet.Clock.Now()))
 	}
 
@@ -63,11 +64,15 @@ func (r *appReconciler) reconcile(ctx context.Context, key client.ObjectKey) err
 		return err
 	}
 	status := *app.Status.DeepCopy()
-	status.Rollout = rollout.Advance(app, dispatch.Digests(revisions), membersOf(r.fleet.Observe(app.Reference())))
+	status.Rollout = advance(app, revisions, r.fleet)
 	if err := r.save(ctx, app, status); err != nil {
 		return err
 	}
 	return r.step(ctx, app, revisions)
+}
+
+func advance(app *fleetv1.App, revisions []fleetv1.AppRevision, fleet *dispatch.Fleet) *fleetv1.RolloutStatus {
+	return rollout.Advance(app, dispatch.Digests(revisions), revision.PartsOf(revisions), membersOf(fleet.Observe(app.Reference())))
 }
 
 // step moves the App's rollout and its removals on, as far as its clusters allow.
@@ -113,7 +118,7 @@ func namesOf(members []rollout.Member, test func(rollout.Member) bool) []string 
 	return names
 }
 
-// revisions returns the App's revisions, the newest among them however the cache lags.
+// revisions returns the App's revisions, the newest and the target among them however the cache lags.
 func (r *appReconciler) revisions(ctx context.Context, app *fleetv1.App) ([]fleetv1.AppRevision, error) {
 	newest := rollout.Frozen(app)
 	for _, reader := range []client.Reader{r.client, r.live} {
@@ -122,7 +127,9 @@ func (r *appReconciler) revisions(ctx context.Context, app *fleetv1.App) ([]flee
 			return nil, fmt.Errorf("listing revisions: %w", err)
 		}
 		own := slices.DeleteFunc(list.Items, func(revision fleetv1.AppRevision) bool { return !metav1.IsControlledBy(&revision, app) })
-		if newest == 0 || dispatch.Digests(own)[newest] != "" || !r.fleet.Granted(app) {
+		digests, status := dispatch.Digests(own), app.Status.Rollout
+		lacksTarget := reader == r.client && status != nil && digests[status.Target] == ""
+		if (newest == 0 || digests[newest] != "") && !lacksTarget || !r.fleet.Granted(app) {
 			return own, nil
 		}
 	}
@@ -137,14 +144,22 @@ func (r *appReconciler) changeFinalizer(ctx context.Context, app *fleetv1.App, c
 }
 
 func (r *appReconciler) save(ctx context.Context, app *fleetv1.App, status fleetv1.AppStatus) error {
+	if err := saveApp(ctx, r.client, r.events, app, status); err != nil {
+		return err
+	}
+	r.versions.note(app)
+	return nil
+}
+
+func saveApp(ctx context.Context, writer client.Client, recorder events.EventRecorder, app *fleetv1.App, status fleetv1.AppStatus) error {
 	before := app.Status
 	if equality.Semantic.DeepEqual(before, status) {
 		return nil
 	}
 	app.Status = status
-	if err := r.client.Status().Update(ctx, app); err != nil {
+	if err := writer.Status().Update(ctx, app); err != nil {
 		return fmt.Errorf("saving status: %w", err)
 	}
-	announce(ctx, r.events, app, appNews(&before, &status))
+	announce(ctx, recorder, app, appNews(&before, &status))
 	return nil
 }

@@ -2508,6 +2508,52 @@ spec:
                 x-kubernetes-validations:
                 - message: 'must be sha256: followed by 64 hexadecimal digits'
                   rule: self.matches('^sha256:[a-f0-9]{64}$')
+              valuesSources:
+                description: valuesSources says what each entry of chart.valuesFrom
+                  gave when the revision was made.
+                items:
+                  description: ValuesSource is one entry of valuesFrom, as it was
+                    read.
+                  properties:
+                    digest:
+                      description: digest identifies the values that the entry gave.
+                        It is absent if there were none.
+                      maxLength: 71
+                      type: string
+                      x-kubernetes-validations:
+                      - message: 'must be sha256: followed by 64 hexadecimal digits'
+                        rule: self.matches('^sha256:[a-f0-9]{64}$')
+                    key:
+                      description: key is the key to read. The default is values.yaml.
+                      maxLength: 253
+                      type: string
+                    kind:
+                      description: kind is Secret or ConfigMap.
+                      enum:
+                      - Secret
+                      - ConfigMap
+                      type: string
+                    name:
+                      description: name is the object's name.
+                      maxLength: 253
+                      minLength: 1
+                      type: string
+                    optional:
+                      description: optional passes over a missing object or key.
+                      type: boolean
+                    targetPath:
+                      description: |-
+                        targetPath, such as auth.password, puts the key's content there as one
+                        string, instead of reading it as YAML.
+                      maxLength: 512
+                      type: string
+                  required:
+                  - kind
+                  - name
+                  type: object
+                maxItems: 32
+                type: array
+                x-kubernetes-list-type: atomic
             required:
             - app
             - content

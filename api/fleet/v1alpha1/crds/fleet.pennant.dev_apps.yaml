@@ -2998,6 +2998,29 @@ spec:
                       type: integer
                     type: array
                     x-kubernetes-list-type: atomic
+                  rejections:
+                    description: rejections says what each of those revisions changed.
+                      No other revision brings such a change back unasked.
+                    items:
+                      description: Rejection is the change that a rejected revision
+                        made.
+                      properties:
+                        parts:
+                          additionalProperties:
+                            type: string
+                          description: |-
+                            parts has the digest of each part in which it differed from the stable revision: its spec,
+                            a chart or manifests, or the content of an entry in valuesFrom.
+                          type: object
+                        revision:
+                          description: revision is the rejected revision.
+                          format: int64
+                          type: integer
+                      required:
+                      - revision
+                      type: object
+                    type: array
+                    x-kubernetes-list-type: atomic
                   replaces:
                     description: replaces lists earlier Apps of this name whose content
                       this one may overwrite.
@@ -3114,6 +3137,22 @@ spec:
                     description: waived is true if `pennant rollout resume` lets the
                       stage pass with no member ready.
                     type: boolean
+                  withheld:
+                    description: withheld is set while the App's newest revision is
+                      not rolled out because it has a rejected change.
+                    properties:
+                      message:
+                        description: message says which rejected change it has, and
+                          what to do.
+                        type: string
+                      revision:
+                        description: revision is the App's newest revision.
+                        format: int64
+                        type: integer
+                    required:
+                    - message
+                    - revision
+                    type: object
                 required:
                 - generation
                 - serial

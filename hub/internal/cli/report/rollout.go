@@ -90,6 +90,9 @@ func NewRollout(app *fleetv1.App, now time.Time) Rollout {
 	if rollout.Message != "" {
 		r.Lines = append(r.Lines, rollout.Message)
 	}
+	if rollout.Withheld != nil {
+		r.Lines = append(r.Lines, rollout.Withheld.Message)
+	}
 	if a.ownTrouble() && a.Reason != fleetv1.ReasonRolledBack && a.Reason != fleetv1.ReasonHalted {
 		r.Lines = append(r.Lines, fmt.Sprintf("%s: %s", a.State, a.Message))
 	}

@@ -1,0 +1,63 @@
+package revision
+
+import (
+	"context"
+	"encoding/json"
+	"slices"
+
+	fleetv1 "pennant.dev/pennant/api/fleet/v1alpha1"
+	"pennant.dev/pennant/hub/internal/rollout"
+	"pennant.dev/pennant/messaging/blob"
+)
+
+// PartsOf splits an App's revisions into parts, for the rollout planner. It works on a revision only when asked, and once.
+func PartsOf(revisions []fleetv1.AppRevision) rollout.PartsOf {
+	known := map[int64]rollout.Parts{}
+	return func(number int64) rollout.Parts {
+		if spec := history(revisions).spec(number); spec != nil && known[number] == nil {
+			known[number] = split(*spec)
+		}
+		return known[number]
+	}
+}
+
+// split cannot fail to encode a revision, which came from JSON.
+func split(spec fleetv1.AppRevisionSpec) rollout.Parts {
+	parts := rollout.Parts{rollout.PartValues: string(spec.ValuesFrom)}
+	for i, artifact := range spec.Artifacts {
+		parts[rollout.PartArtifact(i)] = string(artifact.Digest)
+	}
+	var references []fleetv1.ValuesReference
+	for i, source := range spec.ValuesSources {
+		parts[rollout.PartValuesEntry(i)] = string(source.Digest)
+		references = append(references, source.ValuesReference)
+	}
+	if len(references) > 0 {
+		encoded, _ := json.Marshal(references)
+		parts[rollout.PartValuesList] = blob.Digest(encoded)
+	}
+	spec.Artifacts, spec.ValuesFrom = nil, ""
+	digest, _ := digestOf(&spec)
+	parts[rollout.PartSpec] = string(digest)
+	return parts
+}
+
+func (h history) spec(number int64) *fleetv1.AppRevisionSpec {
+	if i := slices.IndexFunc(h, func(revision fleetv1.AppRevision) bool { return revision.Spec.Number == number }); i >= 0 {
+		return &h[i].Spec
+	}
+	return nil
+}
+
+// addValuesOnStable makes a revision from the stable one and the valuesFrom of the newest, if the planner needs it.
+func (r *reconciler) addValuesOnStable(ctx context.Context, app *fleetv1.App, newest int64, revisions *history) (err error) {
+	if !rollout.NeedsValuesOnStable(app.Status.Rollout, newest, PartsOf(*revisions)) {
+		return nil
+	}
+	spec, values := *revisions.spec(app.Status.Rollout.Stable).DeepCopy(), revisions.spec(newest)
+	spec.ValuesFrom, spec.ValuesSources = values.ValuesFrom, values.ValuesSources
+	if spec.Digest, err = digestOf(&spec); err == nil && revisions.numberOf(spec.Digest) == 0 {
+		_, err = r.add(ctx, app, spec, revisions)
+	}
+	return err
+}

@@ -1,0 +1,215 @@
+package rollout
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	fleetv1 "pennant.dev/pennant/api/fleet/v1alpha1"
+)
+
+// Parts has a digest for each part of a revision that can change without the others, by the part's name.
+type Parts map[string]string
+
+// PartsOf returns the parts of an App's revision, or nil if the App has no such revision.
+type PartsOf func(revision int64) Parts
+
+// The names of parts. Only an edit of the App changes the first two.
+const (
+	PartSpec       = "spec"
+	PartValuesList = "valuesFrom list"
+	// PartValues is the merged content of valuesFrom. It stands in for the entries where a revision does not record those.
+	PartValues = "valuesFrom content"
+)
+
+// PartValuesEntry names the content of one Secret or ConfigMap in valuesFrom.
+func PartValuesEntry(index int) string { return fmt.Sprintf("valuesFrom[%d] content", index) }
+
+// PartArtifact names the App's own chart or manifests, or the chart that an override asks for.
+func PartArtifact(index int) string {
+	if index == 0 {
+		return "source content"
+	}
+	return fmt.Sprintf("override chart %d", index)
+}
+
+func isValues(part string) bool { return strings.HasPrefix(part, "valuesFrom") }
+func isEdited(part string) bool { return part == PartSpec || part == PartValuesList }
+
+// changedFrom returns the parts that differ from those of base. A part that only base has gets an empty digest.
+func (p Parts) changedFrom(base Parts) Parts {
+	sameValues := p[PartValues] == base[PartValues]
+	byEntry := p.recordsEntries() && base.recordsEntries()
+	changed := Parts{}
+	for _, name := range slices.AppendSeq(slices.Collect(maps.Keys(p)), maps.Keys(base)) {
+		switch {
+		case p[name] == base[name]:
+		case isValues(name) && (sameValues || byEntry == (name == PartValues)):
+		default:
+			changed[name] = p[name]
+		}
+	}
+	return changed
+}
+
+func (p Parts) recordsEntries() bool { return p[PartValuesList] != "" || p[PartValues] == "" }
+
+// onlyValuesDiffer says whether two revisions have the same spec and artifacts.
+func (p Parts) onlyValuesDiffer(other Parts) bool {
+	for name := range p.changedFrom(other) {
+		if !isValues(name) {
+			return false
+		}
+	}
+	return p != nil && other != nil
+}
+
+// recordRejections notes what each newly rejected revision changed from the stable one, and forgets those no longer rejected.
+// With no stable revision nothing tells which part was at fault, so any change is a new attempt.
+func (c course) recordRejections(partsOf PartsOf) {
+	var rejections []fleetv1.Rejection
+	for _, number := range c.Rejected {
+		rejection := fleetv1.Rejection{Revision: number}
+		if i := slices.IndexFunc(c.Rejections, func(r fleetv1.Rejection) bool { return r.Revision == number }); i >= 0 {
+			rejection = c.Rejections[i]
+		} else if parts, stable := partsOf(number), partsOf(c.Stable); parts != nil && stable != nil {
+			rejection.Parts = parts.changedFrom(stable)
+		}
+		rejections = append(rejections, rejection)
+	}
+	c.Rejections = rejections
+}
+
+// repeat is a rejected change that a revision would bring back.
+type repeat struct {
+	revision int64
+	parts    []string
+}
+
+// repeats returns the rejected changes that a revision would bring back. Someone who edits a rejected
+// spec makes a new attempt at the whole change. Nothing automatic does, unless it replaces every rejected part.
+func (c course) repeats(revision int64, partsOf PartsOf) []repeat {
+	if len(c.Rejections) == 0 || revision == c.Target || revision == c.Stable {
+		return nil
+	}
+	parts, stable := partsOf(revision), partsOf(c.Stable)
+	var found []repeat
+	for _, rejection := range c.Rejections {
+		kept, replaced := compareWith(rejection, parts, stable)
+		if len(kept) > 0 && !slices.ContainsFunc(replaced, isEdited) {
+			found = append(found, repeat{rejection.Revision, kept})
+		}
+	}
+	return found
+}
+
+// compareWith sorts a rejection's parts by whether a revision still has them. A part that has become stable since is in neither list.
+func compareWith(rejection fleetv1.Rejection, parts, stable Parts) (kept, replaced []string) {
+	for _, name := range slices.Sorted(maps.Keys(rejection.Parts)) {
+		switch rejection.Parts[name] {
+		case stable[name]:
+		case parts[name]:
+			kept = append(kept, name)
+		default:
+			replaced = append(replaced, name)
+		}
+	}
+	return kept, replaced
+}
+
+// refuses says whether a revision was rejected, or would bring back a rejected change.
+func (c course) refuses(revision int64, partsOf PartsOf) bool {
+	return revision != 0 && (slices.Contains(c.Rejected, revision) || len(c.repeats(revision, partsOf)) > 0)
+}
+
+// accept withdraws every rejection that stands in the way of a revision.
+func (c course) accept(revision int64, partsOf PartsOf) {
+	for _, each := range c.repeats(revision, partsOf) {
+		c.Rejected = without(c.Rejected, each.revision)
+	}
+	c.Rejected = without(c.Rejected, revision)
+	c.recordRejections(partsOf)
+}
+
+// NeedsValuesOnStable says whether the hub should make a revision from the stable one and the valuesFrom of the newest.
+// That is how a rotated password reaches the clusters while the newest revision cannot.
+func NeedsValuesOnStable(status *fleetv1.RolloutStatus, newest int64, partsOf PartsOf) bool {
+	if status == nil || len(status.Rejected) == 0 {
+		return false
+	}
+	c := course{status.DeepCopy()}
+	c.recordRejections(partsOf)
+	return c.refuses(newest, partsOf) && c.valuesFitStable(newest, partsOf) && partsOf(newest)[PartValues] != partsOf(c.Stable)[PartValues]
+}
+
+// valuesFitStable says whether a revision's valuesFrom comes from the same objects as the stable one's, and holds nothing rejected.
+func (c course) valuesFitStable(revision int64, partsOf PartsOf) bool {
+	parts, stable := partsOf(revision), partsOf(c.Stable)
+	if parts[PartValuesList] == "" || parts[PartValuesList] != stable[PartValuesList] {
+		return false
+	}
+	// Halt leaves the failed spec or chart where it runs, and a rotated Secret must not roll that back.
+	if c.Phase == fleetv1.PhaseHalted && !partsOf(c.Target).onlyValuesDiffer(stable) {
+		return false
+	}
+	return !slices.ContainsFunc(c.Rejections, func(rejection fleetv1.Rejection) bool {
+		kept, _ := compareWith(rejection, parts, stable)
+		return slices.ContainsFunc(kept, isValues)
+	})
+}
+
+// valuesOnStable returns the revision that is the stable one with the valuesFrom of the newest, if that may go out, or 0.
+func (c course) valuesOnStable(newest int64, digests map[int64]string, partsOf PartsOf) int64 {
+	if !c.valuesFitStable(newest, partsOf) {
+		return 0
+	}
+	values, stable := partsOf(newest)[PartValues], partsOf(c.Stable)
+	for _, number := range slices.Sorted(maps.Keys(digests)) {
+		if parts := partsOf(number); parts[PartValues] == values && parts.onlyValuesDiffer(stable) && !slices.Contains(c.Rejected, number) {
+			return number
+		}
+	}
+	return 0
+}
+
+// refuse keeps the App's newest revision from the clusters, and gives them its valuesFrom if it can.
+func (c course) refuse(newest int64, digests map[int64]string, partsOf PartsOf) {
+	rejected, substitute := slices.Contains(c.Rejected, newest), c.valuesOnStable(newest, digests, partsOf)
+	switch {
+	case substitute != 0 && substitute != c.Stable:
+		if substitute != c.Target {
+			c.aim(substitute, fleetv1.PhaseProgressing, "")
+		}
+	case newest == c.Target, c.Phase == fleetv1.PhaseRolledBack, c.Phase == fleetv1.PhaseHalted && (!rejected || c.Withheld != nil):
+	case c.Withheld != nil && (c.Withheld.Revision == newest || c.Target == c.Stable):
+	case rejected:
+		c.abandon(newest, fleetv1.FailureRollback, fmt.Sprintf("The spec is back at revision %d, which was rejected earlier", newest))
+	default:
+		c.rollBack(fmt.Sprintf("Revision %d has a change that was rejected earlier", newest))
+	}
+}
+
+// describeWithheld says why the newest revision is not the target, unless the message of a failed rollout does.
+func (c course) describeWithheld(app *fleetv1.App, newest int64, partsOf PartsOf) {
+	if newest == 0 {
+		return
+	}
+	c.Withheld = nil
+	rejected, stopped := slices.Contains(c.Rejected, newest), c.Phase == fleetv1.PhaseRolledBack || newest == c.Target
+	if rejected && stopped || !c.refuses(newest, partsOf) {
+		return
+	}
+	why := "it was rejected"
+	if !rejected {
+		first := c.repeats(newest, partsOf)[0]
+		why = fmt.Sprintf("it has the same %s as revision %d, which was rejected", strings.Join(first.parts, " and "), first.revision)
+	}
+	outcome := "None of its changes reaches the clusters"
+	if values := partsOf(newest)[PartValues]; values != "" && values == partsOf(c.Target)[PartValues] && !slices.Contains(c.Rejected, c.Target) {
+		outcome = fmt.Sprintf("Clusters get revision %d, which has the current valuesFrom content", c.Target)
+	}
+	c.Withheld = &fleetv1.Withheld{Revision: newest, Message: fmt.Sprintf(
+		"Revision %d is not rolled out: %s. %s; correct or revert the rejected change, or run 'pennant rollout resume %s -n %s' to try it again",
+		newest, why, outcome, app.Name, app.Namespace)}
+}
