@@ -141,7 +141,7 @@ var _ = Describe("The team of the example", Ordered, ContinueOnFailure, func() {
 		Entry("a copy of another namespace's Secret", inSpec(onEdge1+"\n  secrets: [{name: theirs}]"+user.Setting("loot", "x")),
 			fleetv1.ReasonSecretNotFound, "namespace "+team),
 		Entry("values from another namespace's Secret", func(ctx context.Context) []string {
-			deployer(ctx, "apply", "pos-bad", "--chart", web, "--cluster=nowhere")
+			deployer(ctx, "apply", "pos-bad", "--chart", web, "--selector=nowhere=true")
 			return []string{proposal("pos-bad", onEdge1+"\n  chart: {digest: '"+digestOf(ctx, team, "pos-bad")+"', valuesFrom: [{kind: Secret, name: theirs}]}")}
 		}, fleetv1.ReasonValuesNotFound, "namespace "+team),
 		Entry("another namespace's uploaded chart", func(ctx context.Context) []string {

@@ -99,6 +99,14 @@ type RemovalStatus struct {
 	// +optional
 	Unconfirmed int32 `json:"unconfirmed,omitempty"`
 
+	// unconfirmedByCluster counts those of them that wait because of their own facts, or an edit of their Cluster.
+	// +optional
+	UnconfirmedByCluster int32 `json:"unconfirmedByCluster,omitempty"`
+
+	// noClusterLeft is true if the others wait because an edit of spec.clusters left the App no cluster.
+	// +optional
+	NoClusterLeft bool `json:"noClusterLeft,omitempty"`
+
 	// unconfirmedEmpty counts the clusters that wait for confirmation of an upgrade that would delete every object.
 	// +optional
 	UnconfirmedEmpty int32 `json:"unconfirmedEmpty,omitempty"`

@@ -66,7 +66,7 @@ type ClusterSpec struct {
 	// +kubebuilder:validation:MaxItems=250
 	Pins []Pin `json:"pins,omitempty"`
 
-	// cordons stop upgrades and drift repair on this cluster.
+	// cordons stop upgrades, removals and drift repair on this cluster.
 	// +optional
 	// +listType=atomic
 	// +kubebuilder:validation:MaxItems=250
@@ -122,6 +122,10 @@ type ClusterStatus struct {
 	// inputs is the digest of what serial was given for.
 	// +optional
 	Inputs string `json:"inputs,omitempty"`
+
+	// removal is the state of the guard on taking many Apps off the cluster.
+	// +optional
+	Removal ClusterRemovalStatus `json:"removal,omitzero"`
 
 	// apps has one entry for each App that the cluster runs or should run. While
 	// the cluster is out of reach, they are its last known state.

@@ -125,6 +125,14 @@ type Claim struct {
 	// +optional
 	Generation int64 `json:"generation,omitempty"`
 
+	// selector is the digest of the App's spec.clusters when that last matched the cluster.
+	// +optional
+	Selector string `json:"selector,omitempty"`
+
+	// departure is set from when the App stops selecting the cluster until its removal is ordered.
+	// +optional
+	Departure *Departure `json:"departure,omitempty"`
+
 	// replaces lists earlier Apps of this name whose content the claim also covers.
 	// +optional
 	// +listType=atomic

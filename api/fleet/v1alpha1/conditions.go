@@ -38,8 +38,10 @@ const (
 	ReasonRolledBack = "RolledBack"
 	// ReasonHalted means that the newest revision failed, and goes to no more clusters.
 	ReasonHalted = "Halted"
-	// ReasonRemovalUnconfirmed means that the App would leave too many clusters, and waits for confirmation.
+	// ReasonRemovalUnconfirmed means that a removal could be an accident, and waits for confirmation.
 	ReasonRemovalUnconfirmed = "RemovalUnconfirmed"
+	// ReasonRemovalCordoned means that the App has left the cluster, and is uninstalled when the cordon ends.
+	ReasonRemovalCordoned = "RemovalCordoned"
 )
 
 // Reasons for an App's other conditions.

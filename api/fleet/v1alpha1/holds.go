@@ -24,7 +24,7 @@ type Pin struct {
 	Reason string `json:"reason,omitempty"`
 }
 
-// Cordon stops upgrades and drift repair on a cluster.
+// Cordon stops upgrades, removals and drift repair on a cluster.
 type Cordon struct {
 	// app is the App, as namespace/name. Without it, every App is cordoned.
 	// +optional

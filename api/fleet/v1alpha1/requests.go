@@ -23,8 +23,8 @@ const (
 	AnnotationResume = "fleet.pennant.dev/resume"
 	// AnnotationUndo sends every cluster an earlier revision. See UndoRequest.
 	AnnotationUndo = "fleet.pennant.dev/undo"
-	// AnnotationConfirmRemoval lets an App leave many clusters, or lets its revision delete every object.
-	// See ConfirmEdit and ConfirmDeletion.
+	// AnnotationConfirmRemoval confirms the removals that wait on an App or a Cluster, or lets an App's revision
+	// delete every object. See ConfirmEdit, ConfirmDeletion and Cluster.Confirmation.
 	AnnotationConfirmRemoval = "fleet.pennant.dev/confirm-removal"
 	// AnnotationRemoveUnclaimed, on a Cluster, lists unclaimed apps to uninstall,
 	// with commas between. See UnclaimedRemoval. The hub clears it.

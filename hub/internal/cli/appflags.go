@@ -21,6 +21,7 @@ import (
 type appOptions struct {
 	chart, repository, version, manifests string
 	values                                input.Values
+	resetValues                           bool
 
 	all      bool
 	selector string
@@ -30,7 +31,7 @@ type appOptions struct {
 }
 
 var appFlags = []string{
-	"chart", "repo", "version", "manifests", "values", "set", "set-string",
+	"chart", "repo", "version", "manifests", "values", "set", "set-string", "reset-values",
 	"all", "selector", "cluster", "target-namespace", "release-name", "adopt",
 }
 
@@ -39,12 +40,17 @@ func (o *appOptions) addFlags(flags *pflag.FlagSet) {
 	flags.StringVar(&o.repository, "repo", "", "`URL` of a Helm repository (https://) or an OCI path (oci://)")
 	flags.StringVar(&o.version, "version", "", "version or range of the chart in --repo, such as 1.4.2 or ~1.4")
 	flags.StringVar(&o.manifests, "manifests", "", "`path` of a YAML file, a folder of them or a kustomization to upload")
-	o.values.AddFlags(flags)
+	o.addValueFlags(flags)
 	o.addPlacementFlags(flags)
 	flags.StringVar(&o.targetNamespace, "target-namespace", "", "namespace of the workload (default NAME)")
 	flags.StringVar(&o.releaseName, "release-name", "", "name of the Helm release (default NAME)")
 	flags.StringVar(&o.adopt, "adopt", "", "take over an existing Helm Release, or with --adopt=Resources existing objects too")
 	flags.Lookup("adopt").NoOptDefVal = string(agentv1.AdoptRelease)
+}
+
+func (o *appOptions) addValueFlags(flags *pflag.FlagSet) {
+	o.values.AddFlags(flags)
+	flags.BoolVar(&o.resetValues, "reset-values", false, "drop the App's values; without this or any values flag, it keeps them")
 }
 
 func (o *appOptions) addPlacementFlags(flags *pflag.FlagSet) {
@@ -62,7 +68,7 @@ func (o *appOptions) check(name string) error {
 		return fmt.Errorf("%q cannot name an App; use lower-case letters, digits and hyphens", name)
 	case (o.chart == "") == (o.manifests == ""):
 		return errors.New("give one of --chart and --manifests")
-	case o.manifests != "" && (o.values.Given() || o.repository+o.version+o.releaseName != ""):
+	case o.manifests != "" && (o.values.Given() || o.resetValues || o.repository+o.version+o.releaseName != ""):
 		return errors.New("values, --repo, --version and --release-name are for a chart, not for --manifests")
 	case strings.Contains(o.chart, "://"):
 		return errors.New("--chart takes no URL; write --repo URL --chart NAME --version VERSION")

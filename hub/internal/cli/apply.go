@@ -64,8 +64,9 @@ func (s *session) applyCommand() *cobra.Command {
 With -f, apply the Apps, Clusters, ClusterGrants, Secrets and ConfigMaps in files. If any is bad, none is applied.
 
 With a NAME, make an App of a chart or of manifests. What is on this machine is
-uploaded to the hub. The App's values become exactly those given here; the rest
-of an existing App, such as its overrides, stays as it is.`,
+uploaded to the hub. As with helm upgrade, values given here replace the App's,
+and with none given it keeps those that it has. The rest of an existing App, such
+as its overrides, stays as it is. It asks before it takes an App off a cluster.`,
 		Example: `  pennant apply -f web.yaml --wait
 
   # A chart folder or archive, on every production cluster
@@ -88,7 +89,7 @@ of an existing App, such as its overrides, stays as it is.`,
 	cmd.Flags().StringArrayVarP(&o.files, "filename", "f", nil, "`file` or folder of objects, or - for standard input (repeatable)")
 	o.addFlags(cmd.Flags(), false, "the Apps are Ready")
 	cmd.Flags().BoolVarP(&o.yes, "yes", "y", false,
-		"confirm taking an App off more clusters than its removal.confirmAbove, or deleting all its objects")
+		"confirm what the edit removes: Apps from clusters, or all the objects of an App")
 	cmd.Flags().VarP(&o.output, "output", "o", "json or yaml")
 	o.app.addFlags(cmd.Flags())
 	return cmd
@@ -116,9 +117,9 @@ func (s *session) apply(ctx context.Context, args []string, o *applyOptions) err
 	}
 	apps := make([]change, 1)
 	if len(args) == 0 {
-		apps, err = s.proseUnless(o.output).applyFiles(ctx, hub, o.files)
+		apps, err = s.proseUnless(o.output).applyFiles(ctx, hub, o)
 	} else {
-		apps[0], err = s.proseUnless(o.output).applyApp(ctx, hub, client.ObjectKey{Namespace: hub.Namespace, Name: args[0]}, &o.app)
+		apps[0], err = s.proseUnless(o.output).applyApp(ctx, hub, client.ObjectKey{Namespace: hub.Namespace, Name: args[0]}, o)
 	}
 	if err != nil {
 		return err
@@ -146,9 +147,9 @@ func (s *session) readObjects(hub *kube.Cluster, files []string) ([]input.Object
 	return input.Objects(files, s.in, input.Namespace{Name: hub.Namespace, Forced: s.target.Namespace != ""})
 }
 
-// applyFiles returns the Apps that it applied.
-func (s *session) applyFiles(ctx context.Context, hub *kube.Cluster, files []string) ([]change, error) {
-	objects, err := s.readObjects(hub, files)
+// applyFiles returns the Apps that it applied. It sets o.yes if the user agrees to take Apps off clusters.
+func (s *session) applyFiles(ctx context.Context, hub *kube.Cluster, o *applyOptions) ([]change, error) {
+	objects, err := s.readObjects(hub, o.files)
 	for _, object := range objects {
 		if refusal := rehearse(ctx, hub, object.Unstructured); refusal != nil {
 			err = errors.Join(err, object.Refused(refusal))
@@ -156,6 +157,13 @@ func (s *session) applyFiles(ctx context.Context, hub *kube.Cluster, files []str
 	}
 	if err != nil {
 		return nil, fmt.Errorf("%w\nNothing was applied", err)
+	}
+	confirmClusters := o.yes
+	// Off a terminal, files are applied as a GitOps tool would apply them, and the hub holds what needs confirmation.
+	if !o.yes && terminal.Interactive(s.in) {
+		if o.yes, err = s.askAboutFiles(ctx, hub, objects); err != nil {
+			return nil, err
+		}
 	}
 
 	// Apps go last, so that the hub never sees one before what it refers to.
@@ -172,6 +180,10 @@ func (s *session) applyFiles(ctx context.Context, hub *kube.Cluster, files []str
 			s.announce(object.GetKind(), object.GetName(), applied.outcome)
 			if isApp {
 				apps = append(apps, applied)
+			} else if confirmClusters && object.GetKind() == clusterKind.name {
+				if err := confirmClusterEdit(ctx, hub, applied); err != nil {
+					return nil, fmt.Errorf("confirming the edit of %s: %w", object.GetName(), err)
+				}
 			}
 		}
 	}

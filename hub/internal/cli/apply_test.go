@@ -112,6 +112,7 @@ var _ = Describe("apply -f", func() {
 	})
 
 	It("removes what the file leaves out, even if flags put it there", func(ctx context.Context) {
+		judgeCluster(ctx, "edge-1", true)
 		pennant("apply", "web", "--chart", chartFolder(), "--cluster", "edge-1", "--set", "old=1").succeeds()
 		apply(withValues("{new: 1}")).succeeds()
 
@@ -185,11 +186,9 @@ var _ = Describe("apply NAME", func() {
 	It("keeps the rest of an existing App, but sends no credentials to another repository", func(ctx context.Context) {
 		apply(withValues("{old: 1}\n    secretRef: {name: login}\n  dependsOn: [{name: bus}]")).succeeds()
 
-		r := pennant("apply", "web", "--repo", "https://charts.example.com", "--chart", "web", "--version", "2.0.0")
-		r.succeeds()
-		Expect(r.log()).To(ContainSubstring("web had values and was given none"))
+		pennant("apply", "web", "--repo", "https://charts.example.com", "--chart", "web", "--version", "2.0.0").succeeds()
 		spec := getApp(ctx, "web").Spec
-		Expect(spec.Chart).To(And(HaveField("Version", "2.0.0"), HaveField("SecretRef.Name", "login"), HaveField("Values", BeNil())))
+		Expect(spec.Chart).To(And(HaveField("Version", "2.0.0"), HaveField("SecretRef.Name", "login"), HaveField("Values", Not(BeNil()))))
 		Expect(spec.DependsOn).To(HaveLen(1))
 		Expect(spec.Clusters.All).To(BeTrue())
 

@@ -23,7 +23,7 @@ import (
 )
 
 // sourceFields are the fields of a chart or of manifests that the flags replace as a whole.
-var sourceFields = []string{"repository", "name", "version", "digest", "git", "inline", "values", "integerValues"}
+var sourceFields = []string{"repository", "name", "version", "digest", "git", "inline"}
 
 // edit is what the flags change in an App. It works on plain maps, so that
 // fields known only to a newer hub survive.
@@ -40,21 +40,40 @@ type edit struct {
 	upload []byte
 	label  string
 
-	// dropsValues is set once the edit has taken all its values from an App.
-	dropsValues bool
+	// replacesValues is false if the App keeps the values that it has.
+	replacesValues bool
 }
 
-func (s *session) applyApp(ctx context.Context, hub *kube.Cluster, key client.ObjectKey, o *appOptions) (change, error) {
-	e, err := s.editFor(o)
+// applyApp sets o.yes if the user agrees to take the App off clusters.
+func (s *session) applyApp(ctx context.Context, hub *kube.Cluster, key client.ObjectKey, o *applyOptions) (change, error) {
+	e, err := s.editFor(&o.app)
 	if err != nil {
 		return change{}, err
+	}
+	if !o.yes && e.clusters != nil {
+		rehearsed, err := e.rehearse(ctx, hub, key)
+		if err != nil {
+			return change{}, err
+		}
+		if o.yes, err = s.askBeforeLeaving(ctx, hub, rehearsed); err != nil {
+			return change{}, err
+		}
 	}
 	return s.applyEdit(ctx, hub, key, e)
 }
 
+// rehearse checks the edit, and changes nothing.
+func (e *edit) rehearse(ctx context.Context, hub *kube.Cluster, key client.ObjectKey) (rehearsal, error) {
+	if err := checkClusterNames(ctx, hub, e.clusters); err != nil {
+		return rehearsal{}, err
+	}
+	edited, err := e.save(ctx, hub, key, client.NewDryRunClient(hub.Client))
+	return edited.rehearsal, err
+}
+
 func (s *session) applyEdit(ctx context.Context, hub *kube.Cluster, key client.ObjectKey, e *edit) (change, error) {
 	// The upload must be there before the App names it, and must not be left by an App that is refused.
-	if _, err := e.save(ctx, hub, key, client.NewDryRunClient(hub.Client)); err != nil {
+	if _, err := e.rehearse(ctx, hub, key); err != nil {
 		return change{}, err
 	}
 	if e.upload != nil {
@@ -68,9 +87,6 @@ func (s *session) applyEdit(ctx context.Context, hub *kube.Cluster, key client.O
 		return change{}, err
 	}
 	s.announce(appKind.name, key.Name, applied.outcome)
-	if e.dropsValues {
-		s.say("warning: %s had values and was given none, so those are gone. Unlike helm upgrade, this reuses no values.", key.Name)
-	}
 	return applied, nil
 }
 
@@ -105,11 +121,12 @@ func (s *session) editFor(o *appOptions) (e *edit, err error) {
 	if o.adopt != "" {
 		e.fields["adopt"] = o.adopt
 	}
-	return e, e.setValues(&o.values, s.in)
+	return e, e.setValues(o, s.in)
 }
 
-func (e *edit) setValues(given *input.Values, stdin io.Reader) error {
-	values, err := given.Over(document.Map{}, stdin)
+func (e *edit) setValues(o *appOptions, stdin io.Reader) error {
+	e.replacesValues = o.resetValues || o.values.Given()
+	values, err := o.values.Over(document.Map{}, stdin)
 	if err != nil || len(values) == 0 {
 		return err
 	}
@@ -189,7 +206,10 @@ func (e *edit) applyTo(app document.Map) error {
 		delete(component, "secretRef")
 		delete(component, "plainHTTP")
 	}
-	e.dropsValues = component["values"] != nil && e.fields["values"] == nil
+	if e.replacesValues {
+		delete(component, "values")
+		delete(component, "integerValues")
+	}
 	for _, field := range sourceFields {
 		delete(component, field)
 	}

@@ -16,17 +16,34 @@ import (
 
 func (s *session) confirmCommand() *cobra.Command {
 	var yes bool
+	var cluster string
 	cmd := s.onApp(&cobra.Command{
-		Use:   "confirm APP",
-		Short: "Confirm that an App leaves many clusters, or that its revision deletes every object",
-		Long: `Confirm a removal that waits: the App would leave more clusters than its removal.confirmAbove,
-or its new revision renders no object, and so would delete all that runs. A later revision needs its own confirmation.
+		Use:   "confirm (APP | --cluster NAME)",
+		Short: "Confirm a removal that waits, or a revision that deletes every object",
+		Long: `Confirm a removal that waits because it could be an accident.
 
-It does what --yes does on apply and delete, for a change that came from Git, from kubectl or from a Cluster's labels.`,
-		Example: `  pennant rollout confirm web`,
+With an App, confirm its removal from every cluster that it no longer selects. This also confirms
+a revision that renders no object, and so would delete all that runs. A later revision needs its own confirmation.
+
+With --cluster, confirm the removal of every App that the cluster's labels, values or facts no longer match.`,
+		Example: `  pennant rollout confirm web
+  pennant rollout confirm --cluster edge-1`,
 	}, func(ctx context.Context, hub *kube.Cluster, name string) error {
 		return s.confirmRemoval(ctx, hub, name, yes)
 	})
+	confirmApp := cmd.RunE
+	cmd.Args = arguments(0, 1, "the name of one App, or --cluster")
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		switch {
+		case (cluster == "") == (len(args) == 0):
+			return misuse(cmd, "give the name of one App, or else --cluster NAME")
+		case cluster != "":
+			return s.confirmClusterRemovals(cmd.Context(), cluster, yes)
+		default:
+			return confirmApp(cmd, args)
+		}
+	}
+	cmd.Flags().StringVar(&cluster, "cluster", "", "`name` of the cluster whose removals to confirm")
 	cmd.Flags().BoolVarP(&yes, "yes", "y", false, "do not ask first")
 	return cmd
 }
@@ -60,7 +77,11 @@ func (s *session) confirmRemoval(ctx context.Context, hub *kube.Cluster, name st
 	if app.DeletionTimestamp != nil {
 		err = confirmDeletion(ctx, hub, app)
 	} else {
-		err = confirmEdit(ctx, hub, change{key: client.ObjectKeyFromObject(app), generation: app.Generation})
+		confirmation := fleetv1.ConfirmEdit(app.Generation)
+		_, err = amendApp(ctx, hub, name, func(app *fleetv1.App) error {
+			metav1.SetMetaDataAnnotation(&app.ObjectMeta, fleetv1.AnnotationConfirmRemoval, confirmation)
+			return nil
+		})
 	}
 	if err == nil {
 		s.announce(appKind.name, name, strings.Join(outcomes, ", and "))
@@ -73,7 +94,8 @@ func confirmEdit(ctx context.Context, hub *kube.Cluster, applied change) error {
 	_, err := amend(ctx, hub, applied.key, func(app *fleetv1.App) error {
 		// With nothing to confirm nothing is written, so an unchanged apply stays one.
 		if applied.outcome == configured || app.Status.Removal.AwaitsConfirmation() {
-			metav1.SetMetaDataAnnotation(&app.ObjectMeta, fleetv1.AnnotationConfirmRemoval, fleetv1.ConfirmEdit(applied.generation))
+			confirmation := fleetv1.EditOnly(fleetv1.ConfirmEdit(applied.generation))
+			metav1.SetMetaDataAnnotation(&app.ObjectMeta, fleetv1.AnnotationConfirmRemoval, confirmation)
 		}
 		return nil
 	})

@@ -77,7 +77,7 @@ func (s *session) rehearseApp(ctx context.Context, hub *kube.Cluster, key client
 	if err != nil {
 		return nil, err
 	}
-	edited, err := e.save(ctx, hub, key, client.NewDryRunClient(hub.Client))
+	edited, err := e.rehearse(ctx, hub, key)
 	if err != nil {
 		return nil, err
 	}
@@ -87,5 +87,5 @@ func (s *session) rehearseApp(ctx context.Context, hub *kube.Cluster, key client
 			return nil, err
 		}
 	}
-	return []rehearsal{edited.rehearsal}, nil
+	return []rehearsal{edited}, nil
 }

@@ -129,8 +129,8 @@ func (s *session) cordonCommand() *cobra.Command {
 	var length time.Duration
 	cmd := &cobra.Command{
 		Use:   "cordon CLUSTER... [--app NAME]",
-		Short: "Stop upgrades and drift repair on a cluster",
-		Long: `Stop upgrades and drift repair on a cluster, for every App or for one, so that you can work there by hand.
+		Short: "Stop upgrades, removals and drift repair on a cluster",
+		Long: `Stop upgrades, removals and drift repair on a cluster, for every App or for one, so that you can work there by hand.
 
 A cordon with an end lifts by itself, even with the hub away.`,
 		Example: `  pennant cordon edge-1 --app web --for 2h --reason debugging

@@ -41,7 +41,7 @@ of its clusters at a time. Each old agent stays until the new one has reached th
 and undoes an upgrade that does not get there.
 
 The values given here lie over each site's own, such as its token and its registry, and
-replace those of the last upgrade. The rest of an existing App stays as it is.`,
+replace those of the last upgrade; with none given, those stay. So does the rest of an existing App.`,
 		Example: `  pennant upgrade --all --wait
 
   # Canaries first, and then the rest once you approve
@@ -60,7 +60,7 @@ replace those of the last upgrade. The rest of an existing App stays as it is.`,
 	}
 	flags := cmd.Flags()
 	o.app.addPlacementFlags(flags)
-	o.app.values.AddFlags(flags)
+	o.app.addValueFlags(flags)
 	flags.StringVar(&o.canary, "canary", "", "upgrade clusters with these `labels` first, and the rest after 'pennant rollout approve'; this replaces the App's rollout")
 	flags.DurationVar(&o.revertAfter, "revert-after", 0, "how long a new agent has to pull its image and reach the hub (at first 5m)")
 	flags.StringVar(&o.app.targetNamespace, "target-namespace", "", "namespace of the agents (default "+kube.SystemNamespace+")")
@@ -97,7 +97,7 @@ func (s *session) upgradeEdit(o *upgradeOptions) (*edit, error) {
 		tenth["approval"] = string(fleetv1.ApprovalManual)
 		e.rollout = document.Map{"stages": []any{document.Map{"name": "canary", "clusters": canaries}, tenth}}
 	}
-	return e, e.setValues(&o.app.values, s.in)
+	return e, e.setValues(&o.app, s.in)
 }
 
 func (s *session) upgrade(ctx context.Context, e *edit, until waiting) error {

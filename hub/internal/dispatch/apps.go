@@ -109,6 +109,7 @@ func (f *Fleet) replan(ctx context.Context, m *member, app agentv1.AppReference,
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	f.plan(ctx, m, app, grant)
+	f.guardCluster(ctx, m)
 	slot := m.slots[app]
 	return m.presence.Connected && (m.withdrawn || slot != nil && slot.step.Outstanding)
 }

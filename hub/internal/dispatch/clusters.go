@@ -20,6 +20,7 @@ type ClusterView struct {
 	Facts        *fleetv1.Facts
 	Serial       int64
 	Inputs       string
+	Removal      fleetv1.ClusterRemovalStatus
 	Apps         []fleetv1.ClusterApp
 	// Planned is true if every entry has taken this Cluster into account.
 	Planned bool
@@ -63,6 +64,7 @@ func (f *Fleet) Sync(ctx context.Context, cluster *fleetv1.Cluster) ClusterView 
 	}
 
 	view.Presence, view.AgentVersion, view.Facts = m.presence.State, m.agentVersion, m.facts
+	view.Removal = m.removal
 	view.Planned = m.subject != nil && len(m.apps(func(s *slot) bool { return s.target == loading })) == 0
 	m.shareEntries()
 	apps := m.apps(func(s *slot) bool { return s.step.Entry != nil })

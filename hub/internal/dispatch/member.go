@@ -33,6 +33,9 @@ type member struct {
 	removed      []string
 	// withdrawn is true if the agent may be at work on an assignment that no longer stands.
 	withdrawn bool
+	// removal is the state of the cluster's guard, and uncounted is true if an entry may be waiting for that guard.
+	removal   fleetv1.ClusterRemovalStatus
+	uncounted bool
 	// fresh is the content rendered last, until the agent pulls. It saves rendering a change twice.
 	fresh rendering
 }
@@ -67,7 +70,7 @@ type slot struct {
 func newMember(cluster *fleetv1.Cluster, tracker presence.Tracker) *member {
 	m := &member{
 		name: cluster.Name, cluster: cluster, presence: tracker, slots: map[agentv1.AppReference]*slot{},
-		agentVersion: cluster.Status.AgentVersion, facts: cluster.Status.Facts,
+		agentVersion: cluster.Status.AgentVersion, facts: cluster.Status.Facts, removal: cluster.Status.Removal,
 	}
 	for _, entry := range cluster.Status.Apps {
 		m.slots[entry.AppReference] = &slot{held: rollout.Recall(entry), target: loading, step: rollout.Step{Entry: &entry}}

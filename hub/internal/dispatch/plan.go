@@ -25,6 +25,7 @@ func (f *Fleet) planAll(ctx context.Context, m *member) {
 	for _, app := range slices.Compact(apps) {
 		f.plan(ctx, m, app, nil)
 	}
+	f.guardCluster(ctx, m)
 }
 
 // plan decides afresh about one App on one cluster. grant, if given, adds to the
@@ -41,7 +42,7 @@ func (f *Fleet) plan(ctx context.Context, m *member, app agentv1.AppReference, g
 			s.placed, s.listed = t.place(m.subject), t.resources.Keep(m.subject.Cluster)
 		}
 		situation.Stance, situation.Problem, situation.Intent = s.stance, s.problem, t.intent
-		situation.Listed = s.listed
+		situation.Listed, situation.FactsDecide = s.listed, s.factsDecide
 		situation.Render = func(revision int64) rollout.Rendered { return f.render(ctx, m, s, revision) }
 	}
 	s.target, s.subject = t, m.subject
@@ -59,6 +60,8 @@ func (f *Fleet) plan(ctx context.Context, m *member, app agentv1.AppReference, g
 
 	if s.step = rollout.Decide(situation); s.step.Entry == nil {
 		delete(m.slots, app)
+	} else if rollout.Uncounted(s.step.Entry) {
+		m.uncounted = true
 	}
 	if offered != nil && s.step.Assign == nil && (s.held == nil || s.held.Stamp != offered.Stamp) {
 		m.withdrawn = true
@@ -101,7 +104,7 @@ func (f *Fleet) render(ctx context.Context, m *member, s *slot, number int64) ro
 func (m *member) site(app agentv1.AppReference, now time.Time) rollout.Site {
 	spec := &m.cluster.Spec
 	site := rollout.Site{
-		Serial: m.subject.serial, TimeZone: m.subject.timeZone, Decommission: m.subject.decommission,
+		Name: m.name, Serial: m.subject.serial, TimeZone: m.subject.timeZone, Decommission: m.subject.decommission,
 		Enrolled: spec.Identity.Key != "" || spec.Identity.Revoked(), Reachable: m.presence.Reachable(),
 	}
 	for i, pin := range m.subject.pins {

@@ -27,6 +27,7 @@ func Share(cluster *fleetv1.Cluster) {
 		intern(&entry.State)
 		if entry.Claim != nil {
 			intern(&entry.Claim.AppUID)
+			intern(&entry.Claim.Selector)
 		}
 	}
 }

@@ -182,6 +182,8 @@ type placed struct {
 	stance  rollout.Stance
 	problem rollout.Problem
 	stage   int
+	// factsDecide is true if the cluster is deselected, and other facts could get it selected.
+	factsDecide bool
 }
 
 func (t *target) placeByRules(cluster *subject) placed {
@@ -198,7 +200,7 @@ func (t *target) placeByRules(cluster *subject) placed {
 		return placed{stance: rollout.Undecided, problem: rollout.Problem{Reason: fleetv1.ReasonSelectorFailed, Message: err.Error()}}
 	}
 	if !picked {
-		return placed{stance: rollout.Deselected}
+		return placed{stance: rollout.Deselected, factsDecide: t.rules.selector.NeedsFacts(cluster.Cluster)}
 	}
 	return placed{stance: rollout.Selected, stage: t.rules.stageOf(cluster.Cluster)}
 }

@@ -61,3 +61,11 @@ func (s *Selector) Picks(cluster *expression.Cluster) (bool, error) {
 	}
 	return holds, nil
 }
+
+// NeedsFacts says whether the selector cannot judge a cluster by its name, labels and values alone.
+func (s *Selector) NeedsFacts(cluster *expression.Cluster) bool {
+	withoutFacts := *cluster
+	withoutFacts.Facts = nil
+	_, err := s.Picks(&withoutFacts)
+	return err != nil
+}

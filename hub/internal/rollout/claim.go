@@ -29,7 +29,7 @@ func (s *Situation) nextClaim() *fleetv1.Claim {
 	default:
 		claim = s.release()
 		if s.Held != nil && s.covers(claim) && s.Stance == Deselected && !s.Released && s.Site.Decommission == nil {
-			return s.Claim
+			return s.depart()
 		}
 	}
 
@@ -52,11 +52,13 @@ func (s *Situation) nextClaim() *fleetv1.Claim {
 // renew claims the cluster. An App that cancels a pending removal inherits what
 // that would have removed.
 func (s *Situation) renew() *fleetv1.Claim {
-	claim := &fleetv1.Claim{AppUID: s.Intent.UID, Generation: s.Intent.Generation}
+	claim := &fleetv1.Claim{AppUID: s.Intent.UID, Generation: s.Intent.Generation, Selector: s.Intent.Selector}
 	switch old := s.Claim; {
 	case old == nil:
-	case old.AppUID == claim.AppUID && old.Removal == nil:
+	case old.AppUID == claim.AppUID && old.Removal == nil && old.Departure == nil && old.Selector == claim.Selector:
 		return old
+	case old.AppUID == claim.AppUID && old.Removal == nil:
+		claim.Generation, claim.Replaces = old.Generation, old.Replaces
 	case old.AppUID == claim.AppUID:
 		claim.Replaces = old.Replaces
 	case old.Removal != nil:

@@ -12,6 +12,8 @@ import (
 func Decide(s Situation) Step {
 	s.Claim = s.nextClaim()
 	switch {
+	case s.Claim != nil && s.Claim.Removal != nil && s.cordonHoldsRemoval():
+		return s.holdRemoval()
 	case s.Claim != nil && s.Claim.Removal != nil:
 		return s.remove()
 	case s.Stance == Selected:
@@ -28,8 +30,7 @@ func Decide(s Situation) Step {
 	case s.Claim != nil && s.Stance == Suspended:
 		return s.adjourn(Step{Entry: s.entry(fleetv1.StateHeld, s.Problem)})
 	case s.Claim != nil:
-		return s.adjourn(s.leave(fleetv1.StateHeld, Problem{fleetv1.ReasonRemovalUnconfirmed,
-			"The App no longer selects this cluster, and stays until its removal is confirmed"}))
+		return s.adjourn(s.leave(fleetv1.StateHeld, s.whyUnconfirmed()))
 	case s.Held != nil:
 		return Step{Entry: s.entry(fleetv1.StateUnclaimed, Problem{fleetv1.ReasonUnclaimed,
 			"No App asks for this, so it is left running; an App of this name that selects the cluster adopts it"})}

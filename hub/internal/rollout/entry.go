@@ -72,7 +72,7 @@ func Recall(entry fleetv1.ClusterApp) *messaging.Installation {
 	switch entry.Reason {
 	case fleetv1.ReasonRenderFailed, fleetv1.ReasonSecretNotFound, fleetv1.ReasonSelectorFailed,
 		fleetv1.ReasonAhead, fleetv1.ReasonUnclaimed, fleetv1.ReasonRemoving, fleetv1.ReasonNotGranted, fleetv1.ReasonInvalidSpec,
-		fleetv1.ReasonPinned, fleetv1.ReasonRevisionNotFound, fleetv1.ReasonRemovalUnconfirmed:
+		fleetv1.ReasonPinned, fleetv1.ReasonRevisionNotFound, fleetv1.ReasonRemovalUnconfirmed, fleetv1.ReasonRemovalCordoned:
 		// These are the hub's own. It gives them again if they still hold.
 	default:
 		held.Reason, held.Message = entry.Reason, entry.Message

@@ -1,6 +1,7 @@
 package rollout
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -37,42 +38,105 @@ func (m Member) AwaitsEmptyConfirmation(app *fleetv1.App) bool {
 		(entry.Pinned || status != nil && entry.Revision == status.Target) && !slices.Contains(app.Status.Removal.AllowEmpty, entry.Revision)
 }
 
-// Guard decides whether an App may now be removed from this many clusters. They
-// go if the status returned has none unconfirmed, once it has been stored.
-// The same confirmation lets the newest revision, and any other that waits for it, leave a release with no objects.
-func Guard(app *fleetv1.App, members []Member, leaving int, now time.Time) fleetv1.RemovalStatus {
+// Guard decides which of the clusters that an App no longer selects it may now be removed from, once the status returned
+// has been stored. A confirmation also lets the newest revision, and any other that waits for it, leave a release with no objects.
+func Guard(app *fleetv1.App, members []Member, now time.Time) (status fleetv1.RemovalStatus, release []string) {
 	status, request := app.Status.Removal, app.Annotations[fleetv1.AnnotationConfirmRemoval]
-	deleted := app.DeletionTimestamp != nil
-	if deleted && request == fleetv1.ConfirmDeletion ||
-		!deleted && request != status.Confirmed && fleetv1.RequestedNumber(request) == app.Generation {
-		allowed := remember(status.AllowEmpty, Frozen(app))
-		for _, member := range members {
-			if member.AwaitsEmptyConfirmation(app) {
-				allowed = remember(allowed, member.Entry.Revision)
-			}
-		}
-		return fleetv1.RemovalStatus{Confirmed: request, AllowEmpty: without(allowed, 0)}
-	}
+	confirmed := request != status.Confirmed && fleetv1.RequestedNumber(request) == app.Generation
+	confirmedAll := confirmed && !fleetv1.IsEditOnly(request)
 
-	status.UnconfirmedEmpty = 0
+	var byCluster int32
+	selectorEdited := false
 	for _, member := range members {
-		if member.AwaitsEmptyConfirmation(app) {
-			status.UnconfirmedEmpty++
+		switch departure := cmp.Or(member.Entry.Departure(), &fleetv1.Departure{}); {
+		case !member.Leaving():
+		case departure.Unconfirmed && !confirmedAll:
+			byCluster++
+		case Uncounted(member.Entry) && !confirmedAll && (confirmed || !tripped(status)):
+			// GuardCluster decides first.
+		default:
+			release = append(release, member.Cluster)
+			selectorEdited = selectorEdited || departure.Cause == fleetv1.CauseSelectorEdit
 		}
 	}
 
+	if confirmed {
+		status = fleetv1.RemovalStatus{Confirmed: request, AllowEmpty: allowEmpty(app, members)}
+	} else {
+		status = limit(app, status, len(release), selectorEdited && !selectsAny(app, members), now)
+		status.UnconfirmedEmpty = int32(len(awaitingEmptyConfirmation(app, members)))
+	}
+	if status.Unconfirmed > 0 {
+		release = nil
+	}
+	status.Unconfirmed, status.UnconfirmedByCluster = status.Unconfirmed+byCluster, byCluster
+	return status, release
+}
+
+// GuardDeletion decides whether a deleted App may be removed from the clusters that run it.
+// It may if the status returned has none unconfirmed, once that has been stored.
+func GuardDeletion(app *fleetv1.App, running int, now time.Time) fleetv1.RemovalStatus {
+	status := app.Status.Removal
+	if app.Annotations[fleetv1.AnnotationConfirmRemoval] == fleetv1.ConfirmDeletion {
+		return fleetv1.RemovalStatus{Confirmed: fleetv1.ConfirmDeletion, AllowEmpty: status.AllowEmpty}
+	}
+	if status.NoClusterLeft { // whoever deletes an App means to leave it no cluster
+		status.Unconfirmed, status.NoClusterLeft = 0, false
+	}
+	status.UnconfirmedEmpty = 0
+	return limit(app, status, running, false, now)
+}
+
+// limit counts the clusters that an App is about to leave, and makes all of them unconfirmed or none.
+func limit(app *fleetv1.App, status fleetv1.RemovalStatus, leaving int, noClusterLeft bool, now time.Time) fleetv1.RemovalStatus {
 	total := int32(leaving)
-	if status.LastAt != nil && now.Sub(status.LastAt.Time) <= quickSuccession {
+	if inQuickSuccession(status.LastAt, now) {
 		total += status.Recent
 	}
 	switch {
 	case leaving == 0:
-		status.Unconfirmed = 0
+		status.Unconfirmed, status.NoClusterLeft = 0, false
 	// Once tripped, the guard stays so. Time alone confirms nothing.
-	case status.Unconfirmed > 0 || total > ConfirmAbove(app):
-		status.Unconfirmed = int32(leaving)
+	case tripped(status) || noClusterLeft || total > ConfirmAbove(app):
+		status.Unconfirmed, status.NoClusterLeft = int32(leaving), status.NoClusterLeft || noClusterLeft
 	default:
-		status.Recent, status.LastAt = total, new(metav1.NewTime(now.Truncate(time.Second)))
+		status.Unconfirmed, status.Recent, status.LastAt = 0, total, new(metav1.NewTime(now.Truncate(time.Second)))
 	}
+	status.UnconfirmedByCluster = 0
 	return status
+}
+
+// tripped says whether removals wait because of the App's own limits.
+func tripped(status fleetv1.RemovalStatus) bool {
+	return status.Unconfirmed > status.UnconfirmedByCluster
+}
+
+func inQuickSuccession(last *metav1.Time, now time.Time) bool {
+	return last != nil && now.Sub(last.Time) <= quickSuccession
+}
+
+// selectsAny says whether the App's present selector is known to match a cluster.
+func selectsAny(app *fleetv1.App, members []Member) bool {
+	selector := app.Spec.Clusters.Digest()
+	return slices.ContainsFunc(members, func(m Member) bool {
+		return m.Selected() && m.Entry.Claim != nil && m.Entry.Claim.Selector == selector
+	})
+}
+
+func awaitingEmptyConfirmation(app *fleetv1.App, members []Member) []Member {
+	var waiting []Member
+	for _, member := range members {
+		if member.AwaitsEmptyConfirmation(app) {
+			waiting = append(waiting, member)
+		}
+	}
+	return waiting
+}
+
+func allowEmpty(app *fleetv1.App, members []Member) []int64 {
+	allowed := remember(app.Status.Removal.AllowEmpty, Frozen(app))
+	for _, member := range awaitingEmptyConfirmation(app, members) {
+		allowed = remember(allowed, member.Entry.Revision)
+	}
+	return without(allowed, 0)
 }

@@ -38,6 +38,8 @@ type Problem struct {
 type Intent struct {
 	UID        types.UID
 	Generation int64
+	// Selector is the digest of spec.clusters.
+	Selector string
 
 	Target, Serial       int64
 	Stable, StableSerial int64
@@ -64,6 +66,7 @@ type Intent struct {
 func IntentOf(app *fleetv1.App, digests map[int64]string) Intent {
 	intent := Intent{Keep: Keeps(app), DeleteData: app.Spec.Removal != nil && app.Spec.Removal.DeleteData}
 	intent.UID, intent.Generation = app.Lineage()
+	intent.Selector = app.Spec.Clusters.Digest()
 	intent.AllowEmpty = app.Status.Removal.AllowEmpty
 	intent.Resolving = Resolving(app)
 	staged := app.Spec.Rollout != nil
@@ -83,6 +86,7 @@ func IntentOf(app *fleetv1.App, digests map[int64]string) Intent {
 
 // Site is what a Cluster says about one App.
 type Site struct {
+	Name     string
 	Serial   int64
 	Pin      *fleetv1.Pin
 	TimeZone string
@@ -110,9 +114,11 @@ type Situation struct {
 	Stance Stance
 	// Problem says why the stance is Suspended or Undecided.
 	Problem Problem
-	Intent  Intent
-	Site    Site
-	Render  func(revision int64) Rendered
+	// FactsDecide is true if the stance is Deselected, and other facts could make it Selected.
+	FactsDecide bool
+	Intent      Intent
+	Site        Site
+	Render      func(revision int64) Rendered
 	// Listed has the keep field of each resource that an operator App now lists for the cluster, by key.
 	Listed map[string]*bool
 

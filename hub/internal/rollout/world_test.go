@@ -181,8 +181,9 @@ func (w *world) reconcile() {
 	members := w.members()
 	plan := rollout.Next(w.app, members, w.ledSince, w.now)
 	w.onStep(status.Rollout, plan.Status)
-	leaving := slices.DeleteFunc(slices.Clone(members), func(m rollout.Member) bool { return !m.Leaving() })
-	status.Rollout, status.Removal = plan.Status, rollout.Guard(w.app, members, len(leaving), w.now)
+	var release []string
+	status.Rollout = plan.Status
+	status.Removal, release = rollout.Guard(w.app, members, w.now)
 	if !slices.ContainsFunc(members, func(m rollout.Member) bool { return m.Entry.State != fleetv1.StateReady }) {
 		rollout.Settle(w.app, status.Rollout)
 	}
@@ -196,7 +197,7 @@ func (w *world) reconcile() {
 			if slices.Contains(plan.Start, s.name) {
 				situation.Attempt, s.unsent = rollout.Begin(*s.step.Entry, situation.Intent.Serial), true
 			}
-			situation.Released = status.Removal.Unconfirmed == 0
+			situation.Released = slices.Contains(release, s.name)
 		})
 	}
 }
@@ -250,6 +251,12 @@ func (w *world) plan(s *site, grant func(*rollout.Situation)) {
 	}
 	situation.Unsent = s.unsent
 	s.step = rollout.Decide(situation)
+	if entry := s.step.Entry; entry != nil && rollout.Uncounted(entry) {
+		_, departure := rollout.GuardCluster(fleetv1.ClusterRemovalStatus{}, []*fleetv1.ClusterApp{entry}, w.now)
+		situation.Claim = entry.Claim.DeepCopy()
+		situation.Claim.Departure = &departure
+		s.step = rollout.Decide(situation)
+	}
 }
 
 // exchange is a report, a pull, and the report that follows.

@@ -64,6 +64,9 @@ type agent struct {
 	held     map[agentv1.AppReference]messaging.Assignment
 	removed  []string
 	changes  int
+	// extraNodes is how many nodes the cluster has beyond one, and cordoned is the site's own cordon on every App.
+	extraNodes int32
+	cordoned   bool
 	// stalled makes the agent take nothing in, and only remember what it was offered.
 	stalled bool
 	offers  []messaging.Assignment
@@ -111,11 +114,13 @@ func (a *agent) Pulse() messaging.Pulse {
 func (a *agent) Report() (messaging.Report, bool) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	report := messaging.Report{AgentVersion: "test", Facts: fleetv1.Facts{KubernetesVersion: "v1.34.3", Nodes: 1}, Removed: a.removed}
+	report := messaging.Report{AgentVersion: "test", Facts: fleetv1.Facts{KubernetesVersion: "v1.34.3", Nodes: 1 + a.extraNodes}}
+	report.Removed = a.removed
 	for _, app := range slices.SortedFunc(maps.Keys(a.held), agentv1.AppReference.Compare) {
 		held := a.held[app]
 		installation := messaging.Installation{
 			App: app, Stamp: held.Stamp, Gate: messaging.GateDigest(held.Gate), Installed: "True", Healthy: "True", Progressing: "False",
+			Cordoned: a.cordoned,
 		}
 		if bytes.Contains(held.Content, []byte("broken")) {
 			installation.Healthy, installation.Reason, installation.Message = "False", agentv1.ReasonUnhealthy, "Pod web-1 keeps crashing"

@@ -31,7 +31,8 @@ func vanish(name string) {
 var _ = Describe("Removal", func() {
 	It("follows a cluster out of the selector", func() {
 		a := running("deselected")
-		apply("deselected", settings("{names: [elsewhere]}", "one"))
+		join("successor", nil)
+		apply("deselected", settings("{names: [successor]}", "one"))
 
 		Eventually(a.runs("deselected")).Should(BeEmpty())
 		Eventually(entry("deselected", "deselected")).Should(BeNil())

@@ -70,7 +70,7 @@ func stalled(app *fleetv1.App, suspended rollout.Problem, clusters tally) metav1
 	case app.Status.Uninstalling, rollout.Resolving(app) && app.DeletionTimestamp == nil && suspended == rollout.Problem{} && !guarded:
 		return moving
 	case app.Status.Removal.Unconfirmed > 0 && (suspended.Reason == "" || suspended.Reason == fleetv1.ReasonRemovalUnconfirmed):
-		return condition(is, metav1.ConditionTrue, fleetv1.ReasonRemovalUnconfirmed, unconfirmed(app))
+		return condition(is, metav1.ConditionTrue, fleetv1.ReasonRemovalUnconfirmed, unconfirmed(app, clusters.leaving))
 	case suspended != rollout.Problem{}:
 		return condition(is, metav1.ConditionTrue, suspended.Reason, suspended.Message)
 	case latest.Revision == 0:
@@ -94,29 +94,6 @@ func stalled(app *fleetv1.App, suspended rollout.Problem, clusters tally) metav1
 	default:
 		return moving
 	}
-}
-
-func unconfirmed(app *fleetv1.App) string {
-	advice := fmt.Sprintf("if that is meant, run 'pennant rollout confirm %s -n %s'; if not, correct spec.clusters or the clusters' labels", app.Name, app.Namespace)
-	if app.DeletionTimestamp != nil {
-		advice = fmt.Sprintf("to go on, run 'pennant delete %s -n %s --yes'; to leave them running, set spec.removal.policy to Keep", app.Name, app.Namespace)
-	}
-	return fmt.Sprintf("The App would leave more clusters than its spec.removal.confirmAbove (%d) at once or in quick succession, so it stays on %d; %s",
-		rollout.ConfirmAbove(app), app.Status.Removal.Unconfirmed, advice)
-}
-
-// awaited returns the clusters that a deleted App waits for: those that can be
-// heard until they have uninstalled it, and the rest until the removal is stored.
-func awaited(app *fleetv1.App, observations []dispatch.Observation) group {
-	own := func(claim *fleetv1.Claim) bool { return claim != nil && app.Is(claim.AppUID) }
-	var waiting group
-	for _, o := range observations {
-		recorded := !o.Reachable && own(o.Stored) && o.Stored.Removal != nil
-		if (own(o.Entry.Claim) || own(o.Stored)) && !recorded {
-			waiting = append(waiting, new(o.Member))
-		}
-	}
-	return waiting
 }
 
 func running(app *fleetv1.App, observations []dispatch.Observation) []int64 {

@@ -87,9 +87,10 @@ func (r *appReconciler) step(ctx context.Context, app *fleetv1.App, revisions []
 	}
 
 	members, next := membersOf(observations), app.DeepCopy()
-	plan, leaving := rollout.Next(app, members, r.fleet.LoadedAt(), now), namesOf(members, rollout.Member.Leaving)
+	plan := rollout.Next(app, members, r.fleet.LoadedAt(), now)
+	removal, release := rollout.Guard(app, members, now)
 	next.Status.Confined = !r.fleet.Grants.Of(app.Namespace).Admin()
-	next.Status.Rollout, next.Status.Removal = plan.Status, rollout.Guard(app, members, len(leaving), now)
+	next.Status.Rollout, next.Status.Removal = plan.Status, removal
 	if status := ofApp(next, r.fleet.Overreach(app, observations), observations, now); !stands(app.Status, status, observations) {
 		if err := r.sumUp(ctx, app, status); err != nil {
 			return err
@@ -99,9 +100,7 @@ func (r *appReconciler) step(ctx context.Context, app *fleetv1.App, revisions []
 		return err
 	}
 	r.fleet.Start(ctx, app.Reference(), plan.Start)
-	if app.Status.Removal.Unconfirmed == 0 {
-		r.fleet.Release(ctx, app.Reference(), leaving)
-	}
+	r.fleet.Release(ctx, app.Reference(), release)
 	if !plan.RecheckAt.IsZero() {
 		r.recheck(app, plan.RecheckAt.Sub(now))
 	}

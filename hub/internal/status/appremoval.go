@@ -74,7 +74,7 @@ func (r *appReconciler) confirm(ctx context.Context, app *fleetv1.App) error {
 		return claim != nil && app.Is(claim.AppUID) && claim.Removal == nil && member.Entry.Digest != ""
 	})
 	status := *app.Status.DeepCopy()
-	status.Removal = rollout.Guard(app, nil, len(running), r.fleet.Clock.Now())
+	status.Removal = rollout.GuardDeletion(app, len(running), r.fleet.Clock.Now())
 	status.Uninstalling = status.Removal.Unconfirmed == 0
 	return r.save(ctx, app, status)
 }

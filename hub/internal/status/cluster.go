@@ -23,6 +23,7 @@ func ofCluster(cluster *fleetv1.Cluster, view dispatch.ClusterView, now time.Tim
 		Endpoint:           view.Presence.Endpoint,
 		Serial:             view.Serial,
 		Inputs:             view.Inputs,
+		Removal:            view.Removal,
 		Apps:               view.Apps,
 	}
 	if !view.Presence.LastSeen.IsZero() {

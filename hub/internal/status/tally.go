@@ -62,13 +62,15 @@ func (g group) blame(conditionType string, status metav1.ConditionStatus, fallba
 }
 
 // tally sorts the clusters that an App selects by whether they can be heard,
-// leaving aside those that are pinned or cordoned.
-type tally struct{ heard, silent, aside group }
+// leaving aside those that are pinned or cordoned. It no longer selects those that it is leaving.
+type tally struct{ heard, silent, aside, leaving group }
 
 func count(observations []dispatch.Observation) tally {
 	t := tally{heard: make(group, 0, len(observations))}
 	for i := range observations {
 		switch member := &observations[i].Member; {
+		case member.Leaving():
+			t.leaving = append(t.leaving, member)
 		case !member.Selected():
 		case member.Entry.HeldBy != "":
 			t.aside = append(t.aside, member)

@@ -2923,6 +2923,10 @@ spec:
                     description: lastAt is when it left the last of them.
                     format: date-time
                     type: string
+                  noClusterLeft:
+                    description: noClusterLeft is true if the others wait because
+                      an edit of spec.clusters left the App no cluster.
+                    type: boolean
                   recent:
                     description: recent counts the clusters that the App has left
                       in quick succession.
@@ -2931,6 +2935,11 @@ spec:
                   unconfirmed:
                     description: unconfirmed counts the clusters where it stays until
                       the removal is confirmed.
+                    format: int32
+                    type: integer
+                  unconfirmedByCluster:
+                    description: unconfirmedByCluster counts those of them that wait
+                      because of their own facts, or an edit of their Cluster.
                     format: int32
                     type: integer
                   unconfirmedEmpty:

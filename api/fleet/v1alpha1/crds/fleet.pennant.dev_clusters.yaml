@@ -72,9 +72,11 @@ spec:
               cannot change it.
             properties:
               cordons:
-                description: cordons stop upgrades and drift repair on this cluster.
+                description: cordons stop upgrades, removals and drift repair on this
+                  cluster.
                 items:
-                  description: Cordon stops upgrades and drift repair on a cluster.
+                  description: Cordon stops upgrades, removals and drift repair on
+                    a cluster.
                   properties:
                     app:
                       description: app is the App, as namespace/name. Without it,
@@ -260,6 +262,24 @@ spec:
                         appUID:
                           description: appUID is the UID of the App.
                           type: string
+                        departure:
+                          description: departure is set from when the App stops selecting
+                            the cluster until its removal is ordered.
+                          properties:
+                            cause:
+                              description: cause is what changed.
+                              type: string
+                            counted:
+                              description: counted is true once the hub has counted
+                                the Apps that a Cluster's edit takes from it.
+                              type: boolean
+                            unconfirmed:
+                              description: unconfirmed is true if the removal needs
+                                confirmation, however few clusters the App leaves.
+                              type: boolean
+                          required:
+                          - cause
+                          type: object
                         generation:
                           description: generation is the App's when it selected the
                             cluster.
@@ -307,6 +327,10 @@ spec:
                             type: string
                           type: array
                           x-kubernetes-list-type: atomic
+                        selector:
+                          description: selector is the digest of the App's spec.clusters
+                            when that last matched the cluster.
+                          type: string
                       required:
                       - appUID
                       type: object
@@ -510,6 +534,26 @@ spec:
                   describe.
                 format: int64
                 type: integer
+              removal:
+                description: removal is the state of the guard on taking many Apps
+                  off the cluster.
+                properties:
+                  confirmed:
+                    description: confirmed is the last confirmation that was acted
+                      on.
+                    type: string
+                  lastAt:
+                    description: lastAt is when the last of them was taken.
+                    format: date-time
+                    type: string
+                  recent:
+                    description: recent lists the Apps that edits of the Cluster have
+                      taken from it in quick succession, as namespace/name.
+                    items:
+                      type: string
+                    type: array
+                    x-kubernetes-list-type: atomic
+                type: object
               serial:
                 description: |-
                   serial rises with every change to the labels, values, pins, time zone or decommission.

@@ -62,9 +62,12 @@ var adviceByReason = map[string]advice{
 	fleetv1.ReasonRemoving:           do("Nothing yet; it is being uninstalled."),
 
 	// Its rollout.
-	fleetv1.ReasonRolledBack:              do("That revision is not tried again unasked. Correct the App and apply it; or, if the fault lay elsewhere, resume to try the same revision.", theRollout, resume),
-	fleetv1.ReasonHalted:                  do("The clusters that took it still run it. Correct the App and apply it, undo it, or resume to try again.", undo, resume),
-	fleetv1.ReasonRemovalUnconfirmed:      do("Nothing has been removed. If it is a mistake, put spec.clusters or the labels back. If it is meant, confirm it, as --yes on apply or delete would have.", confirm),
+	fleetv1.ReasonRolledBack: do("That revision is not tried again unasked. Correct the App and apply it; or, if the fault lay elsewhere, resume to try the same revision.", theRollout, resume),
+	fleetv1.ReasonHalted:     do("The clusters that took it still run it. Correct the App and apply it, undo it, or resume to try again.", undo, resume),
+	fleetv1.ReasonRemovalUnconfirmed: do("Nothing has been removed. If it is a mistake, put spec.clusters or the Cluster's labels back. "+
+		"A cluster whose facts changed keeps the App until they change back. If the removal is meant, confirm it.", confirm),
+	fleetv1.ReasonRemovalCordoned: do("Nothing, while the cordon is wanted. The App is uninstalled once the cordon ends or is lifted; "+
+		"leave out --app if it is on the whole cluster.", "pennant uncordon {cluster} --app {app} -n {namespace}"),
 	fleetv1.ReasonEnoughReady:             do("Nothing; readiness.minReady is met, though some clusters are not ready.", theFleet),
 	fleetv1.ReasonTooFewReady:             do("Too many clusters are out of reach to meet readiness.minReady. Wait for them, or lower it.", theFleet),
 	string(fleetv1.PhaseSoaking):          do("Nothing; the next stage opens once these clusters have stayed healthy for long enough.", theRollout),

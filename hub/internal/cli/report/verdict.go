@@ -187,7 +187,7 @@ type Removal struct {
 // JudgeRemoval says whether every cluster within reach has removed the App with
 // this UID. gone says that the App itself is no more.
 func JudgeRemoval(app agentv1.AppReference, uid types.UID, gone bool, clusters []fleetv1.Cluster) Removal {
-	var busy, silent, kept []string
+	var busy, silent, kept, cordoned []string
 	var trouble string
 	for i := range clusters {
 		entry := clusters[i].Status.App(app)
@@ -195,6 +195,8 @@ func JudgeRemoval(app agentv1.AppReference, uid types.UID, gone bool, clusters [
 		case entry != nil && entry.Claim == nil && entry.AppUID == uid:
 			kept = append(kept, clusters[i].Name)
 		case entry == nil || entry.Claim == nil || entry.Claim.AppUID != uid:
+		case entry.Reason == fleetv1.ReasonRemovalCordoned:
+			cordoned = append(cordoned, clusters[i].Name)
 		case !clusters[i].Status.Reachable():
 			silent = append(silent, clusters[i].Name)
 		default:
@@ -207,6 +209,9 @@ func JudgeRemoval(app agentv1.AppReference, uid types.UID, gone bool, clusters [
 		return Removal{Text: sentence(app.Name+": uninstalling from "+Summarize(busy), trouble)}
 	case !gone:
 		return Removal{Text: app.Name + ": waiting for the hub"}
+	case len(cordoned) > 0:
+		text := fmt.Sprintf("%s is deleted, and keeps running on %s until the cordon ends", app.Name, Summarize(cordoned))
+		return Removal{Done: true, Text: join(". ", text, prefixed("To remove it on return: ", Summarize(silent))) + "."}
 	case len(kept) > 0:
 		return Removal{Done: true, Text: fmt.Sprintf("%s is deleted, and keeps running, unclaimed, on %s.", app.Name, Summarize(kept))}
 	case len(silent) > 0:
