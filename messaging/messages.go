@@ -105,8 +105,22 @@ type Removal struct {
 	// ID goes in Report.Removed once nothing of the App is left.
 	ID         string `json:"id"`
 	DeleteData bool   `json:"deleteData,omitempty"`
+	// Tombstone is for the agent to store, and to report from then on.
+	Tombstone Tombstone `json:"tombstone,omitzero"`
 	// Keep replaces that of an Operator's spec.
 	Keep map[string]bool `json:"keep,omitempty"`
+}
+
+// Tombstone says at which state of the hub an App was removed from a cluster. A hub that
+// is told of a later state than it has was restored, and does not install the App again.
+type Tombstone struct {
+	// AppUID, Generation and Serial are the App's.
+	AppUID     types.UID `json:"appUID"`
+	Generation int64     `json:"generation,omitempty"`
+	Serial     int64     `json:"serial,omitempty"`
+	// ClusterUID and ClusterSerial are those of the Cluster on the hub.
+	ClusterUID    types.UID `json:"clusterUID,omitempty"`
+	ClusterSerial int64     `json:"clusterSerial,omitempty"`
 }
 
 // BlobRequest asks for one chunk of an App's content, archive or manifests.

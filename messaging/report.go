@@ -19,6 +19,8 @@ import (
 const (
 	// MaxApps is the most Apps that one cluster takes.
 	MaxApps = 250
+	// MaxTombstones is how many removals an agent remembers.
+	MaxTombstones = 100
 	// MaxMessage is the length in bytes at which a message for people is cut.
 	MaxMessage = 1024
 
@@ -42,6 +44,8 @@ type Report struct {
 	// Removed holds the ID of each removal in the last Desired that is complete:
 	// nothing of the App is stored, or on its way to being stored.
 	Removed []string `json:"removed,omitempty"`
+	// Tombstones are those of the last removals, oldest first.
+	Tombstones []Tombstone `json:"tombstones,omitempty"`
 }
 
 // MaxKeep bounds the entries of an Operator's Keep. It has room for the listed resources, and as many that have left the list.
@@ -118,6 +122,9 @@ func (r *Report) admit() error {
 	if count := max(len(r.Installations), len(r.Refusals), len(r.Removed)); count > maxReported {
 		return fmt.Errorf("the report lists %d apps, and the limit is %d", count, maxReported)
 	}
+	r.Tombstones = slices.DeleteFunc(r.Tombstones[max(len(r.Tombstones)-MaxTombstones, 0):], func(tombstone Tombstone) bool {
+		return len(tombstone.AppUID) > maxWord || len(tombstone.ClusterUID) > maxWord
+	})
 	clipWords(&r.AgentVersion, &r.Facts.KubernetesVersion)
 	r.Facts.Architectures = r.Facts.Architectures[:min(len(r.Facts.Architectures), maxOutputs)]
 	for i := range r.Facts.Architectures {

@@ -116,7 +116,8 @@ func operating() {
 
 	It("restores that backup on another cluster", patience, func(ctx context.Context) {
 		operations.enter(ctx, "pennant restore hub.backup --identity")
-		Expect(run(ctx, "pennant status --context new-hub")).To(And(ContainSubstring("edge-2"), ContainSubstring("till")))
+		Expect(run(ctx, "pennant status --context new-hub")).To(And(ContainSubstring("edge-2"), ContainSubstring("till"), ContainSubstring("held")))
+		operations.agree(ctx, "pennant restore --confirm")
 		wipeSpare(ctx, "hub")
 	})
 

@@ -109,7 +109,7 @@ var _ = Describe("A fleet whose hub moves", Ordered, func() {
 		Expect(keyOf(ctx, "ship")).NotTo(Equal(saved))
 		Eventually(ctx, u.Logs).WithArguments("ship").Should(ContainSubstring("now uses another key"))
 
-		Expect(u.MoveHub(ctx, "new-hub", listen, file, "--identity", write("key", []byte(identity.String())))).To(Succeed())
+		Expect(u.MoveHub(ctx, "new-hub", listen, file, "--identity", write("key", []byte(identity.String())), "--confirm", "--yes")).To(Succeed())
 		Expect(u.Run(ctx, "endpoint", "--wait")).To(ContainSubstring("2 of 2 clusters"))
 		expectReleases(ctx, map[string]string{"web": "2", "memo": "1"})
 		Expect(u.Run(ctx, "rollout", "history", "web")).To(MatchRegexp(`(?m)^\W*1 `))

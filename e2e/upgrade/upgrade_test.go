@@ -177,6 +177,7 @@ var _ = Describe("A fleet that the last release made", Ordered, func() {
 			// memo has been edited since the backup, which the restored hub learns from the agent's first report.
 			Eventually(ctx, u.Entries).WithArguments(edge).Should(HaveKeyWithValue("memo", HaveField("Reason", fleetv1.ReasonAhead)))
 		}
+		Expect(u.Run(ctx, "restore", "--confirm", "--yes")).To(ContainSubstring("Nothing would change"))
 		expectNothingChanged(ctx)
 	})
 

@@ -14,7 +14,7 @@ func (k *Keeper) CopySecretsTo(ctx context.Context, installation agentv1.Install
 
 // DeleteSecretsIn deletes the copies that CopySecretsTo made.
 func (k *Keeper) DeleteSecretsIn(ctx context.Context, installation agentv1.Installation, namespace string) error {
-	return k.pruneSecrets(ctx, k.Own, movedTo(namespace, installation), nil)
+	return k.deleteAllCopies(ctx, movedTo(namespace, installation))
 }
 
 func movedTo(namespace string, installation agentv1.Installation) agentv1.Installation {

@@ -29,8 +29,8 @@ func (k *Keeper) PrepareUpgrade(ctx context.Context, installation agentv1.Instal
 	if shut == nil || k.Cordoned(installation, false) != nil {
 		return k.Prepare(ctx, installation, false)
 	}
-	// Secrets stay current meanwhile, but none is deleted: what runs may need it.
-	_, hold, err := k.writeSecrets(ctx, installation)
+	// Secrets stay current meanwhile.
+	hold, err := k.copySecrets(ctx, installation)
 	return cmp.Or(hold, shut), err
 }
 

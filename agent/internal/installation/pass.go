@@ -99,8 +99,16 @@ func (p *Pass) Hold(hold *Hold) {
 
 // Save writes the status if it has changed, and fires an event if its headline
 // has. It may also be called before a long action; the object's spec stays as
-// the pass found it. After Retire it does nothing.
+// the pass found it. Once the content is ready, it deletes the copied Secrets that
+// only earlier content had. After Retire it does nothing.
 func (p *Pass) Save(ctx context.Context) error {
+	if err := p.saveStatus(ctx); err != nil {
+		return err
+	}
+	return p.keeper.pruneUnusedSecrets(ctx, p.installation)
+}
+
+func (p *Pass) saveStatus(ctx context.Context) error {
 	p.stampConditions()
 	before, err := statusOf(p.stored)
 	if err != nil {
@@ -134,7 +142,7 @@ func (p *Pass) Save(ctx context.Context) error {
 // have been cancelled: it stays, and the change starts another pass.
 func (p *Pass) Retire(ctx context.Context) error {
 	k, object := p.keeper, p.installation
-	if err := k.pruneSecrets(ctx, k.Own, object, nil); err != nil {
+	if err := k.deleteAllCopies(ctx, object); err != nil {
 		return err
 	}
 	err := k.Own.Delete(ctx, object, client.Preconditions{UID: new(object.GetUID()), ResourceVersion: new(object.GetResourceVersion())})

@@ -49,23 +49,38 @@ func newCopyCache(mgr manager.Manager) (cache.Cache, error) {
 	return copies, mgr.Add(copies)
 }
 
-// copySecrets makes the copies in the target namespace match spec.secrets.
-func (k *Keeper) copySecrets(ctx context.Context, installation agentv1.Installation) (*Hold, error) {
-	wanted, hold, err := k.writeSecrets(ctx, installation)
-	if hold != nil || err != nil {
-		return hold, err
+// pruneUnusedSecrets deletes the copies that spec.secrets no longer has, once the content is ready.
+// Until then the pods of the last good content may use them, and a rollback would.
+func (k *Keeper) pruneUnusedSecrets(ctx context.Context, installation agentv1.Installation) error {
+	if !agentv1.Ready(installation) || k.Cordoned(installation, true) != nil {
+		return nil
 	}
 	// The cache may lag, but then its news of a copy starts another pass.
-	return nil, k.pruneSecrets(ctx, k.copies, installation, wanted)
+	copies, err := listCopies(ctx, k.copies, installation)
+	if operator, ok := installation.(*agentv1.Operator); ok && err == nil && operator.Spec.OperatorNamespace != operator.Spec.TargetNamespace {
+		var more []metav1.PartialObjectMetadata
+		more, err = listCopies(ctx, k.copies, movedTo(operator.Spec.OperatorNamespace, operator))
+		copies = append(copies, more...)
+	}
+	if err != nil || len(copies) == 0 {
+		return err
+	}
+	wanted, err := k.wantedSecrets(ctx, installation.Assigned().Secrets)
+	if err != nil {
+		return err
+	}
+	return k.deleteCopies(ctx, slices.DeleteFunc(copies, func(found metav1.PartialObjectMetadata) bool {
+		return slices.ContainsFunc(wanted, func(kept messaging.Secret) bool { return kept.Name == found.Name })
+	}))
 }
 
-// writeSecrets creates or corrects the copy of each wanted Secret, and returns those.
-func (k *Keeper) writeSecrets(ctx context.Context, installation agentv1.Installation) ([]messaging.Secret, *Hold, error) {
+// copySecrets creates or corrects the copy of each Secret in spec.secrets.
+func (k *Keeper) copySecrets(ctx context.Context, installation agentv1.Installation) (*Hold, error) {
 	wanted, err := k.wantedSecrets(ctx, installation.Assigned().Secrets)
 	if errors.Is(err, blob.ErrNotFound) {
-		return nil, ContentMissing("Secrets"), nil
+		return ContentMissing("Secrets"), nil
 	} else if err != nil {
-		return nil, nil, err
+		return nil, err
 	}
 
 	var hold *Hold
@@ -83,10 +98,10 @@ func (k *Keeper) writeSecrets(ctx context.Context, installation agentv1.Installa
 				Message: fmt.Sprintf("Secret %s is not valid here (%s); correct its source on the hub", name, invalidFields(err)),
 			})
 		case err != nil:
-			return nil, nil, fmt.Errorf("copying Secret %s: %w", name, err)
+			return nil, fmt.Errorf("copying Secret %s: %w", name, err)
 		}
 	}
-	return wanted, hold, nil
+	return hold, nil
 }
 
 func (k *Keeper) wantedSecrets(ctx context.Context, digest string) ([]messaging.Secret, error) {
@@ -152,17 +167,28 @@ func (k *Keeper) replaceSecret(ctx context.Context, live, wanted *corev1.Secret)
 	return k.client.Create(ctx, wanted)
 }
 
-func (k *Keeper) pruneSecrets(ctx context.Context, reader client.Reader, installation agentv1.Installation, keep []messaging.Secret) error {
+func listCopies(ctx context.Context, reader client.Reader, installation agentv1.Installation) ([]metav1.PartialObjectMetadata, error) {
 	copies := &metav1.PartialObjectMetadataList{TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "SecretList"}}
 	if err := reader.List(ctx, copies, client.InNamespace(installation.Assigned().TargetNamespace), copyLabels(installation)); err != nil {
-		return fmt.Errorf("listing copied Secrets: %w", err)
+		return nil, fmt.Errorf("listing copied Secrets: %w", err)
 	}
-	for _, found := range copies.Items {
-		// Two names can give one label, as those of an Operator and of its Chart do.
-		anothers := cmp.Or(found.Annotations[annotationCopyFor], installation.GetName()) != installation.GetName()
-		if anothers || slices.ContainsFunc(keep, func(kept messaging.Secret) bool { return kept.Name == found.Name }) {
-			continue
-		}
+	// Two names can give one label, as those of an Operator and of its Chart do.
+	return slices.DeleteFunc(copies.Items, func(found metav1.PartialObjectMetadata) bool {
+		return cmp.Or(found.Annotations[annotationCopyFor], installation.GetName()) != installation.GetName()
+	}), nil
+}
+
+// deleteAllCopies reads past the cache, so that it misses none.
+func (k *Keeper) deleteAllCopies(ctx context.Context, installation agentv1.Installation) error {
+	copies, err := listCopies(ctx, k.Own, installation)
+	if err != nil {
+		return err
+	}
+	return k.deleteCopies(ctx, copies)
+}
+
+func (k *Keeper) deleteCopies(ctx context.Context, copies []metav1.PartialObjectMetadata) error {
+	for _, found := range copies {
 		secret := &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: found.Namespace, Name: found.Name}}
 		err := k.client.Delete(ctx, secret, client.Preconditions{UID: &found.UID})
 		if client.IgnoreNotFound(err) != nil && !apierrors.IsConflict(err) {

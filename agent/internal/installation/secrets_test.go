@@ -58,6 +58,21 @@ var _ = Describe("Copied Secrets", func() {
 		Expect(copies()).To(BeEmpty())
 	})
 
+	It("stay when they leave the list, until the new content is ready", func() {
+		web := s.chart("web", with(login))
+		Eventually(ready).WithArguments(web).Should(BeTrue())
+
+		edit(web, func(object agentv1.Installation) {
+			with(pull)(object)
+			object.SetAnnotations(map[string]string{annotationStall: "true"})
+		})
+		Eventually(copies).Should(ContainElement(pull))
+		Consistently(copies, "500ms").Should(ConsistOf(login, pull))
+
+		edit(web, func(object agentv1.Installation) { object.SetAnnotations(nil) })
+		Eventually(copies).Should(ConsistOf(pull))
+	})
+
 	DescribeTable("are restored", Label("R3"),
 		func(tamper func() error) {
 			Eventually(ready).WithArguments(s.chart("web", with(login))).Should(BeTrue())

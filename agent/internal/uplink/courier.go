@@ -41,13 +41,17 @@ type turn interface {
 
 // courier carries out one order at a time for each App. Every step is safe to repeat.
 type courier struct {
-	store     *store
-	fetch     fetchFunc
-	transfers *semaphore.Weighted
+	store      *store
+	fetch      fetchFunc
+	transfers  *semaphore.Weighted
+	tombstones *tombstones
 }
 
 func newCourier(store *store, fetch fetchFunc) *courier {
-	return &courier{store: store, fetch: fetch, transfers: semaphore.NewWeighted(maxTransfers)}
+	return &courier{
+		store: store, fetch: fetch, transfers: semaphore.NewWeighted(maxTransfers),
+		tombstones: &tombstones{client: store.client, namespace: store.namespace},
+	}
 }
 
 // assign makes the App's local object match an assignment. A first try expects
@@ -202,6 +206,9 @@ func (c *courier) write(ctx context.Context, wanted, held agentv1.Installation, 
 
 // remove has the App uninstalled, and returns once its local object has gone.
 func (c *courier) remove(ctx context.Context, removal messaging.Removal, turn turn) error {
+	if err := c.store.call(ctx, func(ctx context.Context) error { return c.tombstones.add(ctx, removal.Tombstone) }); err != nil {
+		return err
+	}
 	held, err := c.store.find(ctx, removal.App)
 	if held == nil {
 		return err

@@ -161,7 +161,7 @@ func (o *orders) failures() error {
 func (o *orders) outcomes() outcomes {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	found := outcomes{removed: map[agentv1.AppReference]string{}}
+	found := outcomes{removed: map[agentv1.AppReference]string{}, tombstones: o.courier.tombstones.list()}
 	for _, app := range sortedApps(o.jobs) {
 		switch job := o.jobs[app]; {
 		case !job.wanted():

@@ -1,6 +1,7 @@
 package uplink_test
 
 import (
+	"fmt"
 	"path"
 	"strings"
 	"time"
@@ -30,6 +31,20 @@ var _ = Describe("Removal", func() {
 
 		s.remove()
 		Eventually(s.report).Should(HaveField("Removed", BeEmpty()))
+	})
+
+	It("is remembered across a restart, for a hub that is restored to before it", func() {
+		first, later := messaging.Tombstone{AppUID: "web", Generation: 2}, messaging.Tombstone{AppUID: "web", Generation: 5}
+		for _, tombstone := range []messaging.Tombstone{first, later} {
+			s.remove(messaging.Removal{App: app("web"), ID: fmt.Sprint(tombstone.Generation), Tombstone: tombstone})
+			Eventually(s.report).Should(HaveField("Tombstones", ConsistOf(tombstone)))
+		}
+		s.remove()
+		s.stop()
+
+		s.start()
+
+		Eventually(s.report).Should(And(HaveField("Removed", BeEmpty()), HaveField("Tombstones", ConsistOf(later))))
 	})
 
 	It("of an App that is still being fetched leaves nothing behind", func() {

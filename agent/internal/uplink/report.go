@@ -20,7 +20,8 @@ type outcomes struct {
 	// refusals are sorted by App.
 	refusals []messaging.Refusal
 	// removed holds the ID of each removal that the API server has confirmed.
-	removed map[agentv1.AppReference]string
+	removed    map[agentv1.AppReference]string
+	tombstones []messaging.Tombstone
 }
 
 // report describes the cluster. The same state gives the same report.
@@ -34,7 +35,7 @@ func report(facts fleetv1.Facts, held []agentv1.Installation, outcomes outcomes,
 		}
 	}
 
-	report := messaging.Report{AgentVersion: messaging.Version, Facts: facts, Refusals: outcomes.refusals}
+	report := messaging.Report{AgentVersion: messaging.Version, Facts: facts, Refusals: outcomes.refusals, Tombstones: outcomes.tombstones}
 	for _, app := range sortedApps(byApp) {
 		report.Installations = append(report.Installations, describe(byApp[app], now))
 	}

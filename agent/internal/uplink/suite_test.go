@@ -36,12 +36,12 @@ var _ = BeforeSuite(func() { cluster = agenttest.Start() })
 // site is an uplink between a scripted hub and a namespace. No controller runs,
 // so a spec writes status and deletes objects in their place.
 type site struct {
-	namespace string
-	hub       *scripted.Hub
-	uplink    *uplink.Uplink
-	writes    *agenttest.Writes
-	clock     *clocktesting.FakeClock
-	stop      func()
+	namespace   string
+	hub         *scripted.Hub
+	uplink      *uplink.Uplink
+	writes      *agenttest.Writes
+	clock       *clocktesting.FakeClock
+	start, stop func()
 }
 
 func startSite() *site {
@@ -55,7 +55,8 @@ func startSite() *site {
 
 	var recorded *agenttest.Cluster
 	recorded, s.writes = cluster.Recording()
-	s.stop = recorded.RunManager(s.namespace, s.clock, s.uplink.Setup)
+	s.start = func() { s.stop = recorded.RunManager(s.namespace, s.clock, s.uplink.Setup) }
+	s.start()
 	return s
 }
 

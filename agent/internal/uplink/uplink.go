@@ -116,6 +116,9 @@ func (u *Uplink) serve(ctx context.Context, term *term) error {
 			return fmt.Errorf("watching installations: %w", err)
 		}
 	}
+	if err := term.orders.courier.tombstones.load(ctx); err != nil {
+		return err
+	}
 	if err := term.facts.start(ctx); err != nil {
 		return err
 	}

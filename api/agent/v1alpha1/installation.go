@@ -56,9 +56,17 @@ type Stamp struct {
 	// +optional
 	ClusterSerial int64 `json:"clusterSerial,omitempty"`
 
-	// claimedAt is the App's generation when it selected this cluster.
+	// claimedAt is the App's generation when it selected this cluster, or when its selector or windows last changed.
 	// +optional
 	ClaimedAt int64 `json:"claimedAt,omitempty"`
+
+	// secretsSerial rises with every change to the Secrets that the App copies to this cluster.
+	// +optional
+	SecretsSerial int64 `json:"secretsSerial,omitempty"`
+
+	// cordonedAt is the Cluster's generation when the hub sent its cordon. It is absent if there is none.
+	// +optional
+	CordonedAt int64 `json:"cordonedAt,omitempty"`
 
 	// pinned is true if the revision comes from a pin, and not from the App's rollout.
 	// +optional

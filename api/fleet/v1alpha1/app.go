@@ -57,8 +57,8 @@ type AppSpec struct {
 
 	Content `json:",inline"`
 
-	// secrets are copied into the target namespace before anything else. They
-	// stand outside revisions: a change reaches every cluster at once.
+	// secrets are copied into the target namespace before anything else. The list is
+	// part of the revision. Their data is not: a change reaches every cluster at once.
 	// +optional
 	// +listType=map
 	// +listMapKey=name

@@ -22,7 +22,11 @@ type AppRevision struct {
 	metav1.ObjectMeta `json:"metadata,omitempty"`
 
 	// +required
-	// +kubebuilder:validation:XValidation:rule="self == oldSelf",message="a revision cannot be changed; edit the App instead"
+	// +kubebuilder:validation:XValidation:rule="self.app == oldSelf.app && self.number == oldSelf.number && self.digest == oldSelf.digest && self.content == oldSelf.content",message="a revision cannot be changed; edit the App instead"
+	// +kubebuilder:validation:XValidation:rule="has(self.artifacts) == has(oldSelf.artifacts) && (!has(self.artifacts) || self.artifacts == oldSelf.artifacts)",message="a revision cannot be changed; edit the App instead"
+	// +kubebuilder:validation:XValidation:rule="has(self.valuesFrom) == has(oldSelf.valuesFrom) && (!has(self.valuesFrom) || self.valuesFrom == oldSelf.valuesFrom)",message="a revision cannot be changed; edit the App instead"
+	// +kubebuilder:validation:XValidation:rule="has(self.valuesSources) == has(oldSelf.valuesSources) && (!has(self.valuesSources) || self.valuesSources == oldSelf.valuesSources)",message="a revision cannot be changed; edit the App instead"
+	// +kubebuilder:validation:XValidation:rule="!has(oldSelf.secrets) || has(self.secrets) && self.secrets == oldSelf.secrets",message="a revision cannot be changed; edit the App instead"
 	Spec AppRevisionSpec `json:"spec"`
 }
 
@@ -46,7 +50,7 @@ type AppRevisionSpec struct {
 	// +kubebuilder:validation:Minimum=1
 	Number int64 `json:"number"`
 
-	// digest identifies the content, artifacts and values together.
+	// digest identifies the content, artifacts, values and list of secrets together.
 	// +required
 	Digest Digest `json:"digest"`
 
@@ -64,6 +68,12 @@ type AppRevisionSpec struct {
 	// valuesFrom is the digest of the stored, merged content of chart.valuesFrom.
 	// +optional
 	ValuesFrom Digest `json:"valuesFrom,omitempty"`
+
+	// secrets is a copy of that list of the App's spec.
+	// +optional
+	// +listType=atomic
+	// +kubebuilder:validation:MaxItems=32
+	Secrets []SecretCopy `json:"secrets,omitzero"`
 
 	// valuesSources says what each entry of chart.valuesFrom gave when the revision was made.
 	// +optional

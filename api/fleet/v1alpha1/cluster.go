@@ -127,6 +127,10 @@ type ClusterStatus struct {
 	// +optional
 	Removal ClusterRemovalStatus `json:"removal,omitzero"`
 
+	// ancestor is set on a Cluster that `pennant restore` made.
+	// +optional
+	Ancestor *Ancestor `json:"ancestor,omitempty"`
+
 	// apps has one entry for each App that the cluster runs or should run. While
 	// the cluster is out of reach, they are its last known state.
 	// +optional

@@ -54,10 +54,26 @@ type ClusterApp struct {
 	// +optional
 	Attempt *Attempt `json:"attempt,omitempty"`
 
+	// secrets tracks the Secrets that the App copies to this cluster.
+	// +optional
+	Secrets CopiedSecrets `json:"secrets,omitzero"`
+
 	// claim records that an App selected this cluster. Only what was claimed is
 	// ever removed.
 	// +optional
 	Claim *Claim `json:"claim,omitempty"`
+}
+
+// CopiedSecrets numbers the changes to the Secrets that an App copies to one cluster. A change
+// is stored before it is sent, so a restored hub can tell that a cluster has newer ones.
+type CopiedSecrets struct {
+	// digest identifies their names and data.
+	// +optional
+	Digest string `json:"digest,omitempty"`
+
+	// serial rises whenever the digest changes.
+	// +optional
+	Serial int64 `json:"serial,omitempty"`
 }
 
 // AppState is the hub's verdict on one App on one cluster.

@@ -78,6 +78,8 @@ const (
 	ReasonSelectorFailed = "SelectorFailed"
 	// ReasonAhead means that the cluster holds content newer than the hub knows of.
 	ReasonAhead = "Ahead"
+	// ReasonHubHeld means that the hub was restored, and sends nothing until that is confirmed.
+	ReasonHubHeld = "HubHeld"
 	// ReasonPinned means that a pin on the Cluster chooses the revision.
 	ReasonPinned = "Pinned"
 	// ReasonRevisionNotFound means that the revision to give the cluster no longer exists.

@@ -175,6 +175,14 @@ type RolloutStatus struct {
 	// +optional
 	Overtook int64 `json:"overtook,omitempty"`
 
+	// forced is the last such serial that was taken by resuming. Only that replaces newer Secrets, or lifts a cordon that the hub has lost.
+	// +optional
+	Forced int64 `json:"forced,omitempty"`
+
+	// placement tracks the App's selector and windows, which stand outside revisions.
+	// +optional
+	Placement Placement `json:"placement,omitzero"`
+
 	// previous is the revision that was stable before this one.
 	// +optional
 	Previous int64 `json:"previous,omitempty"`

@@ -106,6 +106,10 @@ func (b *Backup) statusOf(saved *unstructured.Unstructured, generation int64) ma
 			set(object, max(0, was-saved.GetGeneration()+generation), path...)
 		}
 	}
+	descendFrom := func(uid types.UID, lived int64) {
+		set(status, string(uid), "ancestor", "uid")
+		set(status, lived-generation, "ancestor", "edits")
+	}
 	renumber(status, "observedGeneration")
 	for _, condition := range conditionsIn(status) {
 		renumber(condition, "observedGeneration")
@@ -114,10 +118,9 @@ func (b *Backup) statusOf(saved *unstructured.Unstructured, generation int64) ma
 	case kindApp:
 		renumber(status, "latest", "generation")
 		renumber(status, "rollout", "generation")
-		uid, lived := typed[fleetv1.App](saved).Lineage()
-		set(status, string(uid), "ancestor", "uid")
-		set(status, lived-generation, "ancestor", "edits")
+		descendFrom(typed[fleetv1.App](saved).Lineage())
 	case kindCluster:
+		descendFrom(typed[fleetv1.Cluster](saved).Lineage())
 		if meta.IsStatusConditionTrue(typed[fleetv1.Cluster](saved).Status.Conditions, fleetv1.ConditionConnected) {
 			b.silence(status)
 		}

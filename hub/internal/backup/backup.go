@@ -24,6 +24,7 @@ import (
 	"pennant.dev/pennant/hub/internal/certificate"
 	"pennant.dev/pennant/hub/internal/crds"
 	"pennant.dev/pennant/hub/internal/endpoint"
+	"pennant.dev/pennant/hub/internal/hubhold"
 	"pennant.dev/pennant/messaging"
 	"pennant.dev/pennant/messaging/blob"
 )
@@ -172,7 +173,7 @@ func (b *Backup) foreign(object *unstructured.Unstructured) bool {
 	ownChart := labels["app.kubernetes.io/managed-by"] == "Helm" && slices.Contains([]string{charts.Hub, charts.Agent}, labels["app.kubernetes.io/name"])
 	switch object.GetKind() {
 	case kindConfigMap:
-		return ownChart || name == "kube-root-ca.crt" || name == endpoint.ConfigMap
+		return ownChart || name == "kube-root-ca.crt" || name == endpoint.ConfigMap || name == hubhold.ConfigMap
 	case kindSecret:
 		kind := object.Object["type"]
 		return ownChart && !b.isCertificate(object) || kind == string(corev1.SecretTypeServiceAccountToken) || kind == "helm.sh/release.v1" ||

@@ -21,6 +21,7 @@ import (
 	fleetv1 "pennant.dev/pennant/api/fleet/v1alpha1"
 	"pennant.dev/pennant/hub/internal/certificate"
 	"pennant.dev/pennant/hub/internal/crds"
+	"pennant.dev/pennant/hub/internal/hubhold"
 )
 
 const restoreWorkers = 16
@@ -42,7 +43,7 @@ type restorer struct {
 	outcome Outcome
 }
 
-// Restore creates the backup's objects on a cluster where no hub is running. It
+// Restore creates the backup's objects on a cluster where no hub is running, and holds the hub that is to come. It
 // deletes nothing, and finishes a restore of the same backup that was interrupted.
 func (b *Backup) Restore(ctx context.Context, config *rest.Config) (Outcome, error) {
 	c, err := connect(config)
@@ -60,6 +61,9 @@ func (b *Backup) Restore(ctx context.Context, config *rest.Config) (Outcome, err
 		if err := r.createWave(ctx, wave); err != nil {
 			return Outcome{}, fmt.Errorf("%w\nNo hub has been started, and this command is safe to run again", err)
 		}
+	}
+	if err := hubhold.Begin(ctx, c, b.Hub.Namespace); err != nil {
+		return Outcome{}, err
 	}
 	slices.Sort(r.outcome.Kept)
 	slices.Sort(r.outcome.Paused)

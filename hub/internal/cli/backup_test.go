@@ -96,6 +96,14 @@ var _ = Describe("A backup", func() {
 		Expect(r.log()).To(And(ContainSubstring("/credentials was here already"), ContainSubstring("rollout resume bus"), ContainSubstring("edge-1 had not heard")))
 		Expect(restore().fails()).To(ContainSubstring("has a hub"))
 
+		Expect(pennant("status").succeeds()).To(HavePrefix("The hub is held"))
+		unconfirmed := pennant("restore", "--confirm")
+		Expect(unconfirmed.fails()).To(And(ContainSubstring("add --yes"), ContainSubstring("still held")))
+		Expect(pennant("restore", "--confirm", "--yes").succeeds()).To(MatchRegexp(`(?s)let in.*edge-1.*not reported.*edge-1.*tokens.*late`))
+		Expect(pennant("restore", "--confirm", "--yes").fails()).To(ContainSubstring("not held"))
+		pennant("restore", "--hold").succeeds()
+		Expect(pennant("status", "-o", "json").succeeds()).To(ContainSubstring(`"hubHeld": true`))
+
 		restored := getApp(ctx, "bus")
 		uid, generation := restored.Lineage()
 		Expect([]any{uid, generation, restored.Status.Rollout.Generation}).To(Equal([]any{app.UID, int64(3), restored.Generation}))

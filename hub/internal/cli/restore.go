@@ -19,30 +19,43 @@ import (
 	"pennant.dev/pennant/hub/internal/backup"
 	"pennant.dev/pennant/hub/internal/cli/kube"
 	"pennant.dev/pennant/hub/internal/cli/report"
+	"pennant.dev/pennant/hub/internal/hubhold"
 )
+
+const restoreArgument = "a file from 'pennant backup', or - for standard input"
 
 type restoreOptions struct {
 	installOptions
 	identityFiles        []string
 	install, dryRun, yes bool
+	confirm, hold        bool
 }
 
 func (s *session) restoreCommand() *cobra.Command {
 	var o restoreOptions
 	cmd := &cobra.Command{
-		Use:   "restore FILE",
+		Use:   "restore [FILE]",
 		Short: "Put a backup onto an empty management cluster, and install the hub there",
 		Long: `Put a backup onto the current context, which must have no hub, Clusters or Apps. Then
 install the hub with the values that it had, and with any given here over them.
 
-Agents come back by themselves, to an address that they have heard of. Stop the old hub first.`,
+Agents come back by themselves, to an address that they have heard of. Stop the old hub first.
+
+The restored hub is held: agents connect and report, but nothing is sent to them and no token works.
+--confirm lists what would then change and which clusters are let in, and asks. Use it without a file
+once the clusters have reported, or with the file for a planned move.`,
 		Example: `  pennant restore hub.backup --identity backup.key --context new-hub --address wss://new.example.com
+
+  pennant restore --confirm --context new-hub
 
   # Only check that the file is whole, and that the key opens it
   pennant restore hub.backup --identity backup.key --dry-run`,
-		Args:              arguments(1, 1, "a file from 'pennant backup', or - for standard input"),
+		Args:              arguments(0, 1, restoreArgument),
 		ValidArgsFunction: completeFiles,
 		RunE: func(cmd *cobra.Command, args []string) error {
+			if len(args) == 0 {
+				return s.steerHold(cmd, &o)
+			}
 			saved, err := s.readBackup(args[0], o.identityFiles)
 			if err != nil {
 				return err
@@ -59,7 +72,10 @@ Agents come back by themselves, to an address that they have heard of. Stop the 
 	cmd.Flags().StringSliceVar(&o.addresses, "address", nil, "`URL` that agents dial, in place of the old hub's (repeatable)")
 	cmd.Flags().BoolVar(&o.install, "install", true, "install the hub's chart; turn this off to install it yourself afterwards")
 	cmd.Flags().BoolVar(&o.dryRun, "dry-run", false, "read and describe the backup, and reach no cluster")
-	cmd.Flags().BoolVarP(&o.yes, "yes", "y", false, "go ahead even at addresses that no agent has heard of")
+	cmd.Flags().BoolVarP(&o.yes, "yes", "y", false, "do not ask before --confirm, nor about addresses that no agent has heard of")
+	cmd.Flags().BoolVar(&o.confirm, "confirm", false, "show what the held hub would change, and let it go on")
+	cmd.Flags().BoolVar(&o.hold, "hold", false, "without a file: hold a hub whose etcd was put back to a snapshot")
+	cmd.MarkFlagsMutuallyExclusive("confirm", "hold", "dry-run")
 	o.addFlags(cmd.Flags(), "the hub is running")
 	return cmd
 }
@@ -111,15 +127,26 @@ func (s *session) restore(ctx context.Context, saved *backup.Backup, o *restoreO
 	}
 	s.say("Restored it onto %s.", cluster.Name)
 	s.warnOfRestore(saved, outcome)
+	var patience time.Duration
+	if hub != nil {
+		if err := s.startHub(ctx, hub, o.waiting); err != nil {
+			return fmt.Errorf("%w\nThe state is restored, and only the hub is lacking", err)
+		}
+		if o.wait && !o.yes {
+			patience = returnTime
+		}
+	}
+	if o.confirm {
+		err = s.confirmRestore(ctx, cluster, saved.Hub.Namespace, patience, o.yes)
+	} else {
+		s.say("%s.", hubhold.Explanation)
+	}
 	if hub == nil {
 		s.next("install the hub", s.suggest("install --address URL --registry REGISTRY -n "+shellWord(saved.Hub.Namespace)))
-		return nil
+	} else if !o.confirm {
+		s.next("see what would change, once the clusters are back", s.suggest("restore --confirm"))
 	}
-	if err := s.startHub(ctx, hub, o.waiting); err != nil {
-		return fmt.Errorf("%w\nThe state is restored, and only the hub is lacking", err)
-	}
-	s.next("watch the clusters come back", s.suggest("status -w"))
-	return nil
+	return err
 }
 
 func (s *session) restoreTarget(ctx context.Context, saved *backup.Backup) (*kube.Cluster, error) {

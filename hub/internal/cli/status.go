@@ -15,6 +15,7 @@ import (
 	fleetv1 "pennant.dev/pennant/api/fleet/v1alpha1"
 	"pennant.dev/pennant/hub/internal/cli/kube"
 	"pennant.dev/pennant/hub/internal/cli/report"
+	"pennant.dev/pennant/hub/internal/hubhold"
 )
 
 const (
@@ -84,12 +85,13 @@ func (s *session) status(ctx context.Context, o *viewOptions) error {
 	return nil
 }
 
-// statusReader remembers the hub's version, which no watch supplies.
+// statusReader remembers the hub's version and namespace, which no watch supplies.
 type statusReader struct {
 	*viewOptions
-	hub         *kube.Cluster
-	version     string
-	versionRead time.Time
+	hub          *kube.Cluster
+	version      string
+	hubNamespace string
+	versionRead  time.Time
 }
 
 func (r *statusReader) read(ctx context.Context) (*report.Status, error) {
@@ -110,10 +112,14 @@ func (r *statusReader) read(ctx context.Context) (*report.Status, error) {
 		return nil, fmt.Errorf("listing clusters: %w", err)
 	}
 	if time.Since(r.versionRead) > versionAge {
-		r.version, r.versionRead = r.hub.HubVersion(ctx), time.Now()
+		r.version, r.hubNamespace, r.versionRead = r.hub.HubVersion(ctx), r.hub.HubNamespace(ctx), time.Now()
 	}
 	status := report.NewStatus(clusters.Items, apps.Items, namespace)
 	status.HubVersion = r.version
+	// Whoever may not read this learns of it from the first cluster that reports.
+	if held, _ := hubhold.InForce(ctx, r.hub, r.hubNamespace); held {
+		status.HubHeld = true
+	}
 	return status, nil
 }
 
@@ -142,6 +148,8 @@ func (s *session) printStatus(status *report.Status, o *viewOptions, again bool)
 
 func (s *session) hintAfter(status *report.Status, hub *kube.Cluster, o *viewOptions) {
 	switch app, cluster := status.Worst(); {
+	case status.HubHeld:
+		s.next("see what would change", s.suggest("restore --confirm"))
 	case status.Clusters != nil && len(status.Clusters) == 0 && o.selector == "":
 		s.next("add a cluster", s.suggest("join edge-1 --label env=prod --cluster-context CONTEXT"))
 	case app != nil:

@@ -41,7 +41,7 @@ func (f *Fleet) Publish(ctx context.Context, app *fleetv1.App, revisions []fleet
 	}
 }
 
-// swap fails if a Secret has changed meanwhile, and made stale what was taken from the last target.
+// swap fails if the App's target has changed meanwhile.
 func (f *Fleet) swap(last, next *target) bool {
 	f.mu.Lock()
 	defer f.mu.Unlock()
@@ -55,6 +55,9 @@ func (f *Fleet) swap(last, next *target) bool {
 // Start gives clusters their turn in an App's rollout. Each is sent the target
 // once its turn has been stored.
 func (f *Fleet) Start(ctx context.Context, app agentv1.AppReference, clusters []string) {
+	if f.Held() {
+		return
+	}
 	f.grant(ctx, app, clusters, func(s *slot, situation *rollout.Situation) {
 		if entry := s.step.Entry; entry != nil && (entry.Attempt == nil || entry.Attempt.Serial != situation.Intent.Serial) {
 			situation.Attempt, s.unsent = rollout.Begin(*entry, situation.Intent.Serial), true
@@ -82,24 +85,6 @@ func (f *Fleet) Forget(ctx context.Context, app agentv1.AppReference) {
 	delete(f.targets, app)
 	f.mu.Unlock()
 	if known {
-		f.planEverywhere(ctx, app)
-	}
-}
-
-// SecretsChanged renders anew the Apps that copy Secrets from a namespace.
-func (f *Fleet) SecretsChanged(ctx context.Context, namespace string) {
-	var apps []agentv1.AppReference
-	f.mu.Lock()
-	for app, t := range f.targets {
-		if app.Namespace == namespace && t.rules != nil && len(t.rules.secrets) > 0 {
-			t = new(*t)
-			t.rules = new(*t.rules)
-			f.targets[app] = t
-			apps = append(apps, app)
-		}
-	}
-	f.mu.Unlock()
-	for _, app := range apps {
 		f.planEverywhere(ctx, app)
 	}
 }

@@ -24,6 +24,8 @@ type ClusterView struct {
 	Apps         []fleetv1.ClusterApp
 	// Planned is true if every entry has taken this Cluster into account.
 	Planned bool
+	// HubHeld is true if the hub is held, and the entries say what it would change given the agent's latest report.
+	HubHeld bool
 }
 
 // Sync takes in a Cluster as it is stored, and returns what its status should
@@ -66,6 +68,7 @@ func (f *Fleet) Sync(ctx context.Context, cluster *fleetv1.Cluster) ClusterView 
 	view.Presence, view.AgentVersion, view.Facts = m.presence.State, m.agentVersion, m.facts
 	view.Removal = m.removal
 	view.Planned = m.subject != nil && len(m.apps(func(s *slot) bool { return s.target == loading })) == 0
+	view.HubHeld = f.Held() && view.Planned && m.reported != ""
 	m.shareEntries()
 	apps := m.apps(func(s *slot) bool { return s.step.Entry != nil })
 	view.Apps = slices.Grow(view.Apps, len(apps))

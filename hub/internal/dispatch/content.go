@@ -26,7 +26,6 @@ const (
 type recipe struct {
 	namespace string
 	scope     *grant.Scope
-	rules     *rules
 	revision  *revision
 	subject   *subject
 }
@@ -36,6 +35,8 @@ type content struct {
 	recipe
 	rollout.Rendered
 	blobs []string
+	// secretsRead names the Secrets that rendering looked for.
+	secretsRead []string
 }
 
 // rendering is encoded content, and its digest.
@@ -47,6 +48,7 @@ type rendering struct {
 func (r recipe) identify(ctx context.Context, secrets client.Reader) (content, rendering) {
 	c := content{recipe: r, Rendered: rollout.Rendered{RevisionDigest: r.revision.digest}}
 	rendered, encoded, err := r.render(ctx, secrets)
+	c.secretsRead = render.SecretNames(r.revision.secrets, r.subject.Cluster)
 	switch {
 	case errors.Is(err, render.ErrSecretNotFound):
 		c.Problem = rollout.Problem{Reason: fleetv1.ReasonSecretNotFound, Message: err.Error()}
@@ -56,6 +58,7 @@ func (r recipe) identify(ctx context.Context, secrets client.Reader) (content, r
 		c.Problem = rollout.Problem{Reason: fleetv1.ReasonRenderFailed, Message: err.Error()}
 	default:
 		c.Digest, c.blobs = blob.Digest(encoded), rendered.Blobs()
+		c.Secrets = rollout.SecretsDigest(rendered.Secrets)
 	}
 	return c, rendering{c.Digest, encoded}
 }
@@ -80,7 +83,7 @@ func (r recipe) render(ctx context.Context, secrets client.Reader) (*messaging.C
 	if err := r.scope.Confine(rendered, r.subject.Cluster); err != nil {
 		return nil, nil, err
 	}
-	if err := render.AddSecrets(ctx, secrets, r.namespace, r.rules.secrets, r.subject.Cluster, rendered); err != nil {
+	if err := render.AddSecrets(ctx, secrets, r.namespace, r.revision.secrets, r.subject.Cluster, rendered); err != nil {
 		return nil, nil, err
 	}
 	encoded, err := rendered.Encode()

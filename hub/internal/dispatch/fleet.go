@@ -10,6 +10,7 @@ import (
 	"maps"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"k8s.io/utils/clock"
@@ -29,6 +30,8 @@ const sweepEvery = 250 * time.Millisecond
 type Options struct {
 	// Cache reads Clusters, Apps and Secrets without calling the API server.
 	Cache client.Reader
+	// Namespace is the hub's own.
+	Namespace string
 	// Blobs returns the store of a namespace.
 	Blobs func(namespace string) blob.Store
 	// Grants says what the Apps of each namespace may do.
@@ -55,6 +58,7 @@ type Fleet struct {
 	loadedAt time.Time
 	archives *archives
 	rush     rush
+	held     atomic.Bool
 
 	// mu guards all below. It may be taken while holding a member's lock, never the other way round.
 	mu      sync.RWMutex
@@ -75,6 +79,9 @@ func New(options Options) *Fleet {
 // Load carries on from what the last leader stored. Until an App is published
 // its entries stand as they are, so no App is taken for gone because it is late.
 func (f *Fleet) Load(ctx context.Context) error {
+	if err := f.SyncHold(ctx); err != nil {
+		return err
+	}
 	var apps fleetv1.AppList
 	if err := f.Cache.List(ctx, &apps, client.UnsafeDisableDeepCopy); err != nil {
 		return fmt.Errorf("listing Apps: %w", err)

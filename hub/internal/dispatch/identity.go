@@ -16,7 +16,7 @@ func (f *Fleet) brief(m *member, heartbeat messaging.Heartbeat, advice *messagin
 	case m.presence.Conflict:
 		// Of two clones, whichever gave a new key first would shut the other out.
 		advice.Report = false
-	case heartbeat.Leading:
+	case heartbeat.Leading && !f.Held():
 		// An agent that has never named its endpoint would not store another.
 		if heard := m.presence.Endpoint.Digest; heard != "" {
 			advice.Endpoint = f.Announce(heard)

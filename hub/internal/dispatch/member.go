@@ -31,6 +31,7 @@ type member struct {
 	agentVersion string
 	facts        *fleetv1.Facts
 	removed      []string
+	tombstones   []messaging.Tombstone
 	// withdrawn is true if the agent may be at work on an assignment that no longer stands.
 	withdrawn bool
 	// removal is the state of the cluster's guard, and uncounted is true if an entry may be waiting for that guard.
@@ -81,6 +82,7 @@ func newMember(cluster *fleetv1.Cluster, tracker presence.Tracker) *member {
 // take replaces what the cluster is known to hold.
 func (m *member) take(digest string, report messaging.Report) {
 	m.reported, m.agentVersion, m.removed = digest, report.AgentVersion, report.Removed
+	m.tombstones = shareTombstones(report.Tombstones)
 	if report.Facts.KubernetesVersion != "" && !reflect.DeepEqual(m.facts, &report.Facts) {
 		m.facts = &report.Facts
 		if m.subject != nil {

@@ -1,6 +1,7 @@
 package dispatch
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -37,6 +38,7 @@ func (f *Fleet) plan(ctx context.Context, m *member, app agentv1.AppReference, g
 	}
 	s, now := m.slot(app), f.Clock.Now()
 	situation := rollout.Situation{App: app, Site: m.site(app, now), Held: s.held, Refusal: s.refusal, Removed: m.removed, Now: now}
+	situation.Tombstones, situation.HubHeld = m.tombstones, f.Held()
 	if t != nil {
 		if s.target != t || s.subject != m.subject {
 			s.placed, s.listed = t.place(m.subject), t.resources.Keep(m.subject.Cluster)
@@ -49,7 +51,10 @@ func (f *Fleet) plan(ctx context.Context, m *member, app agentv1.AppReference, g
 
 	before, offered := s.step.Entry, s.step.Assign
 	if before != nil {
-		situation.Claim, situation.Attempt = before.Claim, before.Attempt
+		situation.Claim, situation.Attempt, situation.Secrets = before.Claim, before.Attempt, before.Secrets
+	}
+	if situation.Secrets.Serial > 0 {
+		situation.StoredSecrets = cmp.Or(m.cluster.Status.App(app), noEntry).Secrets
 	}
 	if grant != nil {
 		grant(s, &situation)
@@ -77,7 +82,7 @@ func (f *Fleet) plan(ctx context.Context, m *member, app agentv1.AppReference, g
 // render identifies a revision's content for a slot, from memory if nothing has changed.
 func (f *Fleet) render(ctx context.Context, m *member, s *slot, number int64) rollout.Rendered {
 	t := s.target
-	wanted := recipe{namespace: t.app.Namespace, scope: t.scope, rules: t.rules, revision: t.revisions[number], subject: m.subject}
+	wanted := recipe{namespace: t.app.Namespace, scope: t.scope, revision: t.revisions[number], subject: m.subject}
 	if wanted.revision == nil {
 		return rollout.Rendered{Problem: rollout.Problem{Reason: fleetv1.ReasonRevisionNotFound, Message: fmt.Sprintf(
 			"The App has no revision %d; 'pennant rollout history %s -n %s' lists those it has", number, t.app.Name, t.app.Namespace)}}
@@ -107,6 +112,7 @@ func (m *member) site(app agentv1.AppReference, now time.Time) rollout.Site {
 		Name: m.name, Serial: m.subject.serial, TimeZone: m.subject.timeZone, Decommission: m.subject.decommission,
 		Enrolled: spec.Identity.Key != "" || spec.Identity.Revoked(), Reachable: m.presence.Reachable(),
 	}
+	site.UID, site.Generation = m.cluster.Lineage()
 	for i, pin := range m.subject.pins {
 		if string(pin.App) == app.String() {
 			site.Pin = &m.subject.pins[i]

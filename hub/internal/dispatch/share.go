@@ -37,6 +37,13 @@ func shareInstallation(installation *messaging.Installation) {
 	intern(&installation.Installed, &installation.Healthy, &installation.Progressing)
 }
 
+func shareTombstones(tombstones []messaging.Tombstone) []messaging.Tombstone {
+	for i := range tombstones {
+		intern(&tombstones[i].AppUID, &tombstones[i].ClusterUID)
+	}
+	return tombstones
+}
+
 func shareNames(app *agentv1.AppReference, stamp *agentv1.Stamp, versions *agentv1.Versions) {
 	intern(&app.Namespace, &app.Name, &stamp.RevisionDigest, &versions.Chart, &versions.App)
 	intern(&stamp.AppUID)

@@ -48,7 +48,6 @@ type rules struct {
 	selector *placement.Selector
 	// stages has nil for a stage that takes every cluster.
 	stages  []*placement.Selector
-	secrets []render.SecretCopy
 	invalid error
 }
 
@@ -57,6 +56,7 @@ type revision struct {
 	digest     string
 	template   *render.Template
 	valuesFrom document.Map
+	secrets    []render.SecretCopy
 	invalid    error
 	// incomplete is true if its stored values were missing, as they may be for a while in a restore.
 	incomplete bool
@@ -112,7 +112,7 @@ func compile(ctx context.Context, o outline, last *target, app *fleetv1.App, rev
 	}
 	for i := range revisions {
 		if number := revisions[i].Spec.Number; t.revisions[number] == nil {
-			compiled, err := compileRevision(ctx, &revisions[i], store)
+			compiled, err := compileRevision(ctx, app, &revisions[i], store)
 			if err != nil {
 				return nil, fmt.Errorf("reading the stored valuesFrom of revision %d: %w", number, err)
 			}
@@ -126,8 +126,8 @@ func (r *rules) compile(spec *fleetv1.AppSpec) (err error) {
 	if r.selector, err = placement.Compile("spec.clusters", spec.Clusters); err != nil {
 		return err
 	}
-	if r.secrets, err = render.CompileSecrets(spec.Secrets); err != nil || spec.Rollout == nil {
-		return err
+	if spec.Rollout == nil {
+		return nil
 	}
 	r.stages = make([]*placement.Selector, len(spec.Rollout.Stages))
 	for i, stage := range spec.Rollout.Stages {
@@ -146,9 +146,15 @@ func (r *rules) compile(spec *fleetv1.AppSpec) (err error) {
 	return nil
 }
 
-func compileRevision(ctx context.Context, stored *fleetv1.AppRevision, store blob.Store) (*revision, error) {
+func compileRevision(ctx context.Context, app *fleetv1.App, stored *fleetv1.AppRevision, store blob.Store) (*revision, error) {
 	r := &revision{number: stored.Spec.Number, digest: string(stored.Spec.Digest)}
-	r.template, r.invalid = render.Compile(stored)
+	secrets := stored.Spec.Secrets
+	if secrets == nil {
+		secrets = app.Spec.Secrets // which the revision is about to be migrated to
+	}
+	if r.secrets, r.invalid = render.CompileSecrets(secrets); r.invalid == nil {
+		r.template, r.invalid = render.Compile(stored)
+	}
 	if r.template == nil || stored.Spec.ValuesFrom == "" {
 		return r, nil
 	}

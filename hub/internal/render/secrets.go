@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -20,6 +21,8 @@ type SecretCopy struct {
 	name string
 	path string
 	from *expression.Text
+	// fixed is the name of the Secret, if it is the same for every cluster.
+	fixed string
 }
 
 // CompileSecrets checks an App's spec.secrets.
@@ -35,8 +38,24 @@ func CompileSecrets(specs []fleetv1.SecretCopy) ([]SecretCopy, error) {
 			return nil, fmt.Errorf("%s reads cluster.facts, which would let a cluster choose the Secret it gets; use its name, labels or values", path)
 		}
 		copies[i] = SecretCopy{name: spec.Name, path: path, from: from}
+		if text := cmp.Or(spec.From, spec.Name); !strings.Contains(text, "${{") {
+			copies[i].fixed = text
+		}
 	}
 	return copies, nil
+}
+
+// MayRead says whether some cluster's copy could come from the Secret of that name.
+func (c SecretCopy) MayRead(name string) bool { return c.fixed == "" || c.fixed == name }
+
+// SecretNames returns the names of the Secrets that a cluster's copies come from, as far as they can be worked out.
+func SecretNames(copies []SecretCopy, cluster *expression.Cluster) (names []string) {
+	for _, wanted := range copies {
+		if name, err := wanted.from.String(cluster); err == nil {
+			names = append(names, name)
+		}
+	}
+	return names
 }
 
 // ErrSecretNotFound marks the one failure to render that has a reason of its own.

@@ -17,6 +17,9 @@ import (
 
 // checkNew says whether a revision may be made. One that exists is never checked again, so a stricter hub stops nothing that runs.
 func checkNew(spec fleetv1.AppRevisionSpec) error {
+	if _, err := render.CompileSecrets(spec.Secrets); err != nil {
+		return fault.New(fleetv1.ReasonInvalidSpec, "%w", err)
+	}
 	err := checkContent(&spec.Content)
 	if err == nil {
 		_, err = render.Compile(&fleetv1.AppRevision{Spec: spec})

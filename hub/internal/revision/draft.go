@@ -69,7 +69,7 @@ func (d *Drafter) Draft(ctx context.Context, app *fleetv1.App) (*Draft, error) {
 		draft.Blobs[blob.Digest(values)] = values
 	}
 	draft.Spec, err = frozen(app, artifacts, values)
-	if err == nil && history(draft.Earlier).numberOf(draft.Spec.Digest) == 0 {
+	if err == nil && history(draft.Earlier).numberOf(draft.Spec) == 0 {
 		err = checkNew(draft.Spec)
 	}
 	if err != nil {

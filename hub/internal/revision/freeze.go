@@ -26,7 +26,7 @@ func (r *reconciler) freeze(ctx context.Context, app *fleetv1.App, sources resol
 	if err != nil {
 		return 0, err
 	}
-	number := revisions.numberOf(spec.Digest)
+	number := revisions.numberOf(spec)
 	if number == 0 {
 		if err := checkNew(spec); err != nil {
 			return 0, err
@@ -59,7 +59,7 @@ func (r *reconciler) add(ctx context.Context, app *fleetv1.App, spec fleetv1.App
 		return 0, err
 	}
 	*revisions = live
-	if number := revisions.numberOf(spec.Digest); number != 0 {
+	if number := revisions.numberOf(spec); number != 0 {
 		return number, nil
 	}
 	return r.create(ctx, app, spec, revisions)
@@ -89,7 +89,7 @@ func (r *reconciler) create(ctx context.Context, app *fleetv1.App, spec fleetv1.
 // frozen returns a revision without a number. It leaves out how sources are
 // reached and how often, which may change while the revision stands.
 func frozen(app *fleetv1.App, artifacts []fleetv1.Artifact, values []byte) (fleetv1.AppRevisionSpec, error) {
-	spec := fleetv1.AppRevisionSpec{App: app.Name, Content: *app.Spec.Content.DeepCopy(), Artifacts: artifacts}
+	spec := fleetv1.AppRevisionSpec{App: app.Name, Content: *app.Spec.Content.DeepCopy(), Artifacts: artifacts, Secrets: secretsOf(app)}
 	if chart := spec.Content.HelmChart(); chart != nil {
 		chart.Interval, chart.SecretRef, chart.PlainHTTP, chart.ValuesFrom = nil, nil, false, nil
 	}
@@ -122,10 +122,11 @@ func dropKeepFalse(content *fleetv1.Content) {
 
 func digestOf(spec *fleetv1.AppRevisionSpec) (fleetv1.Digest, error) {
 	identity := struct {
-		Content    *fleetv1.Content `json:"content"`
-		Artifacts  []fleetv1.Digest `json:"artifacts,omitempty"`
-		ValuesFrom fleetv1.Digest   `json:"valuesFrom,omitempty"`
-	}{Content: canonical(&spec.Content), ValuesFrom: spec.ValuesFrom}
+		Content    *fleetv1.Content     `json:"content"`
+		Artifacts  []fleetv1.Digest     `json:"artifacts,omitempty"`
+		ValuesFrom fleetv1.Digest       `json:"valuesFrom,omitempty"`
+		Secrets    []fleetv1.SecretCopy `json:"secrets,omitempty"`
+	}{Content: canonical(&spec.Content), ValuesFrom: spec.ValuesFrom, Secrets: spec.Secrets}
 	for _, artifact := range spec.Artifacts {
 		identity.Artifacts = append(identity.Artifacts, artifact.Digest)
 	}

@@ -65,10 +65,16 @@ func (r *reconciler) delete(ctx context.Context, revision *fleetv1.AppRevision) 
 
 func (h history) has(number int64) bool { return h.spec(number) != nil }
 
-// numberOf returns 0 if no revision has the digest.
-func (h history) numberOf(digest fleetv1.Digest) int64 {
+// numberOf returns the revision that has the same content and list of secrets, or 0.
+func (h history) numberOf(spec fleetv1.AppRevisionSpec) int64 {
+	// The digest of a migrated revision leaves its secrets out. See recordSecrets.
+	digests, secrets := []fleetv1.Digest{spec.Digest}, spec.Secrets
+	if spec.Secrets = nil; len(secrets) > 0 {
+		migrated, _ := digestOf(&spec) // it was encoded a moment ago
+		digests = append(digests, migrated)
+	}
 	for i := range h {
-		if h[i].Spec.Digest == digest {
+		if slices.Contains(digests, h[i].Spec.Digest) && slices.Equal(h[i].Spec.Secrets, secrets) {
 			return h[i].Spec.Number
 		}
 	}

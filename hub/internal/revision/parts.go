@@ -56,7 +56,7 @@ func (r *reconciler) addValuesOnStable(ctx context.Context, app *fleetv1.App, ne
 	}
 	spec, values := *revisions.spec(app.Status.Rollout.Stable).DeepCopy(), revisions.spec(newest)
 	spec.ValuesFrom, spec.ValuesSources = values.ValuesFrom, values.ValuesSources
-	if spec.Digest, err = digestOf(&spec); err == nil && revisions.numberOf(spec.Digest) == 0 {
+	if spec.Digest, err = digestOf(&spec); err == nil && revisions.numberOf(spec) == 0 {
 		_, err = r.add(ctx, app, spec, revisions)
 	}
 	return err

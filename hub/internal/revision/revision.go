@@ -113,6 +113,9 @@ func (r *reconciler) reconcile(ctx context.Context, app *fleetv1.App) (wait time
 	if err != nil {
 		return 0, err
 	}
+	if err := r.recordSecrets(ctx, app, revisions); err != nil {
+		return 0, err
+	}
 	sources, err := r.resolve(ctx, app, revisions)
 	if err != nil {
 		return 0, err

@@ -45,9 +45,11 @@ func Advance(app *fleetv1.App, digests map[int64]string, partsOf PartsOf, member
 			return nil
 		}
 		// Requests that came with the object, as from a backup, were not meant for this rollout.
-		return &fleetv1.RolloutStatus{
+		first := course{&fleetv1.RolloutStatus{
 			Target: newest, Serial: 1, Generation: app.Generation, Phase: fleetv1.PhaseProgressing, Resumed: resume, Undone: undo,
-		}
+		}}
+		first.notePlacement(app)
+		return first.RolloutStatus
 	}
 
 	next := course{current.DeepCopy()}
@@ -78,6 +80,10 @@ func Advance(app *fleetv1.App, digests map[int64]string, partsOf PartsOf, member
 	next.recordRejections(partsOf)
 	next.describeWithheld(app, newest, partsOf)
 	next.catchUp(app, current.Serial, digests[next.Target], members, edited || resumed || undone)
+	if resumed && next.Overtook > current.Overtook {
+		next.Forced = next.Overtook
+	}
+	next.notePlacement(app)
 	next.describeRollback(app, members)
 	return next.RolloutStatus
 }
@@ -186,18 +192,19 @@ func (c course) settle() {
 // Only a person's request overtakes them. A restored hub that merely finds a newer
 // chart in a range must not take that as leave to downgrade all else.
 func (c course) catchUp(app *fleetv1.App, had int64, targetDigest string, members []Member, asked bool) {
+	_, generation := app.Lineage()
 	for _, member := range members {
 		held := member.Entry.Stamp
 		switch {
-		case held.Digest == "":
-		case !app.Is(held.AppUID):
+		case held.Digest == "" && member.Entry.Reason != fleetv1.ReasonAhead:
+		case held.Digest != "" && !app.Is(held.AppUID):
 			if asked {
 				c.Replaces = remember(c.Replaces, held.AppUID)
 			}
 		case !Believable(held.Serial, had):
 		case held.RevisionDigest == targetDigest && held.Serial > had && !held.Pinned && !asked:
 			c.Serial = max(c.Serial, held.Serial)
-		case asked && (held.Serial > had || member.Entry.Reason == fleetv1.ReasonAhead):
+		case asked && (held.Serial > had || held.ClaimedAt > generation || member.Entry.Reason == fleetv1.ReasonAhead):
 			c.Serial = max(c.Serial, held.Serial+1, had+1)
 			c.Overtook = c.Serial
 		}

@@ -10,6 +10,14 @@ import (
 // Decide returns the next step for one App on one cluster. Whenever there is
 // doubt, the step is to leave the cluster as it is.
 func Decide(s Situation) Step {
+	step := s.decide()
+	if s.HubHeld {
+		return s.withhold(step)
+	}
+	return step
+}
+
+func (s *Situation) decide() Step {
 	s.Claim = s.nextClaim()
 	switch {
 	case s.Claim != nil && s.Claim.Removal != nil && s.cordonHoldsRemoval():
@@ -44,6 +52,10 @@ func (s *Situation) remove() Step {
 	step := Step{
 		Remove:      &messaging.Removal{App: s.App, ID: removalID(s.Claim), DeleteData: deleteData, Keep: keep},
 		Outstanding: s.Held == nil || !s.Held.Removing || s.Held.DeletingData != deleteData || s.lacksKeep(keep),
+	}
+	step.Remove.Tombstone = messaging.Tombstone{
+		AppUID: s.Claim.AppUID, Generation: s.Claim.Removal.Generation, Serial: s.Claim.Removal.Serial,
+		ClusterUID: s.Site.UID, ClusterSerial: s.Claim.Removal.ClusterSerial,
 	}
 	var untold Problem
 	if step.Outstanding {

@@ -22,17 +22,30 @@ func (s *Situation) deliver() Step {
 		return s.leave(fleetv1.StatePending, Problem{}) // what it runs is no longer on the hub
 	}
 	want.RevisionDigest, want.Digest = content.RevisionDigest, content.Digest
-	want.AppUID, want.ClusterSerial, want.ClaimedAt = s.Intent.UID, s.Site.Serial, s.Claim.Generation
+	want.AppUID, want.ClusterSerial, want.ClaimedAt = s.Intent.UID, s.Site.Serial, max(s.Claim.Generation, s.Intent.PlacedAt)
+	if content.Problem != (Problem{}) {
+		return s.leave(fleetv1.StateFailed, content.Problem)
+	}
+
+	same := held != nil && held.Digest == want.Digest
+	s.noteSecrets(content.Secrets)
+	if lost := s.lostInput(same); lost != "" {
+		return s.leaveAhead(lost)
+	}
+	if same || !s.ahead() {
+		s.overtakeSecrets()
+	}
+	want.SecretsSerial = s.Secrets.Serial
 
 	switch {
-	case content.Problem != Problem{}:
-		return s.leave(fleetv1.StateFailed, content.Problem)
-	case held != nil && held.Digest == want.Digest:
+	case same:
 		return s.keep(want)
 	case s.ahead():
 		return s.leave(fleetv1.StateHeld, Problem{fleetv1.ReasonAhead, fmt.Sprintf(
 			"The cluster runs content (revision %d, serial %d) that this hub did not send, as happens when a hub is restored or an App "+
 				"or Cluster is made anew, so it is left alone; to replace it, edit the App or resume its rollout", held.Revision, held.Serial)})
+	case s.secretsUnstored():
+		return s.leave(fleetv1.StatePending, Problem{})
 	case s.Refusal != nil && s.Refusal.Digest == want.Digest:
 		return Step{Entry: s.entry(fleetv1.StateFailed, Problem{s.Refusal.Reason, s.Refusal.Message}), Assign: s.assign(want)}
 	default:
@@ -99,8 +112,14 @@ func (s *Situation) keep(want agentv1.Stamp) Step {
 	if s.own() && held.Serial > s.Intent.Serial {
 		want = held.Stamp // it stays ahead, for the next time that the two differ
 	}
+	if s.placementLost() {
+		want.ClaimedAt = held.ClaimedAt
+	}
+	if s.secretsUnstored() {
+		want.SecretsSerial = held.SecretsSerial
+	}
 	step, assignment := Step{Entry: s.entry(state, Problem{})}, s.assign(want)
-	if held.Stamp != want || held.Gate != messaging.GateDigest(assignment.Gate) || held.Removing || held.Reason == agentv1.ReasonContentMissing {
+	if !sameStamp(held.Stamp, assignment.Stamp) || held.Gate != messaging.GateDigest(assignment.Gate) || held.Removing || held.Reason == agentv1.ReasonContentMissing {
 		step.Assign, step.Outstanding = assignment, true
 	}
 	if s.lacksKeep(assignment.Keep) {
@@ -119,7 +138,7 @@ func (s *Situation) keep(want agentv1.Stamp) Step {
 // leave changes nothing of what the cluster holds. A cordon still reaches it.
 func (s *Situation) leave(state fleetv1.AppState, problem Problem) Step {
 	step := Step{Entry: s.entry(state, problem)}
-	if held := s.Held; held != nil && !held.Removing {
+	if held := s.Held; held != nil && !held.Removing && s.mayChangeGate() {
 		if assignment := s.assign(held.Stamp); held.Gate != messaging.GateDigest(assignment.Gate) {
 			step.Assign, step.Outstanding = assignment, true
 		}
@@ -128,6 +147,9 @@ func (s *Situation) leave(state fleetv1.AppState, problem Problem) Step {
 }
 
 func (s *Situation) assign(want agentv1.Stamp) *messaging.Assignment {
+	if want.CordonedAt = 0; s.Site.Cordon != nil {
+		want.CordonedAt = s.Site.Generation
+	}
 	assignment := &messaging.Assignment{
 		App: s.App, Stamp: want, Gate: agentv1.Gate{Cordon: s.Site.Cordon},
 		Rollback:   s.isRollback(want),

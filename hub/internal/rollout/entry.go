@@ -13,7 +13,7 @@ import (
 // entry is what the cluster reported, under the hub's verdict. A problem of the
 // hub's takes the place of the agent's own reason.
 func (s *Situation) entry(state fleetv1.AppState, problem Problem) *fleetv1.ClusterApp {
-	entry := &fleetv1.ClusterApp{AppReference: s.App, State: state, Claim: s.Claim}
+	entry := &fleetv1.ClusterApp{AppReference: s.App, State: state, Claim: s.Claim, Secrets: s.Secrets}
 	if held := s.Held; held != nil {
 		entry.Stamp, entry.Versions, entry.Outputs = held.Stamp, held.Versions, held.Outputs
 		entry.Installed, entry.Healthy, entry.Progressing = held.Installed, held.Healthy, held.Progressing
@@ -72,7 +72,8 @@ func Recall(entry fleetv1.ClusterApp) *messaging.Installation {
 	switch entry.Reason {
 	case fleetv1.ReasonRenderFailed, fleetv1.ReasonSecretNotFound, fleetv1.ReasonSelectorFailed,
 		fleetv1.ReasonAhead, fleetv1.ReasonUnclaimed, fleetv1.ReasonRemoving, fleetv1.ReasonNotGranted, fleetv1.ReasonInvalidSpec,
-		fleetv1.ReasonPinned, fleetv1.ReasonRevisionNotFound, fleetv1.ReasonRemovalUnconfirmed, fleetv1.ReasonRemovalCordoned:
+		fleetv1.ReasonPinned, fleetv1.ReasonRevisionNotFound, fleetv1.ReasonRemovalUnconfirmed, fleetv1.ReasonRemovalCordoned,
+		fleetv1.ReasonHubHeld:
 		// These are the hub's own. It gives them again if they still hold.
 	default:
 		held.Reason, held.Message = entry.Reason, entry.Message

@@ -43,10 +43,12 @@ type Intent struct {
 
 	Target, Serial       int64
 	Stable, StableSerial int64
-	Overtook             int64
-	TargetDigest         string
-	Rejected             []int64
-	Replaces             []types.UID
+	Overtook, Forced     int64
+	// PlacedAt is the generation at which the selector or the windows last changed.
+	PlacedAt     int64
+	TargetDigest string
+	Rejected     []int64
+	Replaces     []types.UID
 	// RolledBack is true if the target is an earlier revision that was put back.
 	RolledBack bool
 	// AllowEmpty lists the revisions that may leave a release with no objects.
@@ -77,6 +79,7 @@ func IntentOf(app *fleetv1.App, digests map[int64]string) Intent {
 		intent.Target, intent.Serial, intent.TargetDigest = status.Target, status.Serial, digests[status.Target]
 		intent.Stable, intent.StableSerial = status.Stable, status.StableSerial
 		intent.Rejected, intent.Replaces, intent.Overtook = status.Rejected, status.Replaces, status.Overtook
+		intent.Forced, intent.PlacedAt = status.Forced, status.Placement.Generation
 		intent.AtOnce = status.Target == status.Stable || status.Phase.Active() && !staged && !Paused(app) && !intent.Resolving
 		intent.RolledBack = status.Phase == fleetv1.PhaseRolledBack
 		intent.ByTurns = status.Phase.Active() && staged
@@ -86,10 +89,13 @@ func IntentOf(app *fleetv1.App, digests map[int64]string) Intent {
 
 // Site is what a Cluster says about one App.
 type Site struct {
-	Name     string
-	Serial   int64
-	Pin      *fleetv1.Pin
-	TimeZone string
+	Name string
+	// UID and Generation are the Cluster's lineage.
+	UID        types.UID
+	Generation int64
+	Serial     int64
+	Pin        *fleetv1.Pin
+	TimeZone   string
 	// Cordon is set only while it is in force.
 	Cordon       *agentv1.Cordon
 	Decommission *fleetv1.Decommission
@@ -105,7 +111,9 @@ type Site struct {
 type Rendered struct {
 	RevisionDigest string
 	Digest         string
-	Problem        Problem
+	// Secrets is the SecretsDigest of the content.
+	Secrets string
+	Problem Problem
 }
 
 // Situation is all that is known of one App on one cluster.
@@ -125,6 +133,8 @@ type Situation struct {
 	// Claim and Attempt are carried forward from the last step.
 	Claim   *fleetv1.Claim
 	Attempt *fleetv1.Attempt
+	// Secrets is carried forward too, and StoredSecrets is what the Cluster's status has.
+	Secrets, StoredSecrets fleetv1.CopiedSecrets
 	// Recorded is true once the attempt has been stored, and Unsent while this
 	// leader knows that the cluster has been sent nothing for it.
 	Recorded, Unsent bool
@@ -135,7 +145,11 @@ type Situation struct {
 	Held    *messaging.Installation
 	Refusal *messaging.Refusal
 	// Removed holds the IDs of the removals that the report confirms.
-	Removed []string
+	Removed    []string
+	Tombstones []messaging.Tombstone
+
+	// HubHeld is true while a restored hub sends nothing.
+	HubHeld bool
 
 	Now time.Time
 }

@@ -178,7 +178,9 @@ var _ = Describe("A hub whose cache of Apps lags", func() {
 		stopHub()
 		startHubOn(config)
 		canary, web := join("lagging", nil), appNamed("lagging")
-		edit := func(value string) { apply("lagging", plus(settings("{names: [lagging]}", value), "rollout: {timeout: 4s}")) }
+		edit := func(value string) {
+			apply("lagging", plus(settings("{names: [lagging]}", value), "rollout: {timeout: 4s}"))
+		}
 		edit("one")
 		Eventually(current(web)).Should(inPhase(fleetv1.PhaseComplete, 1))
 		canary.change(func() { canary.stalled = true })

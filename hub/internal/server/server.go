@@ -91,7 +91,8 @@ func assemble(mgr manager.Manager, self *replica, live client.Client, grants *gr
 	}}
 
 	fleet, err := status.Setup(mgr, dispatch.Options{
-		Cache: mgr.GetCache(), Blobs: blobs, Grants: grants, Interval: options.Heartbeat, Clock: now, Nudge: wire.nudger(messaging.Nudge),
+		Namespace: options.Namespace,
+		Cache:     mgr.GetCache(), Blobs: blobs, Grants: grants, Interval: options.Heartbeat, Clock: now, Nudge: wire.nudger(messaging.Nudge),
 		Announce: announcer.Unless, KeyOffered: rotator.Offer,
 	})
 	if err != nil {

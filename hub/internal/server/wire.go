@@ -85,13 +85,14 @@ func (w *wire) lead(ctx context.Context, fleet *dispatch.Fleet, previews *previe
 	if err := fleet.Load(ctx); err != nil {
 		return err
 	}
-	if err := messaging.ServePreviews(ctx, w.broker.Conn, previews); err != nil {
+	guarded := unlessHeld{PreviewHub: previews, access: desk, registrar: registrar, held: fleet.Held}
+	if err := messaging.ServePreviews(ctx, w.broker.Conn, guarded); err != nil {
 		return err
 	}
-	if err := messaging.ServeAccess(ctx, w.broker.Conn, desk); err != nil {
+	if err := messaging.ServeAccess(ctx, w.broker.Conn, guarded); err != nil {
 		return err
 	}
-	if err := messaging.Serve(ctx, w.broker.Conn, metrics.Hub{Hub: reminder{fleet, previews, desk}}, metrics.Registrar{Registrar: registrar}); err != nil {
+	if err := messaging.Serve(ctx, w.broker.Conn, metrics.Hub{Hub: reminder{fleet, previews, desk}}, metrics.Registrar{Registrar: guarded}); err != nil {
 		return err
 	}
 	fleet.Watch(ctx)

@@ -24,6 +24,7 @@ func ofCluster(cluster *fleetv1.Cluster, view dispatch.ClusterView, now time.Tim
 		Serial:             view.Serial,
 		Inputs:             view.Inputs,
 		Removal:            view.Removal,
+		Ancestor:           cluster.Status.Ancestor,
 		Apps:               view.Apps,
 	}
 	if !view.Presence.LastSeen.IsZero() {
@@ -34,7 +35,7 @@ func ofCluster(cluster *fleetv1.Cluster, view dispatch.ClusterView, now time.Tim
 	}
 	link := connected(cluster, view.Presence)
 	api, crds := apiAvailable(link, view.Presence), bootstrapped(view.Presence)
-	setConditions(&status.Conditions, cluster.Generation, now, link, api, crds, clusterReady(cluster.Name, api, crds, view.Apps))
+	setConditions(&status.Conditions, cluster.Generation, now, link, api, crds, clusterReady(cluster.Name, api, crds, view))
 	return status
 }
 
@@ -92,10 +93,10 @@ func bootstrapped(state presence.State) metav1.Condition {
 	}
 }
 
-func clusterReady(name string, api, crds metav1.Condition, apps []fleetv1.ClusterApp) metav1.Condition {
+func clusterReady(name string, api, crds metav1.Condition, view dispatch.ClusterView) metav1.Condition {
 	const is = fleetv1.ConditionReady
 	var unready []string
-	for _, app := range apps {
+	for _, app := range view.Apps {
 		if app.State != fleetv1.StateReady && app.State != fleetv1.StateUnclaimed && app.HeldBy == "" {
 			unready = append(unready, app.String())
 		}
@@ -108,6 +109,8 @@ func clusterReady(name string, api, crds metav1.Condition, apps []fleetv1.Cluste
 		return condition(is, metav1.ConditionUnknown, api.Reason, api.Message)
 	case crds.Status != metav1.ConditionTrue:
 		return condition(is, crds.Status, crds.Reason, crds.Message)
+	case view.HubHeld:
+		return condition(is, metav1.ConditionFalse, fleetv1.ReasonHubHeld, "The hub is held after a restore; run 'pennant restore --confirm'")
 	case len(unready) > 0:
 		return condition(is, metav1.ConditionFalse, fleetv1.ReasonAppsNotReady,
 			fmt.Sprintf("Not ready: %s; run 'pennant explain --cluster %s'", rollout.Summarize(unready), name))

@@ -14,13 +14,14 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller"
 	"sigs.k8s.io/controller-runtime/pkg/controller/priorityqueue"
-	"sigs.k8s.io/controller-runtime/pkg/handler"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
+	"sigs.k8s.io/controller-runtime/pkg/predicate"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	agentv1 "pennant.dev/pennant/api/agent/v1alpha1"
 	fleetv1 "pennant.dev/pennant/api/fleet/v1alpha1"
 	"pennant.dev/pennant/hub/internal/dispatch"
+	"pennant.dev/pennant/hub/internal/hubhold"
 	"pennant.dev/pennant/hub/internal/presence"
 )
 
@@ -58,9 +59,7 @@ func Setup(mgr manager.Manager, options dispatch.Options) (*dispatch.Fleet, erro
 	events := mgr.GetEventRecorder("pennant-hub")
 	app := &appReconciler{client: mgr.GetClient(), live: mgr.GetAPIReader(), events: events, fleet: fleet, changes: appChanges, recheck: recheck}
 	cluster := &clusterReconciler{client: mgr.GetClient(), events: events, fleet: fleet, changes: clusterChanges, writes: rate.NewLimiter(entryRate, entryRate)}
-	byNamespace := handler.EnqueueRequestsFromMapFunc(func(_ context.Context, secret client.Object) []reconcile.Request {
-		return []reconcile.Request{{NamespacedName: client.ObjectKey{Name: secret.GetNamespace()}}}
-	})
+	isHold := predicate.NewPredicateFuncs(func(object client.Object) bool { return object.GetName() == hubhold.ConfigMap })
 	return fleet, errors.Join(
 		builder.ControllerManagedBy(mgr).Named("app").WithOptions(using(apps)).
 			For(&fleetv1.App{}).Owns(&fleetv1.AppRevision{}).WatchesRawSource(options.Grants.Source(&fleetv1.AppList{})).
@@ -68,10 +67,12 @@ func Setup(mgr manager.Manager, options dispatch.Options) (*dispatch.Fleet, erro
 		builder.ControllerManagedBy(mgr).Named("cluster").WithOptions(using(clusters)).
 			For(&fleetv1.Cluster{}).Complete(onceLoaded(fleet, cluster.reconcile)),
 		builder.ControllerManagedBy(mgr).Named("secret").
-			Watches(&corev1.Secret{}, byNamespace).Complete(onceLoaded(fleet, func(ctx context.Context, namespace client.ObjectKey) error {
-			fleet.SecretsChanged(ctx, namespace.Name)
+			For(&corev1.Secret{}).Complete(onceLoaded(fleet, func(ctx context.Context, secret client.ObjectKey) error {
+			fleet.SecretChanged(ctx, secret)
 			return nil
 		})),
+		builder.ControllerManagedBy(mgr).Named("hold").For(&corev1.ConfigMap{}, builder.WithPredicates(isHold)).
+			Complete(onceLoaded(fleet, func(ctx context.Context, _ client.ObjectKey) error { return fleet.SyncHold(ctx) })),
 	)
 }
 

@@ -103,7 +103,7 @@ spec:
                 type: object
               claimedAt:
                 description: claimedAt is the App's generation when it selected this
-                  cluster.
+                  cluster, or when its selector or windows last changed.
                 format: int64
                 type: integer
               clusterSerial:
@@ -125,6 +125,11 @@ spec:
                     format: date-time
                     type: string
                 type: object
+              cordonedAt:
+                description: cordonedAt is the Cluster's generation when the hub sent
+                  its cordon. It is absent if there is none.
+                format: int64
+                type: integer
               dependsOn:
                 description: dependsOn lists Apps that must be ready on this cluster
                   first.
@@ -779,6 +784,11 @@ spec:
                   the target namespace.
                 maxLength: 71
                 type: string
+              secretsSerial:
+                description: secretsSerial rises with every change to the Secrets
+                  that the App copies to this cluster.
+                format: int64
+                type: integer
               serial:
                 description: serial rises with every new target of the App, and when
                   someone asks for a failed hook to run again.

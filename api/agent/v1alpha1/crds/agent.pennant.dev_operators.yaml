@@ -91,7 +91,7 @@ spec:
                 type: string
               claimedAt:
                 description: claimedAt is the App's generation when it selected this
-                  cluster.
+                  cluster, or when its selector or windows last changed.
                 format: int64
                 type: integer
               clusterSerial:
@@ -113,6 +113,11 @@ spec:
                     format: date-time
                     type: string
                 type: object
+              cordonedAt:
+                description: cordonedAt is the Cluster's generation when the hub sent
+                  its cordon. It is absent if there is none.
+                format: int64
+                type: integer
               dependsOn:
                 description: dependsOn lists Apps that must be ready on this cluster
                   first.
@@ -623,6 +628,11 @@ spec:
                   the target namespace.
                 maxLength: 71
                 type: string
+              secretsSerial:
+                description: secretsSerial rises with every change to the Secrets
+                  that the App copies to this cluster.
+                format: int64
+                type: integer
               serial:
                 description: serial rises with every new target of the App, and when
                   someone asks for a failed hook to run again.

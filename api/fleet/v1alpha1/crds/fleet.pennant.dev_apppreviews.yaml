@@ -2745,8 +2745,8 @@ spec:
                     type: object
                   secrets:
                     description: |-
-                      secrets are copied into the target namespace before anything else. They
-                      stand outside revisions: a change reaches every cluster at once.
+                      secrets are copied into the target namespace before anything else. The list is
+                      part of the revision. Their data is not: a change reaches every cluster at once.
                     items:
                       description: SecretCopy copies a Secret, with its type, to each
                         cluster.

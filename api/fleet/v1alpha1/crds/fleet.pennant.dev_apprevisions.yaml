@@ -2489,7 +2489,8 @@ spec:
                       rule: self.matches('^[a-z0-9]([-a-z0-9]*[a-z0-9])?$')
                 type: object
               digest:
-                description: digest identifies the content, artifacts and values together.
+                description: digest identifies the content, artifacts, values and
+                  list of secrets together.
                 maxLength: 71
                 type: string
                 x-kubernetes-validations:
@@ -2500,6 +2501,29 @@ spec:
                 format: int64
                 minimum: 1
                 type: integer
+              secrets:
+                description: secrets is a copy of that list of the App's spec.
+                items:
+                  description: SecretCopy copies a Secret, with its type, to each
+                    cluster.
+                  properties:
+                    from:
+                      description: |-
+                        from names the Secret in the App's namespace, and may hold expressions, as
+                        in web-${{ cluster.name }}. The default is name.
+                      maxLength: 1024
+                      type: string
+                    name:
+                      description: name is the name of the copy.
+                      maxLength: 253
+                      pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                      type: string
+                  required:
+                  - name
+                  type: object
+                maxItems: 32
+                type: array
+                x-kubernetes-list-type: atomic
               valuesFrom:
                 description: valuesFrom is the digest of the stored, merged content
                   of chart.valuesFrom.
@@ -2562,7 +2586,20 @@ spec:
             type: object
             x-kubernetes-validations:
             - message: a revision cannot be changed; edit the App instead
-              rule: self == oldSelf
+              rule: self.app == oldSelf.app && self.number == oldSelf.number && self.digest
+                == oldSelf.digest && self.content == oldSelf.content
+            - message: a revision cannot be changed; edit the App instead
+              rule: has(self.artifacts) == has(oldSelf.artifacts) && (!has(self.artifacts)
+                || self.artifacts == oldSelf.artifacts)
+            - message: a revision cannot be changed; edit the App instead
+              rule: has(self.valuesFrom) == has(oldSelf.valuesFrom) && (!has(self.valuesFrom)
+                || self.valuesFrom == oldSelf.valuesFrom)
+            - message: a revision cannot be changed; edit the App instead
+              rule: has(self.valuesSources) == has(oldSelf.valuesSources) && (!has(self.valuesSources)
+                || self.valuesSources == oldSelf.valuesSources)
+            - message: a revision cannot be changed; edit the App instead
+              rule: '!has(oldSelf.secrets) || has(self.secrets) && self.secrets ==
+                oldSelf.secrets'
         required:
         - spec
         type: object

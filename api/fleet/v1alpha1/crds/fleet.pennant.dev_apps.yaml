@@ -2708,8 +2708,8 @@ spec:
                 type: object
               secrets:
                 description: |-
-                  secrets are copied into the target namespace before anything else. They
-                  stand outside revisions: a change reaches every cluster at once.
+                  secrets are copied into the target namespace before anything else. The list is
+                  part of the revision. Their data is not: a change reaches every cluster at once.
                 items:
                   description: SecretCopy copies a Secret, with its type, to each
                     cluster.
@@ -2802,7 +2802,7 @@ spec:
                     format: int64
                     type: integer
                   uid:
-                    description: uid is the one that agents know the App by.
+                    description: uid is the one that agents know it by.
                     maxLength: 64
                     type: string
                 required:
@@ -2971,6 +2971,12 @@ spec:
                       type: string
                     type: array
                     x-kubernetes-list-type: atomic
+                  forced:
+                    description: forced is the last such serial that was taken by
+                      resuming. Only that replaces newer Secrets, or lifts a cordon
+                      that the hub has lost.
+                    format: int64
+                    type: integer
                   generation:
                     description: generation is the last generation of the App that
                       the rollout took in.
@@ -2994,6 +3000,19 @@ spec:
                   phase:
                     description: phase is where the rollout stands.
                     type: string
+                  placement:
+                    description: placement tracks the App's selector and windows,
+                      which stand outside revisions.
+                    properties:
+                      digest:
+                        description: digest identifies spec.clusters and spec.rollout.windows.
+                        type: string
+                      generation:
+                        description: generation is the App's when the digest last
+                          changed.
+                        format: int64
+                        type: integer
+                    type: object
                   previous:
                     description: previous is the revision that was stable before this
                       one.

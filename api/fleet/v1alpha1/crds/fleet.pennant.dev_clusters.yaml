@@ -213,6 +213,21 @@ spec:
               agentVersion:
                 description: agentVersion is the version of the cluster's agent.
                 type: string
+              ancestor:
+                description: ancestor is set on a Cluster that `pennant restore` made.
+                properties:
+                  edits:
+                    description: edits is how many times the spec had changed when
+                      the backup was taken.
+                    format: int64
+                    type: integer
+                  uid:
+                    description: uid is the one that agents know it by.
+                    maxLength: 64
+                    type: string
+                required:
+                - uid
+                type: object
               apps:
                 description: |-
                   apps has one entry for each App that the cluster runs or should run. While
@@ -336,12 +351,17 @@ spec:
                       type: object
                     claimedAt:
                       description: claimedAt is the App's generation when it selected
-                        this cluster.
+                        this cluster, or when its selector or windows last changed.
                       format: int64
                       type: integer
                     clusterSerial:
                       description: clusterSerial rises with every change to the Cluster's
                         labels, values, pins, time zone or decommission.
+                      format: int64
+                      type: integer
+                    cordonedAt:
+                      description: cordonedAt is the Cluster's generation when the
+                        hub sent its cordon. It is absent if there is none.
                       format: int64
                       type: integer
                     digest:
@@ -393,6 +413,23 @@ spec:
                       description: revisionDigest is the digest of the AppRevision.
                       maxLength: 71
                       type: string
+                    secrets:
+                      description: secrets tracks the Secrets that the App copies
+                        to this cluster.
+                      properties:
+                        digest:
+                          description: digest identifies their names and data.
+                          type: string
+                        serial:
+                          description: serial rises whenever the digest changes.
+                          format: int64
+                          type: integer
+                      type: object
+                    secretsSerial:
+                      description: secretsSerial rises with every change to the Secrets
+                        that the App copies to this cluster.
+                      format: int64
+                      type: integer
                     serial:
                       description: serial rises with every new target of the App,
                         and when someone asks for a failed hook to run again.

@@ -77,6 +77,14 @@ func Version(program *appsv1.Deployment) string {
 // HubVersion returns the version of the hub, or "" if the user cannot see it.
 func (c *Cluster) HubVersion(ctx context.Context) string { return Version(c.Program(ctx, charts.Hub)) }
 
+// HubNamespace returns the namespace that the hub is installed in, or the default one if the user cannot see that.
+func (c *Cluster) HubNamespace(ctx context.Context) string {
+	if hub := c.Program(ctx, charts.Hub); hub != nil {
+		return hub.Namespace
+	}
+	return SystemNamespace
+}
+
 // HubRunning says whether a hub is renewing its Lease.
 func (c *Cluster) HubRunning(ctx context.Context) bool {
 	return slices.ContainsFunc(c.hubLeases(ctx), Held)

@@ -87,7 +87,8 @@ var adviceByReason = map[string]advice{
 	fleetv1.ReasonRenderFailed:   do("Give the Cluster the label or value that the expression reads, or give the expression a default. Until then the cluster is left as it is.", "pennant get cluster {cluster} -o yaml"),
 	fleetv1.ReasonSecretNotFound: do("Create that Secret in namespace {namespace} of the hub's cluster. Only clusters that need it are waiting, and they go on by themselves."),
 	fleetv1.ReasonSelectorFailed: do("Give the Cluster what spec.clusters.expression reads, or give the expression a default. Until then nothing is installed or removed there.", "pennant get cluster {cluster} -o yaml"),
-	fleetv1.ReasonAhead:          do("The hub was probably restored from a backup, so it will not undo what the cluster runs. Apply the App, or the Cluster's labels and values, as they should be now: a new edit goes out. Or resume, to overwrite it with what the hub has.", resume),
+	fleetv1.ReasonAhead:          do("The hub was probably restored from a backup, so it will not undo what the cluster runs. Make the change again that it has lost: to the App, a Secret, a cordon, or the Cluster's labels and values. Or resume, to overwrite it with what the hub has.", resume),
+	fleetv1.ReasonHubHeld:        do("Look at what the restored hub would change, make any edits that it has lost, and let it go on.", "pennant restore --confirm"),
 	fleetv1.ReasonUnclaimed:      do("It keeps running, untouched. To manage it again, apply an App named {app} in namespace {namespace} that selects the cluster. Or remove it.", "pennant delete {app} -n {namespace} --unclaimed --cluster {cluster}"),
 
 	// The cluster.

@@ -72,6 +72,7 @@ func keysWhere(set map[string]bool) []string {
 func changedFields(before, after *fleetv1.AppRevisionSpec) []string {
 	changed := map[string]bool{
 		"source content":     !slices.Equal(before.Artifacts, after.Artifacts),
+		"secrets":            !slices.Equal(before.Secrets, after.Secrets),
 		"valuesFrom content": before.ValuesFrom != after.ValuesFrom,
 	}
 	was, is := flatten(&before.Content), flatten(&after.Content)

@@ -15,6 +15,7 @@ import (
 	agentv1 "pennant.dev/pennant/api/agent/v1alpha1"
 	fleetv1 "pennant.dev/pennant/api/fleet/v1alpha1"
 	"pennant.dev/pennant/hub/internal/cli/terminal"
+	"pennant.dev/pennant/hub/internal/hubhold"
 )
 
 // Cluster is a cluster across its Apps.
@@ -80,6 +81,8 @@ type Status struct {
 	Installations []Installation `json:"installations"`
 	// HubVersion is set by whoever can see it.
 	HubVersion string `json:"hubVersion,omitempty"`
+	// HubHeld is true of a restored hub that waits for `pennant restore --confirm`.
+	HubHeld bool `json:"hubHeld,omitempty"`
 
 	// namespace is that of the Apps, or "" for all.
 	namespace string
@@ -104,6 +107,7 @@ func NewStatus(clusters []fleetv1.Cluster, apps []fleetv1.App, namespace string)
 		}
 	}
 	s.elsewhere = len(elsewhere)
+	s.HubHeld = slices.ContainsFunc(s.Clusters, func(c Cluster) bool { return c.Reason == fleetv1.ReasonHubHeld })
 	slices.SortFunc(s.Clusters, func(a, b Cluster) int { return cmp.Or(a.State.compare(b.State), cmp.Compare(a.Name, b.Name)) })
 	slices.SortFunc(s.Apps, func(a, b App) int { return cmp.Or(a.State.compare(b.State), a.Compare(b.AppReference)) })
 	sortInstallations(s.Installations)
@@ -133,6 +137,9 @@ func (s *Status) Worst() (app *agentv1.AppReference, cluster string) {
 // Write prints the clusters, the Apps, and each App on a cluster where it is not simply Ready.
 func (s *Status) Write(w io.Writer, now time.Time, wide bool) {
 	p := statusPrinter{Status: s, w: w, now: now, wide: wide}
+	if s.HubHeld {
+		fmt.Fprintf(w, "%s.\n\n", hubhold.Explanation)
+	}
 	p.clusters()
 	fmt.Fprintln(w)
 	p.apps()
