@@ -93,10 +93,14 @@ func (o *operation) pruneDropped(ctx context.Context, before, after []*unstructu
 	return err
 }
 
-// TakeKept returns the objects that an upgrade or a finished uninstall has left in the cluster since the last call.
-func (r *Release) TakeKept() (kept []deletion.Kept) {
-	kept, r.kept = r.kept, nil
-	return kept
+// TakeKept describes each object that an upgrade or a finished uninstall has left in the cluster since the last call.
+func (r *Release) TakeKept() []string {
+	var described []string
+	for _, object := range r.kept {
+		described = append(described, object.String())
+	}
+	r.kept = nil
+	return described
 }
 
 // pruner is for the objects that the release's manifests name. A hook's live object has no annotation to say whose it is.

@@ -16,7 +16,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
-	"pennant.dev/pennant/agent/internal/deletion"
 	agentv1 "pennant.dev/pennant/api/agent/v1alpha1"
 	"pennant.dev/pennant/messaging"
 )
@@ -78,17 +77,13 @@ func (p *Pass) Repaired(repairs []string) {
 	p.keeper.events.Eventf(clone(p.installation), nil, corev1.EventTypeNormal, "DriftRepaired", "Repair", "%s", note)
 }
 
-// Kept logs each object that was left in the cluster instead of being deleted, and fires an event that names them.
-func (p *Pass) Kept(ctx context.Context, objects []deletion.Kept) {
+// Kept logs the objects that were left in the cluster instead of being deleted, and fires an event that names them.
+func (p *Pass) Kept(ctx context.Context, objects []string) {
 	if len(objects) == 0 {
 		return
 	}
-	names := make([]string, len(objects))
-	for i, object := range objects {
-		names[i] = object.String()
-		log.FromContext(ctx).Info("Kept an object", "object", object.Ref.String(), "reason", object.Reason)
-	}
-	note := messaging.Clip("Kept: " + strings.Join(names, "; "))
+	log.FromContext(ctx).Info("Kept objects", "objects", objects)
+	note := messaging.Clip("Kept: " + strings.Join(objects, "; "))
 	p.keeper.events.Eventf(clone(p.installation), nil, corev1.EventTypeNormal, "ObjectsKept", "Delete", "%s", note)
 }
 
