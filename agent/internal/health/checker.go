@@ -31,6 +31,8 @@ type Criteria struct {
 	Probes map[watch.Ref]*Probe
 	// Optional lists the objects that may be absent. See the function Optional.
 	Optional []watch.Ref
+	// Unchecked lists the objects that need only exist.
+	Unchecked []watch.Ref
 	// Faults says why objects are not serving, however well they look.
 	Faults map[watch.Ref]string
 	// Steps are the updates that the controller carries out itself.
@@ -84,7 +86,7 @@ func (c *Checker) Check(ctx context.Context, installation agentv1.Installation, 
 
 	var findings []finding
 	for _, object := range c.watcher.Read(ctx, owner) {
-		if object.Missing() && criteria.optional(object.Ref) {
+		if (object.Missing() && criteria.optional(object.Ref)) || (object.Live != nil && slices.Contains(criteria.Unchecked, object.Ref)) {
 			continue
 		}
 		f := criteria.amend(criteria.Probes[object.Ref].inspect(object, record.rules))
@@ -94,13 +96,28 @@ func (c *Checker) Check(ctx context.Context, installation agentv1.Installation, 
 	}
 	c.lookAtPods(ctx, owner, findings)
 
-	grace := defaultGracePeriod
-	if policy := installation.Assigned().Health; policy != nil {
-		grace = policy.GracePeriod.Or(grace)
-	}
+	grace := gracePeriodOf(installation)
+	c.dropNeedlessWaits(ctx, findings, grace)
 	var verdict Verdict
 	verdict, record.memory = judge(findings, record.memory, grace, c.clock.Now())
 	return verdict
+}
+
+// Read judges one object of an installation with a Probe, and gives a new custom resource time to get a status.
+func (c *Checker) Read(ctx context.Context, installation agentv1.Installation, probe *Probe, object watch.Object) Reading {
+	findings, grace, now := []finding{probe.inspect(object, probe.kinds)}, gracePeriodOf(installation), c.clock.Now()
+	c.dropNeedlessWaits(ctx, findings, grace)
+	waits := memory{}.awaitStatus(findings, grace, now)
+	reading := probe.read(object, findings[0])
+	reading.RecheckIn = waits[object.Ref].left(grace, now)
+	return reading
+}
+
+func gracePeriodOf(installation agentv1.Installation) time.Duration {
+	if policy := installation.Assigned().Health; policy != nil {
+		return policy.GracePeriod.Or(defaultGracePeriod)
+	}
+	return defaultGracePeriod
 }
 
 // Forget drops all that the Checker and its Watcher hold for an installation.

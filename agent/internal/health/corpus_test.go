@@ -8,6 +8,8 @@ import (
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
+
+	"pennant.dev/pennant/agent/internal/watch"
 )
 
 // agreeing lists, for each verdict of Argo CD and kstatus, the outcomes that say the same.
@@ -48,20 +50,27 @@ var differences = map[string]difference{
 	"kstatus/serviceLBok.yaml":      {"down", "a LoadBalancer needs an external address; kstatus settles for a cluster IP"},
 }
 
-var _ = It("agrees with the verdicts of the Argo CD and kstatus authors", Label("B2"), func() {
+// eachFixture visits the objects in a folder of third-party verdicts.
+func eachFixture(folder string, visit func(file, verdict string, object watch.Object)) {
+	GinkgoHelper()
 	if os.Getenv("PENNANT_TESTDATA") == "" {
 		Skip("PENNANT_TESTDATA is not set, so there are no third-party verdicts to compare with")
 	}
-	dir := filepath.Join(os.Getenv("PENNANT_TESTDATA"), "health")
+	dir := filepath.Join(os.Getenv("PENNANT_TESTDATA"), folder)
 	verdicts, err := os.ReadFile(filepath.Join(dir, "verdicts.tsv"))
 	Expect(err).NotTo(HaveOccurred())
-
-	found, listed := map[string]string{}, map[string]string{}
 	for line := range strings.Lines(string(verdicts)) {
-		file, theirs, _ := strings.Cut(strings.TrimSpace(line), "\t")
+		file, verdict, _ := strings.Cut(strings.TrimSpace(line), "\t")
 		text, err := os.ReadFile(filepath.Join(dir, file))
 		Expect(err).NotTo(HaveOccurred())
-		f := inspect(decode(string(text)), nil)
+		visit(file, verdict, decode(string(text)))
+	}
+}
+
+var _ = It("agrees with the verdicts of the Argo CD and kstatus authors", Label("B2"), func() {
+	found, listed := map[string]string{}, map[string]string{}
+	eachFixture("health", func(file, theirs string, object watch.Object) {
+		f := inspect(object, nil)
 		ours := outcome(f)
 		if f.state == down && f.cause != "" {
 			// The others have no grace period, so this is what a cause comes to after it.
@@ -70,10 +79,22 @@ var _ = It("agrees with the verdicts of the Argo CD and kstatus authors", Label(
 		if !slices.Contains(agreeing[theirs], ours) {
 			found[file] = ours
 		}
-	}
+	})
 	for file, difference := range differences {
 		listed[file] = difference.outcome
 		GinkgoWriter.Printf("%s: %s\n", file, difference.reason)
 	}
 	Expect(found).To(BeComparableTo(listed))
+})
+
+// readyByDesign are the custom resources that are ready although Argo CD does not call them Healthy.
+var readyByDesign = map[string]string{
+	"keda.sh/ScaledObject/keda-suspended.yaml": "its workload serves while scaling is paused, and a pause was asked for",
+}
+
+var _ = It("finds a custom resource ready, however old, only if Argo CD calls it Healthy", func() {
+	eachFixture("health-custom", func(file, theirs string, object watch.Object) {
+		f := inspect(object, nil)
+		Expect(f.well()).To(Equal(theirs == "Healthy" || readyByDesign[file] != ""), "%s is %s, and %s %s", file, theirs, f.detail, f.cause)
+	})
 })

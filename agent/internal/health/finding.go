@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/client-go/kubernetes/scheme"
 
 	"pennant.dev/pennant/agent/internal/watch"
 )
@@ -47,6 +48,8 @@ type finding struct {
 	cause string
 	// hint stands in for a cause when trouble shows no sign but delay.
 	hint string
+	// quote is a controller's own explanation. It may repeat a secret, so it is redacted before it is shown.
+	quote string
 	// position changes whenever the object gets further.
 	position string
 	// patience is how long the position may stay the same, if not the default.
@@ -56,6 +59,8 @@ type finding struct {
 	pods *metav1.LabelSelector
 	// class is the StorageClass of a claim that may be waiting for a consumer.
 	class string
+	// noStatusSince is when a custom resource was created, if it has no status.
+	noStatusSince time.Time
 }
 
 func (f finding) well() bool { return f.state == serving && !f.progressing }
@@ -88,8 +93,10 @@ func inspect(object watch.Object, custom rules) finding {
 		f = custom[kind].check(object.Live)
 	case builtin[kind] != nil:
 		f = builtin[kind](object.Live)
-	default:
+	case scheme.Scheme.IsGroupRegistered(kind.Group):
 		f = conventional(object.Live)
+	default:
+		f = customResource(object.Live)
 	}
 	f.ref = object.Ref
 	return f

@@ -78,7 +78,7 @@ var _ = Describe("The check of one object", Label("B2"), func() {
 		Entry("another kind that is not Ready down", "Widget", `status: {conditions: [{type: Ready, status: "False"}]}`, "down, progressing"),
 		Entry("another kind that is Stalled failed", "Widget", `status: {conditions: [{type: Stalled, status: "True"}]}`, "failed"),
 		Entry("no fault in a hash for a generation", "Widget", `status: {observedGeneration: abc}`, "serving"),
-		Entry("conditions of the wrong shape unreadable", "Widget", `status: {conditions: fine}`, "unreadable"),
+		Entry("a status of the wrong shape unreadable", "Service", `status: {conditions: fine}`, "unreadable"),
 	)
 
 	It("tells a missing object from one that could not be read", Label("B3", "B7"), func() {

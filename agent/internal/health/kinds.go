@@ -3,7 +3,8 @@ package health
 import (
 	"cmp"
 	"encoding/json"
-	"strings"
+	"fmt"
+	"strconv"
 
 	kstatus "github.com/fluxcd/cli-utils/pkg/kstatus/status"
 	corev1 "k8s.io/api/core/v1"
@@ -88,15 +89,10 @@ func apiService(api *conditioned) finding {
 	return finding{}
 }
 
-// conventional judges any other kind by the conventions that kstatus knows.
+// conventional judges the other kinds of Kubernetes itself, as kstatus does.
 func conventional(live *unstructured.Unstructured) finding {
 	if unobserved(live) {
 		return finding{state: down, progressing: true, detail: detailUnobserved}
-	}
-	if _, _, err := unstructured.NestedInt64(live.Object, "status", "observedGeneration"); err != nil {
-		// Some controllers put a hash there, which kstatus refuses.
-		live = live.DeepCopy()
-		unstructured.RemoveNestedField(live.Object, "status", "observedGeneration")
 	}
 	result, err := kstatus.Compute(live)
 	if err != nil {
@@ -108,16 +104,13 @@ func conventional(live *unstructured.Unstructured) finding {
 	case kstatus.FailedStatus:
 		return finding{state: failed, detail: "failed", cause: result.Message}
 	}
-	f := finding{state: down, progressing: true, detail: "is not ready", position: result.Message}
-	// For the kinds of Kubernetes itself, the message is a count of replicas.
-	if strings.Contains(live.GroupVersionKind().Group, ".") && result.Message != "" {
-		f.detail += " (" + result.Message + ")"
-	}
-	return f
+	return finding{state: down, progressing: true, detail: "is not ready", position: result.Message}
 }
 
 // unobserved says that the object's status describes an earlier spec.
 func unobserved(live *unstructured.Unstructured) bool {
-	seen, found, _ := unstructured.NestedInt64(live.Object, "status", "observedGeneration")
-	return found && seen < live.GetGeneration()
+	// Some controllers write the number as text, and some a hash.
+	written, _, _ := unstructured.NestedFieldNoCopy(live.Object, "status", "observedGeneration")
+	seen, err := strconv.ParseInt(fmt.Sprint(written), 10, 64)
+	return err == nil && seen < live.GetGeneration()
 }

@@ -25,6 +25,10 @@ type memory struct {
 	troubleSince time.Time
 	// waits has an entry for each object that is not well.
 	waits map[watch.Ref]wait
+	// statusWaits has an entry for each custom resource that has no status.
+	statusWaits map[watch.Ref]statusWait
+	// othersDown is set if any other object was down.
+	othersDown bool
 	// overdue is the stored text that names what an earlier process gave up waiting for.
 	overdue string
 }

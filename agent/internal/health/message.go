@@ -38,6 +38,9 @@ func describe(findings []finding, hints bool) string {
 		if why != "" {
 			line += ": " + why
 		}
+		if f.quote != "" {
+			line += ": " + f.quote
+		}
 		lines = append(lines, plain(line))
 		if len(strings.Join(lines, ". ")) > messageLimit {
 			lines = lines[:len(lines)-1]

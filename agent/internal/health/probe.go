@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"time"
 
 	"github.com/google/cel-go/cel"
 	"github.com/google/cel-go/common/types"
@@ -33,6 +34,8 @@ type Reading struct {
 	// serving and settled, and has a value for every output.
 	Problem string
 	Outputs map[string]string
+	// RecheckIn is when time alone may end the problem. Zero is never.
+	RecheckIn time.Duration
 }
 
 // NewProbe compiles an object's terms. The checks stand in if those have no health. Errors start with the field.
@@ -64,9 +67,11 @@ func NewProbe(terms agentv1.ResourceTerms, checks []agentv1.HealthCheck) (*Probe
 	return p, nil
 }
 
-// Read judges the object.
-func (p *Probe) Read(object watch.Object) Reading {
-	f := p.inspect(object, p.kinds)
+// Read judges the object. It is for a Probe with terms of its own; others need [Checker.Read].
+func (p *Probe) Read(object watch.Object) Reading { return p.read(object, p.inspect(object, p.kinds)) }
+
+// read adds the object's outputs to what was found of it.
+func (p *Probe) read(object watch.Object, f finding) Reading {
 	reading := Reading{Outputs: map[string]string{}}
 	for _, name := range slices.Sorted(maps.Keys(p.outputs)) {
 		if object.Live == nil {

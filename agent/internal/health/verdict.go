@@ -39,6 +39,8 @@ type survey struct {
 // judge turns findings into a verdict.
 func judge(findings []finding, before memory, grace time.Duration, now time.Time) (Verdict, memory) {
 	after := memory{healthy: before.healthy, started: before.started, waits: map[watch.Ref]wait{}}
+	findings = slices.Clone(findings)
+	after.statusWaits, after.othersDown = before.awaitStatus(findings, grace, now), othersDown(findings)
 	var s survey
 	var verdict Verdict
 	recheckIn := func(d time.Duration) {
@@ -46,8 +48,9 @@ func judge(findings []finding, before memory, grace time.Duration, now time.Time
 			verdict.RecheckIn = d
 		}
 	}
-	for _, f := range slices.DeleteFunc(slices.Clone(findings), finding.well) {
+	for _, f := range slices.DeleteFunc(findings, finding.well) {
 		recheckIn(longestRecheck)
+		recheckIn(after.statusWaits[f.ref].left(grace, now))
 		if f.state == unreadable {
 			s.unreadable = append(s.unreadable, f)
 			if w, known := before.waits[f.ref]; known {

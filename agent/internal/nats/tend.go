@@ -50,6 +50,9 @@ func (r *reconciler) tend(ctx context.Context, pass *installation.Pass, nats *ag
 	if want.listener == nil {
 		criteria.Optional = []watch.Ref{s.leaf}
 	}
+	if s.rule != nil {
+		criteria.Unchecked = []watch.Ref{*s.rule} // Istio writes no status
+	}
 	if next.action != idle {
 		serving := set.Status.ReadyReplicas >= max(want.Servers-1, 1)
 		criteria.Steps, recheck = map[watch.Ref]health.Step{s.servers: {Detail: next.detail, Serving: serving}}, askWhileBusy

@@ -31,7 +31,9 @@ type blueprint struct {
 	// refs name the resources, in order, and then all else that health depends on.
 	refs   []watch.Ref
 	probes map[watch.Ref]*health.Probe
-	guard  *drift.Guard
+	// unchecked are the refs that need only exist.
+	unchecked []watch.Ref
+	guard     *drift.Guard
 }
 
 // load returns the blueprint, or why there is none.
@@ -86,6 +88,8 @@ func (p *pass) draw(stored []byte) (*blueprint, error) {
 	}
 	olm := subscription{p}
 	b.refs = append(b.refs, olm.ref(), olm.csv())
+	// The CSV says whether the operator works. The Subscription also reports on catalogs, which may be out of reach.
+	b.unchecked = []watch.Ref{olm.ref()}
 	var err error
 	b.probes[olm.csv()], err = csvProbe()
 	return b, err
@@ -131,7 +135,8 @@ func (p *pass) sight(ctx context.Context, b *blueprint) ([]sighting, error) {
 		case !upToDate(object.Live, b.objects[i]):
 			s.state = outdated
 		default:
-			s.state, s.reading = current, b.probes[object.Ref].Read(object)
+			s.state, s.reading = current, p.checker.Read(ctx, p.operator, b.probes[object.Ref], object)
+			p.Recheck(s.reading.RecheckIn)
 		}
 		if at := slices.Index(b.refs, secretOf(resource)); at >= 0 && found[at].Live == nil {
 			s.lacks = found[at].String()

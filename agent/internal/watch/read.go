@@ -3,10 +3,12 @@ package watch
 import (
 	"context"
 	"errors"
+	"slices"
 	"sync"
 	"time"
 
 	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
@@ -60,6 +62,23 @@ func (w *Watcher) Get(ctx context.Context, ref Ref) Object {
 		return Object{Ref: ref, Err: client.IgnoreNotFound(err)}
 	}
 	return condense(ref, live)
+}
+
+// LacksStatus says whether a custom kind is known to have no status subresource. It is false if discovery cannot tell.
+func (w *Watcher) LacksStatus(ctx context.Context, kind schema.GroupVersionKind) bool {
+	mapping, err := w.mapping(kind)
+	if err != nil {
+		return false
+	}
+	var served metav1.APIResourceList
+	request := w.discovery.Get().AbsPath("/apis", mapping.Resource.GroupVersion().String()).Timeout(readTimeout)
+	if request.Do(ctx).Into(&served) != nil {
+		return false
+	}
+	has := func(name string) bool {
+		return slices.ContainsFunc(served.APIResources, func(resource metav1.APIResource) bool { return resource.Name == name })
+	}
+	return has(mapping.Resource.Resource) && !has(mapping.Resource.Resource+"/status")
 }
 
 // mapping falls back on any served version: an object outlives the API version

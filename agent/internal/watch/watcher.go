@@ -14,7 +14,9 @@ import (
 
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/discovery"
 	"k8s.io/client-go/metadata"
+	"k8s.io/client-go/rest"
 	"k8s.io/client-go/util/workqueue"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
@@ -34,6 +36,7 @@ const (
 type Watcher struct {
 	reader    client.Reader
 	metadata  metadata.Interface
+	discovery rest.Interface
 	mapper    meta.RESTMapper
 	managedBy string
 	pollEvery time.Duration
@@ -73,7 +76,12 @@ func New(mgr manager.Manager, managedBy string) (*Watcher, error) {
 	if err != nil {
 		return nil, fmt.Errorf("making a metadata client: %w", err)
 	}
+	discoveryClient, err := discovery.NewDiscoveryClientForConfigAndClient(mgr.GetConfig(), mgr.GetHTTPClient())
+	if err != nil {
+		return nil, fmt.Errorf("making a discovery client: %w", err)
+	}
 	w := &Watcher{
+		discovery: discoveryClient.RESTClient(),
 		reader:    mgr.GetAPIReader(),
 		metadata:  metadataClient,
 		mapper:    mgr.GetRESTMapper(),
