@@ -90,10 +90,12 @@ func (p *pass) install(ctx context.Context, s situation) (*installation.Hold, er
 	if err := guardSelf(ctx, p.keeper, p.release, s, &request); err != nil {
 		return nil, err
 	}
+	rememberJobs := p.runJobsOnce(ctx, &request)
 	log.FromContext(ctx).Info("Deploying", "state", s.state())
 	endAnnouncement := p.announceIfSlow(ctx, agentv1.ReasonInstalling, "The agent is rendering the release, applying it and running its hooks")
 	err := timed("deploy", func() error { return p.release.Deploy(ctx, s.history, request) })
 	endAnnouncement()
+	rememberJobs()
 	if what, missing := errors.AsType[missingError](err); missing {
 		return installation.ContentMissing(string(what)), nil
 	}

@@ -2,6 +2,7 @@ package chart_test
 
 import (
 	"fmt"
+	"strings"
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
@@ -26,5 +27,16 @@ var _ = Describe("A password that a template does not quote", func() {
 			Eventually(web.installed).Should(HaveField("Status", BeEquivalentTo("False")))
 			Expect(web.installed().Message).To(And(ContainSubstring(c.says), Not(MatchRegexp("(?i)tr0u|b4do|3xyz"))))
 		}
+	})
+
+	It("does not show when the controller of a custom resource repeats it", func() {
+		web := create("web", values(`{"password":"&x Tr0ub4dor3xyz"}`), chartOf(files{
+			"crds/widgets.yaml":     strings.Replace(widgetCRD("v1"), "served:", "subresources: {status: {} }, served:", 1),
+			"templates/widget.yaml": widget("w", "v1", "password: {{ .Values.password }} "),
+		})).expectInstalled()
+
+		widgetNamed("w").report(`conditions: [{type: Ready, status: "False", message: cannot log in with Tr0ub4dor3xyz}]`)
+
+		Eventually(web.healthy).Should(HaveField("Message", HaveSuffix("Ready=False: cannot log in with ***")))
 	})
 })

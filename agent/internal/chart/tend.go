@@ -24,8 +24,11 @@ type inventory struct {
 	record         types.UID
 	versions       agentv1.Versions
 	refs, optional []watch.Ref
+	jobs           map[watch.Ref]expiringJob
 	policy         agentv1.Drift
 	guard          *drift.Guard
+	// quotes maps what other controllers say of the objects to the same with its secrets hidden.
+	quotes map[string]string
 }
 
 // tend looks after a release that is up to date: it repairs drift and judges health.
@@ -40,7 +43,7 @@ func (p *pass) tend(ctx context.Context, s situation) (err error) {
 	if err != nil {
 		return err
 	}
-	p.judge(p.check(ctx))
+	p.judge(p.check(ctx, s.history.Latest()))
 	switch {
 	case hold != nil:
 		p.Hold(hold)
@@ -61,7 +64,7 @@ func (p *pass) tendPredecessor(ctx context.Context, record helm.Record) error {
 	if _, err := p.guard(ctx, record); err != nil {
 		return err
 	}
-	verdict := p.check(ctx)
+	verdict := p.check(ctx, record)
 	if healthy := verdict.Healthy; healthy.Status == metav1.ConditionFalse {
 		p.Set(agentv1.ConditionHealthy, healthy.Status, healthy.Reason, "Of the revision that still runs: "+healthy.Message)
 	}
@@ -70,8 +73,10 @@ func (p *pass) tendPredecessor(ctx context.Context, record helm.Record) error {
 }
 
 // check judges the objects that guard tracks.
-func (p *pass) check(ctx context.Context) health.Verdict {
-	return p.checker.Check(ctx, p.chart, health.Criteria{Checks: p.chart.Spec.HealthChecks, Optional: p.memory.inventory.optional})
+func (p *pass) check(ctx context.Context, record helm.Record) health.Verdict {
+	return p.checker.Check(ctx, p.chart, health.Criteria{
+		Checks: p.chart.Spec.HealthChecks, Optional: p.memory.inventory.optional, Jobs: p.checkedJobs(), Redact: p.quoteRedactor(ctx, record),
+	})
 }
 
 // guard watches the objects of a deployed revision and repairs them. It describes the drift that remains.
@@ -113,6 +118,7 @@ func (p *pass) guard(ctx context.Context, record helm.Record) (string, error) {
 	p.watcher.Track(p.key, string(record.UID), held.refs)
 
 	subject := drift.Subject{Client: p.release.Client, Live: p.watcher.Read(ctx, p.key), Manifest: manifest, Optional: held.optional}
+	p.followJobs(ctx, record, subject.Live)
 	report, err := held.guard.Check(ctx, subject, p.keeper.Clock.Now())
 	if len(report.Repaired) > 0 {
 		p.watcher.Refresh(p.key)
@@ -123,9 +129,12 @@ func (p *pass) guard(ctx context.Context, record helm.Record) (string, error) {
 }
 
 func inventoryOf(record helm.Record, contents *helm.Contents) *inventory {
-	held := &inventory{record: record.UID, versions: contents.Versions}
+	held := &inventory{record: record.UID, versions: contents.Versions, jobs: map[watch.Ref]expiringJob{}}
 	for _, object := range contents.Objects {
 		held.refs = append(held.refs, watch.RefTo(object))
+		if health.Expires(object) {
+			held.jobs[watch.RefTo(object)] = expiringJobOf(object)
+		}
 		if health.Optional(object) {
 			held.optional = append(held.optional, watch.RefTo(object))
 		}

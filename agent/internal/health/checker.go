@@ -31,6 +31,10 @@ type Criteria struct {
 	Probes map[watch.Ref]*Probe
 	// Optional lists the objects that may be absent. See the function Optional.
 	Optional []watch.Ref
+	// Jobs are the runs of Jobs that Kubernetes deletes once they have finished. Each stands in for its Job from then on.
+	Jobs map[watch.Ref]agentv1.JobRun
+	// Redact, if set, hides secrets in what other controllers say of the objects.
+	Redact func(string) string
 	// Unchecked lists the objects that need only exist.
 	Unchecked []watch.Ref
 	// Faults says why objects are not serving, however well they look.
@@ -86,11 +90,7 @@ func (c *Checker) Check(ctx context.Context, installation agentv1.Installation, 
 
 	var findings []finding
 	for _, object := range c.watcher.Read(ctx, owner) {
-		if (object.Missing() && criteria.optional(object.Ref)) || (object.Live != nil && slices.Contains(criteria.Unchecked, object.Ref)) {
-			continue
-		}
-		f := criteria.amend(criteria.Probes[object.Ref].inspect(object, record.rules))
-		if f.class == "" || !c.bindsLate(ctx, f.class) {
+		if f := criteria.inspect(object, record.rules); f.class == "" || !c.bindsLate(ctx, f.class) {
 			findings = append(findings, f)
 		}
 	}
@@ -169,6 +169,20 @@ func (c *Checker) lookAtPods(ctx context.Context, owner types.NamespacedName, fi
 func (c *Checker) bindsLate(ctx context.Context, name string) bool {
 	class := c.watcher.Get(impersonate.Agent(ctx), watch.Ref{GroupVersionKind: storagev1.SchemeGroupVersion.WithKind("StorageClass"), Name: name})
 	return class.Live != nil && class.Live.Object["volumeBindingMode"] == string(storagev1.VolumeBindingWaitForFirstConsumer)
+}
+
+func (c Criteria) inspect(object watch.Object, custom rules) finding {
+	switch run, expires := c.Jobs[object.Ref]; {
+	case expires && (object.Missing() || object.Live != nil && object.Live.GetDeletionTimestamp() != nil):
+		return expired(object.Ref, run)
+	case object.Missing() && c.optional(object.Ref), object.Live != nil && slices.Contains(c.Unchecked, object.Ref):
+		return finding{ref: object.Ref}
+	}
+	f := c.amend(c.Probes[object.Ref].inspect(object, custom))
+	if f.quote != "" && c.Redact != nil {
+		f.quote = c.Redact(f.quote)
+	}
+	return f
 }
 
 func (c Criteria) amend(f finding) finding {

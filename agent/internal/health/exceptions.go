@@ -67,7 +67,8 @@ func kedaFallback(a *assessment) {
 func flaggerAnalysis(a *assessment) {
 	if a.status.text("phase") == "Progressing" {
 		a.working = true
-		a.add(sign{severity: changing, what: "status.phase is Progressing", position: fmt.Sprint(a.status["canaryWeight"], a.status["iterations"])})
+		progress := fmt.Sprint(a.status["canaryWeight"], a.status["iterations"])
+		a.add(sign{severity: changing, what: "status.phase is Progressing", position: progress})
 	}
 }
 

@@ -86,7 +86,7 @@ func inspect(object watch.Object, custom rules) finding {
 		f = finding{state: unreadable, detail: "could not be read: " + whyUnreadable(object.Err)}
 	case object.Missing():
 		f = finding{state: failed, detail: "is missing"}
-	case skipped(object.Live):
+	case Skipped(object.Live):
 	case object.Live.GetDeletionTimestamp() != nil:
 		f = finding{state: down, progressing: true, detail: "is being deleted"}
 	case custom[kind] != nil:
@@ -104,12 +104,10 @@ func inspect(object watch.Object, custom rules) finding {
 
 // Optional says whether an object of a manifest may be absent: its check is
 // skipped, or it is a Job that Kubernetes deletes once it has finished.
-func Optional(object *unstructured.Unstructured) bool {
-	ttl, _, _ := unstructured.NestedFieldNoCopy(object.Object, "spec", "ttlSecondsAfterFinished")
-	return skipped(object) || (object.GroupVersionKind().GroupKind() == schema.GroupKind{Group: "batch", Kind: "Job"} && ttl != nil)
-}
+func Optional(object *unstructured.Unstructured) bool { return Skipped(object) || Expires(object) }
 
-func skipped(object metav1.Object) bool { return object.GetAnnotations()[skipAnnotation] == "true" }
+// Skipped says whether an object is exempt from its check.
+func Skipped(object metav1.Object) bool { return object.GetAnnotations()[skipAnnotation] == "true" }
 
 func typed[T any](check func(*T) finding) func(*unstructured.Unstructured) finding {
 	return func(live *unstructured.Unstructured) finding {

@@ -35,7 +35,7 @@ func blame(f finding, pods []corev1.Pod) finding {
 			continue
 		}
 		if cause := podCause(&p); cause != "" {
-			f.cause = "pod " + p.Name + " " + cause
+			f.cause, f.quote = "pod "+p.Name+" "+cause, ""
 			return f
 		}
 		f.hint = cmp.Or(f.hint, "pod "+p.Name+" is not ready; see its events and its readiness probe")

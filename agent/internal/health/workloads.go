@@ -11,6 +11,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
 	"k8s.io/utils/ptr"
+
+	"pennant.dev/pennant/agent/internal/watch"
 )
 
 const (
@@ -21,7 +23,7 @@ const (
 func deployment(d *appsv1.Deployment) finding {
 	want, status := ptr.Deref(d.Spec.Replicas, 1), d.Status
 	observed := status.ObservedGeneration >= d.Generation
-	available, cause, hint := false, "", ""
+	available, cause, quote, hint := false, "", "", ""
 	for _, c := range status.Conditions {
 		switch {
 		case c.Type == appsv1.DeploymentAvailable:
@@ -29,7 +31,7 @@ func deployment(d *appsv1.Deployment) finding {
 		case !observed:
 			// The trouble is that of an earlier spec.
 		case c.Type == appsv1.DeploymentReplicaFailure && c.Status == corev1.ConditionTrue:
-			cause = "its pods cannot be created: " + c.Message
+			cause, quote = "its pods cannot be created", c.Message
 		case c.Type == appsv1.DeploymentProgressing && c.Reason == "ProgressDeadlineExceeded":
 			cause = cmp.Or(cause, "it passed its progress deadline")
 		case c.Type == appsv1.DeploymentProgressing && c.Status == corev1.ConditionFalse:
@@ -43,7 +45,7 @@ func deployment(d *appsv1.Deployment) finding {
 		!observed || hint != "" || status.UpdatedReplicas < want || status.Replicas > status.UpdatedReplicas || status.AvailableReplicas < want,
 		status.Replicas, status.UpdatedReplicas, status.AvailableReplicas)
 	if cause != "" {
-		f.detail, f.cause = "is not rolling out", cause
+		f.detail, f.cause, f.quote = "is not rolling out", cause, quote
 	}
 	f.hint, f.patience = hint, time.Duration(ptr.Deref(d.Spec.ProgressDeadlineSeconds, 0))*time.Second
 	if d.Spec.Paused && f.state == serving {
@@ -107,16 +109,11 @@ func workload(pods *metav1.LabelSelector, available, progressing bool, counts ..
 }
 
 func job(j *batchv1.Job) finding {
-	for _, c := range j.Status.Conditions {
-		switch {
-		case c.Status != corev1.ConditionTrue:
-		case c.Type == batchv1.JobFailed:
-			return finding{state: failed, detail: "failed", cause: cmp.Or(c.Message, c.Reason)}
-		case c.Type == batchv1.JobComplete:
-			return finding{}
-		}
+	end := watch.EndOf(j)
+	if end != nil && end.Failed {
+		return finding{state: failed, detail: "failed", cause: end.Message}
 	}
-	if ptr.Deref(j.Spec.Suspend, false) {
+	if end != nil || ptr.Deref(j.Spec.Suspend, false) {
 		return finding{}
 	}
 	return finding{progressing: true, detail: "is running", patience: forever, pods: j.Spec.Selector}

@@ -24,7 +24,8 @@ func (p *pass) tend(ctx context.Context, b *blueprint, operator standing, hold *
 			return err
 		}
 	}
-	verdict := p.checker.Check(ctx, p.operator, health.Criteria{Checks: p.operator.Spec.HealthChecks, Probes: b.probes, Unchecked: b.unchecked})
+	criteria := health.Criteria{Checks: p.operator.Spec.HealthChecks, Probes: b.probes, Unchecked: b.unchecked}
+	verdict := p.checker.Check(ctx, p.operator, criteria)
 	for _, own := range []metav1.Condition{verdict.Healthy, verdict.Progressing} {
 		p.SetAll(worse(own, meta.FindStatusCondition(operator.conditions, own.Type)))
 	}

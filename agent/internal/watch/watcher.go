@@ -3,6 +3,7 @@
 //
 // Watches carry metadata only, and only say that a copy is out of date. Copies
 // come from live reads of tracked objects, so nothing else takes up memory.
+// The exception is the watch that sees how Jobs end.
 package watch
 
 import (
@@ -15,6 +16,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/discovery"
+	batchclient "k8s.io/client-go/kubernetes/typed/batch/v1"
 	"k8s.io/client-go/metadata"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/util/workqueue"
@@ -49,6 +51,7 @@ type Watcher struct {
 	queue  workqueue.TypedRateLimitingInterface[reconcile.Request]
 	owners map[types.NamespacedName]*holdings
 	feeds  map[scope]*feed
+	jobs   jobFeed
 }
 
 // holdings are what one owner tracks.
@@ -80,6 +83,10 @@ func New(mgr manager.Manager, managedBy string) (*Watcher, error) {
 	if err != nil {
 		return nil, fmt.Errorf("making a discovery client: %w", err)
 	}
+	batchClient, err := batchclient.NewForConfigAndClient(mgr.GetConfig(), mgr.GetHTTPClient())
+	if err != nil {
+		return nil, fmt.Errorf("making a client for Jobs: %w", err)
+	}
 	w := &Watcher{
 		discovery: discoveryClient.RESTClient(),
 		reader:    mgr.GetAPIReader(),
@@ -89,6 +96,7 @@ func New(mgr manager.Manager, managedBy string) (*Watcher, error) {
 		pollEvery: 20 * time.Second,
 		owners:    map[types.NamespacedName]*holdings{},
 		feeds:     map[scope]*feed{},
+		jobs:      jobFeed{client: batchClient.RESTClient(), ends: map[types.NamespacedName]seenEnd{}},
 	}
 	w.running, w.stop = context.WithCancel(context.Background())
 	if err := mgr.Add(manager.RunnableFunc(w.run)); err != nil {

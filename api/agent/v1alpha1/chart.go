@@ -1,6 +1,9 @@
 package v1alpha1
 
-import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+import (
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+)
 
 // Chart is a Helm release that the agent keeps installed.
 // +kubebuilder:object:root=true
@@ -78,7 +81,53 @@ type Release struct {
 // ChartStatus is the state of a release.
 type ChartStatus struct {
 	InstallationStatus `json:",inline"`
+
+	// jobs are the release's Jobs with ttlSecondsAfterFinished, whose outcomes must outlast them.
+	// +optional
+	// +listType=atomic
+	Jobs []JobRun `json:"jobs,omitempty"`
 }
+
+// JobRun is what is remembered of a Job that Kubernetes deletes once it has finished.
+type JobRun struct {
+	// namespace is the Job's namespace.
+	// +required
+	Namespace string `json:"namespace"`
+
+	// name is the Job's name.
+	// +required
+	Name string `json:"name"`
+
+	// digest covers the Job's spec and annotations in the manifest. A Job with another digest is run anew.
+	// +required
+	Digest string `json:"digest"`
+
+	// uid is the Job's UID, if the agent read the Job before it went.
+	// +optional
+	UID types.UID `json:"uid,omitempty"`
+
+	// outcome is Pending until the Job is seen, then Running, then Succeeded or Failed.
+	// It is Unknown if the Job went and nothing says how it ended.
+	// +required
+	Outcome JobOutcome `json:"outcome"`
+
+	// message says why the Job failed.
+	// +optional
+	Message string `json:"message,omitempty"`
+}
+
+// JobOutcome is how far a Job has got.
+// +kubebuilder:validation:Enum=Pending;Running;Succeeded;Failed;Unknown
+type JobOutcome string
+
+// The outcomes of a Job.
+const (
+	JobPending   JobOutcome = "Pending"
+	JobRunning   JobOutcome = "Running"
+	JobSucceeded JobOutcome = "Succeeded"
+	JobFailed    JobOutcome = "Failed"
+	JobUnknown   JobOutcome = "Unknown"
+)
 
 // Assigned implements Installation.
 func (c *Chart) Assigned() *Assignment { return &c.Spec.Assignment }

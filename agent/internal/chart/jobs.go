@@ -1,0 +1,147 @@
+package chart
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"sync"
+
+	batchv1 "k8s.io/api/batch/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+
+	"pennant.dev/pennant/agent/internal/health"
+	"pennant.dev/pennant/agent/internal/helm"
+	"pennant.dev/pennant/agent/internal/impersonate"
+	"pennant.dev/pennant/agent/internal/watch"
+	agentv1 "pennant.dev/pennant/api/agent/v1alpha1"
+	"pennant.dev/pennant/messaging"
+)
+
+// expiringJob is a Job of a manifest that Kubernetes deletes once it has finished. The Chart's status remembers how it did.
+type expiringJob struct {
+	ref     watch.Ref
+	digest  string
+	checked bool
+}
+
+// expiringJobOf digests what counts as a change to the Job. Its own labels do not, since most name the chart's version.
+func expiringJobOf(object *unstructured.Unstructured) expiringJob {
+	annotations := map[string]string{}
+	maps.Copy(annotations, object.GetAnnotations())
+	maps.DeleteFunc(annotations, func(key, _ string) bool { return strings.HasPrefix(key, "meta.helm.sh/") })
+	encoded, _ := json.Marshal([]any{object.Object["spec"], annotations}) // they were decoded from JSON
+	return expiringJob{ref: watch.RefTo(object), digest: fmt.Sprintf("%.16x", sha256.Sum256(encoded)), checked: !health.Skipped(object)}
+}
+
+// runIn finds the run of this very Job, or else returns one that is pending.
+func (j expiringJob) runIn(runs []agentv1.JobRun) (run agentv1.JobRun, found bool) {
+	for _, run := range runs {
+		if run.Namespace == j.ref.Namespace && run.Name == j.ref.Name && run.Digest == j.digest {
+			return run, true
+		}
+	}
+	return agentv1.JobRun{Namespace: j.ref.Namespace, Name: j.ref.Name, Digest: j.digest, Outcome: agentv1.JobPending}, false
+}
+
+// runJobsOnce keeps a request from creating the Jobs that have already run. Call remember after
+// deploying, even if that failed: it records the Jobs that were started, so that a retry does not repeat them.
+func (p *pass) runJobsOnce(ctx context.Context, request *helm.Request) (remember func()) {
+	var (
+		mu      sync.Mutex
+		started []agentv1.JobRun
+	)
+	runs := slices.Clone(p.chart.Status.Jobs)
+	request.Finished = func(object *unstructured.Unstructured) bool {
+		if !health.Expires(object) {
+			return false
+		}
+		job := expiringJobOf(object)
+		run, found := job.runIn(runs)
+		if found && (run.Outcome != agentv1.JobPending || p.watcher.SeenJobEnd(job.ref, "") != nil) {
+			return true
+		}
+		p.watcher.ExpectJob(ctx, job.ref)
+		mu.Lock()
+		defer mu.Unlock()
+		if !found {
+			started = append(started, run)
+		}
+		return false
+	}
+	return func() {
+		if len(started) == 0 {
+			return
+		}
+		// A run that was pending for other content of the same Job can no longer be told from the new one.
+		runs = slices.DeleteFunc(runs, func(old agentv1.JobRun) bool {
+			return old.Outcome == agentv1.JobPending && slices.ContainsFunc(started, func(run agentv1.JobRun) bool {
+				return run.Namespace == old.Namespace && run.Name == old.Name
+			})
+		})
+		p.chart.Status.Jobs = append(runs, started...)
+		_ = p.Save(ctx) // the pass ends by saving again, unless other content has cut it short
+	}
+}
+
+// followJobs brings the status up to date with the Jobs of a deployed revision, and forgets any other.
+func (p *pass) followJobs(ctx context.Context, record helm.Record, objects []watch.Object) {
+	var runs []agentv1.JobRun
+	for _, object := range objects {
+		job, expires := p.memory.inventory.jobs[object.Ref]
+		if !expires {
+			continue
+		}
+		run, found := job.runIn(p.chart.Status.Jobs)
+		switch {
+		case object.Live != nil:
+			run.UID, run.Outcome, run.Message = object.Live.GetUID(), agentv1.JobRunning, ""
+			var live batchv1.Job
+			if runtime.DefaultUnstructuredConverter.FromUnstructured(object.Live.Object, &live) == nil {
+				run = ended(run, watch.EndOf(&live))
+			}
+			p.watcher.WatchJobs()
+		case !object.Missing() && !found:
+			continue
+		case !object.Missing(), run.Outcome == agentv1.JobSucceeded, run.Outcome == agentv1.JobFailed:
+		case !found && p.Previous.Versions.Release == int64(record.Revision):
+			// An agent that remembered no Jobs has looked after this revision. Its verdict stands.
+			run.Outcome = agentv1.JobSucceeded
+		default:
+			end := p.watcher.SeenJobEnd(job.ref, run.UID)
+			if end == nil {
+				end = p.watcher.RecordedJobEnd(impersonate.Agent(ctx), job.ref, run.UID, record.Created)
+			}
+			run.Outcome = agentv1.JobUnknown
+			run = ended(run, end)
+		}
+		runs = append(runs, run)
+	}
+	p.chart.Status.Jobs = runs
+}
+
+func ended(run agentv1.JobRun, end *watch.JobEnd) agentv1.JobRun {
+	switch {
+	case end == nil:
+	case end.Failed:
+		run.Outcome, run.Message = agentv1.JobFailed, messaging.Clip(end.Message)
+	default:
+		run.Outcome = agentv1.JobSucceeded
+	}
+	return run
+}
+
+// checkedJobs returns the runs that bear on health.
+func (p *pass) checkedJobs() map[watch.Ref]agentv1.JobRun {
+	runs := map[watch.Ref]agentv1.JobRun{}
+	for ref, job := range p.memory.inventory.jobs {
+		if job.checked {
+			runs[ref], _ = job.runIn(p.chart.Status.Jobs)
+		}
+	}
+	return runs
+}

@@ -1,0 +1,155 @@
+package watch
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	batchv1 "k8s.io/api/batch/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/tools/cache"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+)
+
+// jobEndLifetime is how long the end of a Job is held for its owner to read.
+const jobEndLifetime = 24 * time.Hour
+
+// failureReasons are those of the events in which the Job controller says that a Job has failed.
+var failureReasons = []string{
+	batchv1.JobReasonBackoffLimitExceeded, batchv1.JobReasonDeadlineExceeded, batchv1.JobReasonPodFailurePolicy,
+	batchv1.JobReasonFailedIndexes, batchv1.JobReasonMaxFailedIndexesExceeded,
+}
+
+// JobEnd is how a Job finished.
+type JobEnd struct {
+	Failed bool
+	// Message says why it failed.
+	Message string
+}
+
+// EndOf returns nil for a Job that has not finished.
+func EndOf(job *batchv1.Job) *JobEnd {
+	for _, c := range job.Status.Conditions {
+		switch {
+		case c.Status != corev1.ConditionTrue:
+		case c.Type == batchv1.JobFailed:
+			return &JobEnd{Failed: true, Message: cmp.Or(c.Message, c.Reason)}
+		case c.Type == batchv1.JobComplete:
+			return &JobEnd{}
+		}
+	}
+	return nil
+}
+
+// jobFeed is the one watch that carries more than metadata. A Job with ttlSecondsAfterFinished
+// may be deleted the moment that it finishes, and then no read can find out how it did.
+type jobFeed struct {
+	client cache.Getter
+	// start runs the watch from when a release first needs it, until the manager stops.
+	start    sync.Once
+	informer cache.Controller
+	// ends is guarded by the Watcher's lock.
+	ends map[types.NamespacedName]seenEnd
+}
+
+type seenEnd struct {
+	end JobEnd
+	uid types.UID
+	at  time.Time
+}
+
+// ExpectJob makes sure that the end of a Job is seen, and forgets that of any earlier Job of its name. Call it before creating the Job.
+func (w *Watcher) ExpectJob(ctx context.Context, ref Ref) {
+	w.WatchJobs()
+	ctx, cancel := context.WithTimeout(ctx, readTimeout)
+	defer cancel()
+	cache.WaitForCacheSync(ctx.Done(), w.jobs.informer.HasSynced) // without the watch, there are still the events
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	delete(w.jobs.ends, types.NamespacedName{Namespace: ref.Namespace, Name: ref.Name})
+}
+
+// SeenJobEnd returns the end that the watch saw of a Job with ttlSecondsAfterFinished, or nil. An empty UID matches any.
+func (w *Watcher) SeenJobEnd(ref Ref, uid types.UID) *JobEnd {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if seen, found := w.jobs.ends[types.NamespacedName{Namespace: ref.Namespace, Name: ref.Name}]; found && (uid == "" || uid == seen.uid) {
+		return &seen.end
+	}
+	return nil
+}
+
+// RecordedJobEnd looks for the end of a Job in its events, which outlive it by an hour or so. It returns nil if it finds none.
+// A Job whose UID is not known is told from earlier ones by the time since which it has existed.
+func (w *Watcher) RecordedJobEnd(ctx context.Context, ref Ref, uid types.UID, since time.Time) (end *JobEnd) {
+	ctx, cancel := context.WithTimeout(ctx, readTimeout)
+	defer cancel()
+	var events corev1.EventList
+	about := client.MatchingFields{"involvedObject.kind": ref.Kind, "involvedObject.name": ref.Name}
+	if w.reader.List(ctx, &events, client.InNamespace(ref.Namespace), about) != nil {
+		return nil
+	}
+	slices.SortFunc(events.Items, func(a, b corev1.Event) int { return a.CreationTimestamp.Compare(b.CreationTimestamp.Time) })
+	for _, event := range events.Items {
+		switch {
+		case uid != "" && event.InvolvedObject.UID != uid, uid == "" && event.CreationTimestamp.Time.Before(since.Truncate(time.Second)):
+		case event.Reason == "Completed":
+			end = &JobEnd{}
+		case slices.Contains(failureReasons, event.Reason):
+			end = &JobEnd{Failed: true, Message: cmp.Or(event.Message, event.Reason)}
+		}
+	}
+	return end
+}
+
+// WatchJobs starts to note the ends of Jobs, and is cheap to repeat.
+func (w *Watcher) WatchJobs() {
+	w.jobs.start.Do(func() {
+		ofReleases := func(options *metav1.ListOptions) { options.LabelSelector = ManagedByLabel + "=" + w.managedBy }
+		_, w.jobs.informer = cache.NewInformerWithOptions(cache.InformerOptions{
+			ListerWatcher: cache.NewFilteredListWatchFromClient(w.jobs.client, "jobs", metav1.NamespaceAll, ofReleases),
+			ObjectType:    &batchv1.Job{},
+			Transform:     shrinkJob,
+			Handler: cache.ResourceEventHandlerFuncs{
+				AddFunc: w.sawJob, UpdateFunc: func(_, item any) { w.sawJob(item) }, DeleteFunc: w.sawJob,
+			},
+		})
+		go w.jobs.informer.RunWithContext(w.running)
+	})
+}
+
+func shrinkJob(item any) (any, error) {
+	if job, ok := item.(*batchv1.Job); ok {
+		job.ObjectMeta = metav1.ObjectMeta{Namespace: job.Namespace, Name: job.Name, UID: job.UID, ResourceVersion: job.ResourceVersion}
+		job.Spec = batchv1.JobSpec{TTLSecondsAfterFinished: job.Spec.TTLSecondsAfterFinished}
+	}
+	return item, nil
+}
+
+// sawJob notes the end of a Job, and wakes its owner, which may already have found the Job gone.
+func (w *Watcher) sawJob(item any) {
+	job, ok := item.(*batchv1.Job)
+	if !ok || job.Spec.TTLSecondsAfterFinished == nil {
+		return
+	}
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	key, end := client.ObjectKeyFromObject(job), EndOf(job)
+	maps.DeleteFunc(w.jobs.ends, func(other types.NamespacedName, seen seenEnd) bool {
+		return other == key || time.Since(seen.at) > jobEndLifetime
+	})
+	if end == nil {
+		return
+	}
+	w.jobs.ends[key] = seenEnd{end: *end, uid: job.UID, at: time.Now()}
+	if feed := w.feeds[w.scopeOf(Ref{GroupVersionKind: batchv1.SchemeGroupVersion.WithKind("Job")})]; feed != nil {
+		for _, e := range feed.entries[job.Name] {
+			w.wake(e.owner)
+		}
+	}
+}
