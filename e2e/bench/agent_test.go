@@ -31,38 +31,20 @@ var _ = Describe("One cluster with a real agent", Ordered, ContinueOnFailure, fu
 	})
 
 	It("applies a change, reports it and repairs drift", Label("apply", "ready", "drift"), func(ctx context.Context) {
-		// The first rounds fill Helm's discovery cache, and the histories that both sides then have to prune.
-		const name, warmUp, rounds = "edited", 10, 25
-		s.helm(ctx, "install", "by-helm", s.chart, "--namespace", "by-helm", "--create-namespace")
-		app := s.newApp(ctx, name)
-		Expect(s.hub.Create(ctx, app)).To(Succeed())
-		apps, settings := watchOf[*fleetv1.App](ctx, s.hub, &fleetv1.AppList{}), watchOf[*corev1.ConfigMap](ctx, s.edge, &corev1.ConfigMapList{}, client.InNamespace(name))
-		apps.until(isReady)
-
+		e := s.startEdits(ctx)
 		var upgrades, applied, ready, repaired []time.Duration
 		for round := range warmUp + rounds {
-			text := fmt.Sprint("text-", round)
-			shown := func(setting *corev1.ConfigMap) bool { return setting.Data["text"] == text }
-
-			began := afterLull()
-			s.helm(ctx, "upgrade", "by-helm", s.chart, "--namespace", "by-helm", "--set", "text="+text)
-			upgrades = append(upgrades, time.Since(began))
-
-			began = afterLull()
-			Expect(s.hub.Patch(ctx, app, mergePatch(`{"spec":{"chart":{"values":{"text":%q}}}}`, text))).To(Succeed())
-			applied = append(applied, settings.until(shown).Sub(began))
-			ready = append(ready, apps.until(func(seen *fleetv1.App) bool { return seen.Generation == app.Generation && isReady(seen) }).Sub(began))
-
-			began = afterLull()
-			Expect(s.edge.Patch(ctx, &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: name, Name: name}}, mergePatch(`{"data":{"text":"by hand"}}`))).To(Succeed())
-			settings.until(func(setting *corev1.ConfigMap) bool { return !shown(setting) })
-			repaired = append(repaired, settings.until(shown).Sub(began))
+			upgrades = append(upgrades, e.helmUpgrade(ctx, round))
+			Expect(s.workers()).To(BeNumerically(">", 0), "apply is measured with a warm worker")
+			untilApplied, untilReady := e.edit(ctx, round)
+			applied, ready = append(applied, untilApplied), append(ready, untilReady)
+			repaired = append(repaired, e.drift(ctx, round))
 		}
 		baseline := median(upgrades[warmUp:])
 		compare("apply", median(applied[warmUp:]), baseline)
 		compare("ready", median(ready[warmUp:]), baseline)
 		compare("drift", median(repaired[warmUp:]), baseline)
-		Expect(s.Pennant(ctx, "delete", name, "--yes", "--wait")).Error().To(Succeed())
+		s.Remove(ctx, e.app.Name)
 	})
 
 	const releases = 100
@@ -92,7 +74,7 @@ var _ = Describe("One cluster with a real agent", Ordered, ContinueOnFailure, fu
 	It("installs 100 new Apps", Label("releases100"), func(ctx context.Context) {
 		before := s.cpu()
 		took := install(ctx)
-		note("releases100: the hub and the agent together used %s of CPU", s.cpu()-before)
+		note("releases100: the hub, the agent and its workers together used %s of CPU", s.cpu()-before)
 		time.Sleep(settling)
 		began := time.Now()
 		for i := range releases {
@@ -119,6 +101,8 @@ var _ = Describe("One cluster with a real agent", Ordered, ContinueOnFailure, fu
 			return seen.UID == app.UID && seen.Generation == app.Generation && isReady(seen)
 		})
 		restarted := s.memoryAtRest(ctx)
+		Eventually(ctx, s.workers).Should(BeZero())
+		workerless := s.memoryAtRest(ctx)
 
 		Expect(s.Crashes(ctx, fleet.Hub)).To(BeZero())
 		Expect(s.Crashes(ctx, edgeName)).To(BeZero())
@@ -126,6 +110,22 @@ var _ = Describe("One cluster with a real agent", Ordered, ContinueOnFailure, fu
 		note("agentMemory100, alone: %s", describeMemory(alone))
 		note("agentMemory100, beside 10,000 Secrets and 10,000 pods: %s", describeMemory(crowded))
 		note("agentMemory100, restarted beside them: %s", describeMemory(restarted))
+		note("agentMemory100, once the idle worker has exited: %s", describeMemory(workerless))
+	})
+})
+
+var _ = Describe("One cluster whose agent has no worker running", func() {
+	It("applies a change", Label("applyCold"), func(ctx context.Context) {
+		s := startOneSite(ctx, "--worker-idle-timeout=1s")
+		e := s.startEdits(ctx)
+		var upgrades, applied []time.Duration
+		for round := range warmUp + rounds {
+			upgrades = append(upgrades, e.helmUpgrade(ctx, round))
+			Eventually(ctx, s.workers).Should(BeZero())
+			untilApplied, _ := e.edit(ctx, round)
+			applied = append(applied, untilApplied)
+		}
+		compare("applyCold", median(applied[warmUp:]), median(upgrades[warmUp:]))
 	})
 })
 

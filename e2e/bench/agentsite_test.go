@@ -21,6 +21,7 @@ import (
 	"pennant.dev/pennant/e2e/cluster"
 	"pennant.dev/pennant/e2e/fleet"
 	"pennant.dev/pennant/e2e/process"
+	"pennant.dev/pennant/e2e/user"
 )
 
 const (
@@ -31,7 +32,7 @@ const (
 
 // oneSite is a hub and one agent, each on a control plane of its own.
 type oneSite struct {
-	*fleet.Fleet
+	user.User
 	hub, edge *cluster.Cluster
 	// chart is the folder of the chart that both Helm and Pennant install.
 	chart string
@@ -39,12 +40,14 @@ type oneSite struct {
 	helmPath string
 }
 
-func startOneSite(ctx context.Context) *oneSite {
+func startOneSite(ctx context.Context, agentArgs ...string) *oneSite {
 	GinkgoHelper()
-	f, err := fleet.Start(ctx, fleet.Options{Dir: GinkgoT().TempDir(), Progress: GinkgoWriter, Members: []fleet.Member{{Name: edgeName}}})
+	f, err := fleet.Start(ctx, fleet.Options{
+		Dir: GinkgoT().TempDir(), Progress: GinkgoWriter, Members: []fleet.Member{{Name: edgeName, Args: agentArgs}},
+	})
 	Expect(err).NotTo(HaveOccurred())
 	DeferCleanup(f.Close)
-	s := &oneSite{Fleet: f, hub: f.Cluster(fleet.Hub), edge: f.Cluster(edgeName), chart: filepath.Join("testdata", "setting")}
+	s := &oneSite{User: user.User{Fleet: f}, hub: f.Cluster(fleet.Hub), edge: f.Cluster(edgeName), chart: filepath.Join("testdata", "setting")}
 	s.helmPath, err = checkout.Tool(ctx, "helm")
 	Expect(err).NotTo(HaveOccurred())
 	Eventually(ctx, func() (string, error) {
@@ -62,19 +65,22 @@ func (s *oneSite) helm(ctx context.Context, args ...string) {
 // newApp uploads the chart to the hub, and returns an App for it that has yet to be created.
 func (s *oneSite) newApp(ctx context.Context, name string) *fleetv1.App {
 	GinkgoHelper()
-	Expect(s.Pennant(ctx, "apply", "upload", "--chart", s.chart, "--selector", "nowhere=true")).Error().To(Succeed())
-	var upload fleetv1.App
-	Expect(s.hub.Get(ctx, client.ObjectKey{Namespace: metav1.NamespaceDefault, Name: "upload"}, &upload)).To(Succeed())
 	return &fleetv1.App{
 		ObjectMeta: metav1.ObjectMeta{Namespace: metav1.NamespaceDefault, Name: name},
 		Spec: fleetv1.AppSpec{
 			Clusters: fleetv1.ClusterSelector{All: true},
-			Content:  fleetv1.Content{Chart: &fleetv1.Chart{Digest: upload.Spec.Chart.Digest, Values: &runtime.RawExtension{Raw: []byte("{}")}}},
+			Content:  fleetv1.Content{Chart: &fleetv1.Chart{Digest: s.Upload(ctx, s.chart), Values: &runtime.RawExtension{Raw: []byte("{}")}}},
 		},
 	}
 }
 
-// cpu returns the time that the hub and the agent have used.
+// workers counts the agent's worker processes.
+func (s *oneSite) workers() (int, error) {
+	usage, err := s.Usage(edgeName)
+	return usage.Children, err
+}
+
+// cpu returns the time that the hub, the agent and its workers have used.
 func (s *oneSite) cpu() (total time.Duration) {
 	GinkgoHelper()
 	for _, program := range []string{fleet.Hub, edgeName} {
@@ -85,7 +91,7 @@ func (s *oneSite) cpu() (total time.Duration) {
 	return total
 }
 
-// memoryAtRest returns the agent's highest reading in ten seconds, once it has settled.
+// memoryAtRest returns the highest reading of the agent and its workers in ten seconds, once they have settled.
 func (s *oneSite) memoryAtRest(ctx context.Context) (highest process.Usage) {
 	GinkgoHelper()
 	time.Sleep(settling)
@@ -100,8 +106,8 @@ func (s *oneSite) memoryAtRest(ctx context.Context) (highest process.Usage) {
 }
 
 func describeMemory(usage process.Usage) string {
-	return fmt.Sprintf("%.1f MiB, of which %.1f are pages of the executable; at most %.1f since it started",
-		mebibytes(usage.Resident), mebibytes(usage.Mapped), mebibytes(usage.Peak))
+	return fmt.Sprintf("%.1f MiB with %d workers, of which %.1f are pages of the executable; the agent's own peak is %.1f",
+		mebibytes(usage.Resident), usage.Children, mebibytes(usage.Mapped), mebibytes(usage.Peak))
 }
 
 // crowd adds Secrets, and as many pods, that have nothing to do with any App. The pods are never scheduled.

@@ -22,6 +22,7 @@ type row struct {
 
 var rows = []row{
 	{name: "apply", unit: "s", factor: 0.4, versus: "helm upgrade"},
+	{name: "applyCold", unit: "s", factor: 1, versus: "helm upgrade"},
 	{name: "ready", unit: "s", factor: 1, versus: "helm upgrade"},
 	{name: "drift", unit: "s", factor: 1, versus: "helm upgrade"},
 	{name: "releases100", unit: "s", factor: 0.25, versus: "a loop of helm install"},

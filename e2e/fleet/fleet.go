@@ -60,6 +60,8 @@ type Member struct {
 	Token string
 	// Values are further arguments to --set.
 	Values []string
+	// Args are added to those that the chart gives a local agent.
+	Args []string
 }
 
 // Fleet is a running hub and its members. It is safe for concurrent use.

@@ -29,7 +29,7 @@ func (f *Fleet) InstallHub(ctx context.Context, values ...string) error {
 
 // Join installs and starts the agent of a member whose cluster is running, with a new token.
 func (f *Fleet) Join(ctx context.Context, member Member) error {
-	agent := program{name: member.Name, cluster: f.Cluster(member.Name)}
+	agent := program{name: member.Name, cluster: f.Cluster(member.Name), args: member.Args}
 	if member.OnHub {
 		agent.cluster = f.Cluster(Hub)
 	}

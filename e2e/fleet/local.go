@@ -126,7 +126,7 @@ func (l *localProvider) configure(ctx context.Context, p program, local *localPr
 		return err
 	}
 	local.Env = []string{"KUBECONFIG=" + kubeconfig, fmt.Sprintf("GOMEMLIMIT=%d000000", pod.Containers[0].Resources.Limits.Memory().Value()>>20)}
-	local.Args = slices.Concat(pod.Containers[0].Args, []string{"--health-address=" + local.health.String()})
+	local.Args = slices.Concat(pod.Containers[0].Args, p.args, []string{"--health-address=" + local.health.String()})
 	if p.name == Hub {
 		local.Args = append(local.Args, "--listen="+l.broker.String())
 	}

@@ -79,7 +79,7 @@ func (f *Fleet) Metrics(ctx context.Context, name string) (string, error) {
 	return local.get(ctx, "/metrics")
 }
 
-// Usage returns the memory and CPU time of the hub, or of a member's agent, in a local fleet.
+// Usage returns the memory and CPU time of the hub, or of a member's agent and its workers, in a local fleet.
 func (f *Fleet) Usage(name string) (process.Usage, error) {
 	local, err := f.localProgram(name)
 	if err != nil {

@@ -50,6 +50,8 @@ type program struct {
 	// name is Hub or the member's name.
 	name    string
 	cluster *cluster.Cluster
+	// args are the member's Args.
+	args []string
 }
 
 // chart is the name of the program's chart, and also of its binary, image, release, Deployment and ServiceAccount.
