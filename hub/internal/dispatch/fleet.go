@@ -39,6 +39,8 @@ type Options struct {
 	// Interval is the standard time between heartbeats.
 	Interval time.Duration
 	Clock    clock.WithTicker
+	// PreviousLeader returns when the leader before this one led.
+	PreviousLeader func() presence.Leadership
 
 	// Nudge tells an agent to pull.
 	Nudge func(cluster string)
@@ -162,7 +164,11 @@ func (f *Fleet) appsChanged(m *member) {
 }
 
 func (f *Fleet) resume(cluster *fleetv1.Cluster, fleetSize int) *member {
-	return newMember(cluster, presence.Resume(&cluster.Status, presence.Interval(cluster, f.Interval, fleetSize), f.Clock.Now()))
+	tracker := presence.Resume(&cluster.Status, presence.Interval(cluster, f.Interval, fleetSize), f.Clock.Now())
+	if f.PreviousLeader != nil {
+		tracker.Inherit(&cluster.Status, f.PreviousLeader(), fleetSize)
+	}
+	return newMember(cluster, tracker)
 }
 
 func (f *Fleet) target(app agentv1.AppReference) *target {

@@ -14,7 +14,7 @@ import (
 // Cut makes a connected cluster silent at once, as is right when its key is revoked.
 func (t *Tracker) Cut() {
 	if t.Connected {
-		t.Connected, t.Conflict, t.LastSeen, t.rivalry = false, false, t.heard.Truncate(time.Second), rivalry{}
+		t.Connected, t.Conflict, t.LastSeen, t.rivalry = false, false, t.seen.Truncate(time.Second), rivalry{}
 	}
 }
 

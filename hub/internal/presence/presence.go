@@ -43,7 +43,8 @@ func (s State) Reachable() bool { return s.Connected && !s.Conflict && s.APIErro
 // Tracker follows one cluster.
 type Tracker struct {
 	State
-	heard time.Time
+	// heard is when the last heartbeat came, or else when this leader began to listen. seen is never later than that heartbeat.
+	heard, seen time.Time
 	// interval is the one that the agent was last told, and so keeps to.
 	interval time.Duration
 	leader   string
@@ -79,7 +80,8 @@ func failure(status *fleetv1.ClusterStatus, conditionType string) string {
 
 // Beat notes a heartbeat, and the interval given in reply.
 func (t *Tracker) Beat(heartbeat messaging.Heartbeat, interval time.Duration, now time.Time) {
-	t.Connected, t.LastSeen, t.heard, t.interval = true, time.Time{}, now, interval
+	t.Connected, t.LastSeen, t.interval = true, time.Time{}, interval
+	t.heard, t.seen = now, now
 	if t.noteIdentity(heartbeat, now); t.Conflict {
 		return
 	}

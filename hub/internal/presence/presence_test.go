@@ -59,6 +59,21 @@ var _ = Describe("A tracker", func() {
 		Expect(tracker.Expire(at(1031))).To(BeTrue())
 	})
 
+	DescribeTable("dates a cluster that a new leader never hears no later than its last heartbeat", func(since, until, lastSeen int) {
+		status := &fleetv1.ClusterStatus{Conditions: []metav1.Condition{
+			{Type: fleetv1.ConditionConnected, Status: metav1.ConditionTrue, LastTransitionTime: metav1.NewTime(at(100))},
+		}}
+		tracker = presence.Resume(status, interval, at(9000))
+		tracker.Inherit(status, presence.Leadership{Since: at(since), Until: at(until)}, 0)
+
+		Expect(tracker.Expire(at(9031))).To(BeTrue())
+		Expect(tracker.LastSeen).To(Equal(at(lastSeen)))
+	},
+		Entry("by the silence that the last leader would have noticed", 0, 1000, 965),
+		Entry("by when it connected, if that is later", 0, 110, 95),
+		Entry("by when it connected, if the last leader ran too briefly to notice a silence", 8000, 8020, 95),
+	)
+
 	It("believes the leading process over a standby, until the leader has gone", func() {
 		standby := messaging.Heartbeat{Process: "b", Pulse: messaging.Pulse{APIError: "timed out"}}
 

@@ -20,6 +20,7 @@ import (
 	"pennant.dev/pennant/hub/internal/broker"
 	"pennant.dev/pennant/hub/internal/broker/callout"
 	"pennant.dev/pennant/hub/internal/certificate"
+	"pennant.dev/pennant/hub/internal/presence"
 )
 
 // replica is one process's place among those of the hub. It is the lock that leader
@@ -34,6 +35,8 @@ type replica struct {
 	// leader is the last holder seen, and this replica only once it has written the Lease.
 	leader  string
 	deposed chan struct{}
+	// own is zero until this process has written the Lease, and previous is what the Lease said before.
+	own, previous presence.Leadership
 }
 
 func newReplica(ctx context.Context, restConfig *rest.Config, live client.Client, options Options) (r *replica, err error) {
@@ -69,6 +72,9 @@ func (o *Options) holder() string {
 // Get implements resourcelock.Interface.
 func (r *replica) Get(ctx context.Context) (*resourcelock.LeaderElectionRecord, []byte, error) {
 	record, raw, err := r.Interface.Get(ctx)
+	if err == nil {
+		r.notePrevious(record)
+	}
 	if err == nil && record.HolderIdentity != "" && record.HolderIdentity != r.Identity() {
 		r.heldBy(record.HolderIdentity)
 	}

@@ -93,7 +93,7 @@ func assemble(mgr manager.Manager, self *replica, live client.Client, grants *gr
 	fleet, err := status.Setup(mgr, dispatch.Options{
 		Namespace: options.Namespace,
 		Cache:     mgr.GetCache(), Blobs: blobs, Grants: grants, Interval: options.Heartbeat, Clock: now, Nudge: wire.nudger(messaging.Nudge),
-		Announce: announcer.Unless, KeyOffered: rotator.Offer,
+		Announce: announcer.Unless, KeyOffered: rotator.Offer, PreviousLeader: self.previousLeadership,
 	})
 	if err != nil {
 		return err

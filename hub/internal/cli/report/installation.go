@@ -85,7 +85,7 @@ func (s *Silence) describe(now time.Time) string {
 	case fleetv1.ReasonIdentityConflict:
 		return "identity conflict: two clusters use its key"
 	case fleetv1.ReasonAPIUnavailable:
-		return sentence("agent connected, API server down", prefixed("last answered ", ago(s.LastSeen, now)))
+		return sentence("agent connected, API server down", prefixed("reported ", ago(s.LastSeen, now)))
 	}
 	return sentence("silent", prefixed("last seen ", ago(s.LastSeen, now)))
 }

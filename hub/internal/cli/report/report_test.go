@@ -160,7 +160,7 @@ edge-1: Ready
 			Type: fleetv1.ConditionAPIAvailable, Status: metav1.ConditionFalse, Message: "connection refused", LastTransitionTime: metav1.NewTime(now.Add(-time.Minute)),
 		}
 		Expect(text(report.ExplainCluster(&down, nil, now), false)).To(HavePrefix(
-			`Cluster edge-1 is Unknown: agent connected, API server down; last answered 60s ago.
+			`Cluster edge-1 is Unknown: agent connected, API server down; reported 60s ago.
 
 edge-1: Unknown (APIUnavailable)
   Why: connection refused
