@@ -93,7 +93,8 @@ type ClusterStatus struct {
 	// +listMapKey=type
 	Conditions []metav1.Condition `json:"conditions,omitempty"`
 
-	// lastSeen is when a silent cluster was last heard. It is absent while connected.
+	// lastSeen is when a silent cluster was last heard. It is absent while connected. If the cluster
+	// went silent while no hub ran, it is the latest time that the hub can be sure of.
 	// +optional
 	LastSeen *metav1.Time `json:"lastSeen,omitempty"`
 

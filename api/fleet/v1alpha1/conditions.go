@@ -108,6 +108,8 @@ const (
 	ReasonAPIUnavailable = "APIUnavailable"
 	// ReasonBootstrapped means that the agent's CRDs are established.
 	ReasonBootstrapped = "Bootstrapped"
+	// ReasonInvalidTimeZone means that the Cluster's spec.timeZone is not a known time zone.
+	ReasonInvalidTimeZone = "InvalidTimeZone"
 	// ReasonBootstrapFailed means that the agent could not establish its CRDs.
 	ReasonBootstrapFailed = "BootstrapFailed"
 	// ReasonClockSkew means that the agent's clock is a minute or more from the hub's.

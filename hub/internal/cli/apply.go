@@ -194,10 +194,6 @@ func (s *session) announce(kind, name, outcome string) {
 	terminal.Linef(s.out, "%s/%s %s", strings.ToLower(kind), name, outcome)
 }
 
-func serverSideApply(ctx context.Context, hub *kube.Cluster, object *unstructured.Unstructured, options ...client.ApplyOption) error {
-	return hub.Apply(ctx, client.ApplyConfigurationFromUnstructured(object), append(options, client.ForceOwnership)...)
-}
-
 // rehearse asks the API server whether it would take the object.
 func rehearse(ctx context.Context, hub *kube.Cluster, object *unstructured.Unstructured) error {
 	refusal := serverSideApply(ctx, hub, object.DeepCopy(), client.DryRunAll)
@@ -239,10 +235,13 @@ func applyObject(ctx context.Context, hub *kube.Cluster, object *unstructured.Un
 	return newChange(live, applied), nil
 }
 
+// applyManagers are the field managers whose fields a file replaces.
+var applyManagers = sets.New(kube.FieldManager, "kubectl-client-side-apply")
+
 // takeOver returns a patch, or nil, that makes apply the owner of what `kubectl apply`
 // and `pennant apply NAME` wrote. Only then does leaving a field out of a file remove it.
 func takeOver(live *unstructured.Unstructured) ([]byte, error) {
-	return csaupgrade.UpgradeManagedFieldsPatch(live, sets.New(kube.FieldManager, "kubectl-client-side-apply"), kube.FieldManager)
+	return csaupgrade.UpgradeManagedFieldsPatch(live, applyManagers, kube.FieldManager)
 }
 
 // lookUp returns the stored counterpart of an object, or nil.

@@ -11,6 +11,7 @@ import (
 	"pennant.dev/pennant/hub/internal/dispatch"
 	"pennant.dev/pennant/hub/internal/presence"
 	"pennant.dev/pennant/hub/internal/rollout"
+	"pennant.dev/pennant/messaging/window"
 )
 
 // ofCluster returns the status that a Cluster should have.
@@ -35,7 +36,8 @@ func ofCluster(cluster *fleetv1.Cluster, view dispatch.ClusterView, now time.Tim
 	}
 	link := connected(cluster, view.Presence)
 	api, crds := apiAvailable(link, view.Presence), bootstrapped(view.Presence)
-	setConditions(&status.Conditions, cluster.Generation, now, link, api, crds, clusterReady(cluster.Name, api, crds, view))
+	ready := withTimeZone(clusterReady(cluster.Name, api, crds, view), cluster.Spec.TimeZone)
+	setConditions(&status.Conditions, cluster.Generation, now, link, api, crds, ready)
 	return status
 }
 
@@ -117,4 +119,16 @@ func clusterReady(name string, api, crds metav1.Condition, view dispatch.Cluster
 	default:
 		return condition(is, metav1.ConditionTrue, fleetv1.ReasonReady, "The cluster is connected, and every App on it is ready")
 	}
+}
+
+// withTimeZone reports an unknown time zone in Ready. A graver reason, such as silence, stays.
+func withTimeZone(ready metav1.Condition, zone string) metav1.Condition {
+	switch _, err := window.Zone(zone); {
+	case err == nil:
+	case ready.Reason != fleetv1.ReasonReady && ready.Reason != fleetv1.ReasonAppsNotReady:
+		ready.Message += ". Also, spec." + err.Error()
+	default:
+		return condition(ready.Type, metav1.ConditionFalse, fleetv1.ReasonInvalidTimeZone, "spec."+err.Error())
+	}
+	return ready
 }

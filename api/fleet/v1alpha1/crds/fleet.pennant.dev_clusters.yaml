@@ -562,8 +562,9 @@ spec:
                 description: inputs is the digest of what serial was given for.
                 type: string
               lastSeen:
-                description: lastSeen is when a silent cluster was last heard. It
-                  is absent while connected.
+                description: |-
+                  lastSeen is when a silent cluster was last heard. It is absent while connected. If the cluster
+                  went silent while no hub ran, it is the latest time that the hub can be sure of.
                 format: date-time
                 type: string
               observedGeneration:

@@ -73,7 +73,11 @@ func (o Object) Refused(err error) error {
 }
 
 // Cause is one field that the API server found invalid.
-type Cause struct{ Field, Message string }
+type Cause struct {
+	Field, Message string
+	// Null is true if the field is invalid for being null.
+	Null bool
+}
 
 func (c Cause) String() string { return c.Field + ": " + c.Message }
 
@@ -90,13 +94,14 @@ func Causes(err error) []Cause {
 			continue
 		}
 		message := strings.Replace(cause.Message, cause.Field+" in body ", "", 1)
-		if strings.HasPrefix(message, `Invalid value: "null"`) {
+		null := strings.HasPrefix(message, `Invalid value: "null"`)
+		if null {
 			message = "has no value; give it one, such as {} for a map with every default, or remove it"
 		}
 		for _, noise := range []string{"Invalid value: ", `"object": `, `"string": `} {
 			message = strings.TrimPrefix(message, noise)
 		}
-		causes = append(causes, Cause{Field: cause.Field, Message: message})
+		causes = append(causes, Cause{Field: cause.Field, Message: message, Null: null})
 	}
 	return causes
 }

@@ -145,6 +145,11 @@ func (o *Object) load(value any, namespace Namespace) error {
 	for _, field := range serverFields {
 		unstructured.RemoveNestedField(content, "metadata", field)
 	}
+	if o.GetKind() == "Cluster" {
+		if err := o.checkCluster(); err != nil {
+			return err
+		}
+	}
 	if err := o.checkFields(kind.empty()); err != nil {
 		return err
 	}

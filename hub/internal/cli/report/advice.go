@@ -92,9 +92,11 @@ var adviceByReason = map[string]advice{
 	fleetv1.ReasonUnclaimed:      do("It keeps running, untouched. To manage it again, apply an App named {app} in namespace {namespace} that selects the cluster. Or remove it.", "pennant delete {app} -n {namespace} --unclaimed --cluster {cluster}"),
 
 	// The cluster.
-	fleetv1.ReasonNotJoined:       do("Install its agent. If one is installed, check why it has not enrolled.", "pennant join {cluster} --cluster-context CONTEXT", siteCheck),
-	fleetv1.ReasonSilent:          do("This is no failure: its workloads keep running, and it catches up on its return. If it should be online, check its link to the hub and its agent.", siteCheck),
-	fleetv1.ReasonAPIUnavailable:  do("The link and the agent are fine; look at that cluster's control plane. The agent resumes by itself.", "kubectl get --raw '/readyz?verbose'   # on {cluster}"),
+	fleetv1.ReasonNotJoined:      do("Install its agent. If one is installed, check why it has not enrolled.", "pennant join {cluster} --cluster-context CONTEXT", siteCheck),
+	fleetv1.ReasonSilent:         do("This is no failure: its workloads keep running, and it catches up on its return. If it should be online, check its link to the hub and its agent.", siteCheck),
+	fleetv1.ReasonAPIUnavailable: do("The link and the agent are fine; look at that cluster's control plane. The agent resumes by itself.", "kubectl get --raw '/readyz?verbose'   # on {cluster}"),
+	fleetv1.ReasonInvalidTimeZone: do("Set spec.timeZone to an IANA name such as Europe/Lisbon. Until then, Apps with windows do not change there.",
+		"kubectl edit clusters.fleet.pennant.dev {cluster}"),
 	fleetv1.ReasonBootstrapFailed: do("The agent cannot create its CRDs. Check that it is still bound to cluster-admin, and that no admission policy refuses them.", agentLog),
 	fleetv1.ReasonClockSkew:       do("Set the clocks of its nodes, as with NTP. Presence and access do not depend on them, but windows and cordons open and end by the agent's clock."),
 	fleetv1.ReasonAppsNotReady:    do("See which Apps, and why.", "pennant explain --cluster {cluster}"),

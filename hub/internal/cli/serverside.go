@@ -1,0 +1,96 @@
+package cli
+
+import (
+	"context"
+	"encoding/json"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"pennant.dev/pennant/hub/internal/cli/input"
+	"pennant.dev/pennant/hub/internal/cli/kube"
+	"pennant.dev/pennant/hub/internal/document"
+)
+
+// serverSideApply applies an object, and updates it from the reply. Its only option may be client.DryRunAll.
+func serverSideApply(ctx context.Context, hub *kube.Cluster, object *unstructured.Unstructured, dryRun ...client.ApplyOption) error {
+	if object.GetKind() == clusterKind.name {
+		live, err := lookUp(ctx, hub, object)
+		if err != nil {
+			return err
+		}
+		keepOthersValues(object, live)
+	}
+	apply := func() error {
+		return hub.Apply(ctx, client.ApplyConfigurationFromUnstructured(object), append(dryRun, client.ForceOwnership)...)
+	}
+	refusal := apply()
+	patch := removeEmptiedMaps(object, refusal)
+	switch {
+	case patch == nil:
+		return refusal
+	case len(dryRun) > 0:
+		return nil
+	}
+	if err := hub.Patch(ctx, object.DeepCopy(), patch); err != nil {
+		return err
+	}
+	return apply()
+}
+
+// removeEmptiedMaps returns a patch that gets round a fault of server-side apply, or nil if the refusal has another cause.
+// When an apply removes the last key of a map that stays, the API server makes the map null, and then refuses that null.
+func removeEmptiedMaps(object *unstructured.Unstructured, refusal error) client.Patch {
+	causes, removals := input.Causes(refusal), document.Map{}
+	for _, cause := range causes {
+		path := strings.Split(cause.Field, ".")
+		given, found, _ := unstructured.NestedFieldNoCopy(object.Object, path...)
+		entries, isMap := given.(document.Map)
+		if !cause.Null || strings.Contains(cause.Field, "[") || found && (!isMap || len(entries) > 0) {
+			return nil
+		}
+		_ = unstructured.SetNestedField(removals, nil, path...) // no cause lies within another, since each is null
+	}
+	if len(causes) == 0 {
+		return nil
+	}
+	encoded, _ := json.Marshal(removals) // it holds only maps and nulls
+	return client.RawPatch(types.MergePatchType, encoded)
+}
+
+// keepOthersValues adds to a Cluster the maps that hold values which others have set, as with kubectl patch.
+// Server-side apply would otherwise remove a map that an earlier apply made, and those values with it.
+func keepOthersValues(cluster, live *unstructured.Unstructured) {
+	if live == nil {
+		return
+	}
+	for _, entry := range live.GetManagedFields() {
+		var owned document.Map
+		if applyManagers.Has(entry.Manager) || entry.FieldsV1 == nil || json.Unmarshal(entry.FieldsV1.Raw, &owned) != nil {
+			continue
+		}
+		values, _, _ := unstructured.NestedMap(owned, "f:spec", "f:values")
+		if maps := mapsAround(values); maps != nil {
+			cluster.Object = document.Merge(document.Map{"spec": document.Map{"values": maps}}, cluster.Object)
+		}
+	}
+}
+
+// mapsAround turns a map's managed fields into the nested, empty maps that lead to the values among them. It is nil if there are none.
+func mapsAround(fields document.Map) document.Map {
+	maps, found := document.Map{}, false
+	for field, below := range fields {
+		key, isField := strings.CutPrefix(field, "f:")
+		if children, _ := below.(document.Map); isField && len(children) == 0 {
+			found = true
+		} else if nested := mapsAround(children); isField && nested != nil {
+			maps[key], found = nested, true
+		}
+	}
+	if !found {
+		return nil
+	}
+	return maps
+}
