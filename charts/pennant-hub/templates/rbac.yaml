@@ -78,7 +78,7 @@ rules:
       - clustergrants.fleet.pennant.dev
       - clusters.fleet.pennant.dev
       - jointokens.fleet.pennant.dev
-    verbs: [get, create, patch]
+    verbs: [get, watch, create, patch]
   - apiGroups: [events.k8s.io]
     resources: [events]
     verbs: [create, patch]

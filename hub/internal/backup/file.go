@@ -12,6 +12,9 @@ import (
 	"filippo.io/age"
 	"filippo.io/age/armor"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"pennant.dev/pennant/messaging"
+	"pennant.dev/pennant/messaging/crd"
 )
 
 const (
@@ -107,6 +110,10 @@ func decode(lines *json.Decoder) (*Backup, error) {
 	}
 	if b.Format != format {
 		return nil, fmt.Errorf("its format is %.60q, and this program reads %s; use the version of pennant that wrote it", b.Format, format)
+	}
+	// This program's CRDs would drop the fields that they lack.
+	if crd.Newer(b.Version, messaging.Version) {
+		return nil, fmt.Errorf("pennant %.60s wrote it, and this is %s; use that version or a newer one", b.Version, messaging.Version)
 	}
 	for {
 		object := &unstructured.Unstructured{}

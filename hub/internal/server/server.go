@@ -45,7 +45,7 @@ func run(ctx context.Context, restConfig *rest.Config, options Options) error {
 		return err
 	}
 	ctx = log.IntoContext(ctx, log.FromContext(ctx))
-	live, err := client.New(restConfig, client.Options{Scheme: crds.Scheme()})
+	live, err := client.NewWithWatch(restConfig, client.Options{Scheme: crds.Scheme()})
 	if err != nil {
 		return fmt.Errorf("connecting to the API server: %w", err)
 	}
@@ -70,6 +70,9 @@ func run(ctx context.Context, restConfig *rest.Config, options Options) error {
 	mgr, err := newManager(restConfig, self, grants, options)
 	if err != nil {
 		return fmt.Errorf("setting up the manager: %w", err)
+	}
+	if err := mgr.Add(crds.Repairer{Client: live}); err != nil {
+		return fmt.Errorf("setting up the repair of CRDs: %w", err)
 	}
 	if err := assemble(mgr, self, live, grants, certificates, options); err != nil {
 		return fmt.Errorf("setting up the controllers: %w", err)
