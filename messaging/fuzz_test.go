@@ -95,8 +95,8 @@ func (*sink) Desired(context.Context, string, DesiredRequest) (Desired, error) {
 	return Desired{Assignments: []Assignment{{Content: []byte("content")}}}, nil
 }
 
-func (*sink) Blob(context.Context, string, BlobRequest) ([]byte, error) {
-	return make([]byte, 1000), nil
+func (*sink) Blob(context.Context, string, BlobRequest) (blob.Part, error) {
+	return blob.Whole(make([]byte, 1000)), nil
 }
 
 func FuzzRequest(f *testing.F) {

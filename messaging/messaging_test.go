@@ -79,7 +79,7 @@ var _ = ginkgo.Describe("What a newer peer sends", func() {
 var _ = ginkgo.Describe("Pulling a blob", func() {
 	data := []byte(strings.Repeat("0123456789", 50_000))
 	from := func(source []byte) func(context.Context, int) (blob.Chunk, error) {
-		return func(_ context.Context, offset int) (blob.Chunk, error) { return blob.Cut(source, offset) }
+		return func(_ context.Context, offset int) (blob.Chunk, error) { return blob.Whole(source).Cut(offset) }
 	}
 
 	ginkgo.It("gathers its chunks", func(ctx ginkgo.SpecContext) {

@@ -116,7 +116,7 @@ func ServePreviews(ctx context.Context, conn *nats.Conn, hub PreviewHub) error {
 			if err != nil {
 				return nil, err
 			}
-			return chunkReply(data, request.Offset, request.Limit)
+			return chunkReply(blob.Whole(data), request.Offset, request.Limit)
 		},
 	})
 }

@@ -16,8 +16,8 @@ type Hub interface {
 	// Report takes a report, and the digest that the agent will name it by.
 	Report(ctx context.Context, cluster, digest string, report Report) (Advice, error)
 	Desired(ctx context.Context, cluster string, request DesiredRequest) (Desired, error)
-	// Blob returns the whole blob, if it is part of the cluster's own state.
-	Blob(ctx context.Context, cluster string, request BlobRequest) ([]byte, error)
+	// Blob returns the part of a blob that holds the request's offset, if the blob belongs to the cluster's own state.
+	Blob(ctx context.Context, cluster string, request BlobRequest) (blob.Part, error)
 }
 
 // Registrar enrols agents.
@@ -78,16 +78,16 @@ func blobHandler(hub Hub) handler {
 		if err != nil {
 			return nil, err
 		}
-		data, err := hub.Blob(ctx, cluster, request)
+		part, err := hub.Blob(ctx, cluster, request)
 		if err != nil {
 			return nil, err
 		}
-		return chunkReply(data, request.Offset, request.Limit)
+		return chunkReply(part, request.Offset, request.Limit)
 	}
 }
 
-func chunkReply(data []byte, offset, limit int) (*nats.Msg, error) {
-	chunk, err := blob.Cut(data, offset)
+func chunkReply(part blob.Part, offset, limit int) (*nats.Msg, error) {
+	chunk, err := part.Cut(offset)
 	if err != nil {
 		return nil, Errorf(CodeInvalid, "%v", err)
 	}

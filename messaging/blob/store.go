@@ -107,23 +107,41 @@ func (s Store) Get(ctx context.Context, digest string) ([]byte, error) {
 		return nil, fmt.Errorf("%.80q is %w", digest, ErrNotFound)
 	}
 	var data []byte
-	for part, count := 0, 1; part < count; part++ {
-		var secret corev1.Secret
-		if err := s.Client.Get(ctx, s.key(digest, part), &secret); apierrors.IsNotFound(err) {
-			return nil, fmt.Errorf("%s is %w in namespace %s", digest, ErrNotFound, s.Namespace)
-		} else if err != nil {
-			return nil, fmt.Errorf("reading %s: %w", digest, err)
+	for number, count := 0, 1; number < count; number++ {
+		part, err := s.GetPart(ctx, digest, number)
+		if err != nil {
+			return nil, err
 		}
-		if part == 0 {
-			size := sizeOf(&secret)
-			data, count = make([]byte, 0, size), parts(size)
+		if number == 0 {
+			data, count = make([]byte, 0, part.Size), parts(part.Size)
 		}
-		data = append(data, secret.Data[dataKey]...)
+		data = append(data, part.Data...)
 	}
 	if Digest(data) != digest {
 		return nil, fmt.Errorf("%s is %w in namespace %s: its Secrets hold something else", digest, ErrNotFound, s.Namespace)
 	}
 	return data, nil
+}
+
+// Part is the piece of a blob that one Secret holds.
+type Part struct {
+	Data []byte
+	// Start is the offset of Data in the blob, and Size is that of the whole blob.
+	Start, Size int
+}
+
+// PartAt returns the number of the part that holds the byte at an offset.
+func PartAt(offset int) int { return offset / partSize }
+
+// GetPart returns one part of a blob, or ErrNotFound. Whoever gathers the parts must check the digest.
+func (s Store) GetPart(ctx context.Context, digest string, number int) (Part, error) {
+	var secret corev1.Secret
+	if err := s.Client.Get(ctx, s.key(digest, number), &secret); apierrors.IsNotFound(err) {
+		return Part{}, fmt.Errorf("%s is %w in namespace %s", digest, ErrNotFound, s.Namespace)
+	} else if err != nil {
+		return Part{}, fmt.Errorf("reading %s: %w", digest, err)
+	}
+	return Part{Data: secret.Data[dataKey], Start: number * partSize, Size: sizeOf(&secret)}, nil
 }
 
 // Has says whether a blob has been stored, without reading it.

@@ -15,12 +15,16 @@ type Chunk struct {
 	Size int
 }
 
-// Cut returns the chunk of a blob that starts at offset.
-func Cut(data []byte, offset int) (Chunk, error) {
-	if offset < 0 || offset > len(data) {
-		return Chunk{}, fmt.Errorf("offset %d lies outside a blob of %d bytes", offset, len(data))
+// Whole returns all of a blob as one part.
+func Whole(data []byte) Part { return Part{Data: data, Size: len(data)} }
+
+// Cut returns the chunk that starts at an offset in the blob. It ends no later than the part does.
+func (p Part) Cut(offset int) (Chunk, error) {
+	if offset < p.Start || offset > p.Start+len(p.Data) {
+		return Chunk{}, fmt.Errorf("offset %d lies outside a blob of %d bytes", offset, p.Size)
 	}
-	return Chunk{Data: data[offset:min(len(data), offset+ChunkSize)], Size: len(data)}, nil
+	rest := p.Data[offset-p.Start:]
+	return Chunk{Data: rest[:min(len(rest), ChunkSize)], Size: p.Size}, nil
 }
 
 // Pull gathers a blob, one chunk at a time, and checks it against its digest.

@@ -7,6 +7,7 @@ import (
 
 	"pennant.dev/pennant/hub/internal/presence"
 	"pennant.dev/pennant/messaging"
+	"pennant.dev/pennant/messaging/blob"
 )
 
 // rideAlong is how many bytes of content go with desired state, and so save a
@@ -135,10 +136,10 @@ func (f *Fleet) Desired(ctx context.Context, cluster string, request messaging.D
 }
 
 // Blob implements messaging.Hub. A cluster gets only what it has been assigned.
-func (f *Fleet) Blob(ctx context.Context, cluster string, request messaging.BlobRequest) ([]byte, error) {
+func (f *Fleet) Blob(ctx context.Context, cluster string, request messaging.BlobRequest) (blob.Part, error) {
 	m, err := f.lock(cluster)
 	if err != nil {
-		return nil, err
+		return blob.Part{}, err
 	}
 	s := *cmp.Or(m.slots[request.App], &slot{})
 	reported := m.reported != ""
@@ -146,13 +147,13 @@ func (f *Fleet) Blob(ctx context.Context, cluster string, request messaging.Blob
 
 	switch content, assigned := s.assigned(); {
 	case assigned && slices.Contains(content.blobs, request.Digest):
-		return f.archives.get(ctx, request.App.Namespace, request.Digest)
+		return f.archives.get(ctx, request.App.Namespace, request.Digest, request.Offset)
 	case assigned && request.Digest == content.Digest:
 		if encoded := content.bytes(ctx, f.Cache); encoded != nil {
-			return encoded, nil
+			return blob.Whole(encoded), nil
 		}
 	case !reported || s.target == loading:
-		return nil, messaging.Errorf(messaging.CodeUnavailable, "the hub does not know yet what this cluster should run")
+		return blob.Part{}, messaging.Errorf(messaging.CodeUnavailable, "the hub does not know yet what this cluster should run")
 	}
-	return nil, messaging.Errorf(messaging.CodeNotFound, "that content is not assigned to cluster %s", cluster)
+	return blob.Part{}, messaging.Errorf(messaging.CodeNotFound, "that content is not assigned to cluster %s", cluster)
 }

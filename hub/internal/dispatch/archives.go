@@ -2,41 +2,56 @@ package dispatch
 
 import (
 	"context"
+	"fmt"
+	"time"
 
 	"golang.org/x/sync/singleflight"
-	"k8s.io/utils/lru"
+	"k8s.io/apimachinery/pkg/util/cache"
 
 	"pennant.dev/pennant/messaging/blob"
 )
 
-// cachedArchives covers the Apps that roll out at one time, and bounds the
-// memory they take at that many times blob.MaxSize.
-const cachedArchives = 8
+const (
+	// cachedParts bounds the cache at 150 MiB, since a part is under 1 MiB.
+	cachedParts = 160
+	// partLifetime is how long a damaged part can still be served after its blob has been stored again.
+	partLifetime = time.Minute
+)
 
-// archives reads stored blobs for agents. A whole fleet asks for the same one at
-// once, a chunk at a time, and that must cost one read.
+// archives reads stored blobs for agents, which ask for a chunk at a time. It reads and caches the parts
+// that blobs are stored in, so a chunk costs at most one Secret, however many large charts are being pulled.
+// Agents check the digest.
 type archives struct {
 	stores func(namespace string) blob.Store
-	recent *lru.Cache
+	recent *cache.LRUExpireCache
 	reads  singleflight.Group
 }
 
 func newArchives(stores func(namespace string) blob.Store) *archives {
-	return &archives{stores: stores, recent: lru.New(cachedArchives)}
+	return &archives{stores: stores, recent: cache.NewLRUExpireCache(cachedParts)}
 }
 
-func (a *archives) get(ctx context.Context, namespace, digest string) ([]byte, error) {
-	key := namespace + "/" + digest
+// get returns the part of a blob that holds an offset. For an offset outside the blob, it returns the nearest part.
+func (a *archives) get(ctx context.Context, namespace, digest string, offset int) (blob.Part, error) {
+	first, err := a.part(ctx, namespace, digest, 0)
+	if number := blob.PartAt(min(offset, first.Size-1)); err == nil && number > 0 {
+		return a.part(ctx, namespace, digest, number)
+	}
+	return first, err
+}
+
+func (a *archives) part(ctx context.Context, namespace, digest string, number int) (blob.Part, error) {
+	key := fmt.Sprintf("%s/%s/%d", namespace, digest, number)
 	found, err, _ := a.reads.Do(key, func() (any, error) {
-		if data, ok := a.recent.Get(key); ok {
-			return data, nil
+		if part, ok := a.recent.Get(key); ok {
+			return part, nil
 		}
-		data, err := a.stores(namespace).Get(ctx, digest)
+		part, err := a.stores(namespace).GetPart(ctx, digest, number)
 		if err == nil {
-			a.recent.Add(key, data)
+			a.recent.Add(key, part, partLifetime)
 		}
-		return data, err
+		return part, err
 	})
-	data, _ := found.([]byte)
-	return data, err
+	part, _ := found.(blob.Part)
+	return part, err
 }

@@ -9,6 +9,7 @@ import (
 	controllers "sigs.k8s.io/controller-runtime/pkg/metrics"
 
 	"pennant.dev/pennant/messaging"
+	"pennant.dev/pennant/messaging/blob"
 )
 
 var (
@@ -56,8 +57,8 @@ func (h Hub) Desired(ctx context.Context, cluster string, request messaging.Desi
 }
 
 // Blob implements messaging.Hub.
-func (h Hub) Blob(ctx context.Context, cluster string, request messaging.BlobRequest) ([]byte, error) {
-	return measured("blob", func() ([]byte, error) { return h.Hub.Blob(ctx, cluster, request) })
+func (h Hub) Blob(ctx context.Context, cluster string, request messaging.BlobRequest) (blob.Part, error) {
+	return measured("blob", func() (blob.Part, error) { return h.Hub.Blob(ctx, cluster, request) })
 }
 
 // Registrar measures how another registrar answers.

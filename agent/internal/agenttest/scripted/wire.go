@@ -5,6 +5,7 @@ import (
 	"context"
 
 	"pennant.dev/pennant/messaging"
+	"pennant.dev/pennant/messaging/blob"
 )
 
 // wire implements messaging.Hub and messaging.Registrar.
@@ -37,15 +38,15 @@ func (w wire) Desired(context.Context, string, messaging.DesiredRequest) (messag
 	return w.script.Desired, nil
 }
 
-func (w wire) Blob(_ context.Context, _ string, request messaging.BlobRequest) ([]byte, error) {
+func (w wire) Blob(_ context.Context, _ string, request messaging.BlobRequest) (blob.Part, error) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	data, offered := w.script.Blobs[request.Digest]
 	if !offered {
-		return nil, messaging.Errorf(messaging.CodeUnavailable, "not yet")
+		return blob.Part{}, messaging.Errorf(messaging.CodeUnavailable, "not yet")
 	}
 	w.heard.Served[request.Digest]++
-	return data, nil
+	return blob.Whole(data), nil
 }
 
 func (w wire) Enrol(_ context.Context, key string, request messaging.EnrolRequest) (messaging.Enrolment, error) {
