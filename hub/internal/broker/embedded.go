@@ -83,7 +83,7 @@ func settingsFor(options Options) (*server.Options, error) {
 	return &server.Options{
 		DontListen: true,
 		NoSigs:     true,
-		// Nothing uses one, and its own client would open at any moment while start lowers MaxPending.
+		// Nothing uses one, and its own client would open at any moment while hubDialer changes MaxPending.
 		NoSystemAccount: true,
 		Websocket: server.WebsocketOpts{
 			Host:             host,
@@ -98,7 +98,7 @@ func settingsFor(options Options) (*server.Options, error) {
 		// Heartbeats find dead links. Pings only clear up after them, and cost a metered link.
 		PingInterval:  15 * time.Minute,
 		MaxSubs:       maxSubscriptions,
-		MaxPending:    hubBacklog,
+		MaxPending:    agentBacklog,
 		WriteDeadline: writeDeadline,
 		// The default would remember as many as there are agents.
 		MaxClosedClients: 1000,
@@ -111,12 +111,11 @@ func splitAddress(address string) (host string, port int, ok bool) {
 	return host, port, err == nil && port > 0
 }
 
-// start returns the hub's own connection. The server has one limit on backlogs, which it reads as
-// each connection opens. So the hub connects first, and agents and routes wait until it is lowered.
+// start returns the hub's own connection. Agents and routes wait until it is open, so that none of them gets the hub's backlog limit.
 func (e *embedded) start(settings *server.Options, options Options, credentials nats.Option) (conn *nats.Conn, err error) {
-	lowered := make(chan struct{})
+	connected := make(chan struct{})
 	settings.Websocket.TLSConfig.GetCertificate = func(hello *tls.ClientHelloInfo) (*tls.Certificate, error) {
-		<-lowered
+		<-connected
 		return options.Certificate(hello)
 	}
 	if e.server, err = server.NewServer(settings); err != nil {
@@ -126,13 +125,12 @@ func (e *embedded) start(settings *server.Options, options Options, credentials 
 	e.server.SetLogger(complaints, false, false)
 	e.server.Start()
 
-	conn, err = nats.Connect("", nats.InProcessServer(e.server), credentials,
+	conn, err = nats.Connect("", nats.InProcessServer(hubDialer{e.server, settings}), credentials,
 		nats.Timeout(handshakeTimeout), nats.MaxReconnects(-1), nats.ReconnectWait(100*time.Millisecond))
-	settings.MaxPending = agentBacklog
-	close(lowered)
+	close(connected)
 	if e.peers != nil {
 		// With no port for plain clients, the server leaves this call to us, and cannot shut down without it.
-		e.server.StartRouting(lowered)
+		e.server.StartRouting(connected)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("connecting to the broker: %w", err)

@@ -1,0 +1,45 @@
+package broker
+
+import (
+	"bufio"
+	"net"
+	"time"
+
+	"github.com/nats-io/nats-server/v2/server"
+)
+
+// hubDialer opens the hub's own connection to the embedded server, the first time and on each reconnect.
+//
+// The server has one backlog limit, which it copies to each connection as that opens. So the limit is raised until the
+// server has greeted the hub. An agent whose connection opens in that instant gets the higher limit too.
+type hubDialer struct {
+	server   *server.Server
+	settings *server.Options
+}
+
+// InProcessConn implements nats.InProcessConnProvider.
+func (d hubDialer) InProcessConn() (net.Conn, error) {
+	d.settings.MaxPending = hubBacklog
+	defer func() { d.settings.MaxPending = agentBacklog }()
+	conn, err := d.server.InProcessConn()
+	if err != nil {
+		return nil, err
+	}
+	greeted := bufferedConn{Conn: conn, reader: bufio.NewReader(conn)}
+	err = conn.SetReadDeadline(time.Now().Add(handshakeTimeout)) // the client sets its own next
+	if err == nil {
+		_, err = greeted.reader.Peek(1)
+	}
+	if err != nil {
+		conn.Close()
+		return nil, err
+	}
+	return greeted, nil
+}
+
+type bufferedConn struct {
+	net.Conn
+	reader *bufio.Reader
+}
+
+func (c bufferedConn) Read(buffer []byte) (int, error) { return c.reader.Read(buffer) }
