@@ -85,6 +85,12 @@ type Latest struct {
 	Message string `json:"message,omitempty"`
 }
 
+// SourceFailing says whether the hub failed, when it last tried, to get the content that the App's current spec refers to.
+func (a *App) SourceFailing() bool {
+	latest := a.Status.Latest
+	return latest != nil && latest.Generation == a.Generation && latest.Reason != "" && latest.Reason != ReasonInvalidSpec
+}
+
 // RemovalStatus is the state of the guard on taking an App off many clusters, and on deleting all its objects from one.
 type RemovalStatus struct {
 	// recent counts the clusters that the App has left in quick succession.

@@ -43,6 +43,13 @@ groups:
         annotations:
           summary: App {{ $labels.app_namespace }}/{{ $labels.app_name }} goes no further as it stands
           description: Run 'pennant explain {{ $labels.app_name }} -n {{ $labels.app_namespace }}'.
+      - alert: PennantSourceFailing
+        expr: max by (app_namespace, app_name) (pennant_app_source_failing) > max by (app_namespace, app_name) (pennant_app_stalled)
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: App {{ $labels.app_namespace }}/{{ $labels.app_name }} gets no updates, because its source is failing
+          description: What is installed keeps running. Run 'pennant explain {{ $labels.app_name }} -n {{ $labels.app_namespace }}'.
       - alert: PennantAppFailing
         expr: max by (app_namespace, app_name) (pennant_app_clusters{state="failed"}) > 0
         for: 10m

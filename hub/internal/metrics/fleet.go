@@ -32,6 +32,7 @@ var (
 
 	appReady    = appDesc("pennant_app_ready", "1 if the App is Ready.")
 	appStalled  = appDesc("pennant_app_stalled", "1 if the App goes no further as it stands.")
+	appSource   = appDesc("pennant_app_source_failing", "1 if the hub cannot get the App's source, or check it for newer content.")
 	appClusters = appDesc("pennant_app_clusters", "The clusters that the App selects, by its state on them.", "state")
 	appRevision = appDesc("pennant_app_revision", "The revision that clusters move to.")
 	appPhase    = appDesc("pennant_app_rollout_phase", "Always 1, with the phase of the App's rollout.", "phase")
@@ -48,7 +49,9 @@ type fleet struct{ Options }
 
 // Describe implements prometheus.Collector.
 func (fleet) Describe(descs chan<- *prometheus.Desc) {
-	for _, desc := range []*prometheus.Desc{clustersByState, silentClusters, agentsByVersion, appReady, appStalled, appClusters, appRevision, appPhase} {
+	for _, desc := range []*prometheus.Desc{
+		clustersByState, silentClusters, agentsByVersion, appReady, appStalled, appSource, appClusters, appRevision, appPhase,
+	} {
 		descs <- desc
 	}
 }
@@ -153,6 +156,7 @@ func describeApp(out chan<- prometheus.Metric, app *fleetv1.App) {
 	status := &app.Status
 	gauge(appReady, truth(meta.IsStatusConditionTrue(status.Conditions, fleetv1.ConditionReady)))
 	gauge(appStalled, truth(meta.IsStatusConditionTrue(status.Conditions, fleetv1.ConditionStalled)))
+	gauge(appSource, truth(app.SourceFailing()))
 	if summary := status.Summary; summary != nil {
 		for state, count := range map[string]int32{
 			"ready": summary.Ready, "progressing": summary.Progressing, "failed": summary.Failed, "held": summary.Held, "unknown": summary.Unknown,

@@ -76,3 +76,16 @@ var _ = Describe("The metrics of clusters", func() {
 			HaveLen(11+11), HaveKeyWithValue("pennant_agents build-99", 100.0), HaveKeyWithValue("pennant_agents other", 9891.0)))
 	})
 })
+
+var _ = DescribeTable("pennant_app_source_failing", func(latest *fleetv1.Latest, want float64) {
+	app := &fleetv1.App{ObjectMeta: metav1.ObjectMeta{Generation: 2}, Status: fleetv1.AppStatus{Latest: latest}}
+	registry := prometheus.NewPedanticRegistry()
+	registry.MustRegister(prometheus.CollectorFunc(func(out chan<- prometheus.Metric) { describeApp(out, app) }))
+	Expect(registry.Gather()).To(ContainElement(And(
+		HaveField("GetName()", "pennant_app_source_failing"), HaveField("Metric", ConsistOf(HaveField("Gauge.GetValue()", want))))))
+},
+	Entry("is 0 before the first fetch", nil, 0.0),
+	Entry("is 0 while the source answers", &fleetv1.Latest{Generation: 2, Revision: 1}, 0.0),
+	Entry("is 1 while a revision stands and checks fail", &fleetv1.Latest{Generation: 2, Revision: 1, Reason: fleetv1.ReasonFetchFailed}, 1.0),
+	Entry("is 0 once the App has been edited", &fleetv1.Latest{Generation: 1, Reason: fleetv1.ReasonFetchFailed}, 0.0),
+)

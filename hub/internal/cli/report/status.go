@@ -125,7 +125,7 @@ func (s *Status) Worst() (app *agentv1.AppReference, cluster string) {
 	if len(s.Apps) > 0 && s.Apps[0].State != stateUnknown && s.Apps[0].State.compare(stateHeld) <= 0 {
 		return &s.Apps[0].AppReference, ""
 	}
-	if i := slices.IndexFunc(s.Apps, App.waits); i >= 0 {
+	if i := slices.IndexFunc(s.Apps, func(a App) bool { return a.waits() || a.SourceFailure != "" }); i >= 0 {
 		return &s.Apps[i].AppReference, ""
 	}
 	if len(s.Clusters) > 0 && s.Clusters[0].State != stateReady {

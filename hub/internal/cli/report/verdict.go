@@ -27,6 +27,8 @@ type App struct {
 	Summary *fleetv1.Summary     `json:"summary,omitempty"`
 	Reason  string               `json:"reason,omitempty"`
 	Message string               `json:"message,omitempty"`
+	// SourceFailure says why checking for newer content fails, while the App's revision stands.
+	SourceFailure string `json:"sourceFailure,omitempty"`
 }
 
 // NewApp never lets a verdict on an earlier generation speak for the current one.
@@ -38,6 +40,9 @@ func NewApp(app *fleetv1.App) App {
 		if status.Rollout.Phase.Active() {
 			a.Phase, a.Stage = status.Rollout.Phase, status.Rollout.Stage
 		}
+	}
+	if app.SourceFailing() && status.Latest.Revision > 0 {
+		a.SourceFailure = status.Latest.Message
 	}
 	ready := meta.FindStatusCondition(status.Conditions, fleetv1.ConditionReady)
 	stalled := meta.FindStatusCondition(status.Conditions, fleetv1.ConditionStalled)
@@ -75,6 +80,10 @@ func (a App) Tally() string { return tally(a.Summary) }
 
 // Describe says what is amiss with the App as a whole. Its installations have the rest.
 func (a App) Describe() string {
+	return join("; ", a.describeState(), prefixed("source is failing: ", a.SourceFailure))
+}
+
+func (a App) describeState() string {
 	switch {
 	case a.ownTrouble():
 		return cmp.Or(a.Message, a.Reason)
