@@ -66,13 +66,13 @@ type Content struct {
 // +kubebuilder:validation:XValidation:rule="has(self.repository) || !(has(self.name) || has(self.version) || has(self.secretRef) || has(self.plainHTTP))",message="name, version, secretRef and plainHTTP need a repository"
 // +kubebuilder:validation:XValidation:rule="!has(self.repository) || has(self.name)",message="name the chart to take from the repository",fieldPath=".name"
 // +kubebuilder:validation:XValidation:rule="!has(self.repository) || has(self.version) || has(self.digest)",message="give a version such as 1.4.2, or a range such as ~1.4 or '*'",fieldPath=".version"
+// +kubebuilder:validation:XValidation:rule="!has(self.repository) || !self.repository.matches('^[a-z]+://[^/]*@')",message="must not hold credentials; put them in the Secret named by secretRef",fieldPath=".repository"
 type Chart struct {
 	// repository is a Helm repository (https://charts.example.com) or the OCI
 	// path that holds the chart (oci://registry.example.com/charts).
 	// +optional
 	// +kubebuilder:validation:MaxLength=1024
 	// +kubebuilder:validation:XValidation:rule="self.matches('^(https?|oci)://[^/]')",message="must start with https://, http:// or oci://"
-	// +kubebuilder:validation:XValidation:rule="!self.matches('^[a-z]+://[^/]*@')",message="must not hold credentials; put them in the Secret named by secretRef"
 	Repository string `json:"repository,omitempty"`
 
 	// name is the chart's name in the repository.

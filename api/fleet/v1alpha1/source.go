@@ -8,12 +8,12 @@ type Digest string
 // Git is a folder in a Git repository. With no branch, tag or commit, it
 // follows the default branch.
 // +kubebuilder:validation:XValidation:rule="[has(self.branch), has(self.tag), has(self.commit)].filter(x, x).size() <= 1",message="set at most one of branch, tag and commit"
+// +kubebuilder:validation:XValidation:rule="!self.url.matches('^((https?|ssh)://[^/]*(:|%3[aA])[^/]*|https?://([^/]{32,}|glpat-[^/]*))@')",message="must not hold credentials, or a user name that looks like a token; put them in the Secret named by secretRef",fieldPath=".url"
 type Git struct {
-	// url is the repository, over HTTP(S) or SSH.
+	// url is the repository, over HTTP(S) or SSH. It may hold a user name, and no password or token.
 	// +required
 	// +kubebuilder:validation:MaxLength=1024
 	// +kubebuilder:validation:XValidation:rule="self.matches('^((https?|ssh)://[^/]|[-_a-zA-Z0-9]+@[^/:]+:)')",message="must start with https://, http://, ssh:// or user@host:"
-	// +kubebuilder:validation:XValidation:rule="!self.matches('^(https?://[^/]*|ssh://[^/]*:[^/]*)@')",message="must not hold credentials; put them in the Secret named by secretRef"
 	URL string `json:"url"`
 
 	// branch follows a branch.

@@ -10,17 +10,20 @@ import (
 
 	"github.com/go-logr/logr"
 	"github.com/spf13/pflag"
-	_ "golang.org/x/crypto/x509roots/fallback" // the image has no CA bundle
+	_ "golang.org/x/crypto/x509roots/fallback"       // the image has no CA bundle
+	_ "k8s.io/client-go/plugin/pkg/client/auth/oidc" // for a --kubeconfig with auth-provider: oidc
 	"k8s.io/klog/v2"
 	"sigs.k8s.io/controller-runtime/pkg/client/config"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/controller-runtime/pkg/manager/signals"
 
 	"pennant.dev/pennant/hub/internal/server"
+	"pennant.dev/pennant/hub/internal/source/build"
 	"pennant.dev/pennant/messaging"
 )
 
 func main() {
+	build.ServeIfWorker()
 	if err := run(); err != nil {
 		slog.Error("The hub has stopped", "err", err)
 		os.Exit(1)

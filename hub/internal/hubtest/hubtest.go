@@ -18,7 +18,11 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/log/zap"
 
 	"pennant.dev/pennant/hub/internal/crds"
+	"pennant.dev/pennant/hub/internal/source/build"
 )
+
+// A test program that imports this package is its own worker.
+func init() { build.ServeIfWorker() }
 
 // APIServer is a management cluster with the hub's CRDs, and no controllers.
 type APIServer struct {

@@ -25,7 +25,7 @@ type Draft struct {
 	Earlier []fleetv1.AppRevision
 }
 
-// Drafter freezes Apps, and writes nothing. It has a fetcher of its own, so no real fetch waits behind it.
+// Drafter freezes Apps, and writes nothing. It has a fetcher of its own, so no real download waits behind it.
 type Drafter struct {
 	reader  *reconciler
 	fetcher source.Fetcher

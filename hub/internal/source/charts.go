@@ -3,6 +3,7 @@ package source
 import (
 	"cmp"
 	"context"
+	"errors"
 	"net/url"
 	"strings"
 	"time"
@@ -37,7 +38,7 @@ func (f *Fetcher) fromRepository(ctx context.Context, request Request) (Result, 
 		return Result{}, err
 	}
 	result, err := f.release(ctx, request, chart, release)
-	if err != nil {
+	if err != nil && !errors.As(err, new(*remote.ThrottledError)) {
 		// Or it may have been replaced or moved.
 		if current, findErr := f.indexes.Find(ctx, chart, asked); findErr == nil && !current.Equal(release) {
 			return f.release(ctx, request, chart, current)
@@ -53,7 +54,7 @@ func (f *Fetcher) release(ctx context.Context, request Request, chart repository
 		}
 		// An index may send its readers to a registry, which gets none of the credentials.
 		path, tag, _ := strings.Cut(release.URL.Path, ":")
-		registry, err := oci.Open(release.URL.Host+path, request.PlainHTTP, remote.Credentials{CA: request.Credentials.CA})
+		registry, err := oci.Open(release.URL.Host+path, request.PlainHTTP, remote.Credentials{CA: request.Credentials.CA}, &f.layers)
 		if err != nil {
 			return nil, err
 		}
@@ -72,7 +73,7 @@ func (f *Fetcher) release(ctx context.Context, request Request, chart repository
 
 func (f *Fetcher) fromRegistry(ctx context.Context, request Request) (Result, error) {
 	path := strings.TrimRight(strings.TrimPrefix(request.Repository, "oci://"), "/") + "/" + request.Name
-	registry, err := oci.Open(path, request.PlainHTTP, request.Credentials)
+	registry, err := oci.Open(path, request.PlainHTTP, request.Credentials, &f.layers)
 	if err != nil {
 		return Result{}, err
 	}

@@ -1,6 +1,7 @@
 package source
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"io/fs"
@@ -10,20 +11,19 @@ import (
 	"time"
 
 	fleetv1 "pennant.dev/pennant/api/fleet/v1alpha1"
-	"pennant.dev/pennant/hub/internal/helm"
+	"pennant.dev/pennant/hub/internal/source/build"
 	"pennant.dev/pennant/hub/internal/source/fault"
 	"pennant.dev/pennant/hub/internal/source/git"
-	"pennant.dev/pennant/hub/internal/source/manifests"
 )
 
-const treeLifetime = time.Minute
+const commitLifetime = time.Minute
 
 func (f *Fetcher) fromGit(ctx context.Context, request Request) (result Result, err error) {
 	folder := path.Join(".", strings.TrimLeft(request.Git.Path, "/"))
 	if !fs.ValidPath(folder) {
 		return Result{}, fault.New(fleetv1.ReasonInvalidSpec, "path %q leads out of the repository; give a folder within it", request.Git.Path)
 	}
-	repository := git.Repository{URL: request.Git.URL, Credentials: request.Credentials}
+	repository := git.NewRepository(request.Git.URL, request.Credentials)
 	commit := request.Git.Commit
 	if commit == "" {
 		if commit, err = repository.Resolve(ctx, request.Git.Branch, request.Git.Tag); err != nil {
@@ -33,82 +33,68 @@ func (f *Fetcher) fromGit(ctx context.Context, request Request) (result Result, 
 	if commit == request.Known {
 		return Result{Origin: commit}, nil
 	}
-	err = f.checkout(ctx, repository, commit, func(tree fs.FS) (err error) {
-		if result, err = build(tree, folder, commit, request.Manifests); err != nil {
-			return fmt.Errorf("at commit %.12s: %w", commit, err)
+	return f.unlessStopped(request, commit, func() (Result, error) {
+		open, err := f.checkout(ctx, repository, commit)
+		if err != nil {
+			return Result{}, err
 		}
-		return nil
+		run := build.Chart
+		if request.Manifests {
+			run = build.Manifests
+		}
+		output, err := run(ctx, open, folder)
+		if err != nil {
+			return Result{}, fmt.Errorf("at commit %.12s: %w", commit, err)
+		}
+		return Result{Data: output.Data, Version: cmp.Or(output.Version, commit), Origin: commit}, nil
 	})
-	return result, err
 }
 
-func build(tree fs.FS, folder, commit string, isManifests bool) (Result, error) {
-	if isManifests {
-		data, err := manifests.Build(tree, folder)
-		return Result{Data: data, Version: commit, Origin: commit}, err
-	}
-	archive, err := helm.Pack(tree, folder)
-	return Result{Data: archive.Data, Version: archive.Version, Origin: commit}, err
-}
-
-// checkout lets use read a commit. Repositories download side by side, but only
-// one at a time is unpacked.
-func (f *Fetcher) checkout(ctx context.Context, repository git.Repository, commit string, use func(fs.FS) error) error {
+// checkout downloads a commit, and returns a function that unpacks it.
+func (f *Fetcher) checkout(ctx context.Context, repository git.Repository, commit string) (build.OpenTree, error) {
 	leave, err := f.gates.enter(ctx, "Git repository "+repository.URL, 1)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	defer leave()
 	key := repository.URL + " " + commit + " " + repository.Credentials.Fingerprint()
-	tree := f.recent.get(key)
-	var pack []byte
-	if tree == nil {
-		if pack, err = repository.Download(ctx, commit); err != nil {
-			return err
-		}
-	}
-
-	done, err := f.gates.enter(ctx, "the unpacking of commits", 1)
-	if err != nil {
-		return err
-	}
-	defer done()
-	if tree == nil {
-		f.recent.set("", nil)
-		if tree, err = git.Unpack(pack, commit); err != nil {
-			return err
-		}
-		f.recent.set(key, tree)
-	}
-	return use(tree)
+	pack, err := f.lastPack.get(key, func() ([]byte, error) { return repository.Download(ctx, commit) })
+	return func() (fs.FS, error) {
+		return f.lastTree.get(key, func() (fs.FS, error) { return git.Unpack(pack, commit) })
+	}, err
 }
 
-// recentTree keeps the last commit that was unpacked for a short while, since
-// the Apps of one repository tend to want it together.
-type recentTree struct {
+// recent keeps the last value that was made for a short while, since the Apps of one repository tend to want a commit together.
+type recent[Value any] struct {
 	mutex  sync.Mutex
 	key    string
-	tree   fs.FS
+	value  *Value
 	expiry *time.Timer
 }
 
-func (r *recentTree) get(key string) fs.FS {
+func (r *recent[Value]) get(key string, create func() (Value, error)) (Value, error) {
 	r.mutex.Lock()
-	defer r.mutex.Unlock()
-	if r.key != key {
-		return nil
+	kept, found := r.value, r.key == key
+	r.mutex.Unlock()
+	if found {
+		return *kept, nil
 	}
-	return r.tree
+	r.set("", nil) // the old value's memory may be needed for the new one
+	value, err := create()
+	if err == nil {
+		r.set(key, &value)
+	}
+	return value, err
 }
 
-func (r *recentTree) set(key string, tree fs.FS) {
+func (r *recent[Value]) set(key string, value *Value) {
 	r.mutex.Lock()
 	defer r.mutex.Unlock()
-	r.key, r.tree = key, tree
+	r.key, r.value = key, value
 	if r.expiry != nil {
 		r.expiry.Stop()
 	}
-	if tree != nil {
-		r.expiry = time.AfterFunc(treeLifetime, func() { r.set("", nil) })
+	if value != nil {
+		r.expiry = time.AfterFunc(commitLifetime, func() { r.set("", nil) })
 	}
 }

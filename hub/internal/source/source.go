@@ -5,13 +5,14 @@ package source
 import (
 	"context"
 	"errors"
+	"io/fs"
 	"strings"
 	"time"
 
 	fleetv1 "pennant.dev/pennant/api/fleet/v1alpha1"
-	"pennant.dev/pennant/hub/internal/helm"
+	"pennant.dev/pennant/hub/internal/source/build"
 	"pennant.dev/pennant/hub/internal/source/fault"
-	"pennant.dev/pennant/hub/internal/source/manifests"
+	"pennant.dev/pennant/hub/internal/source/oci"
 	"pennant.dev/pennant/hub/internal/source/remote"
 	"pennant.dev/pennant/hub/internal/source/repository"
 	"pennant.dev/pennant/hub/internal/source/version"
@@ -70,13 +71,24 @@ type Result struct {
 type Fetcher struct {
 	indexes repository.Indexes
 	gates   gates
-	recent  recentTree
+	layers  oci.Layers
+
+	lastPack recent[[]byte]
+	lastTree recent[fs.FS]
+
+	// throttled holds the servers that have asked the hub to wait, and stopped the builds that reached a limit.
+	throttled failures[serverKey]
+	stopped   failures[buildKey]
 }
 
 // Fetch gets a source. Its errors have a fault.Reason, unless they are the API server's.
 func (f *Fetcher) Fetch(ctx context.Context, request Request) (Result, error) {
 	ctx, cancel := context.WithTimeout(ctx, fetchTimeout)
 	defer cancel()
+	return f.unlessThrottled(request, func() (Result, error) { return f.fetch(ctx, request) })
+}
+
+func (f *Fetcher) fetch(ctx context.Context, request Request) (Result, error) {
 	switch {
 	case request.Git.URL != "":
 		return f.fromGit(ctx, request)
@@ -103,24 +115,21 @@ func (f *Fetcher) download(ctx context.Context, from string, request Request, or
 	if origin == request.Known {
 		return Result{Origin: origin}, nil
 	}
-	leave, err := f.gates.enter(ctx, from, downloadsPerRepository)
-	if err != nil {
-		return Result{}, err
-	}
-	defer leave()
-	data, err := get()
-	if err != nil {
-		return Result{}, err
-	}
-
-	done, err := f.gates.enter(ctx, "the check of archives", 1)
-	if err != nil {
-		return Result{}, err
-	}
-	defer done()
-	if request.Manifests {
-		return Result{Data: data, Origin: origin}, manifests.Check(data)
-	}
-	archive, err := helm.Check(data)
-	return Result{Data: data, Version: archive.Version, Origin: origin}, err
+	return f.unlessStopped(request, origin, func() (Result, error) {
+		leave, err := f.gates.enter(ctx, from, downloadsPerRepository)
+		if err != nil {
+			return Result{}, err
+		}
+		defer leave()
+		data, err := get()
+		if err != nil {
+			return Result{}, err
+		}
+		check := build.CheckChart
+		if request.Manifests {
+			check = build.CheckManifests
+		}
+		output, err := check(ctx, data)
+		return Result{Data: output.Data, Version: output.Version, Origin: origin}, err
+	})
 }

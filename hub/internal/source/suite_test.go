@@ -3,6 +3,7 @@ package source_test
 import (
 	"bytes"
 	"context"
+	"runtime/debug"
 	"testing"
 
 	. "github.com/onsi/ginkgo/v2"
@@ -12,11 +13,15 @@ import (
 	"helm.sh/helm/v3/pkg/chart/loader"
 
 	"pennant.dev/pennant/hub/internal/source"
+	"pennant.dev/pennant/hub/internal/source/build"
 	"pennant.dev/pennant/hub/internal/source/fault"
 	"pennant.dev/pennant/hub/internal/source/sourcetest"
 )
 
+func init() { build.ServeIfWorker() }
+
 func TestSource(t *testing.T) {
+	debug.SetMemoryLimit(1024_000_000) // as the hub's chart does by default, so that workers get the same limit
 	RegisterFailHandler(Fail)
 	RunSpecs(t, "Source")
 }

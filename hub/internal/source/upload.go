@@ -1,6 +1,7 @@
 package source
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -10,8 +11,8 @@ import (
 	"strings"
 
 	"pennant.dev/pennant/hub/internal/helm"
+	"pennant.dev/pennant/hub/internal/source/build"
 	"pennant.dev/pennant/hub/internal/source/fault"
-	"pennant.dev/pennant/hub/internal/source/manifests"
 	"pennant.dev/pennant/messaging/blob"
 )
 
@@ -92,12 +93,12 @@ func PackManifests(path string) ([]byte, error) {
 		return nil, fmt.Errorf("reading the manifests: %w", err)
 	}
 	name := filepath.ToSlash(relative)
-	stream, err := manifests.Build(os.DirFS(top), name)
+	output, err := build.Manifests(context.Background(), func() (fs.FS, error) { return os.DirFS(top), nil }, name)
 	if err != nil && strings.Contains(name, "/") {
 		// Errors name files from the top of the tree, and the user knows them by the path given.
 		return nil, fault.New(fault.Reason(err), "%s", strings.ReplaceAll(err.Error(), name, filepath.Clean(path)))
 	}
-	return stream, err
+	return output.Data, err
 }
 
 func realPath(path string) (string, error) {

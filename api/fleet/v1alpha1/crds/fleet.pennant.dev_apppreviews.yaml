@@ -141,15 +141,13 @@ spec:
                             type: string
                           url:
                             description: url is the repository, over HTTP(S) or SSH.
+                              It may hold a user name, and no password or token.
                             maxLength: 1024
                             type: string
                             x-kubernetes-validations:
                             - message: 'must start with https://, http://, ssh://
                                 or user@host:'
                               rule: self.matches('^((https?|ssh)://[^/]|[-_a-zA-Z0-9]+@[^/:]+:)')
-                            - message: must not hold credentials; put them in the
-                                Secret named by secretRef
-                              rule: '!self.matches(''^(https?://[^/]*|ssh://[^/]*:[^/]*)@'')'
                         required:
                         - url
                         type: object
@@ -157,6 +155,10 @@ spec:
                         - message: set at most one of branch, tag and commit
                           rule: '[has(self.branch), has(self.tag), has(self.commit)].filter(x,
                             x).size() <= 1'
+                        - fieldPath: .url
+                          message: must not hold credentials, or a user name that
+                            looks like a token; put them in the Secret named by secretRef
+                          rule: '!self.url.matches(''^((https?|ssh)://[^/]*(:|%3[aA])[^/]*|https?://([^/]{32,}|glpat-[^/]*))@'')'
                       integerValues:
                         description: |-
                           integerValues lists the whole numbers that templates get as int64, as they do from `helm --set`, by paths such as
@@ -240,9 +242,6 @@ spec:
                         x-kubernetes-validations:
                         - message: must start with https://, http:// or oci://
                           rule: self.matches('^(https?|oci)://[^/]')
-                        - message: must not hold credentials; put them in the Secret
-                            named by secretRef
-                          rule: '!self.matches(''^[a-z]+://[^/]*@'')'
                       secretRef:
                         description: secretRef names a Secret with the repository's
                           credentials and CA.
@@ -328,6 +327,10 @@ spec:
                       message: give a version such as 1.4.2, or a range such as ~1.4
                         or '*'
                       rule: '!has(self.repository) || has(self.version) || has(self.digest)'
+                    - fieldPath: .repository
+                      message: must not hold credentials; put them in the Secret named
+                        by secretRef
+                      rule: '!has(self.repository) || !self.repository.matches(''^[a-z]+://[^/]*@'')'
                   clusters:
                     description: clusters picks the clusters that run this App.
                     properties:
@@ -587,15 +590,13 @@ spec:
                             type: string
                           url:
                             description: url is the repository, over HTTP(S) or SSH.
+                              It may hold a user name, and no password or token.
                             maxLength: 1024
                             type: string
                             x-kubernetes-validations:
                             - message: 'must start with https://, http://, ssh://
                                 or user@host:'
                               rule: self.matches('^((https?|ssh)://[^/]|[-_a-zA-Z0-9]+@[^/:]+:)')
-                            - message: must not hold credentials; put them in the
-                                Secret named by secretRef
-                              rule: '!self.matches(''^(https?://[^/]*|ssh://[^/]*:[^/]*)@'')'
                         required:
                         - url
                         type: object
@@ -603,6 +604,10 @@ spec:
                         - message: set at most one of branch, tag and commit
                           rule: '[has(self.branch), has(self.tag), has(self.commit)].filter(x,
                             x).size() <= 1'
+                        - fieldPath: .url
+                          message: must not hold credentials, or a user name that
+                            looks like a token; put them in the Secret named by secretRef
+                          rule: '!self.url.matches(''^((https?|ssh)://[^/]*(:|%3[aA])[^/]*|https?://([^/]{32,}|glpat-[^/]*))@'')'
                       inline:
                         description: inline is YAML, in one document or several. Strings
                           in it may hold ${{ CEL }}.
@@ -1309,16 +1314,14 @@ spec:
                                 type: string
                               url:
                                 description: url is the repository, over HTTP(S) or
-                                  SSH.
+                                  SSH. It may hold a user name, and no password or
+                                  token.
                                 maxLength: 1024
                                 type: string
                                 x-kubernetes-validations:
                                 - message: 'must start with https://, http://, ssh://
                                     or user@host:'
                                   rule: self.matches('^((https?|ssh)://[^/]|[-_a-zA-Z0-9]+@[^/:]+:)')
-                                - message: must not hold credentials; put them in
-                                    the Secret named by secretRef
-                                  rule: '!self.matches(''^(https?://[^/]*|ssh://[^/]*:[^/]*)@'')'
                             required:
                             - url
                             type: object
@@ -1326,6 +1329,11 @@ spec:
                             - message: set at most one of branch, tag and commit
                               rule: '[has(self.branch), has(self.tag), has(self.commit)].filter(x,
                                 x).size() <= 1'
+                            - fieldPath: .url
+                              message: must not hold credentials, or a user name that
+                                looks like a token; put them in the Secret named by
+                                secretRef
+                              rule: '!self.url.matches(''^((https?|ssh)://[^/]*(:|%3[aA])[^/]*|https?://([^/]{32,}|glpat-[^/]*))@'')'
                           integerValues:
                             description: |-
                               integerValues lists the whole numbers that templates get as int64, as they do from `helm --set`, by paths such as
@@ -1411,9 +1419,6 @@ spec:
                             x-kubernetes-validations:
                             - message: must start with https://, http:// or oci://
                               rule: self.matches('^(https?|oci)://[^/]')
-                            - message: must not hold credentials; put them in the
-                                Secret named by secretRef
-                              rule: '!self.matches(''^[a-z]+://[^/]*@'')'
                           secretRef:
                             description: secretRef names a Secret with the repository's
                               credentials and CA.
@@ -1500,6 +1505,10 @@ spec:
                           message: give a version such as 1.4.2, or a range such as
                             ~1.4 or '*'
                           rule: '!has(self.repository) || has(self.version) || has(self.digest)'
+                        - fieldPath: .repository
+                          message: must not hold credentials; put them in the Secret
+                            named by secretRef
+                          rule: '!has(self.repository) || !self.repository.matches(''^[a-z]+://[^/]*@'')'
                       namespace:
                         description: |-
                           namespace is where the operator runs. The default is the target namespace

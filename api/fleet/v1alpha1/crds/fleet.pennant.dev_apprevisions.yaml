@@ -170,15 +170,13 @@ spec:
                             type: string
                           url:
                             description: url is the repository, over HTTP(S) or SSH.
+                              It may hold a user name, and no password or token.
                             maxLength: 1024
                             type: string
                             x-kubernetes-validations:
                             - message: 'must start with https://, http://, ssh://
                                 or user@host:'
                               rule: self.matches('^((https?|ssh)://[^/]|[-_a-zA-Z0-9]+@[^/:]+:)')
-                            - message: must not hold credentials; put them in the
-                                Secret named by secretRef
-                              rule: '!self.matches(''^(https?://[^/]*|ssh://[^/]*:[^/]*)@'')'
                         required:
                         - url
                         type: object
@@ -186,6 +184,10 @@ spec:
                         - message: set at most one of branch, tag and commit
                           rule: '[has(self.branch), has(self.tag), has(self.commit)].filter(x,
                             x).size() <= 1'
+                        - fieldPath: .url
+                          message: must not hold credentials, or a user name that
+                            looks like a token; put them in the Secret named by secretRef
+                          rule: '!self.url.matches(''^((https?|ssh)://[^/]*(:|%3[aA])[^/]*|https?://([^/]{32,}|glpat-[^/]*))@'')'
                       integerValues:
                         description: |-
                           integerValues lists the whole numbers that templates get as int64, as they do from `helm --set`, by paths such as
@@ -269,9 +271,6 @@ spec:
                         x-kubernetes-validations:
                         - message: must start with https://, http:// or oci://
                           rule: self.matches('^(https?|oci)://[^/]')
-                        - message: must not hold credentials; put them in the Secret
-                            named by secretRef
-                          rule: '!self.matches(''^[a-z]+://[^/]*@'')'
                       secretRef:
                         description: secretRef names a Secret with the repository's
                           credentials and CA.
@@ -357,6 +356,10 @@ spec:
                       message: give a version such as 1.4.2, or a range such as ~1.4
                         or '*'
                       rule: '!has(self.repository) || has(self.version) || has(self.digest)'
+                    - fieldPath: .repository
+                      message: must not hold credentials; put them in the Secret named
+                        by secretRef
+                      rule: '!has(self.repository) || !self.repository.matches(''^[a-z]+://[^/]*@'')'
                   dependsOn:
                     description: |-
                       dependsOn lists Apps that must be ready on a cluster before this one is
@@ -547,15 +550,13 @@ spec:
                             type: string
                           url:
                             description: url is the repository, over HTTP(S) or SSH.
+                              It may hold a user name, and no password or token.
                             maxLength: 1024
                             type: string
                             x-kubernetes-validations:
                             - message: 'must start with https://, http://, ssh://
                                 or user@host:'
                               rule: self.matches('^((https?|ssh)://[^/]|[-_a-zA-Z0-9]+@[^/:]+:)')
-                            - message: must not hold credentials; put them in the
-                                Secret named by secretRef
-                              rule: '!self.matches(''^(https?://[^/]*|ssh://[^/]*:[^/]*)@'')'
                         required:
                         - url
                         type: object
@@ -563,6 +564,10 @@ spec:
                         - message: set at most one of branch, tag and commit
                           rule: '[has(self.branch), has(self.tag), has(self.commit)].filter(x,
                             x).size() <= 1'
+                        - fieldPath: .url
+                          message: must not hold credentials, or a user name that
+                            looks like a token; put them in the Secret named by secretRef
+                          rule: '!self.url.matches(''^((https?|ssh)://[^/]*(:|%3[aA])[^/]*|https?://([^/]{32,}|glpat-[^/]*))@'')'
                       inline:
                         description: inline is YAML, in one document or several. Strings
                           in it may hold ${{ CEL }}.
@@ -1269,16 +1274,14 @@ spec:
                                 type: string
                               url:
                                 description: url is the repository, over HTTP(S) or
-                                  SSH.
+                                  SSH. It may hold a user name, and no password or
+                                  token.
                                 maxLength: 1024
                                 type: string
                                 x-kubernetes-validations:
                                 - message: 'must start with https://, http://, ssh://
                                     or user@host:'
                                   rule: self.matches('^((https?|ssh)://[^/]|[-_a-zA-Z0-9]+@[^/:]+:)')
-                                - message: must not hold credentials; put them in
-                                    the Secret named by secretRef
-                                  rule: '!self.matches(''^(https?://[^/]*|ssh://[^/]*:[^/]*)@'')'
                             required:
                             - url
                             type: object
@@ -1286,6 +1289,11 @@ spec:
                             - message: set at most one of branch, tag and commit
                               rule: '[has(self.branch), has(self.tag), has(self.commit)].filter(x,
                                 x).size() <= 1'
+                            - fieldPath: .url
+                              message: must not hold credentials, or a user name that
+                                looks like a token; put them in the Secret named by
+                                secretRef
+                              rule: '!self.url.matches(''^((https?|ssh)://[^/]*(:|%3[aA])[^/]*|https?://([^/]{32,}|glpat-[^/]*))@'')'
                           integerValues:
                             description: |-
                               integerValues lists the whole numbers that templates get as int64, as they do from `helm --set`, by paths such as
@@ -1371,9 +1379,6 @@ spec:
                             x-kubernetes-validations:
                             - message: must start with https://, http:// or oci://
                               rule: self.matches('^(https?|oci)://[^/]')
-                            - message: must not hold credentials; put them in the
-                                Secret named by secretRef
-                              rule: '!self.matches(''^[a-z]+://[^/]*@'')'
                           secretRef:
                             description: secretRef names a Secret with the repository's
                               credentials and CA.
@@ -1460,6 +1465,10 @@ spec:
                           message: give a version such as 1.4.2, or a range such as
                             ~1.4 or '*'
                           rule: '!has(self.repository) || has(self.version) || has(self.digest)'
+                        - fieldPath: .repository
+                          message: must not hold credentials; put them in the Secret
+                            named by secretRef
+                          rule: '!has(self.repository) || !self.repository.matches(''^[a-z]+://[^/]*@'')'
                       namespace:
                         description: |-
                           namespace is where the operator runs. The default is the target namespace

@@ -147,15 +147,13 @@ spec:
                         minLength: 1
                         type: string
                       url:
-                        description: url is the repository, over HTTP(S) or SSH.
+                        description: url is the repository, over HTTP(S) or SSH. It
+                          may hold a user name, and no password or token.
                         maxLength: 1024
                         type: string
                         x-kubernetes-validations:
                         - message: 'must start with https://, http://, ssh:// or user@host:'
                           rule: self.matches('^((https?|ssh)://[^/]|[-_a-zA-Z0-9]+@[^/:]+:)')
-                        - message: must not hold credentials; put them in the Secret
-                            named by secretRef
-                          rule: '!self.matches(''^(https?://[^/]*|ssh://[^/]*:[^/]*)@'')'
                     required:
                     - url
                     type: object
@@ -163,6 +161,10 @@ spec:
                     - message: set at most one of branch, tag and commit
                       rule: '[has(self.branch), has(self.tag), has(self.commit)].filter(x,
                         x).size() <= 1'
+                    - fieldPath: .url
+                      message: must not hold credentials, or a user name that looks
+                        like a token; put them in the Secret named by secretRef
+                      rule: '!self.url.matches(''^((https?|ssh)://[^/]*(:|%3[aA])[^/]*|https?://([^/]{32,}|glpat-[^/]*))@'')'
                   integerValues:
                     description: |-
                       integerValues lists the whole numbers that templates get as int64, as they do from `helm --set`, by paths such as
@@ -246,9 +248,6 @@ spec:
                     x-kubernetes-validations:
                     - message: must start with https://, http:// or oci://
                       rule: self.matches('^(https?|oci)://[^/]')
-                    - message: must not hold credentials; put them in the Secret named
-                        by secretRef
-                      rule: '!self.matches(''^[a-z]+://[^/]*@'')'
                   secretRef:
                     description: secretRef names a Secret with the repository's credentials
                       and CA.
@@ -331,6 +330,10 @@ spec:
                   message: give a version such as 1.4.2, or a range such as ~1.4 or
                     '*'
                   rule: '!has(self.repository) || has(self.version) || has(self.digest)'
+                - fieldPath: .repository
+                  message: must not hold credentials; put them in the Secret named
+                    by secretRef
+                  rule: '!has(self.repository) || !self.repository.matches(''^[a-z]+://[^/]*@'')'
               clusters:
                 description: clusters picks the clusters that run this App.
                 properties:
@@ -588,15 +591,13 @@ spec:
                         minLength: 1
                         type: string
                       url:
-                        description: url is the repository, over HTTP(S) or SSH.
+                        description: url is the repository, over HTTP(S) or SSH. It
+                          may hold a user name, and no password or token.
                         maxLength: 1024
                         type: string
                         x-kubernetes-validations:
                         - message: 'must start with https://, http://, ssh:// or user@host:'
                           rule: self.matches('^((https?|ssh)://[^/]|[-_a-zA-Z0-9]+@[^/:]+:)')
-                        - message: must not hold credentials; put them in the Secret
-                            named by secretRef
-                          rule: '!self.matches(''^(https?://[^/]*|ssh://[^/]*:[^/]*)@'')'
                     required:
                     - url
                     type: object
@@ -604,6 +605,10 @@ spec:
                     - message: set at most one of branch, tag and commit
                       rule: '[has(self.branch), has(self.tag), has(self.commit)].filter(x,
                         x).size() <= 1'
+                    - fieldPath: .url
+                      message: must not hold credentials, or a user name that looks
+                        like a token; put them in the Secret named by secretRef
+                      rule: '!self.url.matches(''^((https?|ssh)://[^/]*(:|%3[aA])[^/]*|https?://([^/]{32,}|glpat-[^/]*))@'')'
                   inline:
                     description: inline is YAML, in one document or several. Strings
                       in it may hold ${{ CEL }}.
@@ -1298,15 +1303,13 @@ spec:
                             type: string
                           url:
                             description: url is the repository, over HTTP(S) or SSH.
+                              It may hold a user name, and no password or token.
                             maxLength: 1024
                             type: string
                             x-kubernetes-validations:
                             - message: 'must start with https://, http://, ssh://
                                 or user@host:'
                               rule: self.matches('^((https?|ssh)://[^/]|[-_a-zA-Z0-9]+@[^/:]+:)')
-                            - message: must not hold credentials; put them in the
-                                Secret named by secretRef
-                              rule: '!self.matches(''^(https?://[^/]*|ssh://[^/]*:[^/]*)@'')'
                         required:
                         - url
                         type: object
@@ -1314,6 +1317,10 @@ spec:
                         - message: set at most one of branch, tag and commit
                           rule: '[has(self.branch), has(self.tag), has(self.commit)].filter(x,
                             x).size() <= 1'
+                        - fieldPath: .url
+                          message: must not hold credentials, or a user name that
+                            looks like a token; put them in the Secret named by secretRef
+                          rule: '!self.url.matches(''^((https?|ssh)://[^/]*(:|%3[aA])[^/]*|https?://([^/]{32,}|glpat-[^/]*))@'')'
                       integerValues:
                         description: |-
                           integerValues lists the whole numbers that templates get as int64, as they do from `helm --set`, by paths such as
@@ -1397,9 +1404,6 @@ spec:
                         x-kubernetes-validations:
                         - message: must start with https://, http:// or oci://
                           rule: self.matches('^(https?|oci)://[^/]')
-                        - message: must not hold credentials; put them in the Secret
-                            named by secretRef
-                          rule: '!self.matches(''^[a-z]+://[^/]*@'')'
                       secretRef:
                         description: secretRef names a Secret with the repository's
                           credentials and CA.
@@ -1485,6 +1489,10 @@ spec:
                       message: give a version such as 1.4.2, or a range such as ~1.4
                         or '*'
                       rule: '!has(self.repository) || has(self.version) || has(self.digest)'
+                    - fieldPath: .repository
+                      message: must not hold credentials; put them in the Secret named
+                        by secretRef
+                      rule: '!has(self.repository) || !self.repository.matches(''^[a-z]+://[^/]*@'')'
                   namespace:
                     description: |-
                       namespace is where the operator runs. The default is the target namespace

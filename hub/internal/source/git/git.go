@@ -10,6 +10,7 @@ import (
 	"errors"
 	"io"
 	"maps"
+	"net/url"
 	"slices"
 	"strings"
 
@@ -37,6 +38,20 @@ var (
 type Repository struct {
 	URL         string
 	Credentials remote.Credentials
+}
+
+// NewRepository takes the user name out of an HTTP URL, such as Azure DevOps gives, so that no message shows it.
+// The name goes with the credentials' password, unless they have a name of their own.
+func NewRepository(address string, credentials remote.Credentials) Repository {
+	location, err := url.Parse(address)
+	if err != nil || location.User == nil || location.Scheme == "ssh" {
+		return Repository{URL: address, Credentials: credentials}
+	}
+	if credentials.Username == "" && credentials.Password != "" {
+		credentials.Username = location.User.Username()
+	}
+	location.User = nil
+	return Repository{URL: location.String(), Credentials: credentials}
 }
 
 // session is one conversation with git-upload-pack.

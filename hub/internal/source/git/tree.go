@@ -7,6 +7,7 @@ import (
 	"path"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/go-git/go-git/v5/plumbing"
@@ -30,6 +31,8 @@ var (
 type tree struct {
 	objects storer.EncodedObjectStorer
 	root    plumbing.Hash
+
+	mutex   sync.Mutex
 	folders map[plumbing.Hash]*object.Tree
 }
 
@@ -112,6 +115,8 @@ func (t *tree) folder(entry object.TreeEntry) (*object.Tree, error) {
 	if entry.Mode != filemode.Dir {
 		return nil, fs.ErrNotExist
 	}
+	t.mutex.Lock()
+	defer t.mutex.Unlock()
 	if folder := t.folders[entry.Hash]; folder != nil {
 		return folder, nil
 	}

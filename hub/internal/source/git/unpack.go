@@ -22,7 +22,7 @@ const (
 var errUnpackedTooLarge = fault.TooLarge("the Git download unpacks to more than the limit of %d MiB or %d objects; use a smaller repository, or publish the chart to a registry",
 	maxUnpacked>>20, maxObjects)
 
-// Unpack returns the files of a commit in a pack. They serve one goroutine at a time.
+// Unpack returns the files of a commit in a pack.
 func Unpack(pack []byte, commit string) (fs.FS, error) {
 	objects := memory.NewStorage()
 	err := measure(pack)

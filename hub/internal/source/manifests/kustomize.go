@@ -11,7 +11,6 @@ import (
 	"regexp"
 	"slices"
 	"strings"
-	"sync"
 
 	"sigs.k8s.io/kustomize/api/konfig"
 	"sigs.k8s.io/kustomize/api/krusty"
@@ -25,17 +24,12 @@ import (
 // maxPlaces is the most files that an error offers as its origin.
 const maxPlaces = 3
 
-// kustomizing guards Kustomize's OpenAPI schema, which is global.
-var kustomizing sync.Mutex
-
 func isKustomization(name string) bool {
 	return slices.Contains(konfig.RecognizedKustomizationFileNames(), path.Base(name))
 }
 
 func (b *builder) kustomize(folder string) error {
-	kustomizing.Lock()
-	defer kustomizing.Unlock()
-	files := &sandbox{FileSystem: filesys.MakeFsInMemory(), builder: b, inputs: map[string][]byte{}}
+	files := newSandbox(b)
 	defer func() {
 		if files.ownSchema {
 			openapi.ResetOpenAPI()
@@ -49,9 +43,19 @@ func (b *builder) kustomize(folder string) error {
 	if err != nil {
 		return fault.Invalid("building the kustomization in %q: %w", folder, err)
 	}
-	built, err := objects.AsYaml()
-	if err != nil {
-		return fault.Invalid("building the kustomization in %q: %w", folder, err)
+	// Patched objects share their strings, so the output can be far larger than the memory that they take.
+	var built []byte
+	for i, object := range objects.Resources() {
+		text, err := object.AsYAML()
+		if err != nil {
+			return fault.Invalid("building the kustomization in %q: %s: %w", folder, object.CurId(), err)
+		}
+		if i > 0 {
+			built = append(built, "---\n"...)
+		}
+		if built = append(built, text...); len(built) > maxSize {
+			return errTooLarge
+		}
 	}
 	return files.traceToInput(b.stream.add("the output of the kustomization in "+folder, built))
 }
@@ -98,6 +102,14 @@ type sandbox struct {
 	ownSchema bool
 	// inputs are the files that Kustomize has read, by name.
 	inputs map[string][]byte
+
+	// counting names the kustomizations whose patch targets are being counted. resourcesOnly stands in for the last of them.
+	counting      []string
+	resourcesOnly []byte
+}
+
+func newSandbox(b *builder) *sandbox {
+	return &sandbox{FileSystem: filesys.MakeFsInMemory(), builder: b, inputs: map[string][]byte{}}
 }
 
 func (s *sandbox) CleanedAbs(name string) (filesys.ConfirmedDir, string, error) {
@@ -117,6 +129,9 @@ func (s *sandbox) ReadFile(name string) ([]byte, error) {
 		return nil, s.refusal
 	}
 	name = inTree(name)
+	if len(s.counting) > 0 && name == s.counting[len(s.counting)-1] {
+		return s.resourcesOnly, nil
+	}
 	data, err := s.builder.read(name)
 	if err == nil && isKustomization(name) {
 		err = s.vet(name, data)

@@ -20,6 +20,7 @@ const (
 var errTooLarge = fault.TooLarge("the manifests are over the limit of %d MiB; split them among several Apps", maxSize>>20)
 
 // Build returns the objects at a path in tree. Nothing is read from anywhere else.
+// Call it only in a worker of package build: Kustomize has global state, and no bound on memory or time.
 func Build(tree fs.FS, name string) ([]byte, error) {
 	b := &builder{tree: tree}
 	info, err := fs.Stat(tree, name)

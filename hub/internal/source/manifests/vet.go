@@ -58,7 +58,7 @@ func (s *sandbox) vet(name string, data []byte) error {
 	if err := s.check(folder, refs); err != nil {
 		return fmt.Errorf("%s: %w", name, err)
 	}
-	return nil
+	return s.checkPatchTargets(name, k)
 }
 
 // readKustomization reads as Kustomize does, but refuses duplicate keys and gives lines.

@@ -3,16 +3,15 @@ package oci
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"net/http"
 	"net/url"
+	"slices"
 	"strings"
 
 	ocispec "github.com/opencontainers/image-spec/specs-go/v1"
 	"oras.land/oras-go/v2/content"
-	"oras.land/oras-go/v2/errdef"
 	registry "oras.land/oras-go/v2/registry/remote"
 	"oras.land/oras-go/v2/registry/remote/auth"
 	"oras.land/oras-go/v2/registry/remote/credentials"
@@ -26,24 +25,18 @@ import (
 	"pennant.dev/pennant/messaging/blob"
 )
 
-const (
-	chartLayer = "application/vnd.cncf.helm.chart.content.v1.tar+gzip"
-	// oldChartLayer is what Helm pushed before 3.7.
-	oldChartLayer = "application/tar+gzip"
-
-	maxManifestSize = 1 << 20
-	maxTags         = 100_000
-)
+const maxTags = 100_000
 
 // Repository is the path in a registry that holds the versions of one chart.
 type Repository struct {
 	registry *registry.Repository
 	client   *http.Client
+	layers   *Layers
 	shown    string
 }
 
 // Open prepares to read a path such as registry.example.com/charts/web. Close it when done.
-func Open(path string, plainHTTP bool, secret remote.Credentials) (*Repository, error) {
+func Open(path string, plainHTTP bool, secret remote.Credentials, layers *Layers) (*Repository, error) {
 	repository, err := registry.NewRepository(path)
 	if err != nil || repository.Reference.Reference != "" {
 		return nil, fault.New(fleetv1.ReasonInvalidSpec, "oci://%s is not a path in a registry; use lower case, and put a tag in version", path)
@@ -63,7 +56,7 @@ func Open(path string, plainHTTP bool, secret remote.Credentials) (*Repository, 
 	}
 	repository.PlainHTTP = plainHTTP
 	repository.Client = &auth.Client{Client: client, Cache: auth.NewCache(), Credential: auth.StaticCredential(home.Host, login)}
-	return &Repository{registry: repository, client: client, shown: "oci://" + path}, nil
+	return &Repository{registry: repository, client: client, layers: layers, shown: "oci://" + path}, nil
 }
 
 // loginFor never falls back to a Docker configuration on the hub, or runs a credential helper.
@@ -103,6 +96,8 @@ func (r *Repository) Find(ctx context.Context, requested string) (ocispec.Descri
 	if err != nil {
 		return ocispec.Descriptor{}, err
 	}
+	// As in Helm, a range passes over tags such as 20261201 or 1.4, which a repository's index would take for versions.
+	offered = slices.DeleteFunc(offered, func(tag string) bool { return tag != requested && !version.IsExact(tag) })
 	picked, err := version.Pick(requested, offered)
 	if err != nil {
 		return ocispec.Descriptor{}, fmt.Errorf("%s: %w", r.shown, err)
@@ -125,32 +120,6 @@ func (r *Repository) versions(ctx context.Context) (versions []string, err error
 		return nil, fault.NotFound("there is no chart at %s; check its name, and that repository does not already end in it", r.shown)
 	}
 	return versions, r.explain(err)
-}
-
-func (r *Repository) layer(ctx context.Context, reference string) (ocispec.Descriptor, error) {
-	descriptor, body, err := r.registry.FetchReference(ctx, strings.ReplaceAll(reference, "+", "_"))
-	if errors.Is(err, errdef.ErrNotFound) {
-		return ocispec.Descriptor{}, fault.NotFound("%s has no %s; check that it was pushed", r.shown, reference)
-	} else if err != nil {
-		return ocispec.Descriptor{}, r.explain(err)
-	}
-	defer body.Close()
-	if descriptor.Size > maxManifestSize {
-		return ocispec.Descriptor{}, fault.TooLarge("the manifest of %s in %s is over the limit of %d MiB; push the chart with 'helm push'", reference, r.shown, maxManifestSize>>20)
-	}
-	data, err := content.ReadAll(body, descriptor)
-	if err != nil {
-		return ocispec.Descriptor{}, r.explain(err)
-	}
-	var manifest ocispec.Manifest
-	if json.Unmarshal(data, &manifest) == nil {
-		for _, layer := range manifest.Layers {
-			if layer.MediaType == chartLayer || layer.MediaType == oldChartLayer {
-				return layer, nil
-			}
-		}
-	}
-	return ocispec.Descriptor{}, fault.Invalid("%s in %s is not a Helm chart; push one with 'helm push'", reference, r.shown)
 }
 
 // Download returns the archive in a layer, checked against its digest.

@@ -71,7 +71,7 @@ func (r *router) RoundTrip(request *http.Request) (*http.Response, error) {
 		if r.authorization != "" {
 			request.Header.Set("Authorization", r.authorization)
 		}
-		return r.own.RoundTrip(request)
+		return checkThrottled(r.own.RoundTrip(request))
 	}
 	if redirect := request.Response; redirect != nil {
 		if redirect.Request.URL.Scheme == "https" && request.URL.Scheme != "https" {
@@ -79,7 +79,7 @@ func (r *router) RoundTrip(request *http.Request) (*http.Response, error) {
 		}
 		request.Header.Del("Authorization")
 	}
-	return r.others.RoundTrip(request)
+	return checkThrottled(r.others.RoundTrip(request))
 }
 
 func (r *router) CloseIdleConnections() {

@@ -15,6 +15,8 @@ import (
 	"pennant.dev/pennant/hub/internal/source/fault"
 )
 
+const throttleAdvice = "raise interval, or put credentials with a higher rate limit in the Secret named by secretRef"
+
 // Failed explains why a request for a location failed, in the same words each
 // time. Go's own errors hold ports, times and signed URLs.
 func Failed(location string, err error) error {
@@ -61,6 +63,8 @@ func Refused(location string, status int) error {
 	switch status {
 	case http.StatusUnauthorized, http.StatusForbidden:
 		advice = "put valid credentials in the Secret named by secretRef"
+	case http.StatusTooManyRequests:
+		advice = throttleAdvice
 	case http.StatusNotFound:
 		advice = "check the address"
 	}
