@@ -62,8 +62,11 @@ corpus: build control-plane ## Compare each chart in DIR as Helm and as Pennant 
 bench: build control-plane ## Measure speed and cost, into a table and bin/bench.json (ONLY=regexp picks rows)
 	$(GOTEST) -timeout=1h -tags bench ./e2e/bench -v -ginkgo.v $(if $(ONLY),-ginkgo.label-filter='/$(ONLY)/')
 
-chaos: build control-plane ## Soak a fleet in kills, cuts and outages (SEEDS="1 2 3 4 5", FAULTS=48 for each)
-	$(GOTEST) -timeout=2h ./e2e/rollout -v -ginkgo.v -ginkgo.timeout=2h -ginkgo.label-filter=chaos -chaos.seeds='$(or $(SEEDS),1 2 3 4 5)' -chaos.faults=$(or $(FAULTS),48)
+chaos: build control-plane ## Soak fleets in kills, cuts, outages and restores (SEEDS="1 2 3 4 5", FAULTS=100 for each, JOBS=5 at once)
+	rm -rf $(BIN)/chaos
+	$(GOTEST) -c -o $(BIN)/chaos/soak ./e2e/chaos
+	printf '%s\n' $(or $(SEEDS),1 2 3 4 5) | KUBEBUILDER_ASSETS='$(CURDIR)/$(BIN)/control-plane' xargs -P $(or $(JOBS),5) -I SEED \
+		$(BIN)/chaos/soak -ginkgo.timeout=2h -chaos.seed=SEED -chaos.faults=$(or $(FAULTS),100) -chaos.dir=$(BIN)/chaos/SEED
 
 images: ## Build REGISTRY/pennant-hub and REGISTRY/pennant-agent (PUSH=true also pushes them)
 	$(if $(REGISTRY),,$(error Set REGISTRY, as in: make images REGISTRY=registry.example.com/pennant))

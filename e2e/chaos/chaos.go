@@ -1,5 +1,5 @@
-// Package chaos soaks a local fleet in kills, cuts and API server outages while its Apps keep
-// changing. It watches for a broken promise throughout, and for convergence at the end.
+// Package chaos soaks a local fleet in kills, cuts, API server outages and restores of the hub's etcd, while its Apps
+// keep changing. It watches for a broken promise throughout, and for convergence at the end.
 //
 // A seed fixes the faults and the draws behind the edits. Where they land is up to the machine.
 package chaos
@@ -29,9 +29,9 @@ const (
 
 // Options describe a soak.
 type Options struct {
-	// Fleet is local, and is left as it was found unless the soak fails.
+	// Fleet is local, and has two replicas of the hub.
 	Fleet *fleet.Fleet
-	// Members are those that get Apps and faults. The first is the canary.
+	// Members are those that get Apps and faults. Each has a cluster of its own. The first is the canary.
 	Members []string
 	// Heartbeat is the fleet's.
 	Heartbeat time.Duration
@@ -47,6 +47,8 @@ type Tally struct {
 	Faults map[string]int
 	// Edits are those that the hub's API server took, and Bad those among them that had to be rolled back.
 	Edits, Bad int
+	// Resumes counts the Apps that were still Ahead after a restore, once their edits had been made again.
+	Resumes int
 	// Sightings are the states of Apps, Clusters and installed objects that were held to the promises.
 	Sightings int
 	// Convergence is the time from the end of the last fault until the fleet ran what it should.
@@ -106,6 +108,7 @@ func (s *soak) storm(ctx context.Context) error {
 	draws := rand.New(rand.NewPCG(s.Seed, 0))
 	faults, ctx := errgroup.WithContext(ctx)
 	room := make(chan struct{}, overlap)
+	var inForce sync.WaitGroup
 	for _, fault := range plan(draws, s.Members, s.Faults) {
 		room <- struct{}{}
 		if ctx.Err() != nil {
@@ -113,7 +116,18 @@ func (s *soak) storm(ctx context.Context) error {
 		}
 		s.edit(ctx, draws)
 		pause(ctx, fault.after)
+		s.count(func(tally *Tally) { tally.Faults[fault.kind]++ })
+		if fault.kind == restore {
+			// A restore makes edits of its own, so the storm waits for it.
+			if err := s.restore(ctx, fault, draws, inForce.Wait); err != nil {
+				return cmp.Or(faults.Wait(), fmt.Errorf("restoring the hub's etcd: %w", err))
+			}
+			<-room
+			continue
+		}
+		inForce.Add(1)
 		faults.Go(func() error {
+			defer inForce.Done()
 			defer func() { <-room }()
 			return s.inflict(ctx, fault)
 		})

@@ -24,7 +24,10 @@ const keptRecords = 5
 func (s *soak) converge(ctx context.Context) error {
 	defer s.note("done waiting for convergence")
 	return await(ctx, "the fleet to converge", func(ctx context.Context) error {
-		for _, step := range []func(context.Context, string) error{s.store, s.settledOnHub, s.settledOnMembers} {
+		if err := s.storeAll(ctx); err != nil {
+			return err
+		}
+		for _, step := range []func(context.Context, string) error{s.settledOnHub, s.settledOnMembers, s.copiedToMembers} {
 			for _, app := range apps {
 				if err := step(ctx, app); err != nil {
 					return fmt.Errorf("%s: %w", app, err)
@@ -152,8 +155,8 @@ func (s *soak) atRest(ctx context.Context) error {
 // writes returns those of the hub and the agents, by cluster.
 func (s *soak) writes() (map[string][]cluster.Write, error) {
 	all := map[string][]cluster.Write{}
-	for _, program := range append([]string{fleet.Hub}, s.Members...) {
-		local := s.Fleet.Local(s.Fleet.Cluster(program).Name)
+	for _, name := range append([]string{fleet.Hub}, s.Members...) {
+		local := s.Fleet.Local(name)
 		writes, err := local.Writes()
 		if err != nil {
 			return nil, err
@@ -167,7 +170,7 @@ func (s *soak) writes() (map[string][]cluster.Write, error) {
 
 // noPanics reads the logs, since a controller survives a panic, and a hub may rightly exit when its API server goes.
 func (s *soak) noPanics(ctx context.Context) error {
-	for _, program := range append([]string{fleet.Hub}, s.Members...) {
+	for _, program := range slices.Concat(replicas, s.Members) {
 		logs, err := s.Fleet.Logs(ctx, program)
 		if err != nil {
 			return err

@@ -7,6 +7,7 @@ import (
 	"math/rand/v2"
 	"path/filepath"
 	"slices"
+	"strconv"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -18,6 +19,21 @@ import (
 	fleetv1 "pennant.dev/pennant/api/fleet/v1alpha1"
 	"pennant.dev/pennant/e2e/checkout"
 )
+
+// versionAnnotation says which edition an App's spec holds.
+const versionAnnotation = "chaos.pennant.dev/version"
+
+// manifests are those of plain. They install the same page and part as the chart.
+const manifests = `
+apiVersion: v1
+kind: ConfigMap
+metadata: {name: page, labels: {chaos: page}}
+data: {version: "%[1]d", cluster: "${{ cluster.name }}"}
+---
+apiVersion: v1
+kind: ConfigMap
+metadata: {name: part-%[1]d, labels: {chaos: part}}
+`
 
 // values are those of the chart.
 type values struct {
@@ -44,9 +60,12 @@ func (s *soak) install(ctx context.Context) error {
 	return s.converge(ctx)
 }
 
-// edit changes some of the Apps. What the hub's API server does not take is tried again by the next edit.
+// edit changes some of the Apps, and may rotate the Secret. What the hub's API server does not take is tried again by the next edit.
 func (s *soak) edit(ctx context.Context, draws *rand.Rand) {
-	s.ledger.enter([]string{eager, staged}[draws.IntN(2)], edition{clusters: s.Members})
+	s.ledger.enter([]string{eager, staged, plain}[draws.IntN(3)], edition{clusters: s.Members})
+	if draws.IntN(3) == 0 {
+		s.ledger.rotations.Add(1)
+	}
 
 	moves, elsewhere := draws.IntN(3) == 0, slices.DeleteFunc(slices.Clone(s.Members), func(string) bool { return draws.IntN(5) < 3 })
 	if moves {
@@ -56,12 +75,23 @@ func (s *soak) edit(ctx context.Context, draws *rand.Rand) {
 	if last := s.ledger.of(guarded).latest(); s.rolloutEnded(ctx, guarded, last) == nil {
 		s.ledger.enter(guarded, edition{clusters: s.Members, bad: !last.bad})
 	}
+	if err := s.storeAll(ctx); err != nil {
+		s.note("cannot edit yet: %v", err)
+	}
+}
+
+// storeAll makes the hub's objects match the ledger. The Secret goes first, since
+// an edit of an App tells a restored hub to send that App with the Secret that the hub has.
+func (s *soak) storeAll(ctx context.Context) error {
+	if err := s.storePassword(ctx); err != nil {
+		return fmt.Errorf("storing the Secret: %w", err)
+	}
 	for _, name := range apps {
 		if err := s.store(ctx, name); err != nil {
-			s.note("cannot edit %s yet: %v", name, err)
-			return
+			return fmt.Errorf("storing %s: %w", name, err)
 		}
 	}
+	return nil
 }
 
 // store makes an App on the hub match its latest edition.
@@ -79,13 +109,13 @@ func (s *soak) store(ctx context.Context, name string) error {
 	case len(latest.clusters) == 0:
 		err = s.hub().Delete(ctx, app)
 	case absent:
-		app.Spec = s.specOf(name, latest)
+		s.write(app, latest)
 		err = s.hub().Create(ctx, app)
 	case holds(app, latest):
 		return nil
 	default:
 		before := app.DeepCopy()
-		app.Spec = s.specOf(name, latest)
+		s.write(app, latest)
 		err = s.hub().Patch(ctx, app, client.MergeFrom(before))
 	}
 	if err != nil {
@@ -100,14 +130,25 @@ func (s *soak) store(ctx context.Context, name string) error {
 	return nil
 }
 
+func (s *soak) write(app *fleetv1.App, e edition) {
+	metav1.SetMetaDataAnnotation(&app.ObjectMeta, versionAnnotation, strconv.Itoa(e.version))
+	app.Spec = s.specOf(app.Name, e)
+}
+
 func (s *soak) specOf(name string, e edition) fleetv1.AppSpec {
 	spec := fleetv1.AppSpec{
 		Clusters: fleetv1.ClusterSelector{Names: e.clusters},
 		// Leaving clusters is what roaming is for, so it must not wait for confirmation.
 		Removal: &fleetv1.Removal{ConfirmAbove: new(int32(1000))},
 	}
+	for _, copied := range e.copies(name) {
+		spec.Secrets = append(spec.Secrets, fleetv1.SecretCopy{Name: copied, From: passwordSecret})
+	}
 	given := values{Version: e.version, Cluster: "${{ cluster.name }}", Bad: e.bad}
 	switch name {
+	case plain:
+		spec.Manifests = &fleetv1.Manifests{Inline: fmt.Sprintf(manifests, e.version)}
+		return spec
 	case steady:
 		given.Spares = spares
 	case staged:
@@ -122,11 +163,8 @@ func (s *soak) specOf(name string, e edition) fleetv1.AppSpec {
 
 // versionOf returns the version in an App's spec, if the soak wrote that.
 func versionOf(app *fleetv1.App) (version int, ok bool) {
-	var given values
-	if app.Spec.Chart == nil || app.Spec.Chart.Values == nil || json.Unmarshal(app.Spec.Chart.Values.Raw, &given) != nil {
-		return 0, false
-	}
-	return given.Version, given.Cluster != ""
+	version, err := strconv.Atoi(app.Annotations[versionAnnotation])
+	return version, err == nil
 }
 
 func holds(app *fleetv1.App, e edition) bool {

@@ -21,41 +21,52 @@ import (
 
 // The kinds of fault.
 const (
-	hubKill   = "hub kill"
-	agentKill = "agent kill"
-	cut       = "cut"
+	leaderKill = "leader kill"
+	// failover is a kill of the leader that lasts until the standby leads.
+	failover    = "failover"
+	standbyKill = "standby kill"
+	agentKill   = "agent kill"
+	cut         = "cut"
 	// silence is a cut that lasts until the hub has noticed it.
 	silence = "silence"
 	// isolation is a cut that lasts until the agent, restarted with no hub, has repaired a hand edit.
 	isolation    = "isolation"
 	hubOutage    = "hub API outage"
 	memberOutage = "member API outage"
+	// restore puts the hub's etcd back to a snapshot.
+	restore = "restore"
 )
 
 // deck is dealt, shuffled, again and again. So even a short soak meets every kind.
-var deck = []string{hubKill, hubKill, agentKill, agentKill, agentKill, agentKill, cut, cut, silence, isolation, hubOutage, memberOutage}
+var deck = []string{
+	leaderKill, failover, standbyKill, agentKill, agentKill, agentKill, cut, silence, isolation, hubOutage, memberOutage, restore,
+}
+
+var replicas = []string{fleet.Hub, fleet.SecondHub}
 
 type fault struct {
 	kind, member string
 	// after is the wait since the last edit, and gap that until the next.
 	after, lasts, gap time.Duration
-	// spare is the object that an isolation edits.
+	// spare is the object that an isolation or a restore edits by hand.
 	spare int
 }
 
 func plan(draws *rand.Rand, members []string, count int) []fault {
 	upTo := func(longest time.Duration) time.Duration { return time.Duration(draws.Int64N(int64(longest))) }
 	faults, cards := make([]fault, count), slices.Clone(deck)
+	handEdits := 0
 	for i := range faults {
 		if i%len(cards) == 0 {
 			draws.Shuffle(len(cards), func(a, b int) { cards[a], cards[b] = cards[b], cards[a] })
 		}
 		faults[i] = fault{
-			kind: cards[i%len(cards)], member: members[draws.IntN(len(members))], spare: i / len(cards) % spares,
+			kind: cards[i%len(cards)], member: members[draws.IntN(len(members))],
 			after: upTo(400 * time.Millisecond), lasts: upTo(2 * time.Second), gap: upTo(800 * time.Millisecond),
 		}
-		if faults[i].kind == hubKill || faults[i].kind == hubOutage {
-			faults[i].member = fleet.Hub
+		if faults[i].kind == isolation || faults[i].kind == restore {
+			faults[i].spare = handEdits % spares
+			handEdits++
 		}
 	}
 	return faults
@@ -63,15 +74,18 @@ func plan(draws *rand.Rand, members []string, count int) []fault {
 
 // inflict returns once the fault has been mended.
 func (s *soak) inflict(ctx context.Context, f fault) error {
-	s.count(func(tally *Tally) { tally.Faults[f.kind]++ })
 	wait := func() error {
 		pause(ctx, f.lasts)
 		return nil
 	}
 	switch f.kind {
-	case hubKill, agentKill:
+	case leaderKill, failover, standbyKill:
+		return s.killReplica(ctx, f.kind, wait)
+	case agentKill:
 		return s.killed(ctx, f.member, wait)
-	case hubOutage, memberOutage:
+	case hubOutage:
+		return s.withoutAPIServer(ctx, fleet.Hub, wait)
+	case memberOutage:
 		return s.withoutAPIServer(ctx, f.member, wait)
 	case silence:
 		return s.cutOff(ctx, f.member, func() error { return s.awaitSilence(ctx, f.member) })
@@ -80,6 +94,38 @@ func (s *soak) inflict(ctx context.Context, f fault) error {
 	default:
 		return s.cutOff(ctx, f.member, wait)
 	}
+}
+
+// killReplica kills the hub's leader or its standby. The two may be dead at once.
+func (s *soak) killReplica(ctx context.Context, kind string, wait func() error) error {
+	if kind != standbyKill {
+		defer s.lock("the leader")() // the Lease goes on naming a leader that another fault has killed
+	}
+	var leader, standby string
+	if err := await(ctx, "the hub's Lease", func(ctx context.Context) (err error) {
+		leader, standby, err = s.Fleet.HubRoles(ctx)
+		return err
+	}); err != nil {
+		return err
+	}
+	switch kind {
+	case standbyKill:
+		return s.killed(ctx, standby, wait)
+	case failover:
+		return s.killed(ctx, leader, func() error { return s.awaitLeader(ctx, standby) })
+	default:
+		return s.killed(ctx, leader, wait)
+	}
+}
+
+func (s *soak) awaitLeader(ctx context.Context, replica string) error {
+	return await(ctx, replica+" to take over", func(ctx context.Context) error {
+		leader, _, err := s.Fleet.HubRoles(ctx)
+		if err == nil && leader != replica {
+			return fmt.Errorf("%s still holds the Lease", leader)
+		}
+		return err
+	})
 }
 
 func (s *soak) killed(ctx context.Context, name string, meanwhile func() error) error {
@@ -95,19 +141,27 @@ func (s *soak) cutOff(ctx context.Context, member string, meanwhile func() error
 }
 
 func (s *soak) withoutAPIServer(ctx context.Context, name string, meanwhile func() error) error {
-	local := s.Fleet.Local(s.Fleet.Cluster(name).Name) // a member may share the hub's cluster
-	return s.broken(ctx, "the API server of "+local.Name, meanwhile, func() error {
+	local := s.Fleet.Local(name)
+	return s.broken(ctx, apiServerOf(name), meanwhile, func() error {
 		local.StopAPIServer()
 		return nil
 	}, local.StartAPIServer)
 }
 
+func apiServerOf(cluster string) string { return "the API server of " + cluster }
+
+// lock keeps other faults away from something until unlock is called.
+func (s *soak) lock(what string) (unlock func()) {
+	stored, _ := s.locks.LoadOrStore(what, &sync.Mutex{})
+	mutex := stored.(*sync.Mutex)
+	mutex.Lock()
+	return mutex.Unlock
+}
+
 // broken keeps something broken while meanwhile runs, and mends it even if the soak has failed.
 // Mending may have to wait for other faults: a hub cannot start without its API server.
 func (s *soak) broken(ctx context.Context, what string, meanwhile, damage func() error, mend func(context.Context) error) error {
-	lock, _ := s.locks.LoadOrStore(what, &sync.Mutex{})
-	lock.(*sync.Mutex).Lock()
-	defer lock.(*sync.Mutex).Unlock()
+	defer s.lock(what)()
 
 	s.note("breaking %s", what)
 	if err := damage(); err != nil {
@@ -129,12 +183,8 @@ func (s *soak) awaitSilence(ctx context.Context, member string) error {
 
 func (s *soak) awaitLoneRepair(ctx context.Context, f fault) error {
 	site := s.Fleet.Cluster(f.member)
-	spare := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: steady, Name: spareName(f.spare)}}
-	if err := s.killed(ctx, f.member, func() error {
-		return await(ctx, "a hand edit to be stored", func(ctx context.Context) error {
-			return site.Patch(ctx, spare, client.RawPatch(types.MergePatchType, []byte(`{"data":{"intact":"false"}}`)))
-		})
-	}); err != nil {
+	spare := f.spareObject()
+	if err := s.killed(ctx, f.member, func() error { return s.editByHand(ctx, f) }); err != nil {
 		return err
 	}
 	return await(ctx, f.member+" to repair "+spare.Name+" with no hub", func(ctx context.Context) error {
@@ -144,6 +194,17 @@ func (s *soak) awaitLoneRepair(ctx context.Context, f fault) error {
 		}
 		return err
 	})
+}
+
+func (s *soak) editByHand(ctx context.Context, f fault) error {
+	patch := client.RawPatch(types.MergePatchType, []byte(`{"data":{"intact":"false"}}`))
+	return await(ctx, "a hand edit to be stored", func(ctx context.Context) error {
+		return s.Fleet.Cluster(f.member).Patch(ctx, f.spareObject(), patch)
+	})
+}
+
+func (f fault) spareObject() *corev1.ConfigMap {
+	return &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: steady, Name: spareName(f.spare)}}
 }
 
 func spareName(number int) string { return fmt.Sprintf("spare-%d", number) }

@@ -23,7 +23,7 @@ import (
 	"pennant.dev/pennant/e2e/fleet"
 )
 
-// watchPromises holds every state of the Apps, the Clusters and the installed pages to the promises, until ctx ends.
+// watchPromises holds every state of the Apps, the Clusters, the installed pages and the copied Secrets to the promises, until ctx ends.
 func (s *soak) watchPromises(ctx context.Context, watches *sync.WaitGroup, broken func(error)) {
 	start := func(on *cluster.Cluster, list client.ObjectList, judge func(watch.Event) error, options ...client.ListOption) {
 		watches.Go(func() {
@@ -41,6 +41,15 @@ func (s *soak) watchPromises(ctx context.Context, watches *sync.WaitGroup, broke
 			object := event.Object.(*corev1.ConfigMap)
 			return seen.judge(object, event.Type == watch.Deleted, s.ledger.of(object.Namespace))
 		}, client.MatchingLabels{"chaos": "page"})
+
+		passwords := passwordLog{}
+		start(s.Fleet.Cluster(member), &corev1.SecretList{}, func(event watch.Event) error {
+			copied := event.Object.(*corev1.Secret)
+			if event.Type == watch.Deleted {
+				return s.judgeDeletedCopy(ctx, member, copied)
+			}
+			return passwords.judge(member, copied)
+		}, onlyCopies)
 	}
 }
 
@@ -118,11 +127,6 @@ func saysWhy(subject string, conditions []metav1.Condition) error {
 	return nil
 }
 
-// leaves says whether an edition after the given version took the App off a cluster.
-func (h history) leaves(cluster string, version int) bool {
-	return slices.ContainsFunc(h[version+1:], func(e edition) bool { return !e.selects(cluster) })
-}
-
 // page is what a cluster was seen to run of one App.
 type page struct {
 	uid     types.UID
@@ -156,6 +160,8 @@ func (s *site) judge(object *corev1.ConfigMap, deleted bool, editions history) e
 		return fmt.Errorf("%s is a downgrade from version %d", shown, before.version)
 	case deleted && !editions.leaves(s.name, now.version), known && now.uid != before.uid && !editions.leaves(s.name, before.version):
 		return fmt.Errorf("%s was deleted, though nobody asked for that", shown)
+	case known && now.uid != before.uid && !editions[:now.version+1].leaves(s.name, before.version):
+		return fmt.Errorf("%s was installed again after its removal", shown)
 	case !e.bad:
 		s.pages[app] = now
 	}

@@ -27,7 +27,7 @@ func (f *Fleet) Heal(ctx context.Context, name string) error {
 	return f.provider.heal(ctx, agent)
 }
 
-// Kill ends the hub, or a member's agent, and keeps it from restarting.
+// Kill ends a replica of the hub, or a member's agent, and keeps it from restarting.
 func (f *Fleet) Kill(ctx context.Context, name string) error {
 	p, err := f.program(name)
 	if err != nil {
@@ -46,7 +46,7 @@ func (f *Fleet) Start(ctx context.Context, name string) error {
 }
 
 func (f *Fleet) agent(name string) (program, error) {
-	if name == Hub {
+	if (program{name: name}).isHub() {
 		return program{}, errors.New("a link belongs to an agent: name a member, not the hub")
 	}
 	return f.program(name)

@@ -8,7 +8,6 @@
 package fleet
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -28,6 +27,8 @@ import (
 const (
 	// Hub names both the management cluster and the hub that runs on it.
 	Hub = "hub"
+	// SecondHub names the second replica of the hub, in a fleet that has one. Either replica may lead.
+	SecondHub = "hub-2"
 	// Namespace is where the hub and the agents are installed.
 	Namespace = "pennant-system"
 )
@@ -43,6 +44,8 @@ type Options struct {
 	Heartbeat time.Duration
 	// HubMemory replaces the limit in the hub's chart, in MiB. A local hub is told of it as a pod is, and not held to it.
 	HubMemory int
+	// TwoHubs runs SecondHub beside Hub, in a local fleet. Each agent connects to either.
+	TwoHubs bool
 	// Bin is the folder of pennant, pennant-hub and pennant-agent for a local fleet. The default is where `make build` puts them.
 	Bin string
 	// Progress, if set, is told of each step of the start.
@@ -90,7 +93,7 @@ func Start(ctx context.Context, options Options) (*Fleet, error) {
 		return nil, err
 	}
 	f := &Fleet{options: options, bin: options.Bin, clusters: map[string]*cluster.Cluster{}, programs: map[string]program{}}
-	if f.provider, err = newProvider(ctx, cmp.Or(options.Provider, Local), options.Dir); err != nil {
+	if f.provider, err = newProvider(ctx, options); err != nil {
 		return nil, err
 	}
 	if err := f.start(ctx); err != nil {

@@ -20,6 +20,8 @@ import (
 type localProvider struct {
 	dir    string
 	broker netip.AddrPort
+	// replicas has the addresses of Hub and SecondHub. It is empty where the hub runs alone.
+	replicas map[string]replicaAddresses
 
 	mu       sync.Mutex
 	clusters map[string]*cluster.Local
@@ -35,12 +37,18 @@ type localProgram struct {
 	link      *link.Link // nil for the hub
 }
 
-func newLocalProvider(dir string) (*localProvider, error) {
+func newLocalProvider(dir string, twoHubs bool) (*localProvider, error) {
 	broker, err := process.ReserveAddress()
 	if err != nil {
 		return nil, err
 	}
-	return &localProvider{dir: dir, broker: broker, clusters: map[string]*cluster.Local{}, programs: map[string]*localProgram{}}, nil
+	l := &localProvider{dir: dir, broker: broker, clusters: map[string]*cluster.Local{}, programs: map[string]*localProgram{}}
+	if twoHubs {
+		if l.replicas, err = reserveReplicas(broker); err != nil {
+			return nil, err
+		}
+	}
+	return l, nil
 }
 
 func (l *localProvider) create(ctx context.Context, name string) (*cluster.Cluster, error) {
@@ -66,7 +74,7 @@ func (l *localProvider) prepare(_ context.Context, p program, binary string) (s 
 	local.Path, local.Args = binary, nil
 
 	s.values = []string{"replicas=0"}
-	if p.name == Hub {
+	if p.isHub() {
 		s.address = "wss://" + l.broker.String()
 	} else {
 		s.values = append(s.values, "hubAddresses={wss://"+local.link.Address()+"}")
@@ -80,8 +88,8 @@ func (l *localProvider) newProgram(p program) (local *localProgram, err error) {
 	if local.health, err = process.ReserveAddress(); err != nil {
 		return nil, err
 	}
-	if p.name != Hub {
-		if local.link, err = link.Open(l.broker.String()); err != nil {
+	if !p.isHub() {
+		if local.link, err = link.Open(l.brokers()...); err != nil {
 			return nil, err
 		}
 	}
@@ -99,7 +107,7 @@ func (l *localProvider) start(ctx context.Context, p program) error {
 	}
 	// An agent may rightly be unready, as when its API server is down.
 	probe := "/healthz"
-	if p.name == Hub {
+	if p.isHub() {
 		probe = "/readyz"
 	}
 	return local.StartAndAwait(ctx, func(ctx context.Context) error {
@@ -127,8 +135,8 @@ func (l *localProvider) configure(ctx context.Context, p program, local *localPr
 	}
 	local.Env = []string{"KUBECONFIG=" + kubeconfig, fmt.Sprintf("GOMEMLIMIT=%d000000", pod.Containers[0].Resources.Limits.Memory().Value()>>20)}
 	local.Args = slices.Concat(pod.Containers[0].Args, p.args, []string{"--health-address=" + local.health.String()})
-	if p.name == Hub {
-		local.Args = append(local.Args, "--listen="+l.broker.String())
+	if p.isHub() {
+		local.Args = append(local.Args, l.listenFlags(p.name)...)
 	}
 	return nil
 }

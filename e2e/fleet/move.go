@@ -61,5 +61,8 @@ func (f *Fleet) setUpHub(ctx context.Context, values []string, command func(setu
 	if _, err := f.Pennant(ctx, slices.Concat(command(s), s.flags())...); err != nil {
 		return err
 	}
-	return f.launch(ctx, hub)
+	if err := f.launch(ctx, hub); err != nil || !f.options.TwoHubs {
+		return err
+	}
+	return f.launchSecondHub(ctx)
 }

@@ -1,7 +1,9 @@
 package fleet
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 
 	"pennant.dev/pennant/e2e/cluster"
@@ -45,29 +47,34 @@ type setup struct {
 	wait bool
 }
 
-// program is the hub, or the agent of one member.
+// program is a replica of the hub, or the agent of one member.
 type program struct {
-	// name is Hub or the member's name.
+	// name is Hub, SecondHub or the member's name.
 	name    string
 	cluster *cluster.Cluster
 	// args are the member's Args.
 	args []string
 }
 
+func (p program) isHub() bool { return p.name == Hub || p.name == SecondHub }
+
 // chart is the name of the program's chart, and also of its binary, image, release, Deployment and ServiceAccount.
 func (p program) chart() string {
-	if p.name == Hub {
+	if p.isHub() {
 		return "pennant-hub"
 	}
 	return "pennant-agent"
 }
 
-func newProvider(ctx context.Context, kind Provider, dir string) (provider, error) {
-	switch kind {
+func newProvider(ctx context.Context, options Options) (provider, error) {
+	switch kind := cmp.Or(options.Provider, Local); kind {
 	case Local:
-		return newLocalProvider(dir)
+		return newLocalProvider(options.Dir, options.TwoHubs)
 	case Kind:
-		return newKindProvider(ctx, dir)
+		if options.TwoHubs {
+			return nil, errors.New("TwoHubs is for a local fleet: on kind, install the hub with replicas=2")
+		}
+		return newKindProvider(ctx, options.Dir)
 	default:
 		return nil, fmt.Errorf("unknown provider %q: use %s or %s", kind, Kind, Local)
 	}

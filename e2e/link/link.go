@@ -9,24 +9,26 @@ import (
 	"sync/atomic"
 )
 
-// Link forwards connections to one target.
+// Link forwards each connection to one of its targets. Like a Service, it takes them in turn and skips those that are down.
 type Link struct {
 	listener net.Listener
-	target   string
+	targets  []string
 	bytes    atomic.Int64
 
 	mu   sync.Mutex
 	cut  bool
 	open map[net.Conn]struct{}
+	// next is the index of the target to try first.
+	next int
 }
 
-// Open starts a link to target, which need not be listening yet.
-func Open(target string) (*Link, error) {
+// Open starts a link to targets, which need not be listening yet.
+func Open(targets ...string) (*Link, error) {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {
-		return nil, fmt.Errorf("opening a link to %s: %w", target, err)
+		return nil, fmt.Errorf("opening a link to %s: %w", targets, err)
 	}
-	l := &Link{listener: listener, target: target, open: map[net.Conn]struct{}{}}
+	l := &Link{listener: listener, targets: targets, open: map[net.Conn]struct{}{}}
 	go l.accept()
 	return l, nil
 }
@@ -93,7 +95,7 @@ func (l *Link) connect(near net.Conn) {
 		go l.forward(near, nil)
 		return
 	}
-	far, err := net.Dial("tcp", l.target)
+	far, err := l.dial()
 	if err != nil {
 		_ = near.Close()
 		return
@@ -101,6 +103,17 @@ func (l *Link) connect(near net.Conn) {
 	l.open[near], l.open[far] = struct{}{}, struct{}{}
 	go l.forward(near, far)
 	go l.forward(far, near)
+}
+
+func (l *Link) dial() (far net.Conn, err error) {
+	for range l.targets {
+		target := l.targets[l.next]
+		l.next = (l.next + 1) % len(l.targets)
+		if far, err = net.Dial("tcp", target); err == nil {
+			break
+		}
+	}
+	return far, err
 }
 
 // forward copies one direction of a connection. One that was opened during a cut has no far end.
