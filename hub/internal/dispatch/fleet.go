@@ -13,6 +13,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/utils/clock"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -58,9 +59,11 @@ type Fleet struct {
 	Options
 	loaded   chan struct{}
 	loadedAt time.Time
-	archives *archives
-	rush     rush
-	held     atomic.Bool
+	// loadedGenerations are those that the Apps had at Load.
+	loadedGenerations map[types.UID]int64
+	archives          *archives
+	rush              rush
+	held              atomic.Bool
 
 	// mu guards all below. It may be taken while holding a member's lock, never the other way round.
 	mu      sync.RWMutex
@@ -92,7 +95,9 @@ func (f *Fleet) Load(ctx context.Context) error {
 	if err := f.Cache.List(ctx, &clusters, client.UnsafeDisableDeepCopy); err != nil {
 		return fmt.Errorf("listing Clusters: %w", err)
 	}
+	f.loadedGenerations = make(map[types.UID]int64, len(apps.Items))
 	for i := range apps.Items {
+		f.loadedGenerations[apps.Items[i].UID] = apps.Items[i].Generation
 		f.targets[apps.Items[i].Reference()] = loading
 		f.AppChanged(apps.Items[i].Reference())
 	}
@@ -113,6 +118,11 @@ func (f *Fleet) Loaded() <-chan struct{} { return f.loaded }
 
 // LoadedAt returns when this hub began to lead.
 func (f *Fleet) LoadedAt() time.Time { return f.loadedAt }
+
+// InheritedEdit says whether the App's spec is an edit that was made before this hub began to lead, and has not been planned.
+func (f *Fleet) InheritedEdit(app *fleetv1.App) bool {
+	return f.loadedGenerations[app.UID] == app.Generation && app.Status.Rollout != nil && app.Status.Rollout.Generation != app.Generation
+}
 
 // Watch asks every agent to report, and then looks out for silence until ctx ends.
 func (f *Fleet) Watch(ctx context.Context) {

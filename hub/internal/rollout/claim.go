@@ -75,7 +75,7 @@ func (s *Situation) release() *fleetv1.Claim {
 	}
 	claim.Removal.Keep = s.keepForRemoval(s.heldKeep())
 	// Whoever deletes an App or decommissions a cluster means what they see, even if that is Ahead.
-	if held := s.Held; held != nil && (s.Stance == Deleted || s.Site.Decommission != nil) {
+	if held := s.Held; held != nil && (s.Stance == Deleted && !s.holdsSuccessor() || s.Site.Decommission != nil) {
 		removal := claim.Removal
 		removal.Serial, removal.ClusterSerial = max(removal.Serial, held.Serial), max(removal.ClusterSerial, held.ClusterSerial)
 		removal.Generation = max(removal.Generation, held.ClaimedAt)

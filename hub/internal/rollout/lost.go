@@ -44,6 +44,12 @@ func (s *Situation) tombstone() (messaging.Tombstone, bool) {
 	return s.Tombstones[i], true
 }
 
+// holdsSuccessor says whether the cluster has removed this App, and has since been given another App of the same name.
+func (s *Situation) holdsSuccessor() bool {
+	removed := slices.ContainsFunc(s.Tombstones, func(tombstone messaging.Tombstone) bool { return tombstone.AppUID == s.Intent.UID })
+	return removed && s.Held != nil && !s.own()
+}
+
 func (s *Situation) removalLost() bool {
 	removed, found := s.tombstone()
 	later := removed.Generation > s.Intent.Generation || removed.ClusterUID == s.Site.UID && removed.ClusterSerial > s.Site.Serial

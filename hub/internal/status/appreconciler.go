@@ -72,7 +72,12 @@ func (r *appReconciler) reconcile(ctx context.Context, key client.ObjectKey) err
 }
 
 func advance(app *fleetv1.App, revisions []fleetv1.AppRevision, fleet *dispatch.Fleet) *fleetv1.RolloutStatus {
-	return rollout.Advance(app, dispatch.Digests(revisions), revision.PartsOf(revisions), membersOf(fleet.Observe(app.Reference())))
+	members := membersOf(fleet.Observe(app.Reference()))
+	// An edit overwrites clusters that are ahead. One that came back with a snapshot is older than what those clusters now report.
+	if rollout.Frozen(app) != 0 && fleet.InheritedEdit(app) {
+		members = slices.DeleteFunc(members, func(member rollout.Member) bool { return member.Heard })
+	}
+	return rollout.Advance(app, dispatch.Digests(revisions), revision.PartsOf(revisions), members)
 }
 
 // step moves the App's rollout and its removals on, as far as its clusters allow.
