@@ -7,8 +7,9 @@ metadata:
 spec:
   clusters:
     matchLabels: {env: prod}
+  health:
+    gracePeriod: 10s   # short, for the tutorial; the default is 30s
   rollout:
-    timeout: 20s   # short, for the tutorial; the default is 10m
     stages:
       - {name: canary, clusters: {matchLabels: {canary: "true"}}}
       - {name: rest}

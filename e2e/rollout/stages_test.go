@@ -60,12 +60,12 @@ var _ = Describe("A revision whose pods never start", Ordered, func() {
 	})
 
 	It("reaches only the canary, and is rolled back with no help", func(ctx context.Context) {
-		u.Apply(ctx, "till", everywhere+user.Server("till", "till:broken")+staged("0s", "10s"))
+		u.Apply(ctx, "till", everywhere+user.Server("till", "till:broken")+staged("0s", "10m")+"\n  health: {gracePeriod: 2s}")
 		expectRolledBack(ctx, "3")
 	})
 
 	It("is rolled back just the same if the hub is killed in the middle of the stage", func(ctx context.Context) {
-		u.Apply(ctx, "till", everywhere+user.Server("till", "till-2:broken")+staged("0s", "10m"))
+		u.Apply(ctx, "till", everywhere+user.Server("till", "till-2:broken")+staged("0s", "10m")+"\n  health: {gracePeriod: 10m}")
 		Eventually(ctx, image).WithArguments(canary.Name).Should(Equal("till-2:broken"))
 		Expect(u.Kill(ctx, fleet.Hub)).To(Succeed())
 		Expect(u.AppStatus(ctx, "till")).To(inPhase(fleetv1.PhaseProgressing))

@@ -80,6 +80,8 @@ const (
 	ReasonAhead = "Ahead"
 	// ReasonHubHeld means that the hub was restored, and sends nothing until that is confirmed.
 	ReasonHubHeld = "HubHeld"
+	// ReasonTimedOut means that the cluster was not ready within the rollout's timeout.
+	ReasonTimedOut = "TimedOut"
 	// ReasonPinned means that a pin on the Cluster chooses the revision.
 	ReasonPinned = "Pinned"
 	// ReasonRevisionNotFound means that the revision to give the cluster no longer exists.

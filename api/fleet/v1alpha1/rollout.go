@@ -23,7 +23,8 @@ type Rollout struct {
 	// +kubebuilder:validation:Minimum=0
 	MaxFailures int32 `json:"maxFailures,omitempty"`
 
-	// timeout is how long a cluster has to become ready. The default is 10m.
+	// timeout is how long a cluster has to become ready. One that its agent finds unhealthy
+	// or stuck fails sooner. The default is 10m.
 	// +optional
 	Timeout *agentv1.Duration `json:"timeout,omitempty"`
 
@@ -50,6 +51,11 @@ type Stage struct {
 	// The default is all of them.
 	// +optional
 	Clusters *ClusterSelector `json:"clusters,omitempty"`
+
+	// optional lets the stage pass when it has no members. Otherwise an empty stage
+	// blocks the rollout while later stages have members, since its selector may be wrong.
+	// +optional
+	Optional bool `json:"optional,omitempty"`
 
 	// maxConcurrent is how many members may be changing at once: a number, or a
 	// percentage, which rounds up. The default is all of them.
@@ -115,7 +121,7 @@ const (
 	PhaseAwaitingApproval RolloutPhase = "AwaitingApproval"
 	// PhasePaused means that no more clusters move until the rollout is resumed.
 	PhasePaused RolloutPhase = "Paused"
-	// PhaseBlocked means that a member went silent on its turn, or that none can vouch for the target.
+	// PhaseBlocked means that a member went silent on its turn, or that the stage has no member that can become ready.
 	PhaseBlocked RolloutPhase = "Blocked"
 	// PhaseComplete means that the target is stable.
 	PhaseComplete RolloutPhase = "Complete"
@@ -218,6 +224,11 @@ type RolloutStatus struct {
 	// +optional
 	// +listType=atomic
 	Blockers []string `json:"blockers,omitempty"`
+
+	// timedOut are the clusters that were not ready on the target in time, and still are not.
+	// +optional
+	// +listType=atomic
+	TimedOut []string `json:"timedOut,omitempty"`
 
 	// excused are the blockers that `pennant rollout resume` has let go.
 	// +optional

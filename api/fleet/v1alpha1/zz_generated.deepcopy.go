@@ -1891,6 +1891,11 @@ func (in *RolloutStatus) DeepCopyInto(out *RolloutStatus) {
 		*out = make([]string, len(*in))
 		copy(*out, *in)
 	}
+	if in.TimedOut != nil {
+		in, out := &in.TimedOut, &out.TimedOut
+		*out = make([]string, len(*in))
+		copy(*out, *in)
+	}
 	if in.Excused != nil {
 		in, out := &in.Excused, &out.Excused
 		*out = make([]string, len(*in))

@@ -124,9 +124,9 @@ func (s *session) apply(ctx context.Context, args []string, o *applyOptions) err
 	if err != nil {
 		return err
 	}
-	var keys []client.ObjectKey
+	var edits []rehearsal
 	for _, app := range apps {
-		keys = append(keys, app.key)
+		edits = append(edits, app.rehearsal)
 		if !o.yes {
 			continue
 		}
@@ -134,8 +134,9 @@ func (s *session) apply(ctx context.Context, args []string, o *applyOptions) err
 			return fmt.Errorf("confirming the edit of %s: %w", app.key.Name, err)
 		}
 	}
+	s.warnOfUnmatched(ctx, hub, edits...)
 	if o.wait {
-		err = s.awaitReady(ctx, hub, keys, o.timeout)
+		err = s.awaitReady(ctx, hub, apps, o.timeout)
 	}
 	if o.output.isData() {
 		err = errors.Join(err, s.writeApplied(ctx, hub, apps, o.output))

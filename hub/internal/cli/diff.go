@@ -86,6 +86,7 @@ func (s *session) diff(ctx context.Context, args []string, o *applyOptions) erro
 		return err
 	}
 
+	s.warnOfUnmatched(ctx, hub, rehearsals...)
 	var differs, failures error
 	results := make([]previewed, len(rehearsals))
 	for i, r := range rehearsals {

@@ -53,8 +53,9 @@ func (v *clusterView) list(ctx context.Context) error {
 }
 
 // awaitReady waits until all the Apps are Ready at once, and fails as soon as one cannot become so.
-func (s *session) awaitReady(ctx context.Context, hub *kube.Cluster, keys []client.ObjectKey, timeout time.Duration) error {
-	apps := make([]fleetv1.App, len(keys))
+// An unchanged App that has failed is waited for, since its failure is older than this command and may just have been mended.
+func (s *session) awaitReady(ctx context.Context, hub *kube.Cluster, changes []change, timeout time.Duration) error {
+	apps := make([]fleetv1.App, len(changes))
 	clusters := &clusterView{hub: hub}
 	var unready *fleetv1.App
 	err := s.await(ctx, timeout, func(ctx context.Context) (string, error) {
@@ -62,13 +63,16 @@ func (s *session) awaitReady(ctx context.Context, hub *kube.Cluster, keys []clie
 			return "", err
 		}
 		var pending []string
-		for i, key := range keys {
+		for i, applied := range changes {
 			var app fleetv1.App
-			if err := hub.Get(ctx, key, &app); err != nil {
+			if err := hub.Get(ctx, applied.key, &app); err != nil {
 				return "", err
 			}
 			apps[i] = app
 			verdict := report.Judge(&app, clusters.items)
+			if verdict.Failed && applied.outcome != unchanged {
+				return "", fmt.Errorf("%s\nThe hub keeps trying. See: %s", report.Failure(&app), s.suggestFor(hub, "explain", &app))
+			}
 			if verdict.Hopeless {
 				return "", fmt.Errorf("%s\nSee: %s", verdict.Text, s.suggestFor(hub, "explain", &app))
 			}

@@ -125,8 +125,8 @@ func (s *session) resumeCommand() *cobra.Command {
 		Long: `If the App is paused, end the pause, and do no more.
 
 Otherwise overrule what stops the rollout: try a rejected revision again, let go of
-silent clusters that block a stage, overwrite clusters that are ahead of the hub, and
-run a hook again on clusters where it has failed.`,
+silent clusters that block a stage, skip an empty stage, overwrite clusters that are
+ahead of the hub, and run a hook again on clusters where it has failed.`,
 		Example: `  pennant rollout resume web`,
 	}, func(ctx context.Context, hub *kube.Cluster, name string) error {
 		return s.steer(ctx, hub, name, func(app *fleetv1.App) (steering, error) {

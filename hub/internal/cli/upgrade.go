@@ -109,11 +109,13 @@ func (s *session) upgrade(ctx context.Context, e *edit, until waiting) error {
 		s.say("warning: the hub runs %s, and this program is %s. A hub works with earlier agents, not later ones.", version, messaging.Version)
 	}
 	key := client.ObjectKey{Namespace: hub.Namespace, Name: charts.Agent}
-	if _, err := s.applyEdit(ctx, hub, key, e); err != nil {
+	applied, err := s.applyEdit(ctx, hub, key, e)
+	if err != nil {
 		return err
 	}
+	s.warnOfUnmatched(ctx, hub, applied.rehearsal)
 	if until.wait {
-		return s.awaitReady(ctx, hub, []client.ObjectKey{key}, until.timeout)
+		return s.awaitReady(ctx, hub, []change{applied}, until.timeout)
 	}
 	s.next("follow it", s.suggestFor(hub, "rollout status", appKind.object(key.Namespace, key.Name)))
 	return nil

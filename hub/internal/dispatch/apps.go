@@ -60,7 +60,7 @@ func (f *Fleet) Start(ctx context.Context, app agentv1.AppReference, clusters []
 	}
 	f.grant(ctx, app, clusters, func(s *slot, situation *rollout.Situation) {
 		if entry := s.step.Entry; entry != nil && (entry.Attempt == nil || entry.Attempt.Serial != situation.Intent.Serial) {
-			situation.Attempt, s.unsent = rollout.Begin(*entry, situation.Intent.Serial), true
+			situation.Attempt, s.unsent = rollout.Begin(*entry, situation.Intent), true
 		}
 	})
 }

@@ -45,6 +45,7 @@ func (f *Fleet) plan(ctx context.Context, m *member, app agentv1.AppReference, g
 		}
 		situation.Stance, situation.Problem, situation.Intent = s.stance, s.problem, t.intent
 		situation.Listed, situation.FactsDecide = s.listed, s.factsDecide
+		situation.TimedOut = slices.Contains(t.intent.TimedOut, m.name)
 		situation.Render = func(revision int64) rollout.Rendered { return f.render(ctx, m, s, revision) }
 	}
 	s.target, s.subject = t, m.subject

@@ -95,6 +95,7 @@ type course struct{ *fleetv1.RolloutStatus }
 func (c course) aim(revision int64, phase fleetv1.RolloutPhase, cause string) {
 	c.Target, c.Serial, c.Phase, c.Cause, c.Message = revision, c.Serial+1, phase, cause, ""
 	c.SoakStart, c.Blockers, c.Excused, c.Waived = nil, nil, nil, false
+	c.TimedOut = nil
 	if phase != fleetv1.PhaseRolledBack { // which keeps the stages as they were when it failed
 		c.Stage, c.Stages = "", nil
 	}
@@ -140,10 +141,13 @@ func (c course) hookFailed(member Member) bool {
 
 // renewSerial sends the same target under the next serial. A staged rollout stays at its stage, which starts again.
 func (c course) renewSerial() {
-	c.Serial, c.SoakStart = c.Serial+1, nil
+	c.Serial, c.SoakStart, c.TimedOut = c.Serial+1, nil, nil
 }
 
 func (c course) undo(to, newest int64) {
+	if c.Withheld != nil && c.Withheld.Revision == newest && to != newest {
+		newest = 0 // it was never rolled out, so what else it changes has not been rejected
+	}
 	if to == c.Target && to != newest && c.Phase == fleetv1.PhaseRolledBack {
 		c.Rejected = without(remember(c.Rejected, newest), 0)
 		c.renewSerial()

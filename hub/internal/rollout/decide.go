@@ -32,6 +32,7 @@ func (s *Situation) decide() Step {
 		step := s.deliver()
 		s.setAside(step.Entry)
 		step.Entry.Attempt = cmp.Or(s.track(step.Entry), superseded)
+		s.markTimedOut(step.Entry)
 		return step
 	case s.Stance == Undecided:
 		return s.adjourn(s.leave(fleetv1.StateFailed, s.Problem))

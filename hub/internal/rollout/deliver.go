@@ -108,6 +108,8 @@ func (s *Situation) keep(want agentv1.Stamp) Step {
 	held, state := s.Held, verdict(s.Held)
 	if want.Revision != s.Intent.Target {
 		state = fleetv1.StatePending
+	} else if state == fleetv1.StateReady && held.Reason == agentv1.ReasonDegraded && s.Attempt != nil {
+		state = fleetv1.StateProgressing // a rollout waits to see whether the trouble outlasts the grace period
 	}
 	if s.own() && held.Serial > s.Intent.Serial {
 		want = held.Stamp // it stays ahead, for the next time that the two differ
@@ -180,7 +182,7 @@ func verdict(held *messaging.Installation) fleetv1.AppState {
 	switch {
 	case held.Removing:
 		return fleetv1.StatePending
-	case held.Installed == metav1.ConditionFalse, held.Reason == agentv1.ReasonUnhealthy, held.Reason == agentv1.ReasonStuck:
+	case agentv1.Failed(held.Installed, held.Reason):
 		return fleetv1.StateFailed
 	case held.Installed == metav1.ConditionTrue && held.Healthy == metav1.ConditionTrue && held.Progressing == metav1.ConditionFalse:
 		return fleetv1.StateReady

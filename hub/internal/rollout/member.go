@@ -2,10 +2,9 @@ package rollout
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"time"
-
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	agentv1 "pennant.dev/pennant/api/agent/v1alpha1"
 	fleetv1 "pennant.dev/pennant/api/fleet/v1alpha1"
@@ -58,16 +57,11 @@ func Summarize(names []string) string {
 	return fmt.Sprintf("%s and %d more", strings.Join(names[:shown], ", "), len(names)-shown)
 }
 
-// Ailing says whether an entry has failed for want of health, having been installed.
-func Ailing(entry fleetv1.ClusterApp) bool {
-	return entry.Reason == agentv1.ReasonUnhealthy || entry.Reason == agentv1.ReasonStuck
-}
-
 // Begin returns the attempt that gives a cluster its turn. One that still has the
-// attempt of a superseded rollout was well before that, so its trouble is no excuse.
-func Begin(entry fleetv1.ClusterApp, serial int64) *fleetv1.Attempt {
-	failing := entry.State == fleetv1.StateFailed || entry.Installed == metav1.ConditionFalse || entry.Healthy == metav1.ConditionFalse
-	return &fleetv1.Attempt{Serial: serial, WasFailing: failing && entry.Attempt == nil}
+// attempt of a superseded rollout, or holds a rejected revision, may owe its trouble to that revision, so the trouble is no excuse.
+func Begin(entry fleetv1.ClusterApp, intent Intent) *fleetv1.Attempt {
+	failing := entry.State == fleetv1.StateFailed || agentv1.Failed(entry.Installed, entry.Reason)
+	return &fleetv1.Attempt{Serial: intent.Serial, WasFailing: failing && entry.Attempt == nil && !slices.Contains(intent.Rejected, entry.Revision)}
 }
 
 // standing is how a member counts in its stage.
@@ -139,7 +133,7 @@ func inHindsight(standing standing, entry fleetv1.ClusterApp) standing {
 func verdictOn(entry fleetv1.ClusterApp, overdue bool) standing {
 	attempt, broken := entry.Attempt, entry.State == fleetv1.StateFailed
 	switch {
-	case attempt.Succeeded && entry.State == fleetv1.StateReady && entry.Reason != agentv1.ReasonDegraded:
+	case attempt.Succeeded && entry.State == fleetv1.StateReady:
 		return ready
 	case entry.Reason == fleetv1.ReasonSecretNotFound:
 		return skipped
@@ -151,8 +145,7 @@ func verdictOn(entry fleetv1.ClusterApp, overdue bool) standing {
 		return waiting
 	case attempt.Succeeded && broken:
 		return failed
-	// Pods may be in trouble on their way up, so ill health alone has until the timeout.
-	case attempt.Succeeded || !overdue && (!broken || Ailing(entry)):
+	case attempt.Succeeded || !broken && !overdue:
 		return changing
 	case attempt.WasFailing:
 		return skipped

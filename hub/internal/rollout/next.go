@@ -49,6 +49,7 @@ func Next(app *fleetv1.App, members []Member, ledSince, now time.Time) Plan {
 	if p.Status == nil {
 		return p.Plan
 	}
+	p.Status.TimedOut = stillTimedOut(p.Status.TimedOut, members)
 	if !p.Status.Phase.Active() {
 		course{p.Status}.describeRollback(app, members)
 		return p.Plan
@@ -110,6 +111,9 @@ func (p *planner) survey(members []Member, ledSince time.Time) bool {
 		if member.Stage < p.at {
 			standing = inHindsight(standing, *member.Entry)
 		}
+		if standing == failed {
+			p.noteTimedOut(member)
+		}
 		p.stages[min(member.Stage, len(spec.Stages))].add(member, standing)
 	}
 	for i := range p.stages {
@@ -134,7 +138,7 @@ func cause(entry fleetv1.ClusterApp, spec *fleetv1.Rollout) string {
 	switch {
 	case entry.Attempt.Succeeded:
 		return "it turned unhealthy: " + said
-	case entry.State == fleetv1.StateFailed && !Ailing(entry):
+	case entry.State == fleetv1.StateFailed:
 		return said
 	case entry.State == fleetv1.StatePending:
 		said = "it did not take the revision"
@@ -178,6 +182,10 @@ func (p *planner) passes() bool {
 		p.Start, busy = append(p.Start, open[i].next()...), append(busy, open[i].busy()...)
 	}
 	switch {
+	case p.lacksMembers():
+		return p.wait(fleetv1.PhaseBlocked, "Stage %s matches no cluster, so revision %d goes no further; correct the stage's selector "+
+			"or the clusters' labels, give the stage 'optional: true', or run 'pennant rollout resume %s -n %s' to skip it this time",
+			current.Name, p.Status.Target, p.app.Name, p.app.Namespace)
 	case !approved:
 		return p.wait(fleetv1.PhaseAwaitingApproval, "Stage %s needs approval for revision %d; run 'pennant rollout approve %s -n %s'",
 			current.Name, p.Status.Target, p.app.Name, p.app.Namespace)
@@ -191,6 +199,12 @@ func (p *planner) passes() bool {
 		return p.wait(fleetv1.PhaseBlocked, "Stage %s needs one cluster ready on revision %d, and all of its own are silent, set aside or failing; "+
 			"the rollout goes on when one is ready, or when it is resumed", current.Name, p.Status.Target)
 	}
+}
+
+// lacksMembers says whether passing the current stage, which is empty, would send later stages a revision that it was meant to try.
+func (p *planner) lacksMembers() bool {
+	current, later := p.stages[p.at], p.stages[p.at+1:]
+	return current.size == 0 && !current.Optional && !p.Status.Waived && slices.ContainsFunc(later, func(s stage) bool { return s.size > 0 })
 }
 
 // blocked says whether a member of an open stage has gone out of reach on its turn. If so, the status says which.

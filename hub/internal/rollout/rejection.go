@@ -175,6 +175,10 @@ func (c course) valuesOnStable(newest int64, digests map[int64]string, partsOf P
 
 // refuse keeps the App's newest revision from the clusters, and gives them its valuesFrom if it can.
 func (c course) refuse(newest int64, digests map[int64]string, partsOf PartsOf) {
+	// The list is bounded and drops its oldest first, which must not be a rejection that is still needed.
+	for _, each := range c.repeats(newest, partsOf) {
+		c.Rejected = append(without(c.Rejected, each.revision), each.revision)
+	}
 	rejected, substitute := slices.Contains(c.Rejected, newest), c.valuesOnStable(newest, digests, partsOf)
 	switch {
 	case substitute != 0 && substitute != c.Stable:

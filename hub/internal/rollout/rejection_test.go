@@ -124,6 +124,26 @@ var _ = Describe("After a change was rejected", func() {
 		Expect(w.app.Status.Rollout.Withheld).To(HaveField("Message", ContainSubstring("None of its changes reaches the clusters")))
 	})
 
+	It("undoing a halted rollout lets the password that was withheld through", func() {
+		play("rollout: {onFailure: Halt, "+canary+"}", inputs{"bad", "1.0", "password", "address"}, inputs{"bad", "1.0", "new", "address"})
+		w.do("undo", func() { w.annotate(fleetv1.AnnotationUndo, fleetv1.UndoRequest(1)) })
+		w.freeze(inputs{"bad", "1.0", "new", "address"})
+		w.wait(10)
+		Expect(running()).To(HaveEach(inputs{"spec", "1.0", "new", "address"}))
+	})
+
+	It("it is not forgotten, however many passwords fail meanwhile", func() {
+		play(staged, inputs{"undone", "1.0", "password", "address"})
+		w.do("undo", func() { w.annotate(fleetv1.AnnotationUndo, fleetv1.UndoRequest(1)) })
+		for i := range 20 {
+			w.do("rotate", func() { w.freeze(inputs{"undone", "1.0", fmt.Sprint("bad ", i), "address"}) })
+			w.wait(2)
+		}
+		w.do("rotate", func() { w.freeze(inputs{"undone", "1.0", "new", "address"}) })
+		w.wait(10)
+		Expect(running()).To(HaveEach(inputs{"spec", "1.0", "new", "address"}))
+	})
+
 	It("an edit of the selector alone does not bring it back", func() {
 		play(staged, inputs{"bad", "1.0", "password", "address"}, inputs{"bad", "1.1", "password", "address"})
 		w.do("edit the selector", func() { w.revert(w.app.Status.Latest.Revision) })

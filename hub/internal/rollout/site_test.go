@@ -45,6 +45,8 @@ type site struct {
 	lacksSecret, selectorFails bool
 	// sick makes whatever the cluster runs unhealthy.
 	sick bool
+	// slow keeps an update from finishing, and degraded is trouble that is younger than the grace period.
+	slow, degraded bool
 	// hookFailsAt is the serial under which the cluster's hook has failed for good, if any.
 	hookFailsAt int64
 	held        *messaging.Assignment
@@ -96,10 +98,12 @@ func (s *site) report() *messaging.Installation {
 		report.Installed, report.Reason = metav1.ConditionUnknown, s.delay()
 	case kind == rejected:
 		report.Installed, report.Reason, report.Message = metav1.ConditionFalse, agentv1.ReasonUpgradeFailed, "the API server refused an object"
-	case s.minutes == 0:
+	case s.minutes == 0 || s.slow:
 		report.Progressing, report.Reason = metav1.ConditionTrue, agentv1.ReasonUpdating
 	case s.sick || kind == neverStarts || kind == failsLater && s.minutes > 3:
 		report.Healthy, report.Reason, report.Message = metav1.ConditionFalse, agentv1.ReasonUnhealthy, "Pod web-1 keeps crashing"
+	case s.degraded:
+		report.Reason = agentv1.ReasonDegraded
 	}
 	return report
 }

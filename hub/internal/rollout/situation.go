@@ -49,6 +49,7 @@ type Intent struct {
 	TargetDigest string
 	Rejected     []int64
 	Replaces     []types.UID
+	TimedOut     []string
 	// RolledBack is true if the target is an earlier revision that was put back.
 	RolledBack bool
 	// AllowEmpty lists the revisions that may leave a release with no objects.
@@ -81,6 +82,7 @@ func IntentOf(app *fleetv1.App, digests map[int64]string) Intent {
 		intent.Rejected, intent.Replaces, intent.Overtook = status.Rejected, status.Replaces, status.Overtook
 		intent.Forced, intent.PlacedAt = status.Forced, status.Placement.Generation
 		intent.AtOnce = status.Target == status.Stable || status.Phase.Active() && !staged && !Paused(app) && !intent.Resolving
+		intent.TimedOut = status.TimedOut
 		intent.RolledBack = status.Phase == fleetv1.PhaseRolledBack
 		intent.ByTurns = status.Phase.Active() && staged
 	}
@@ -138,6 +140,8 @@ type Situation struct {
 	// Recorded is true once the attempt has been stored, and Unsent while this
 	// leader knows that the cluster has been sent nothing for it.
 	Recorded, Unsent bool
+	// TimedOut is true if the rollout's status lists the cluster as not ready in time.
+	TimedOut bool
 	// Released is the guard's leave to remove the App from a deselected cluster.
 	Released bool
 

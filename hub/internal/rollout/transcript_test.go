@@ -91,7 +91,6 @@ var _ = DescribeTable("A whole rollout",
 			w.push(neverStarts)
 			w.wait(120)
 			w.do("a0's window opens", func() { w.site("a0").windowOpen = true })
-			w.wait(2)
 			w.do("a0's window closes", func() { w.site("a0").windowOpen = false })
 		}),
 	Entry("takes a halted revision back from clusters that only wait to apply it", "taken-back",

@@ -42,13 +42,23 @@ var _ = Describe("A rollout in trouble", func() {
 	})
 
 	It("rolls back a fix that is as bad as the revision that it superseded", func() {
-		w = newWorld(staged, "a0", "b1")
+		w = newWorld("rollout: {maxFailures: 1, "+canary+"}", "a0", "b1")
 		w.push(neverStarts)
 		w.wait(3)
+		w.app.Spec.Rollout.MaxFailures = 0
 		w.push(neverStarts)
-		w.wait(11)
+		w.wait(1)
 		Expect(w.phase()).To(Equal(fleetv1.PhaseRolledBack))
 		Expect(w.revisionsHeld()).To(Equal([]int{1, 1}))
+	})
+
+	It("halts on a fix that is as bad as the revision that it had halted on", func() {
+		w = newWorld("rollout: {onFailure: Halt, "+canary+"}", "a0", "b1")
+		for range 2 {
+			w.push(neverStarts)
+			w.wait(1)
+			Expect(w.phase()).To(Equal(fleetv1.PhaseHalted))
+		}
 	})
 
 	It("goes on excusing a cluster that was failing before the revision that it superseded", func() {
@@ -140,8 +150,8 @@ var _ = Describe("A rollout in trouble", func() {
 		func(mistype func(wrong bool)) {
 			w = newWorld("{removal: {confirmAbove: 0}, "+staged+"}", "a0", "b1")
 			w.push(neverStarts)
-			w.wait(2)
 			w.do("typo", func() { mistype(true) })
+			w.wait(2)
 			w.do("correction", func() { mistype(false) })
 			w.wait(11)
 			Expect(w.phase()).To(Equal(fleetv1.PhaseRolledBack))

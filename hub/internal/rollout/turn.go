@@ -63,7 +63,7 @@ func (s *Situation) track(entry *fleetv1.ClusterApp) *fleetv1.Attempt {
 		attempt.Since = new(metav1.NewTime(s.Now.Truncate(time.Second)))
 	}
 	attempt.Waiting = waiting
-	if s.taken() && entry.State == fleetv1.StateReady && entry.Reason != agentv1.ReasonDegraded {
+	if s.taken() && entry.State == fleetv1.StateReady {
 		attempt.Succeeded = true
 	}
 	return &attempt

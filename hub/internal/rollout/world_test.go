@@ -195,7 +195,7 @@ func (w *world) reconcile() {
 	for _, s := range w.sites {
 		w.plan(s, func(situation *rollout.Situation) {
 			if slices.Contains(plan.Start, s.name) {
-				situation.Attempt, s.unsent = rollout.Begin(*s.step.Entry, situation.Intent.Serial), true
+				situation.Attempt, s.unsent = rollout.Begin(*s.step.Entry, situation.Intent), true
 			}
 			situation.Released = slices.Contains(release, s.name)
 		})
@@ -233,6 +233,7 @@ func (w *world) plan(s *site, grant func(*rollout.Situation)) {
 	}
 	if w.app != nil {
 		situation.Stance, situation.Intent = rollout.Selected, rollout.IntentOf(w.app, w.revisions)
+		situation.TimedOut = slices.Contains(situation.Intent.TimedOut, s.name)
 		switch {
 		case w.invalid:
 			situation.Stance, situation.Problem.Reason = rollout.Suspended, fleetv1.ReasonInvalidSpec

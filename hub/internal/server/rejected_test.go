@@ -119,7 +119,6 @@ var _ = Describe("While the source of an edit hangs", Ordered, func() {
 
 	It("a failing canary is rolled back, even by a hub that has just started", func() {
 		stopHub()
-		patch(web, `{"spec": {"rollout": {"timeout": "2s"}}}`)
 		canary.change(func() { canary.stalled = false })
 		startHub()
 		Eventually(current(web)).Should(inPhase(fleetv1.PhaseRolledBack, 2))

@@ -53,10 +53,10 @@ var _ = Describe("A staged rollout", Ordered, func() {
 		Expect(shop.runs("staged")()).To(ContainSubstring("two"))
 	})
 
-	It("rolls the canary back when its time is up, and says why", func() {
-		edit("broken", "3s")
+	It("rolls the canary back as soon as it is unhealthy, and says why", func() {
+		edit("broken", "10m")
 		Eventually(current(web)).Should(And(inPhase(fleetv1.PhaseRolledBack, 2), haveCondition("Stalled", "True", "RolledBack"),
-			HaveField("Status.Rollout.Message", HavePrefix("Revision 3 failed in stage canary on canary (0 allowed): not ready within 3s: "))))
+			HaveField("Status.Rollout.Message", HavePrefix("Revision 3 failed in stage canary on canary (0 allowed): Pod web-1 keeps crashing"))))
 		Eventually(canary.runs("staged")).Should(ContainSubstring("two"))
 		Expect(shop.changed()).To(Equal(2))
 	})

@@ -82,7 +82,10 @@ func (t tally) unheard(conditionType string) (metav1.Condition, bool) {
 
 func (t tally) installed() metav1.Condition {
 	return t.sum(agentv1.ConditionInstalled, "installed", agentv1.ReasonInstalled, func(entry *fleetv1.ClusterApp) metav1.ConditionStatus {
-		if entry.State == fleetv1.StateFailed && !rollout.Ailing(*entry) {
+		if entry.Reason == fleetv1.ReasonTimedOut {
+			return metav1.ConditionUnknown // it may not have taken the revision
+		}
+		if entry.State == fleetv1.StateFailed && !agentv1.FailedHealth(entry.Reason) {
 			return metav1.ConditionFalse // whatever is installed, it is not what was asked for
 		}
 		return entry.Installed

@@ -2701,6 +2701,11 @@ spec:
                               x-kubernetes-validations:
                               - message: must be lower-case letters, digits and hyphens
                                 rule: self.matches('^[a-z0-9]([-a-z0-9]*[a-z0-9])?$')
+                            optional:
+                              description: |-
+                                optional lets the stage pass when it has no members. Otherwise an empty stage
+                                blocks the rollout while later stages have members, since its selector may be wrong.
+                              type: boolean
                             soak:
                               description: soak is how long the members must stay
                                 healthy before the stage passes.
@@ -2718,8 +2723,9 @@ spec:
                         - name
                         x-kubernetes-list-type: map
                       timeout:
-                        description: timeout is how long a cluster has to become ready.
-                          The default is 10m.
+                        description: |-
+                          timeout is how long a cluster has to become ready. One that its agent finds unhealthy
+                          or stuck fails sooner. The default is 10m.
                         maxLength: 16
                         type: string
                         x-kubernetes-validations:

@@ -2663,6 +2663,11 @@ spec:
                           x-kubernetes-validations:
                           - message: must be lower-case letters, digits and hyphens
                             rule: self.matches('^[a-z0-9]([-a-z0-9]*[a-z0-9])?$')
+                        optional:
+                          description: |-
+                            optional lets the stage pass when it has no members. Otherwise an empty stage
+                            blocks the rollout while later stages have members, since its selector may be wrong.
+                          type: boolean
                         soak:
                           description: soak is how long the members must stay healthy
                             before the stage passes.
@@ -2680,8 +2685,9 @@ spec:
                     - name
                     x-kubernetes-list-type: map
                   timeout:
-                    description: timeout is how long a cluster has to become ready.
-                      The default is 10m.
+                    description: |-
+                      timeout is how long a cluster has to become ready. One that its agent finds unhealthy
+                      or stuck fails sooner. The default is 10m.
                     maxLength: 16
                     type: string
                     x-kubernetes-validations:
@@ -3165,6 +3171,13 @@ spec:
                     description: target is the revision that clusters move to.
                     format: int64
                     type: integer
+                  timedOut:
+                    description: timedOut are the clusters that were not ready on
+                      the target in time, and still are not.
+                    items:
+                      type: string
+                    type: array
+                    x-kubernetes-list-type: atomic
                   undone:
                     description: undone is the last request to undo that was acted
                       on.

@@ -62,8 +62,9 @@ var adviceByReason = map[string]advice{
 	fleetv1.ReasonRemoving:           do("Nothing yet; it is being uninstalled."),
 
 	// Its rollout.
-	fleetv1.ReasonRolledBack: do("That revision is not tried again unasked. Correct the App and apply it; or, if the fault lay elsewhere, resume to try the same revision.", theRollout, resume),
-	fleetv1.ReasonHalted:     do("The clusters that took it still run it. Correct the App and apply it, undo it, or resume to try again.", undo, resume),
+	fleetv1.ReasonRolledBack: do("The rejected change is not tried again unasked. Correct or revert it; "+
+		"or, if the fault lay elsewhere, resume to try it again.", theRollout, resume),
+	fleetv1.ReasonHalted: do("The clusters that took it still run it. Correct the App and apply it, undo it, or resume to try again.", undo, resume),
 	fleetv1.ReasonRemovalUnconfirmed: do("Nothing has been removed. If it is a mistake, put spec.clusters or the Cluster's labels back. "+
 		"A cluster whose facts changed keeps the App until they change back. If the removal is meant, confirm it.", confirm),
 	fleetv1.ReasonRemovalCordoned: do("Nothing, while the cordon is wanted. The App is uninstalled once the cordon ends or is lifted; "+
@@ -73,9 +74,13 @@ var adviceByReason = map[string]advice{
 	string(fleetv1.PhaseSoaking):          do("Nothing; the next stage opens once these clusters have stayed healthy for long enough.", theRollout),
 	string(fleetv1.PhaseAwaitingApproval): do("Look at how the earlier stages fared, and approve this one.", theRollout, "pennant rollout approve {app} -n {namespace}"),
 	string(fleetv1.PhasePaused):           do("Someone paused it, and no more clusters move until it is resumed.", resume),
-	string(fleetv1.PhaseBlocked):          do("The change itself may have cut those clusters off, so find out before you go on. The rollout goes on when they return, or without them if you resume it.", resume, undo),
+	string(fleetv1.PhaseBlocked): do("If the stage matches no cluster, correct its selector. "+
+		"If its clusters went silent, the change itself may have cut them off, so find out first. "+
+		"Resuming goes on without them.", resume, undo),
 
 	// Holds on one cluster.
+	fleetv1.ReasonTimedOut: do("Look at what it still waits for, as named above. "+
+		"If it only needs longer, raise spec.rollout.timeout. It turns Ready by itself once it gets there.", theRollout),
 	fleetv1.ReasonPinned:           do("Nothing, while the pin is wanted. Without it, the cluster follows the rollout again.", "pennant unpin {app} -n {namespace} --cluster {cluster}"),
 	fleetv1.ReasonRevisionNotFound: do("The cluster is left as it is. Pin it to a revision that is kept, or unpin it.", "pennant rollout history {app} -n {namespace}"),
 	agentv1.ReasonCordoned:         do("Nothing, while the cordon is wanted. Upgrades and drift repair go on once it ends or is lifted; leave out --app if it is on the whole cluster.", "pennant uncordon {cluster} --app {app} -n {namespace}"),

@@ -41,8 +41,7 @@ func ExplainLocal(held agentv1.Installation, now time.Time) Finding {
 }
 
 func isFailure(condition metav1.Condition) bool {
-	return condition.Type == agentv1.ConditionInstalled && condition.Status == metav1.ConditionFalse ||
-		condition.Reason == agentv1.ReasonUnhealthy || condition.Reason == agentv1.ReasonStuck
+	return condition.Type == agentv1.ConditionInstalled && condition.Status == metav1.ConditionFalse || agentv1.FailedHealth(condition.Reason)
 }
 
 // localCause returns the first condition that is a failure, or else the first that is not as it is at rest.

@@ -25,6 +25,8 @@ func JudgeRollout(app *fleetv1.App) Verdict {
 		return Judge(app, nil)
 	case rollout.Generation != app.Generation:
 		return Verdict{Text: a.Name + ": waiting for the hub"}
+	case rollout.Phase == fleetv1.PhaseProgressing && failedForGood(app, a):
+		return Verdict{Hopeless: true, Text: Failure(app)}
 	}
 	complete := rollout.Phase == fleetv1.PhaseComplete
 	return Verdict{Ready: complete, Hopeless: !complete && !rollout.Phase.Active(), Text: RolloutLine(app)}
@@ -129,7 +131,7 @@ func (r Rollout) Write(w io.Writer) {
 func stageState(app *fleetv1.App, index int, now time.Time) string {
 	rollout := app.Status.Rollout
 	var spec fleetv1.Stage
-	for _, stage := range cmp.Or(app.Spec.Rollout, &fleetv1.Rollout{}).Stages {
+	for _, stage := range stagesOf(app) {
 		if stage.Name == rollout.Stages[index].Name {
 			spec = stage
 		}
@@ -165,6 +167,9 @@ func NextStep(app *fleetv1.App) (purpose, words string) {
 	case fleetv1.PhasePaused:
 		return "end the pause", "rollout resume"
 	case fleetv1.PhaseBlocked:
+		if i := currentStage(app.Status.Rollout); i >= 0 && app.Status.Rollout.Stages[i].Members == 0 {
+			return "correct the stage's selector, or skip the stage", "rollout resume"
+		}
 		return "wait for those clusters, or go on without them", "rollout resume"
 	}
 	return "", ""

@@ -115,6 +115,8 @@ type Verdict struct {
 	Ready bool
 	// Hopeless means that waiting will not help.
 	Hopeless bool
+	// Failed means that the App is unhealthy past its grace period, and that no rollout is going to act on that.
+	Failed bool
 	// Text is one line. It holds no time, so it changes only when the App does.
 	Text string
 }
@@ -140,7 +142,23 @@ func Judge(app *fleetv1.App, clusters []fleetv1.Cluster) Verdict {
 	case a.Reason == fleetv1.ReasonTooFewReady:
 		return Verdict{Text: a.Name + ": " + a.Message}
 	}
-	return Verdict{Text: a.Name + ": " + sentence(tally(a.Summary), prefixed("stage ", a.Stage), holdUp(a, installations))}
+	return Verdict{
+		Failed: failedForGood(app, a),
+		Text:   a.Name + ": " + sentence(tally(a.Summary), prefixed("stage ", a.Stage), holdUp(a, installations)),
+	}
+}
+
+// failedForGood leaves out a failed install, which has had no grace period and is tried again.
+// With readiness.minReady, or during a staged rollout, the hub decides how many failures are too many.
+func failedForGood(app *fleetv1.App, a App) bool {
+	staging := app.Spec.Rollout != nil && a.Phase != ""
+	return a.State == stateFailed && (agentv1.FailedHealth(a.Reason) || a.Reason == fleetv1.ReasonTimedOut) && app.Spec.Readiness == nil && !staging
+}
+
+// Failure says why a Verdict is Failed.
+func Failure(app *fleetv1.App) string {
+	a := NewApp(app)
+	return fmt.Sprintf("%s has failed: %s", a.Name, join(": ", a.Reason, a.Message))
 }
 
 func readyText(a App, installations []Installation) string {

@@ -1,0 +1,11 @@
+package v1alpha1
+
+import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+// Failed is the verdict on an installation, from its Installed status and the reason that most needs attention.
+func Failed(installed metav1.ConditionStatus, reason string) bool {
+	return installed == metav1.ConditionFalse || FailedHealth(reason)
+}
+
+// FailedHealth says whether a reason means that installed content does not work, and that its grace period is over.
+func FailedHealth(reason string) bool { return reason == ReasonUnhealthy || reason == ReasonStuck }

@@ -1,0 +1,44 @@
+package rollout
+
+import (
+	"cmp"
+	"slices"
+
+	fleetv1 "pennant.dev/pennant/api/fleet/v1alpha1"
+	"pennant.dev/pennant/messaging"
+)
+
+// markTimedOut makes a cluster Failed in its own status too, once the rollout has counted it so for not being ready in time.
+func (s *Situation) markTimedOut(entry *fleetv1.ClusterApp) {
+	if !s.TimedOut || entry.State != fleetv1.StatePending && entry.State != fleetv1.StateProgressing {
+		return
+	}
+	entry.State = fleetv1.StateFailed
+	if entry.Reason == fleetv1.ReasonTimedOut {
+		return // recalled from the stored status
+	}
+	detail := cmp.Or(entry.Message, entry.Reason, "it gave no reason")
+	if !s.taken() {
+		detail = "it did not take the revision"
+	}
+	entry.Reason, entry.Message = fleetv1.ReasonTimedOut, messaging.Clip("Not ready within the rollout's timeout: "+detail)
+}
+
+// noteTimedOut records a member that has failed by the rollout's clock, and not by its agent's verdict.
+func (p *planner) noteTimedOut(member Member) {
+	status := p.Status
+	if member.Entry.State != fleetv1.StateFailed && len(status.TimedOut) < maxBlockers {
+		status.TimedOut = append(status.TimedOut, member.Cluster)
+	}
+}
+
+// stillTimedOut drops the clusters that have since become ready, failed in another way, or been set aside.
+func stillTimedOut(timedOut []string, members []Member) []string {
+	var still []string
+	for _, member := range members {
+		if member.Entry.Reason == fleetv1.ReasonTimedOut && slices.Contains(timedOut, member.Cluster) {
+			still = append(still, member.Cluster)
+		}
+	}
+	return still
+}
