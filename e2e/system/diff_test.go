@@ -66,7 +66,8 @@ var _ = Describe("pennant diff", func() {
   manifests: {inline: "{apiVersion: v1, kind: ConfigMap, metadata: {name: sign}, data: {site: '${{ cluster.name }}'}}"}`))).To(And(
 			ContainSubstring("# 2 clusters would gain the app: edge-1, edge-2"), ContainSubstring("+  site: ${{ cluster.name }}\n")))
 		Expect(diff(ctx, 1, "menu", chart, "--cluster", "edge-1")).To(And(
-			ContainSubstring("Clusters: 1 would lose the app; 1 unchanged."), ContainSubstring("# Deployment.apps/menu/menu would be deleted.")))
+			ContainSubstring("Clusters: 1 would lose the app; 1 unchanged."),
+			ContainSubstring("# Deployment.apps/menu/menu would be deleted.")))
 		Expect(diff(ctx, 2, "menu", chart, "--set-string", "greeting=${{ cluster.labels.canary }}")).To(ContainSubstring("# 1 cluster would fail: edge-2"))
 		Expect(diff(ctx, 2, "menu", "--no-such-flag")).To(ContainSubstring("unknown flag"))
 		Expect(u.Releases(ctx, "edge-1", "menu")).To(user.BeAtRevision("1"))

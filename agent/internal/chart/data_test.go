@@ -209,7 +209,8 @@ var _ = Describe("Data", func() {
 
 	It("stays as a custom resource if deleteData is withdrawn while a hook runs", func() {
 		web := create("web", chartOf(files{
-			"crds/widget.yaml": widgetCRD("v1"), "templates/db.yaml": widget("db", "v1", ""), "templates/hook.yaml": hookJob("pre-delete", ""),
+			"crds/widget.yaml": widgetCRD("v1"), "templates/db.yaml": widget("db", "v1", ""),
+			"templates/hook.yaml": hookJob("pre-delete", ""),
 		})).expectInstalled()
 		put(claim("data"))
 		claimNamed("data").ownedBy(widgetNamed("db"))
@@ -252,7 +253,8 @@ var _ = Describe("Data", func() {
 
 	It("stays even with deleteData if a kept object needs it", func() {
 		namespace := object{"v1", "Namespace", target + "-own"}
-		user := strings.Replace(deployment(""), "containers:", "volumes: [{name: data, persistentVolumeClaim: {claimName: data} }], containers:", 1)
+		const volumes = "volumes: [{name: data, persistentVolumeClaim: {claimName: data} }], "
+		user := strings.Replace(deployment(""), "containers:", volumes+"containers:", 1)
 		create("web", chartOf(files{
 			"crds/widget.yaml":         widgetCRD("v1"),
 			"templates/widget.yaml":    withPolicy(widget("db, namespace: "+namespace.name, "v1", ""), "keep"),

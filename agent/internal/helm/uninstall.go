@@ -121,7 +121,8 @@ func (o *operation) deleteCustomResources(ctx context.Context, deleteData Consen
 	// Whatever fails or lingers here is met again by the caller, and by Sweep.
 	if result, err := o.pruner().Prune(ctx, custom, mode); err == nil {
 		// A claim may be in use until the release's own pods have gone.
-		_ = o.awaitDeletion(ctx, slices.DeleteFunc(result.Going, func(ref watch.Ref) bool { return agentv1.IsDataKind(ref.GroupKind()) }), patience)
+		going := slices.DeleteFunc(result.Going, func(ref watch.Ref) bool { return agentv1.IsDataKind(ref.GroupKind()) })
+		_ = o.awaitDeletion(ctx, going, patience)
 	}
 	return nil
 }

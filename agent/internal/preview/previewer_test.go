@@ -211,10 +211,12 @@ metadata:
 		awaitInstalled(local)
 		theClaim, thePage := "# PersistentVolumeClaim/"+namespace+"/data", "# ConfigMap/"+namespace+"/page"
 
-		Expect(askChart(pack("templates/page.yaml", page), "").Diff).To(Equal(theClaim + " would leave the App, and be kept: it holds data.\n"))
+		Expect(askChart(pack("templates/page.yaml", page), "").Diff).To(
+			Equal(theClaim + " would leave the App, and be kept: it holds data.\n"))
 
 		proposal.Removal = &messaging.RemovalProposal{}
-		Expect(ask(messaging.Content{}, nil).Diff).To(Equal(thePage + " would be deleted.\n" + theClaim + " would be kept: it holds data.\n"))
+		Expect(ask(messaging.Content{}, nil).Diff).To(
+			Equal(thePage + " would be deleted.\n" + theClaim + " would be kept: it holds data.\n"))
 		proposal.Removal.DeleteData = true
 		Expect(ask(messaging.Content{}, nil).Diff).To(Equal(thePage + " would be deleted.\n" + theClaim + " would be deleted.\n"))
 	})

@@ -70,7 +70,8 @@ func unpack(assignment messaging.Assignment, encoded []byte, namespace string) (
 func (p parcel) operator(
 	meta metav1.ObjectMeta, assigned agentv1.Assignment, content *messaging.Operator, keep map[string]bool,
 ) (*agentv1.Operator, error) {
-	operator := &agentv1.Operator{ObjectMeta: meta, Spec: agentv1.OperatorSpec{Assignment: assigned, OperatorPlan: content.OperatorPlan, Keep: keep}}
+	spec := agentv1.OperatorSpec{Assignment: assigned, OperatorPlan: content.OperatorPlan, Keep: keep}
+	operator := &agentv1.Operator{ObjectMeta: meta, Spec: spec}
 	if len(content.Values) > 0 {
 		operator.Spec.Values = p.add(content.Values)
 	}

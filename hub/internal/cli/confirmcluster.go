@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	fleetv1 "pennant.dev/pennant/api/fleet/v1alpha1"
 	"pennant.dev/pennant/hub/internal/cli/kube"
@@ -26,6 +27,11 @@ func (s *session) confirmClusterRemovals(ctx context.Context, name string, yes b
 	for _, entry := range cluster.Status.Apps {
 		if departure := entry.Departure(); departure != nil && departure.Unconfirmed {
 			apps = append(apps, entry.String())
+			// Someone who may confirm for a cluster need not be allowed to read its Apps.
+			var app fleetv1.App
+			if !yes && hub.Get(ctx, client.ObjectKey{Namespace: entry.Namespace, Name: entry.Name}, &app) == nil {
+				s.sayDataOf(&app)
+			}
 		}
 	}
 	if len(apps) == 0 {

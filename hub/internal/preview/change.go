@@ -134,7 +134,8 @@ func (c *change) foresee(cluster *fleetv1.Cluster, subject *expression.Cluster) 
 	case err != nil:
 		return failure(err), false
 	case !picked && entry != nil && entry.Claim != nil && entry.Claim.Removal == nil:
-		return &result{outcome: fleetv1.OutcomeLost, message: c.aftermath}, c.removal.Policy != fleetv1.RemovalKeep && cluster.Status.Reachable()
+		ask = c.removal.Policy != fleetv1.RemovalKeep && cluster.Status.Reachable()
+		return &result{outcome: fleetv1.OutcomeLost, message: c.aftermath}, ask
 	case !picked:
 		return nil, false
 	case pin >= 0:

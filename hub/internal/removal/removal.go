@@ -52,7 +52,8 @@ func describeOperator(content *fleetv1.Content, deleteData bool) string {
 		}
 	}
 	if deleteData {
-		return "its data is DELETED: " + strings.Join(append(deleted, "the operator's namespace", "and any "+releaseData+" of its chart"), ", ")
+		deleted = append(deleted, "the operator's namespace", "and any "+releaseData+" of its chart")
+		return "its data is DELETED: " + strings.Join(deleted, ", ")
 	}
 	var clauses []string
 	if len(deleted) > 0 {

@@ -117,8 +117,9 @@ var adviceByReason = map[string]advice{
 	agentv1.ReasonUninstalling:       do("Nothing yet. If this lasts, a finalizer is holding one of its objects.", workloads),
 	agentv1.ReasonDrifted:            do("Something else changes these objects. Stop it, put the change in the App, or list the fields under spec.drift.ignore."),
 	agentv1.ReasonDependencyNotReady: do("It goes on by itself once the App that it waits for is ready there. See what holds that one up.", "pennant explain --cluster {cluster}"),
-	agentv1.ReasonRemovalBlocked: do("Deal with what is named above: set keep on an operator's resource, or delete the object on that cluster. " +
-		"To give up all of the App's data, set spec.removal.deleteData. Removal then goes on by itself."),
+	agentv1.ReasonRemovalBlocked: do("Deal with what is named above: set keep on an operator's resource, " +
+		"or delete the object on that cluster. To give up all of the App's data, set spec.removal.deleteData. " +
+		"Removal then goes on by itself."),
 	agentv1.ReasonDependantsRemain: do("Delete the Apps named above as well, or take {app} out of their dependsOn. Removal then goes on by itself."),
 	agentv1.ReasonInstallFailed:    do("Correct the chart or its values and apply the App again. If the cause is in the cluster, mend it there; the agent keeps trying.", workloads),
 	agentv1.ReasonUpgradeFailed:    do("Correct the chart or its values, or apply the earlier ones again. If the cause is in the cluster, mend it there; the agent keeps trying.", releases, workloads),
