@@ -42,12 +42,12 @@ func newPoll(ctx context.Context, id string, c *change, clusters []fleetv1.Clust
 		subject := expression.Of(cluster, cluster.Status.Facts)
 		known, ask := c.foresee(cluster, subject)
 		if ask {
-			if encoded, blobs, err := c.propose(ctx, subject, known != nil); err != nil {
-				known = failure(err)
-			} else {
+			encoded, blobs, err := c.propose(ctx, subject, known != nil)
+			if err == nil {
 				p.questions[cluster.Name] = &question{subject: subject, proposal: blob.Digest(encoded), blobs: blobs, lost: known}
 				continue
 			}
+			known = failure(err)
 		}
 		if known != nil {
 			p.tally.add(cluster.Name, *known)
