@@ -121,6 +121,8 @@ type Tombstone struct {
 	// ClusterUID and ClusterSerial are those of the Cluster on the hub.
 	ClusterUID    types.UID `json:"clusterUID,omitempty"`
 	ClusterSerial int64     `json:"clusterSerial,omitempty"`
+	// SecretsSerial is the last that the cluster's copied Secrets had. Those of a later install carry on from it.
+	SecretsSerial int64 `json:"secretsSerial,omitempty"`
 }
 
 // BlobRequest asks for one chunk of an App's content, archive or manifests.

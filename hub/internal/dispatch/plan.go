@@ -111,7 +111,7 @@ func (m *member) site(app agentv1.AppReference, now time.Time) rollout.Site {
 	spec := &m.cluster.Spec
 	site := rollout.Site{
 		Name: m.name, Serial: m.subject.serial, TimeZone: m.subject.timeZone, Decommission: m.subject.decommission,
-		Enrolled: spec.Identity.Key != "" || spec.Identity.Revoked(), Reachable: m.presence.Reachable(),
+		Enrolled: spec.Identity.Key != "" || spec.Identity.Revoked(), Reachable: m.presence.Reachable(), Heard: m.reported != "",
 	}
 	site.UID, site.Generation = m.cluster.Lineage()
 	for i, pin := range m.subject.pins {

@@ -26,6 +26,9 @@ func (s *Situation) nextClaim() *fleetv1.Claim {
 		return claim
 	case s.Intent.Keep:
 		return nil
+	// The cluster may hold the App without having said so yet, and facts alone remove nothing.
+	case s.Held == nil && s.Stance == Deselected && s.Site.Decommission == nil && s.departureCause() == fleetv1.CauseFacts:
+		return nil
 	default:
 		claim = s.release()
 		if s.Held != nil && s.covers(claim) && s.Stance == Deselected && !s.Released && s.Site.Decommission == nil {

@@ -51,12 +51,8 @@ func (s *Situation) decide() Step {
 func (s *Situation) remove() Step {
 	deleteData, keep := s.Claim.Removal.DeleteData, s.Claim.Removal.Keep
 	step := Step{
-		Remove:      &messaging.Removal{App: s.App, ID: removalID(s.Claim), DeleteData: deleteData, Keep: keep},
+		Remove:      &messaging.Removal{App: s.App, ID: removalID(s.Claim), DeleteData: deleteData, Keep: keep, Tombstone: s.nextTombstone()},
 		Outstanding: s.Held == nil || !s.Held.Removing || s.Held.DeletingData != deleteData || s.lacksKeep(keep),
-	}
-	step.Remove.Tombstone = messaging.Tombstone{
-		AppUID: s.Claim.AppUID, Generation: s.Claim.Removal.Generation, Serial: s.Claim.Removal.Serial,
-		ClusterUID: s.Site.UID, ClusterSerial: s.Claim.Removal.ClusterSerial,
 	}
 	var untold Problem
 	if step.Outstanding {

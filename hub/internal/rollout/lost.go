@@ -50,6 +50,26 @@ func (s *Situation) holdsSuccessor() bool {
 	return removed && s.Held != nil && !s.own()
 }
 
+// nextTombstone returns the record of the claim's removal. It is no older than the one that it replaces.
+func (s *Situation) nextTombstone() messaging.Tombstone {
+	removal := s.Claim.Removal
+	next := messaging.Tombstone{
+		AppUID: s.Claim.AppUID, Generation: removal.Generation, Serial: removal.Serial,
+		ClusterUID: s.Site.UID, ClusterSerial: removal.ClusterSerial, SecretsSerial: s.Secrets.Serial,
+	}
+	if s.Held != nil {
+		next.SecretsSerial = max(next.SecretsSerial, s.Held.SecretsSerial)
+	}
+	if earlier, found := s.tombstone(); found && earlier.AppUID == next.AppUID {
+		next.Generation, next.Serial = max(next.Generation, earlier.Generation), max(next.Serial, earlier.Serial)
+		next.SecretsSerial = max(next.SecretsSerial, earlier.SecretsSerial)
+		if earlier.ClusterUID == next.ClusterUID {
+			next.ClusterSerial = max(next.ClusterSerial, earlier.ClusterSerial)
+		}
+	}
+	return next
+}
+
 func (s *Situation) removalLost() bool {
 	removed, found := s.tombstone()
 	later := removed.Generation > s.Intent.Generation || removed.ClusterUID == s.Site.UID && removed.ClusterSerial > s.Site.Serial
@@ -90,6 +110,10 @@ func (s *Situation) noteSecrets(digest string) {
 		s.Secrets.Serial++
 	}
 	s.Secrets.Digest = digest
+	// An install starts above any serial that an earlier state of the hub has for this cluster, which is 0 if it has none.
+	if removed, _ := s.tombstone(); digest != "" && s.Held == nil && s.Site.Heard && Believable(removed.SecretsSerial, 0) {
+		s.Secrets.Serial = max(s.Secrets.Serial, removed.SecretsSerial+1)
+	}
 }
 
 // overtakeSecrets carries on from the cluster's serial, once the hub's Secrets are the cluster's or are meant to replace them.

@@ -24,6 +24,11 @@ func check(property func(*rapid.T)) {
 	rapid.Check(GinkgoT(), property)
 }
 
+// gomega puts all that has happened before the message of a failure.
+func (w *world) gomega(t *rapid.T) Gomega {
+	return NewGomega(func(message string, _ ...int) { t.Fatalf("\n%s\n%s", strings.Join(w.log, "\n"), message) })
+}
+
 func (w *world) any(t *rapid.T) *site {
 	return w.sites[rapid.IntRange(0, len(w.sites)-1).Draw(t, "site")]
 }
@@ -37,6 +42,33 @@ func (w *world) weather() actions {
 		"new leader": func(*rapid.T) { w.do("new leader", w.failOver) },
 		"lag":        func(*rapid.T) { w.do("writes lag, or stop lagging", func() { w.lagging = !w.lagging }) },
 	}
+}
+
+func (w *world) changeFacts(t *rapid.T) {
+	s := w.any(t)
+	w.do("the facts of "+s.name+" change", func() { s.factsDiffer = !s.factsDiffer })
+}
+
+func (w *world) noteDeselections() {
+	for _, s := range w.sites {
+		s.mayLoseApp = !w.selects(s.name) || s.mayLoseApp && s.factsDiffer
+	}
+}
+
+// repair selects and uncordons every cluster, and asks for whatever the hub has to be sent.
+func (w *world) repair() {
+	w.do("select and uncordon every cluster", func() {
+		w.lagging = false
+		w.selectOnly(nil)
+		for _, s := range w.sites {
+			s.silent, s.factsDiffer = false, false
+			w.setCordon(s.name, nil)
+			if w.deselected[s.name] {
+				w.relabel(s.name)
+			}
+		}
+	})
+	w.do("resume", w.resume)
 }
 
 // converge ends the faults, and does what a person would to get one sound edit through.
@@ -67,8 +99,7 @@ var _ = Describe("Through random failures, silences, joins, edits and changes of
 		check(func(t *rapid.T) {
 			policy := rapid.SampledFrom([]string{"Rollback", "Halt"}).Draw(t, "policy")
 			w := newWorld(fmt.Sprintf(guardedSpec, policy, rapid.IntRange(0, 1).Draw(t, "maxFailures")), "a0", "b0", "c1", "d1", "e1")
-			defer func() { t.Log(strings.Join(w.log, "\n")) }()
-			g := NewWithT(t)
+			g := w.gomega(t)
 			referee := w.refereed(g)
 
 			acts := w.weather()
@@ -101,8 +132,7 @@ var _ = Describe("Through random failures, silences, joins, edits and changes of
 	It("a hub that is restored, or whose App vanishes, downgrades and removes nothing", Label("D1"), func() {
 		check(func(t *rapid.T) {
 			w := newWorld("{}", "a0", "b0")
-			defer func() { t.Log(strings.Join(w.log, "\n")) }()
-			g, backups := NewWithT(t), []stored{w.clone()}
+			g, backups := w.gomega(t), []stored{w.clone()}
 			w.onRemove = func(*site) { g.Expect("a removal").To(BeEmpty()) }
 			w.onSend = func(s *site, assignment *messaging.Assignment) {
 				g.Expect(assignment.Digest > s.running).To(BeTrue(), "%s was downgraded", s.name)

@@ -56,6 +56,11 @@ func (w *world) freeze(in inputs) {
 	if in.spec != w.inputsOf(w.app.Status.Latest.Revision).spec {
 		w.app.Generation++
 	}
+	w.resolve(in)
+}
+
+// resolve makes these inputs the newest revision, for the App's present generation.
+func (w *world) resolve(in inputs) {
 	newest := w.revisionOf(in)
 	if status := w.app.Status.Rollout; rollout.NeedsValuesOnStable(status, newest, w.partsOf) {
 		stable := w.inputsOf(status.Stable)

@@ -34,7 +34,7 @@ var _ = Describe("A rollback", func() {
 	It("is marked as one, also through a cordon, until the next change", func() {
 		w.undo(1)
 		Expect(w.site("a0").held).To(holds(1, true))
-		w.do("cordon", func() { w.site("a0").cordon = &agentv1.Cordon{} })
+		w.do("cordon", func() { w.setCordon("a0", &agentv1.Cordon{}) })
 		Expect(w.site("a0").held).To(And(holds(1, true), HaveField("Gate.Cordon", Not(BeNil()))))
 		w.do("resume", w.resume)
 		Expect(w.site("b1").held).To(holds(2, false))

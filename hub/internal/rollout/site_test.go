@@ -23,26 +23,33 @@ const (
 	failsLater  quality = "fails after three minutes"
 )
 
+// withSecret stands between a revision's digest and the copied Secret in the digest of a cluster's content.
+const withSecret = " with "
+
 // view is what the leader remembers of a cluster.
 type view struct {
-	step          rollout.Step
-	known         *messaging.Installation
-	heard, unsent bool
-	lastBeat      time.Time
+	step            rollout.Step
+	known           *messaging.Installation
+	knownTombstones []messaging.Tombstone
+	heard, unsent   bool
+	lastBeat        time.Time
 }
 
 // site is a cluster and its agent.
 type site struct {
 	view
-	name   string
-	stage  int
-	pin    *fleetv1.Pin
-	cordon *agentv1.Cordon
+	name  string
+	stage int
+	pin   *fleetv1.Pin
 
 	silent, windowOpen bool
 	// unmissed is true while the hub has yet to notice that the cluster is silent.
 	unmissed                   bool
 	lacksSecret, selectorFails bool
+	// factsDiffer is true while the cluster's facts do not match the App's selector.
+	factsDiffer bool
+	// mayLoseApp is true from when a person deselects the cluster until the App selects it again.
+	mayLoseApp bool
 	// sick makes whatever the cluster runs unhealthy.
 	sick bool
 	// slow keeps an update from finishing, and degraded is trouble that is younger than the grace period.
@@ -51,6 +58,7 @@ type site struct {
 	hookFailsAt int64
 	held        *messaging.Assignment
 	removed     []string
+	tombstones  []messaging.Tombstone
 	running     string
 	minutes     int
 }
@@ -65,7 +73,7 @@ func (s *site) delay() string {
 		return agentv1.ReasonCordoned
 	case s.running != "" && len(s.held.Gate.Windows) > 0 && !s.windowOpen:
 		return agentv1.ReasonWaitingForWindow
-	case strings.HasSuffix(s.held.Digest, string(empty)) && !s.held.AllowEmpty:
+	case strings.HasSuffix(s.held.RevisionDigest, string(empty)) && !s.held.AllowEmpty:
 		return agentv1.ReasonReleaseEmpty
 	case s.held.Serial == s.hookFailsAt:
 		return agentv1.ReasonHookFailed
@@ -91,7 +99,8 @@ func (s *site) report() *messaging.Installation {
 	}
 	report := ready(s.held.Stamp)
 	report.Gate, report.Rollback = messaging.GateDigest(s.held.Gate), s.held.Rollback
-	switch kind := quality(s.running[min(5, len(s.running)):]); {
+	revision, _, _ := strings.Cut(s.running, withSecret)
+	switch kind := quality(revision[min(5, len(revision)):]); {
 	case s.delay() == agentv1.ReasonReleaseEmpty || s.delay() == agentv1.ReasonHookFailed:
 		report.Installed, report.Reason = metav1.ConditionFalse, s.delay()
 	case s.delay() != "":

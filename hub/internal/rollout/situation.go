@@ -107,6 +107,8 @@ type Site struct {
 	// Enrolled is false of a cluster that no agent can speak for.
 	Enrolled  bool
 	Reachable bool
+	// Heard is true once this leader has had a report from the cluster.
+	Heard bool
 }
 
 // Rendered identifies one revision's content for one cluster, or says why there is none.

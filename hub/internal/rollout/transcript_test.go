@@ -79,12 +79,13 @@ var _ = DescribeTable("A whole rollout",
 	}),
 	Entry("passes over clusters that are pinned, cordoned or already failing", "set-aside", staged, func(w *world) {
 		w.do("pin b1, cordon c1, break d1", func() {
-			w.site("b1").pin, w.site("c1").cordon, w.site("d1").sick = &fleetv1.Pin{Revision: 1}, &agentv1.Cordon{}, true
+			w.site("b1").pin, w.site("d1").sick = &fleetv1.Pin{Revision: 1}, true
+			w.setCordon("c1", &agentv1.Cordon{})
 			w.join("e1")
 		})
 		w.push(sound)
 		w.wait(20)
-		w.do("unpin b1, uncordon c1", func() { w.site("b1").pin, w.site("c1").cordon = nil, nil })
+		w.do("unpin b1, uncordon c1", func() { w.site("b1").pin = nil; w.setCordon("c1", nil) })
 	}),
 	Entry("waits for a window without failing, and rolls back outside it", "windows",
 		"rollout: {windows: [{start: 0 2 * * *, duration: 1h}], "+canary+"}", func(w *world) {

@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/yaml"
 
+	agentv1 "pennant.dev/pennant/api/agent/v1alpha1"
 	fleetv1 "pennant.dev/pennant/api/fleet/v1alpha1"
 	"pennant.dev/pennant/hub/internal/rollout"
 	"pennant.dev/pennant/messaging"
@@ -28,10 +29,22 @@ type stored struct {
 	parts      map[int64]rollout.Parts
 	entries    map[string]*fleetv1.ClusterApp
 	deselected map[string]bool
+	clusters   map[string]cluster
+	// copiedSecret is the content of the Secret that the App copies, if it copies one.
+	copiedSecret string
+}
+
+// cluster is a Cluster object. Whether its labels match the App's selector is in stored.deselected.
+type cluster struct {
+	generation, serial int64
+	cordon             *agentv1.Cordon
 }
 
 func (s stored) clone() stored {
-	return stored{s.app.DeepCopy(), maps.Clone(s.revisions), maps.Clone(s.parts), maps.Clone(s.entries), maps.Clone(s.deselected)}
+	return stored{
+		s.app.DeepCopy(), maps.Clone(s.revisions), maps.Clone(s.parts), maps.Clone(s.entries),
+		maps.Clone(s.deselected), maps.Clone(s.clusters), s.copiedSecret,
+	}
 }
 
 // world is a hub and its clusters. It calls the planners as the hub's reconcilers do.
@@ -45,8 +58,9 @@ type world struct {
 	// invalid makes the App's spec one that cannot be acted on.
 	invalid bool
 
-	onSend   func(*site, *messaging.Assignment)
-	onRemove func(*site)
+	// onAssign sees every assignment that a cluster takes, and onSend those with new content.
+	onAssign, onSend func(*site, *messaging.Assignment)
+	onRemove         func(*site)
 	// onStep sees the rollout before and after each step of the planner.
 	onStep func(before, after *fleetv1.RolloutStatus)
 
@@ -57,8 +71,8 @@ type world struct {
 // newWorld starts with revision 1 stable on every cluster. A cluster's name ends in its stage's index.
 func newWorld(spec string, clusters ...string) *world {
 	w := &world{now: dawn, ledSince: dawn, onSend: func(*site, *messaging.Assignment) {}, onRemove: func(*site) {}}
-	w.onStep = func(_, _ *fleetv1.RolloutStatus) {}
-	w.entries, w.deselected = map[string]*fleetv1.ClusterApp{}, map[string]bool{}
+	w.onAssign, w.onStep = w.onSend, func(_, _ *fleetv1.RolloutStatus) {}
+	w.entries, w.deselected, w.clusters = map[string]*fleetv1.ClusterApp{}, map[string]bool{}, map[string]cluster{}
 	for _, name := range clusters {
 		w.join(name)
 	}
@@ -107,6 +121,33 @@ func (w *world) edit(kind quality) {
 func (w *world) revert(revision int64) {
 	w.app.Generation++
 	w.app.Status.Latest = &fleetv1.Latest{Generation: w.app.Generation, Revision: revision}
+}
+
+// setCordon lifts the cordon if it is given none.
+func (w *world) setCordon(name string, cordon *agentv1.Cordon) {
+	w.clusters[name] = cluster{w.clusters[name].generation + 1, w.clusters[name].serial, cordon}
+}
+
+// relabel edits a Cluster's labels so that the App selects it, or no longer does.
+func (w *world) relabel(name string) {
+	edited := w.clusters[name]
+	if known := w.site(name).known; known != nil {
+		edited.serial = max(edited.serial, known.ClusterSerial)
+	}
+	edited.serial++
+	w.clusters[name], w.deselected[name] = edited, !w.deselected[name]
+}
+
+// selectOnly edits the App's selector. With no names it selects every cluster.
+func (w *world) selectOnly(names []string) {
+	w.app.Spec.Clusters.Names = names
+	w.revert(w.app.Status.Latest.Revision)
+}
+
+// selects says whether the App's selector matches a cluster, facts aside.
+func (w *world) selects(name string) bool {
+	names := w.app.Spec.Clusters.Names
+	return !w.deselected[name] && (len(names) == 0 || slices.Contains(names, name))
 }
 
 func (w *world) annotate(key, value string) {
@@ -221,14 +262,19 @@ func (w *world) planAll() {
 }
 
 func (w *world) plan(s *site, grant func(*rollout.Situation)) {
+	cluster := w.clusters[s.name]
 	situation := rollout.Situation{
-		Site: rollout.Site{Enrolled: true, Reachable: s.reachable(), Pin: s.pin, Cordon: s.cordon},
-		Held: s.known, Removed: s.removed, Now: w.now,
+		Site: rollout.Site{
+			Name: s.name, Generation: cluster.generation, Serial: cluster.serial,
+			Enrolled: true, Reachable: s.reachable(), Heard: s.heard, Pin: s.pin, Cordon: cluster.cordon,
+		},
+		Held: s.known, Removed: s.removed, Tombstones: s.knownTombstones, Now: w.now,
 		Render: func(revision int64) rollout.Rendered {
 			if s.lacksSecret {
 				return rollout.Rendered{RevisionDigest: w.revisions[revision], Problem: rollout.Problem{Reason: fleetv1.ReasonSecretNotFound}}
 			}
-			return rollout.Rendered{RevisionDigest: w.revisions[revision], Digest: w.revisions[revision]}
+			digest := strings.TrimSuffix(w.revisions[revision]+withSecret+w.copiedSecret, withSecret)
+			return rollout.Rendered{RevisionDigest: w.revisions[revision], Digest: digest, Secrets: w.copiedSecret}
 		},
 	}
 	if w.app != nil {
@@ -239,12 +285,17 @@ func (w *world) plan(s *site, grant func(*rollout.Situation)) {
 			situation.Stance, situation.Problem.Reason = rollout.Suspended, fleetv1.ReasonInvalidSpec
 		case s.selectorFails:
 			situation.Stance, situation.Problem.Reason = rollout.Undecided, fleetv1.ReasonSelectorFailed
-		case w.deselected[s.name]:
+		case !w.selects(s.name):
 			situation.Stance = rollout.Deselected
+		case s.factsDiffer:
+			situation.Stance, situation.FactsDecide = rollout.Deselected, true
 		}
 	}
 	if entry := s.step.Entry; entry != nil {
-		situation.Claim, situation.Attempt = entry.Claim, entry.Attempt
+		situation.Claim, situation.Attempt, situation.Secrets = entry.Claim, entry.Attempt, entry.Secrets
+	}
+	if entry := w.entries[s.name]; entry != nil {
+		situation.StoredSecrets = entry.Secrets
 	}
 	grant(&situation)
 	if entry := w.entries[s.name]; entry != nil && entry.Attempt != nil && situation.Attempt != nil {
@@ -269,7 +320,7 @@ func (w *world) exchange(s *site) {
 	}
 	s.heard, s.lastBeat = true, w.now
 	report := func() {
-		s.known = s.report()
+		s.known, s.knownTombstones = s.report(), s.tombstones
 		w.plan(s, func(*rollout.Situation) {})
 	}
 	report()
@@ -282,7 +333,9 @@ func (w *world) exchange(s *site) {
 			w.note("%s removes the App", s.name)
 		}
 		s.held, s.removed, s.running = nil, []string{step.Remove.ID}, ""
+		s.tombstones = []messaging.Tombstone{step.Remove.Tombstone}
 	default:
+		w.onAssign(s, step.Assign)
 		if s.held == nil || s.held.Digest != step.Assign.Digest {
 			w.onSend(s, step.Assign)
 			if step.Assign.Rollback {
