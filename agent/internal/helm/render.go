@@ -118,11 +118,13 @@ func (r *renderer) renderChart(made *release.Release) (crds []byte, err error) {
 		return nil, err
 	}
 	options := chartutil.ReleaseOptions{Name: r.Name, Namespace: r.Namespace, Revision: r.Revision, IsInstall: !r.IsUpgrade, IsUpgrade: r.IsUpgrade}
-	values, err := chartutil.ToRenderValuesWithSchemaValidation(made.Chart, made.Config, options, capabilities, true)
-	if err != nil {
-		return nil, err
-	}
-	files, err := engine.RenderWithClientProvider(made.Chart, values, r.cluster)
+	files, err := renderWithNumbers(made.Chart, made.Config, func() (map[string]string, error) {
+		values, err := chartutil.ToRenderValuesWithSchemaValidation(made.Chart, made.Config, options, capabilities, true)
+		if err != nil {
+			return nil, err
+		}
+		return engine.RenderWithClientProvider(made.Chart, values, r.cluster)
+	})
 	if err != nil {
 		return nil, err
 	}

@@ -1,0 +1,77 @@
+package helm
+
+import (
+	"cmp"
+	"encoding/base64"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"math"
+	"regexp"
+	"slices"
+	"strings"
+)
+
+// number is a value that templates may need in either of two types.
+type number struct {
+	// key is the nearest map key above it.
+	key string
+	// usual is the value as decodeValues gives it, and other is the same in its other type.
+	usual, other any
+	set          func(any)
+}
+
+// printsExponent says whether the number's other type is a float64 that templates print with an exponent.
+func (n number) printsExponent() bool {
+	_, isFloat := n.other.(float64)
+	return isFloat
+}
+
+// numbersIn lists the numbers in values that have another type, in the order of their keys. An integer from --set has none,
+// unless it is a million or more, and so cannot be told from one in a file.
+func numbersIn(value any, key string, set func(any)) (numbers []number) {
+	switch value := value.(type) {
+	case map[string]any:
+		for _, key := range slices.Sorted(maps.Keys(value)) {
+			numbers = append(numbers, numbersIn(value[key], key, func(item any) { value[key] = item })...)
+		}
+	case []any:
+		for i := range value {
+			numbers = append(numbers, numbersIn(value[i], key, func(item any) { value[i] = item })...)
+		}
+	case float64:
+		if value == math.Trunc(value) {
+			return []number{{key, value, int64(value), set}}
+		}
+	case int64:
+		if math.Abs(float64(value)) >= 1e6 {
+			return []number{{key, value, float64(value), set}}
+		}
+	case json.Number:
+		if float, err := value.Float64(); err == nil {
+			return []number{{key, value, float, set}}
+		}
+	}
+	return numbers
+}
+
+// withoutExponents rewrites each of the numbers that files hold with an exponent, or in base64 with one, as it was typed.
+// It leaves a spelling alone if isText says that the user wrote it.
+func withoutExponents(files map[string]string, numbers []number, isText func(string) bool) {
+	encode := func(text string) string { return base64.StdEncoding.EncodeToString([]byte(text)) }
+	typed := map[string]string{}
+	for _, n := range numbers {
+		if printed, plain := fmt.Sprint(n.other), fmt.Sprint(n.usual); n.printsExponent() && !isText(printed) {
+			typed[strings.TrimPrefix(printed, "-")], typed[encode(printed)] = strings.TrimPrefix(plain, "-"), encode(plain)
+		}
+	}
+	if len(typed) == 0 {
+		return
+	}
+	for name, text := range files {
+		files[name] = exponentOrBase64.ReplaceAllStringFunc(text, func(found string) string { return cmp.Or(typed[found], found) })
+	}
+}
+
+// The base64 of text that starts with a digit or a minus sign starts with L, M, N or O.
+var exponentOrBase64 = regexp.MustCompile(`\d(\.\d+)?e[+-]\d+|\b[L-O][A-Za-z0-9+/]{6,}=*`)
