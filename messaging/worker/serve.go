@@ -6,10 +6,15 @@ import (
 	"os"
 	"runtime/debug"
 	"strconv"
+	"time"
 )
 
-// gcPercent is high because a worker's heap is small between jobs, and has a limit during them.
-const gcPercent = 400
+const (
+	// gcPercent is high because a worker's heap is small between jobs, and has a limit during them.
+	gcPercent = 400
+	// freeAfter is how long after its last job a worker gives unused memory back to the system.
+	freeAfter = 2 * time.Second
+)
 
 // Serve returns at once, unless a Pool started this process. Then it calls handle
 // for one job after another, and never returns. Call it first in main.
@@ -39,7 +44,8 @@ func serve(memoryLimit string, handle func(*Conn) error) error {
 		_, _ = io.Copy(copied, os.Stdin)
 		os.Exit(0)
 	}()
-	for conn := newConn(input, os.Stdout); ; {
+	free := time.AfterFunc(freeAfter, debug.FreeOSMemory)
+	for conn := newConn(input, os.Stdout); ; free.Reset(freeAfter) {
 		if err := handle(conn); err != nil {
 			return err
 		}
