@@ -13,6 +13,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/yaml"
 
 	agentv1 "pennant.dev/pennant/api/agent/v1alpha1"
 	"pennant.dev/pennant/e2e/user"
@@ -34,6 +35,34 @@ func chartWith(files map[string]string) string {
 const pageTemplate = `{apiVersion: v1, kind: ConfigMap, metadata: {name: {{ .Release.Name }} }, data: {index.html: "{{ .Values.page }}"}}`
 
 var _ = Describe("A chart", func() {
+	It("gets numbers as from the same helm flags and files, and prints large ones without an exponent", func(ctx context.Context) {
+		chart := chartWith(map[string]string{
+			"prod.yaml": "{ratio: 2, count: 3.0, bytes: 10485760, sizes: [2000000, 3000000], tiny: 0.00001}",
+			"templates/numbers.yaml": `{{- with .Values -}}
+apiVersion: v1
+kind: ConfigMap
+metadata: {name: numbers}
+data:
+  set: {{ printf "%d %d" .port .id }} {{ gt .port 1 }} {{ gt .id 1 }} {{ kindOf .port }} {{ printf "db:%d" .port | b64enc }} {{ .id }}
+  file: {{ gt .ratio 1.5 }} {{ eq .count 3.0 }} {{ printf "%.0f" .ratio }} {{ kindOf .ratio }} {{ lt .tiny 0.5 }}
+  large: {{ gt .bytes 1.5 }} {{ printf "%.0f" .bytes }} {{ kindIs "float64" .bytes }} {{ int .bytes }}
+  list: is{{ range .sizes }} {{ ge . 2.5 }}{{ end }}
+  printed: {{ .bytes | quote }}
+{{ end }}`})
+		flags := []string{"--values", filepath.Join(chart, "prod.yaml"), "--set", "port=8080,id=20190612073634"}
+		rendered, err := u.Cluster("edge-1").Helm(ctx, append([]string{"template", "numbers", chart}, flags...)...)
+		Expect(err).NotTo(HaveOccurred())
+		var byHelm, live corev1.ConfigMap
+		Expect(yaml.Unmarshal([]byte(rendered), &byHelm)).To(Succeed())
+		Expect(byHelm.Data).To(HaveKeyWithValue("printed", "1.048576e+07"))
+		byHelm.Data["printed"] = "10485760"
+
+		u.Run(ctx, append([]string{"apply", "numbers", "--chart", chart, "--cluster", "edge-1", "--wait"}, flags...)...)
+		DeferCleanup(u.Remove, "numbers")
+		Expect(u.Cluster("edge-1").Get(ctx, client.ObjectKey{Namespace: "numbers", Name: "numbers"}, &live)).To(Succeed())
+		Expect(live.Data).To(Equal(byHelm.Data))
+	})
+
 	It("runs its rollback hooks, and not its upgrade hooks, when it is undone", func(ctx context.Context) {
 		files := map[string]string{"templates/page.yaml": pageTemplate}
 		for _, event := range []string{"pre-upgrade", "pre-rollback", "post-rollback"} {
