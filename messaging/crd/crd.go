@@ -3,6 +3,7 @@ package crd
 
 import (
 	"context"
+	"encoding/json"
 	"fmt"
 	"io/fs"
 	"time"
@@ -12,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/version"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/util/retry"
@@ -57,13 +59,11 @@ func Read(files fs.FS) ([]*Definition, error) {
 func Ensure(ctx context.Context, c client.Client, crds []*Definition, ownVersion string) error {
 	for _, crd := range crds {
 		// Another replica may be creating it too.
-		err := retry.OnError(retry.DefaultBackoff, apierrors.IsAlreadyExists, func() error {
+		err := retry.OnError(retry.DefaultBackoff, apierrors.IsConflict, func() error {
 			if err := Update(ctx, c, crd, ownVersion); !apierrors.IsNotFound(err) {
 				return err
 			}
-			created := crd.DeepCopy()
-			metav1.SetMetaDataAnnotation(&created.ObjectMeta, annotationVersion, ownVersion)
-			return c.Create(ctx, created)
+			return create(ctx, c, crd.DeepCopy(), ownVersion)
 		})
 		if err != nil {
 			return fmt.Errorf("applying CRD %s: %w", crd.Name, err)
@@ -75,6 +75,17 @@ func Ensure(ctx context.Context, c client.Client, crds []*Definition, ownVersion
 		}
 	}
 	return nil
+}
+
+// create uses server-side apply, because a role that names the CRDs, as the hub's does, allows no POST.
+// Each version is its own field manager, so a CRD that another version has just created is a conflict.
+func create(ctx context.Context, c client.Client, crd *Definition, ownVersion string) error {
+	metav1.SetMetaDataAnnotation(&crd.ObjectMeta, annotationVersion, ownVersion)
+	body, err := json.Marshal(crd)
+	if err != nil {
+		return err
+	}
+	return c.Patch(ctx, crd, client.RawPatch(types.ApplyPatchType, body), client.FieldOwner("pennant-"+ownVersion))
 }
 
 // Update makes an existing CRD as wanted, unless a newer version wrote it.
