@@ -40,14 +40,15 @@ var _ = Describe("A Cluster's file", func() {
 
 	It("keeps quoted text, plain numbers and booleans, and JSON's numbers", func(ctx context.Context) {
 		apply(clusterYAML("{}", `  values: {id: "0100", country: 'NO', tills: 12, lat: -9.14, open: True, since: 2026-01-02}`)).succeeds()
-		Expect(storedValues(ctx)).To(MatchJSON(`{"id": "0100", "country": "NO", "tills": 12, "lat": -9.14, "open": true, "since": "2026-01-02"}`))
+		Expect(storedValues(ctx)).To(
+			MatchJSON(`{"id": "0100", "country": "NO", "tills": 12, "lat": -9.14, "open": true, "since": "2026-01-02"}`))
 
-		apply(`{"apiVersion": "fleet.pennant.dev/v1alpha1", "kind": "Cluster", "metadata": {"name": "edge-1"}, "spec": {"values": {"a": 1.50}}}`).
-			succeeds()
+		apply(`{"apiVersion": "fleet.pennant.dev/v1alpha1", "kind": "Cluster", "metadata": {"name": "edge-1"},
+			"spec": {"values": {"a": 1.50}}}`).succeeds()
 		Expect(storedValues(ctx)).To(MatchJSON(`{"a": 1.5}`))
 	})
 
-	DescribeTable("is applied without values, and leaves those that kubectl patch set", func(ctx context.Context, first, patch, want string) {
+	DescribeTable("with no values leaves those that kubectl patch set", func(ctx context.Context, first, patch, want string) {
 		apply(clusterYAML("{}", first)).succeeds()
 		Expect(server.Client.Patch(ctx, getCluster(ctx, "edge-1"), client.RawPatch(types.MergePatchType, []byte(`{"spec": `+patch+`}`)),
 			client.FieldOwner("kubectl-patch"))).To(Succeed())
@@ -69,8 +70,8 @@ var _ = Describe("A Cluster's file", func() {
 
 	DescribeTable("removes values that kubectl patch set, once a file has changed them", func(ctx context.Context, last string) {
 		apply(clusterYAML("{}", "  timeZone: UTC")).succeeds()
-		Expect(server.Client.Patch(ctx, getCluster(ctx, "edge-1"), client.RawPatch(types.MergePatchType, []byte(`{"spec": {"values": {"a": 1}}}`)),
-			client.FieldOwner("kubectl-patch"))).To(Succeed())
+		patch := client.RawPatch(types.MergePatchType, []byte(`{"spec": {"values": {"a": 1}}}`))
+		Expect(server.Client.Patch(ctx, getCluster(ctx, "edge-1"), patch, client.FieldOwner("kubectl-patch"))).To(Succeed())
 		apply(clusterYAML("{}", "  values: {a: 2}")).succeeds()
 
 		apply(clusterYAML("{}", last)).succeeds()

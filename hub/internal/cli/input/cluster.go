@@ -15,14 +15,16 @@ func (o Object) checkCluster() error {
 	var errs []error
 	for _, field := range []string{"metadata.labels", "spec.values"} {
 		for _, found := range o.document.Ambiguities(o.prefix + field) {
-			name, advice := strings.TrimPrefix(found.Path, o.prefix), "a number that is not what you typed; for a number, write its shortest form"
+			name := strings.TrimPrefix(found.Path, o.prefix)
+			advice := "a number, and changes it; if you mean a number, write it in its shortest form"
 			if found.IsBool {
 				advice = "true or false; if you mean one of those, write it out"
 			}
 			if found.IsKey {
 				name = "the key " + name
 			}
-			errs = append(errs, fmt.Errorf("%s: line %d: %.200s needs quotes to stay text, since YAML reads it as %s", o.file, found.Line, name, advice))
+			errs = append(errs, fmt.Errorf("%s: line %d: %.200s needs quotes to stay text, since YAML reads it as %s",
+				o.file, found.Line, name, advice))
 		}
 	}
 	zone, _, _ := unstructured.NestedString(o.Object, "spec", "timeZone") // checkFields reports another type
