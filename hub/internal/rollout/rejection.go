@@ -214,6 +214,7 @@ func (c course) describeWithheld(app *fleetv1.App, newest int64, partsOf PartsOf
 		outcome = fmt.Sprintf("Clusters get revision %d, which has the current valuesFrom content", c.Target)
 	}
 	c.Withheld = &fleetv1.Withheld{Revision: newest, Message: fmt.Sprintf(
-		"Revision %d is not rolled out: %s. %s; correct or revert the rejected change, or run 'pennant rollout resume %s -n %s' to try it again",
+		"Revision %d is not rolled out: %s. %s; "+
+			"correct or revert the rejected change, or run 'pennant rollout resume %s -n %s' to try it again",
 		newest, why, outcome, app.Name, app.Namespace)}
 }

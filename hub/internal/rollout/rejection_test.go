@@ -32,7 +32,8 @@ func (w *world) partsOf(revision int64) rollout.Parts {
 
 func (w *world) inputsOf(revision int64) inputs {
 	parts := w.partsOf(revision)
-	return inputs{parts[rollout.PartSpec], parts[rollout.PartArtifact(0)], parts[rollout.PartValuesEntry(0)], parts[rollout.PartValuesEntry(1)]}
+	return inputs{parts[rollout.PartSpec], parts[rollout.PartArtifact(0)],
+		parts[rollout.PartValuesEntry(0)], parts[rollout.PartValuesEntry(1)]}
 }
 
 // revisionOf returns the revision with these inputs, which it makes if need be.
@@ -114,7 +115,8 @@ var _ = Describe("After a change was rejected", func() {
 	)
 
 	It("passwords go on arriving, and one that fails is rolled back too", func() {
-		play(staged, inputs{"bad", "1.0", "password", "address"}, inputs{"bad", "1.0", "second", "address"}, inputs{"bad", "1.0", "bad", "address"})
+		play(staged, inputs{"bad", "1.0", "password", "address"}, inputs{"bad", "1.0", "second", "address"},
+			inputs{"bad", "1.0", "bad", "address"})
 		Expect(running()).To(HaveEach(inputs{"spec", "1.0", "second", "address"}))
 		w.do("rotate back", func() { w.freeze(inputs{"bad", "1.0", "password", "address"}) })
 		w.wait(10)

@@ -34,7 +34,8 @@ func Unmatched(app *fleetv1.App, clusters []fleetv1.Cluster) []string {
 	warnings := emptyStages(app, selected)
 	for i, override := range app.Spec.Overrides {
 		if matched, _ := partition(override.Clusters, selected); len(matched) == 0 {
-			warnings = append(warnings, fmt.Sprintf("spec.overrides[%d] of %s matches none of the App's clusters, so it has no effect.", i, app.Name))
+			warnings = append(warnings,
+				fmt.Sprintf("spec.overrides[%d] of %s matches none of the App's clusters, so it has no effect.", i, app.Name))
 		}
 	}
 	return warnings

@@ -152,7 +152,8 @@ func Judge(app *fleetv1.App, clusters []fleetv1.Cluster) Verdict {
 // With readiness.minReady, or during a staged rollout, the hub decides how many failures are too many.
 func failedForGood(app *fleetv1.App, a App) bool {
 	staging := app.Spec.Rollout != nil && a.Phase != ""
-	return a.State == stateFailed && (agentv1.FailedHealth(a.Reason) || a.Reason == fleetv1.ReasonTimedOut) && app.Spec.Readiness == nil && !staging
+	return a.State == stateFailed && (agentv1.FailedHealth(a.Reason) || a.Reason == fleetv1.ReasonTimedOut) &&
+		app.Spec.Readiness == nil && !staging
 }
 
 // Failure says why a Verdict is Failed.
