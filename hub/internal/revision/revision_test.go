@@ -48,7 +48,6 @@ var _ = Describe("revisions", func() {
 
 		edit(chart, func(spec *fleetv1.AppSpec) {
 			spec.Clusters = fleetv1.ClusterSelector{Names: []string{"edge-1"}}
-			spec.Secrets = []fleetv1.SecretCopy{{Name: "pull"}}
 			spec.Chart.Values = values(`"b: ~ # dropped\r\na: 1\r\n"`)
 			checkedEverySecond(spec.Content)
 		})
@@ -90,7 +89,7 @@ var _ = Describe("revisions", func() {
 		app := create("site", inline("a"))
 		latestOf(app).Should(beRevision(1))
 		// An answer to an edit shows that the hub's cache has caught up with its own status.
-		edit(app, func(spec *fleetv1.AppSpec) { spec.Secrets = []fleetv1.SecretCopy{{Name: "pull"}} })
+		edit(app, func(spec *fleetv1.AppSpec) { spec.Clusters = fleetv1.ClusterSelector{Names: []string{"edge-1"}} })
 		latestOf(app).Should(beRevision(1))
 		Expect(server.Client.Delete(ctx, revisionOf(app, 1))).To(Succeed())
 		latestOf(app).Should(beRevision(2))
