@@ -57,7 +57,8 @@ var _ = Describe("Under kills, cuts, outages and restores, a fleet whose Apps ke
 
 	It("keeps its promises and converges", func(ctx context.Context) {
 		tally, err := Run(ctx, Options{
-			Fleet: u.Fleet, Members: members, Heartbeat: heartbeat, Seed: *seed, Faults: *faultCount, Journal: io.MultiWriter(GinkgoWriter, journal),
+			Fleet: u.Fleet, Members: members, Heartbeat: heartbeat, Seed: *seed, Faults: *faultCount,
+			Journal: io.MultiWriter(GinkgoWriter, journal),
 		})
 		Expect(err).NotTo(HaveOccurred(), "seed %d", *seed)
 		Expect(tally.Sightings).To(BeNumerically(">", tally.Edits), "the watches saw too little to vouch for anything")

@@ -17,8 +17,8 @@ var _ = Describe("A hub restored from a snapshot with an edit that it had not pl
 		repository.Publish("web", "1.0.0")
 		repository.Publish("web", "2.0.0")
 		edit := func(version, image string) {
-			apply("unplanned", fmt.Sprintf(`{clusters: {names: [unplanned]}, chart: {repository: %q, name: web, version: %s, values: {image: %s}}}`,
-				repository.Address, version, image))
+			apply("unplanned", fmt.Sprintf(`{clusters: {names: [unplanned]},
+				chart: {repository: %q, name: web, version: %s, values: {image: %s}}}`, repository.Address, version, image))
 		}
 		edit("1.0.0", "first-image")
 		Eventually(entry("unplanned", "unplanned")).Should(inState(fleetv1.StateReady))
