@@ -85,20 +85,20 @@ var _ = Describe("A pool", func() {
 	})
 
 	DescribeTable("kills a worker, and starts another for the next job",
-		func(ctx context.Context, timeout time.Duration, job order, want any) {
+		func(ctx context.Context, timeout time.Duration, job order, want OmegaMatcher) {
 			if job.Allocate > 0 && runtime.GOOS != "linux" {
 				Skip("only Linux limits a worker's memory")
 			}
 			pid := pidOfNextJob(ctx)
 
-			Expect(run(ctx, timeout, job)).Error().To(MatchError(want))
+			Expect(run(ctx, timeout, job)).Error().To(want)
 
 			Expect(alive(pid)).To(BeFalse())
 			Expect(pidOfNextJob(ctx)).NotTo(Equal(pid))
 		},
-		Entry("that runs out of time", 100*time.Millisecond, order{Sleep: time.Hour}, worker.ErrTimeout),
-		Entry("that runs out of memory", time.Hour, order{Allocate: 1 << 30}, worker.ErrOutOfMemory),
-		Entry("that crashes, without quoting it", time.Hour, order{Panic: true}, "the worker stopped unexpectedly (exit status 2)"),
+		Entry("that runs out of time", 100*time.Millisecond, order{Sleep: time.Hour}, MatchError(worker.ErrTimeout)),
+		Entry("that runs out of memory", time.Hour, order{Allocate: 1 << 30}, MatchError(worker.ErrOutOfMemory)),
+		Entry("that crashes, without quoting it", time.Hour, order{Panic: true}, MatchError("the worker stopped unexpectedly (exit status 2)")),
 	)
 
 	It("runs a fast job past slow ones, and starts a slow one again when there is room", func(ctx context.Context) {

@@ -83,7 +83,7 @@ func (p *pass) runJobsOnce(ctx context.Context, request *helm.Request) (remember
 				return run.Namespace == old.Namespace && run.Name == old.Name
 			})
 		})
-		p.chart.Status.Jobs = append(runs, started...)
+		p.chart.Status.Jobs = slices.Concat(runs, started)
 		_ = p.Save(ctx) // the pass ends by saving again, unless other content has cut it short
 	}
 }

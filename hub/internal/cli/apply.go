@@ -166,8 +166,11 @@ func (s *session) applyFiles(ctx context.Context, hub *kube.Cluster, o *applyOpt
 			return nil, err
 		}
 	}
+	return s.applyInOrder(ctx, hub, objects, confirmClusters)
+}
 
-	// Apps go last, so that the hub never sees one before what it refers to.
+// applyInOrder applies Apps last, so that the hub never sees one before what it refers to. It returns the Apps.
+func (s *session) applyInOrder(ctx context.Context, hub *kube.Cluster, objects []input.Object, confirmClusters bool) ([]change, error) {
 	var apps []change
 	for _, isApp := range []bool{false, true} {
 		for _, object := range objects {

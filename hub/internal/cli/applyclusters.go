@@ -121,9 +121,8 @@ func (s *session) askAboutFiles(ctx context.Context, hub *kube.Cluster, objects 
 func clustersLeft(ctx context.Context, hub *kube.Cluster, app *fleetv1.App, next fleetv1.ClusterSelector) (string, error) {
 	before, beforeErr := placement.Compile("", app.Spec.Clusters)
 	after, afterErr := placement.Compile("", next)
-	// An invalid selector removes nothing, and the App's status reports it.
 	if next.All || afterErr != nil || equality.Semantic.DeepEqual(app.Spec.Clusters, next) {
-		return "", nil
+		return "", nil //nolint:nilerr // an invalid selector removes nothing, and the App's status reports it
 	}
 	var clusters fleetv1.ClusterList
 	if err := hub.List(ctx, &clusters); apierrors.IsForbidden(err) {

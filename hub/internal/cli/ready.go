@@ -70,13 +70,12 @@ func (s *session) awaitReady(ctx context.Context, hub *kube.Cluster, changes []c
 			}
 			apps[i] = app
 			verdict := report.Judge(&app, clusters.items)
-			if verdict.Failed && applied.outcome != unchanged {
+			switch {
+			case verdict.Failed && applied.outcome != unchanged:
 				return "", fmt.Errorf("%s\nThe hub keeps trying. See: %s", report.Failure(&app), s.suggestFor(hub, "explain", &app))
-			}
-			if verdict.Hopeless {
+			case verdict.Hopeless:
 				return "", fmt.Errorf("%s\nSee: %s", verdict.Text, s.suggestFor(hub, "explain", &app))
-			}
-			if !verdict.Ready {
+			case !verdict.Ready:
 				if pending = append(pending, verdict.Text); len(pending) == 1 {
 					unready = &app
 				}

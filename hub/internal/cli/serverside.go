@@ -68,7 +68,7 @@ func keepOthersValues(cluster, live *unstructured.Unstructured) {
 	}
 	for _, entry := range live.GetManagedFields() {
 		var owned document.Map
-		if applyManagers.Has(entry.Manager) || entry.FieldsV1 == nil || json.Unmarshal(entry.FieldsV1.Raw, &owned) != nil {
+		if applyManagers.Has(entry.Manager) || entry.FieldsV1 == nil || json.Unmarshal(entry.FieldsV1.GetRawBytes(), &owned) != nil {
 			continue
 		}
 		values, _, _ := unstructured.NestedMap(owned, "f:spec", "f:values")

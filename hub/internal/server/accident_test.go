@@ -2,6 +2,7 @@ package server_test
 
 import (
 	"fmt"
+	"strings"
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
@@ -88,11 +89,11 @@ var _ = Describe("An accidental removal", func() {
 	}
 	label := func(cluster, value string, keys ...string) {
 		GinkgoHelper()
-		labels := ""
+		var labels []string
 		for _, key := range keys {
-			labels += fmt.Sprintf(",%q: %q", key, value)
+			labels = append(labels, fmt.Sprintf("%q: %q", key, value))
 		}
-		patch(clusterNamed(cluster), `{"metadata": {"labels": {`+labels[1:]+`}}}`)
+		patch(clusterNamed(cluster), `{"metadata": {"labels": {`+strings.Join(labels, ",")+`}}}`)
 	}
 
 	It("waits when a Cluster's edit takes three Apps from it, even an edit made while no hub runs", func() {

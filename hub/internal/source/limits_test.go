@@ -35,7 +35,7 @@ func patchedConfigMaps(count int, patch string) files {
 func workerStates() (states []string) {
 	for _, name := range must(filepath.Glob("/proc/self/task/*/children")) {
 		children, _ := os.ReadFile(name)
-		for _, child := range strings.Fields(string(children)) {
+		for child := range strings.FieldsSeq(string(children)) {
 			threads, _ := filepath.Glob("/proc/" + child + "/task/*/stat")
 			for _, thread := range threads {
 				stat, _ := os.ReadFile(thread)
