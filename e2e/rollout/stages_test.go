@@ -3,6 +3,7 @@ package rollout
 import (
 	"context"
 	"fmt"
+	"strings"
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
@@ -60,12 +61,13 @@ var _ = Describe("A revision whose pods never start", Ordered, func() {
 	})
 
 	It("reaches only the canary, and is rolled back with no help", func(ctx context.Context) {
-		u.Apply(ctx, "till", everywhere+user.Server("till", "till:broken")+staged("0s", "10m")+"\n  health: {gracePeriod: 2s}")
+		u.Apply(ctx, "till", everywhere+user.Server("till", "till:broken")+staged("0s", "10m"))
 		expectRolledBack(ctx, "3")
 	})
 
 	It("is rolled back just the same if the hub is killed in the middle of the stage", func(ctx context.Context) {
-		u.Apply(ctx, "till", everywhere+user.Server("till", "till-2:broken")+staged("0s", "10m")+"\n  health: {gracePeriod: 10m}")
+		patient := strings.Replace(user.Server("till", "till-2:broken"), "gracePeriod: 1s", "gracePeriod: 10m", 1)
+		u.Apply(ctx, "till", everywhere+patient+staged("0s", "10m"))
 		Eventually(ctx, image).WithArguments(canary.Name).Should(Equal("till-2:broken"))
 		Expect(u.Kill(ctx, fleet.Hub)).To(Succeed())
 		Expect(u.AppStatus(ctx, "till")).To(inPhase(fleetv1.PhaseProgressing))
