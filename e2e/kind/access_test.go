@@ -30,7 +30,7 @@ import (
 	"pennant.dev/pennant/e2e/user"
 )
 
-var _ = Describe("Someone on call, with no credentials for a cluster,", Ordered, ContinueOnFailure, Label("E2", "E6", "E8"), func() {
+var _ = Describe("Someone on call, with no credentials for a cluster,", Ordered, ContinueOnFailure, func() {
 	const site, patience = "edge-1", time.Minute
 	var (
 		alice, lead user.Person
@@ -156,7 +156,7 @@ var _ = Describe("Someone on call, with no credentials for a cluster,", Ordered,
 		}, patience).Should(MatchError(ContainSubstring(`User "pennant:%s:alice" cannot`, unbound.UID)))
 	})
 
-	It("is thrown out on revocation, and every command stays on record", Label("E7"), func(ctx context.Context) {
+	It("is thrown out on revocation, and every command stays on record", func(ctx context.Context) {
 		session := occupy(ctx, request)
 		Expect(lead.Pennant(ctx, "access", "revoke", request.Name)).Error().To(Succeed())
 		Eventually(session, "5s", "50ms").Should(gexec.Exit(1))
@@ -170,7 +170,7 @@ var _ = Describe("Someone on call, with no credentials for a cluster,", Ordered,
 			And(HaveField("Exec", BeEmpty()), HaveField("Container", "web"))))
 	})
 
-	It("gets an approved clone, and loses it and the session at expiry", Label("E5"), func(ctx context.Context) {
+	It("gets an approved clone, and loses it and the session at expiry", func(ctx context.Context) {
 		clone := alice.Ask(ctx, "web-clone", site, "--duration", "20s", "--wait=false")
 		Expect(lead.Pennant(ctx, "access", "approve", clone.Name)).Error().To(Succeed())
 		clone = f.AwaitAccess(ctx, clone, fleetv1.AccessActive)

@@ -17,7 +17,7 @@ import (
 )
 
 var _ = Describe("A chart", func() {
-	It("from an HTTP repository runs on every cluster with that cluster's values, and is removed again", Label("A3", "A4", "A9"), func(ctx context.Context) {
+	It("from an HTTP repository runs on every cluster with that cluster's values, and is removed again", func(ctx context.Context) {
 		f.Apply(ctx, "web", `
   clusters: {all: true}
   chart:
@@ -43,7 +43,7 @@ var _ = Describe("A chart", func() {
 		}
 	})
 
-	It("whose pod cannot start is not Healthy, and explain names the pod and the cause", Label("B3"), func(ctx context.Context) {
+	It("whose pod cannot start is not Healthy, and explain names the pod and the cause", func(ctx context.Context) {
 		// The patch keeps the kubelet from looking for the image anywhere but on its node.
 		f.Apply(ctx, "broken", `
   clusters: {names: [edge-1]}

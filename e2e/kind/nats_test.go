@@ -64,7 +64,7 @@ var _ = Describe("A NATS cluster", Ordered, func() {
 		return fleetv1.ClusterApp{}, err
 	}
 
-	It("turns Ready with three servers under the restricted profile, and takes a stream of three replicas", Label("C1", "C3"), func(ctx context.Context) {
+	It("turns Ready with three servers under the restricted profile, and takes a stream of three replicas", func(ctx context.Context) {
 		Expect(f.Cluster(fleet.Hub).Create(ctx, &corev1.Secret{
 			ObjectMeta: metav1.ObjectMeta{Namespace: "default", Name: "nats-users"},
 			StringData: map[string]string{"username": "till", "password": "open sesame"},
@@ -97,7 +97,7 @@ var _ = Describe("A NATS cluster", Ordered, func() {
 		f.Remove(ctx, "shop")
 	})
 
-	It("loses no acknowledged message through a change of configuration and a scaling from 3 to 5 to 3", Label("C8", "C9", "N1", "N3"), func(ctx context.Context) {
+	It("loses no acknowledged message through a change of configuration and a scaling from 3 to 5 to 3", func(ctx context.Context) {
 		writing, stop := context.WithCancel(ctx)
 		defer stop()
 		written := make(chan int, 1)
@@ -141,7 +141,7 @@ var _ = Describe("A NATS cluster", Ordered, func() {
 		}).Should(Succeed())
 	})
 
-	It("is not removed while it has a stream or a server that cannot be asked, and then goes with its volumes", Label("C10"), func(ctx context.Context) {
+	It("is not removed while it has a stream or a server that cannot be asked, and then goes with its volumes", func(ctx context.Context) {
 		f.Run(ctx, "delete", "bus", "--yes")
 		Eventually(ctx, onHub).Should(HaveField("Message", ContainSubstring("blocked by stream orders;")))
 

@@ -16,7 +16,7 @@ import (
 	"pennant.dev/pennant/e2e/user"
 )
 
-var _ = Describe("A cluster whose link is cut", Ordered, Label("T1", "B8"), func() {
+var _ = Describe("A cluster whose link is cut", Ordered, func() {
 	shop := func(version string) string {
 		return `
   clusters: {matchLabels: {env: prod}}

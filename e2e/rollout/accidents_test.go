@@ -33,7 +33,7 @@ func expectOnProd(ctx context.Context, entries OmegaMatcher) {
 	}
 }
 
-var _ = Describe("Nothing is uninstalled or downgraded", Ordered, Label("D1"), func() {
+var _ = Describe("Nothing is uninstalled or downgraded", Ordered, func() {
 	var changes func() []cluster.Write
 	applyShop := func(ctx context.Context, text string) {
 		GinkgoHelper()
@@ -139,7 +139,7 @@ var _ = Describe("Nothing is uninstalled or downgraded", Ordered, Label("D1"), f
 })
 
 var _ = Describe("An App whose namespace is deleted", func() {
-	It("lets the namespace go, and keeps running until it is removed on purpose", Label("D1"), func(ctx context.Context) {
+	It("lets the namespace go, and keeps running until it is removed on purpose", func(ctx context.Context) {
 		team := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: "team"}}
 		Expect(u.Cluster(fleet.Hub).Create(ctx, team)).To(Succeed())
 		Expect(u.InstallHub(ctx, "adminNamespaces={default,team}")).To(Succeed())

@@ -18,7 +18,7 @@ import (
 )
 
 var _ = Describe("A cordon", func() {
-	It("stops drift repair, shows its reason, and expires with the hub away", Label("A6"), func(ctx context.Context) {
+	It("stops drift repair, shows its reason, and expires with the hub away", func(ctx context.Context) {
 		u.Apply(ctx, "menu", onProd+user.Setting("menu", "as assigned"), "--wait")
 		DeferCleanup(u.Remove, "menu")
 		site := u.Cluster(second.Name)

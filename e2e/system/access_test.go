@@ -79,14 +79,14 @@ var _ = Describe("The access example", Ordered, ContinueOnFailure, func() {
 		bob = u.NewPerson(ctx, "bob", "developers", "pennant-access-requester", "pennant-access-approver")
 	})
 
-	It("is not Ready where its target is missing, and grants on the other cluster all the same", Label("E1"), func(ctx context.Context) {
+	It("is not Ready where its target is missing, and grants on the other cluster all the same", func(ctx context.Context) {
 		Eventually(ctx, templateStatus).WithArguments("web-shell").Should(And(user.HaveCondition(fleetv1.ConditionReady, metav1.ConditionFalse),
 			HaveField("Summary", HaveValue(Equal(fleetv1.TargetSummary{Selected: 2, Ready: 1, Missing: 1})))))
 		Expect(refusal(ctx, alice, "web-shell", "--cluster", "edge-2")).To(MatchError(ContainSubstring("Denied (TargetNotFound): Cluster edge-2 has no Deployment web/web")))
 		Expect(alice.Pennant(ctx, "access", "request", "web-shell", "--cluster", site, "--reason", "INC-42")).To(MatchRegexp(`^pennant exec web-shell-\w+ -n default -- sh\n$`))
 	})
 
-	It("binds one person to one pod", Label("E2", "E4"), func(ctx context.Context) {
+	It("binds one person to one pod", func(ctx context.Context) {
 		pods, err := podsOf(ctx, client.MatchingLabels{"app.kubernetes.io/instance": "web"})
 		Expect(pods, err).To(HaveLen(2))
 		carol := u.NewPerson(ctx, "carol", "oncall", "pennant-access-requester")
@@ -106,7 +106,7 @@ var _ = Describe("The access example", Ordered, ContinueOnFailure, func() {
 		Eventually(ctx, mayExec).WithArguments("carol", pods[1]).Should(BeFalse())
 	})
 
-	It("refuses another group, a pod outside the target, and approving oneself", Label("E2", "E4"), func(ctx context.Context) {
+	It("refuses another group, a pod outside the target, and approving oneself", func(ctx context.Context) {
 		Expect(refusal(ctx, bob, "web-shell")).To(MatchError(ContainSubstring("Denied (NotAllowed)")))
 		create(ctx, site, `{apiVersion: v1, kind: Pod, metadata: {name: lookalike, namespace: web, labels: {app.kubernetes.io/instance: web}},
   spec: {containers: [{name: main, image: vault}]}}`)
@@ -117,7 +117,7 @@ var _ = Describe("The access example", Ordered, ContinueOnFailure, func() {
 		u.AwaitAccess(ctx, own, fleetv1.AccessPending)
 	})
 
-	DescribeTable("has its like for a", Label("E1"), func(ctx context.Context, apiVersion, kind string) {
+	DescribeTable("has its like for a", func(ctx context.Context, apiVersion, kind string) {
 		name := strings.ToLower(kind)
 		template(ctx, kind, "web", name)
 		Eventually(ctx, templateStatus).WithArguments(name).Should(HaveField("Unready", ConsistOf(HaveField("Reason", agentv1.ReasonTargetNotFound))))
@@ -167,7 +167,7 @@ var _ = Describe("The access example", Ordered, ContinueOnFailure, func() {
 			MatchRegexp(`pennant access request till -n default --cluster %s --pod till-[-\w]+ --reason WHY`, site))
 	})
 
-	It("ends on time with the link cut and the agent restarted, and completes its record on the return", Label("E6", "E7", "E8"), func(ctx context.Context) {
+	It("ends on time with the link cut and the agent restarted, and completes its record on the return", func(ctx context.Context) {
 		revoked, clone := alice.Ask(ctx, "web-shell", site), alice.Ask(ctx, "web-clone", site, "--duration", "15s", "--wait=false")
 		Expect(bob.Pennant(ctx, "access", "approve", clone.Name)).Error().To(Succeed())
 		clone = u.AwaitAccess(ctx, clone, fleetv1.AccessActive)

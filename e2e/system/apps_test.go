@@ -22,7 +22,7 @@ const onEdge1 = `
   clusters: {names: [edge-1]}`
 
 var _ = Describe("An App", func() {
-	It("whose pod cannot start is not Healthy, and explain names the pod and the cause", Label("B3"), func(ctx context.Context) {
+	It("whose pod cannot start is not Healthy, and explain names the pod and the cause", func(ctx context.Context) {
 		u.Apply(ctx, "broken", onEdge1+user.Server("broken", "web:broken"))
 		DeferCleanup(u.Remove, "broken")
 		Eventually(ctx, u.AppStatus).WithArguments("broken").Should(And(
@@ -40,7 +40,7 @@ var _ = Describe("An App", func() {
 		Expect(u.AppStatus(ctx, "broken")).To(user.HaveCondition(agentv1.ConditionHealthy, metav1.ConditionTrue))
 	})
 
-	It("shows its chart's versions and its release's revision on the hub", Label("A3"), func(ctx context.Context) {
+	It("shows its chart's versions and its release's revision on the hub", func(ctx context.Context) {
 		applyWeb(ctx, "versioned", "--cluster", "edge-1", "--wait")
 		DeferCleanup(u.Remove, "versioned")
 		applyWeb(ctx, "versioned", "--set", "greeting=Again", "--wait")
@@ -67,7 +67,7 @@ var _ = Describe("An App", func() {
 		Expect(u.Releases(ctx, "edge-1", "sign")).To(user.BeAtRevision("1"))
 	})
 
-	It("that names another App's release gets Conflict, and deleting it harms nothing", Label("D4"), func(ctx context.Context) {
+	It("that names another App's release gets Conflict, and deleting it harms nothing", func(ctx context.Context) {
 		applyWeb(ctx, "first", "--cluster", "edge-1", "--set", "greeting=First", "--wait")
 		DeferCleanup(u.Remove, "first")
 		applyWeb(ctx, "second", "--cluster", "edge-1", "--set", "greeting=Second", "--target-namespace", "first", "--release-name", "first")
@@ -79,7 +79,7 @@ var _ = Describe("An App", func() {
 		Expect(u.Entries(ctx, "edge-1")).To(user.HaveState("first", fleetv1.StateReady))
 	})
 
-	It("waits for what it depends on, and is removed before it", Label("A8"), func(ctx context.Context) {
+	It("waits for what it depends on, and is removed before it", func(ctx context.Context) {
 		u.Apply(ctx, "front", onEdge1+user.Server("front", "web:1")+`
   dependsOn: [{name: back}]`)
 		Eventually(ctx, u.Entries).WithArguments("edge-1").Should(user.HaveReason("front", agentv1.ReasonDependencyNotSelected))

@@ -40,7 +40,7 @@ var _ = Describe("An agent installed with helm and a token", Ordered, func() {
 		u.Run(ctx, "uninstall", "agent", "--cluster-kubeconfig", u.Cluster(name).Kubeconfig, "--yes")
 	})
 
-	It("is refused a name that another cluster has, which is undisturbed", Label("I1"), func(ctx context.Context) {
+	It("is refused a name that another cluster has, which is undisturbed", func(ctx context.Context) {
 		before, err := identityOf(ctx, "edge-1")
 		Expect(err).NotTo(HaveOccurred())
 
@@ -77,7 +77,7 @@ var _ = Describe("An agent installed with helm and a token", Ordered, func() {
 		Expect(u.Releases(ctx, name, "memo")).To(user.BeAtRevision("1"))
 	})
 
-	It("holds up neither an App's deletion nor its Cluster's once it is gone for good", Label("D6"), func(ctx context.Context) {
+	It("holds up neither an App's deletion nor its Cluster's once it is gone for good", func(ctx context.Context) {
 		Expect(u.Kill(ctx, name)).To(Succeed())
 		u.Remove(ctx, "memo")
 		u.Run(ctx, "delete", "cluster", name, "--yes")

@@ -114,7 +114,7 @@ var _ = Describe("The cloud resources example, with the agent killed at each ste
 		u.Run(ctx, "apply", "-f", filepath.Join(root, "docs", "examples", "cloud-resources.yaml"))
 	})
 
-	It("says that OLM is missing, and subscribes once it is there", Label("Op2", "Op3"), func(ctx context.Context) {
+	It("says that OLM is missing, and subscribes once it is there", func(ctx context.Context) {
 		hubSays(ctx, agentv1.ReasonOLMMissing, "install OLM")
 		whileKilled(ctx, func() { installCRDs("operators.coreos.com") })
 
@@ -122,7 +122,7 @@ var _ = Describe("The cloud resources example, with the agent killed at each ste
 		Expect(life(ctx, named("operators.coreos.com/v1", "OperatorGroup", home, app), subscription)).To(HaveEach("there"))
 	})
 
-	It("approves the install plan, and waits for the operator and then its CRDs", Label("Op1", "Op3"), func(ctx context.Context) {
+	It("approves the install plan, and waits for the operator and then its CRDs", func(ctx context.Context) {
 		whileKilled(ctx, func() {
 			create(ctx, plan, fmt.Sprintf("spec: {approval: Manual, approved: false, clusterServiceVersionNames: [%s]}", csv.GetName()))
 			report(ctx, subscription, fmt.Sprintf(`{lastUpdated: "2026-01-01T00:00:00Z", currentCSV: %s, installPlanRef: {name: install-1}}`, csv.GetName()))
@@ -135,7 +135,7 @@ var _ = Describe("The cloud resources example, with the agent killed at each ste
 		whileKilled(ctx, func() { installCRDs("integreatly.org") })
 	})
 
-	It("creates each resource once the one before is complete", Label("Op1", "Op4", "Op5"), func(ctx context.Context) {
+	It("creates each resource once the one before is complete", func(ctx context.Context) {
 		hubSays(ctx, agentv1.ReasonAwaitingComponents, "resource 1 of 3: BlobStorage")
 		Expect(life(ctx, bucket, postgres, redis)).To(HaveExactElements("there", "absent", "absent"))
 		whileKilled(ctx, func() { provide(ctx, bucket, "backups") })
@@ -167,7 +167,7 @@ var _ = Describe("The cloud resources example, with the agent killed at each ste
 			ContainSubstring("--- a/Redis.integreatly.org/cloud-resources/sessions\n+++ /dev/null")))
 	})
 
-	It("tears down in the declared order, and leaves the bucket", Label("Op6", "Op7", "Op8"), func(ctx context.Context) {
+	It("tears down in the declared order, and leaves the bucket", func(ctx context.Context) {
 		create(ctx, stranger, "spec: {type: managed, tier: production, secretRef: {name: theirs}}")
 		setFinalizers(ctx, csv, "[operators.coreos.com/csv-cleanup]")
 		Expect(u.Pennant(ctx, "delete", app)).Error().To(MatchError(And(

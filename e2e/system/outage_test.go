@@ -28,7 +28,7 @@ var _ = Describe("A cluster whose link is cut", Ordered, func() {
 		DeferCleanup(u.Heal, "edge-2")
 	})
 
-	It("is Unknown, with when it was last seen and its last known state", Label("T1", "B8"), func(ctx context.Context) {
+	It("is Unknown, with when it was last seen and its last known state", func(ctx context.Context) {
 		Eventually(ctx, u.ClusterStatus).WithArguments("edge-2").Should(And(
 			user.HaveCondition(fleetv1.ConditionReady, metav1.ConditionUnknown), HaveField("LastSeen", Not(BeNil()))))
 		Eventually(ctx, u.AppStatus).WithArguments("staying").Should(oneSilent)
@@ -36,7 +36,7 @@ var _ = Describe("A cluster whose link is cut", Ordered, func() {
 		Expect(u.Run(ctx, "status")).To(MatchRegexp(`edge-2 .*Unknown`))
 	})
 
-	It("delays neither a change nor a deletion", Label("D6"), func(ctx context.Context) {
+	It("delays neither a change nor a deletion", func(ctx context.Context) {
 		u.Apply(ctx, "staying", onProd+user.Setting("staying", "new"), "--wait")
 		u.Remove(ctx, "leaving")
 
@@ -57,7 +57,7 @@ var _ = Describe("A cluster whose link is cut", Ordered, func() {
 })
 
 var _ = Describe("A cluster whose API server is stopped", func() {
-	It("shows as connected with APIAvailable=False, and catches up unaided", Label("A2"), func(ctx context.Context) {
+	It("shows as connected with APIAvailable=False, and catches up unaided", func(ctx context.Context) {
 		u.Apply(ctx, "notice", onProd+user.Setting("notice", "old"), "--wait")
 		DeferCleanup(u.Remove, "notice")
 

@@ -52,7 +52,7 @@ var _ = Describe("A fleet that runs a chart, manifests and NATS", Ordered, func(
 		Consistently(ctx, u.WritesFromNow(programs...), time.Minute, 5*time.Second).Should(BeEmpty())
 	})
 
-	It("is left alone by a restarted agent, and by a restarted hub whose Apps have vanished", Label("D1"), func(ctx context.Context) {
+	It("is left alone by a restarted agent, and by a restarted hub whose Apps have vanished", func(ctx context.Context) {
 		written := u.WritesFromNow(edges...)
 		Expect(u.Kill(ctx, fleet.Hub)).To(Succeed())
 		Expect(u.Kill(ctx, "edge-1")).To(Succeed())

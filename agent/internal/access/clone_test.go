@@ -17,7 +17,7 @@ import (
 	"pennant.dev/pennant/messaging"
 )
 
-var _ = Describe("A clone", Label("E5"), func() {
+var _ = Describe("A clone", func() {
 	BeforeEach(func() {
 		database()
 		for name, mode := range map[string]string{"single": "ReadWriteOnce", "shared": "ReadWriteMany"} {

@@ -32,7 +32,7 @@ var _ = Describe("A grant", func() {
 		return err
 	}
 
-	DescribeTable("ends on time across a restart, and is recorded by the hub's clock, when the agent's is", Label("E6", "T4"), func(skew time.Duration) {
+	DescribeTable("ends on time across a restart, and is recorded by the hub's clock, when the agent's is", func(skew time.Duration) {
 		startAgent(skew)
 		grant := order(5 * time.Second)
 		expiry := grant.Terms.ExpiresAt.Time
@@ -49,7 +49,7 @@ var _ = Describe("A grant", func() {
 		Entry("an hour slow", -time.Hour),
 	)
 
-	It("ends at once if the clock was set back while the agent was down", Label("T4"), func() {
+	It("ends at once if the clock was set back while the agent was down", func() {
 		startAgent(time.Hour)
 		granted(10 * time.Minute)
 		stopAgent()
@@ -58,7 +58,7 @@ var _ = Describe("A grant", func() {
 		Expect(rights()).To(BeZero())
 	})
 
-	It("gives nothing if it arrives after its expiry", Label("E6"), func() {
+	It("gives nothing if it arrives after its expiry", func() {
 		startAgent(-time.Hour)
 		grant := order(-time.Second)
 		send(grant)
@@ -86,7 +86,7 @@ var _ = Describe("A grant", func() {
 		Expect(reported()).To(haveReason(agentv1.ReasonAccessRevoked))
 	})
 
-	It("puts a command on record before it runs, hands the record over in parts, and runs none that it has no room for", Label("E8"), func() {
+	It("puts a command on record before it runs, hands the record over in parts, and runs none that it has no room for", func() {
 		startAgent(0)
 		grant := granted(time.Hour)
 		// The pod is on no node, which the API server says only to a user who may enter it.
@@ -106,7 +106,7 @@ var _ = Describe("A grant", func() {
 		Expect(reported()).To(ConsistOf(And(HaveField("From", 10), HaveField("Commands", HaveLen(messaging.CommandsPerReport)), HaveField("More", true))))
 	})
 
-	It("gives a pod of no other workload, whether or not it exists", Label("E4"), func() {
+	It("gives a pod of no other workload, whether or not it exists", func() {
 		startAgent(0)
 		Expect(cluster.Create(ctx, &corev1.Pod{
 			ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: "a-stranger", Labels: map[string]string{"app": "db"}},

@@ -22,7 +22,7 @@ func TestAPIServer(t *testing.T) {
 	RunSpecs(t, "API server")
 }
 
-var _ = Describe("With a server that hangs", Label("A2"), func() {
+var _ = Describe("With a server that hangs", func() {
 	var (
 		server        *httptest.Server
 		config        *rest.Config

@@ -25,7 +25,7 @@ var _ = Describe("Drift", func() {
 		config.expect("data.greeting", "hello")
 	}
 
-	It("is not found in how the API server spells, defaults or drops fields", Label("R1"), func() {
+	It("is not found in how the API server spells, defaults or drops fields", func() {
 		web := create("web", manifests(
 			deployment(`resources: {limits: {cpu: 1000m, memory: 3072Mi}, requests: {cpu: 0.1}}, stdin: false, args: [],
   env: [{name: A, value: ""}, {name: A, value: again}], ports: [{containerPort: 53}, {containerPort: 53, protocol: UDP}]`),
@@ -42,7 +42,7 @@ var _ = Describe("Drift", func() {
 		Consistently(agent.takeWrites, briefly).Should(BeEmpty())
 	})
 
-	It("leaves replicas to an autoscaler, in repairs and in upgrades", Label("R2"), func() {
+	It("leaves replicas to an autoscaler, in repairs and in upgrades", func() {
 		workload := greeter.with("templates/web.yaml", deployment(""))
 		web := create("web", chartOf(workload)).expectInstalled()
 		theDeployment.edit("someone", "spec: {replicas: 5}")
@@ -58,7 +58,7 @@ var _ = Describe("Drift", func() {
 		Expect(theDeployment.at("spec.replicas")).To(BeEquivalentTo(5))
 	})
 
-	It("is repaired exactly, with no revision and no secret told", Label("R3"), func() {
+	It("is repaired exactly, with no revision and no secret told", func() {
 		create("web", manifests(
 			configMap("web", "greeting: hello"),
 			`{apiVersion: v1, kind: Secret, metadata: {name: web}, stringData: {password: hunter2}}`,
@@ -85,7 +85,7 @@ var _ = Describe("Drift", func() {
 		}).Should(And(ContainSubstring("was changed by"), Not(MatchRegexp("hunter2|swordfish|%s|%s", encoded("hunter2"), encoded("swordfish")))))
 	})
 
-	It("brings back an object that was deleted, or that lost its labels", Label("R3"), func() {
+	It("brings back an object that was deleted, or that lost its labels", func() {
 		create("web", chartOf(greeter)).expectInstalled()
 
 		Expect(cluster.Delete(ctx, config.blank())).To(Succeed())
@@ -95,7 +95,7 @@ var _ = Describe("Drift", func() {
 		config.expect("metadata.labels", map[string]any{"app.kubernetes.io/managed-by": "Helm"})
 	})
 
-	It("is judged against what was stored, so a generated password never changes", Label("R4"), func() {
+	It("is judged against what was stored, so a generated password never changes", func() {
 		web := create("web", chartOf(greeter.with("templates/secret.yaml", `{{ $old := lookup "v1" "Secret" .Release.Namespace "web" }}
 {apiVersion: v1, kind: Secret, metadata: {name: web}, data: {password: "{{ if $old }}{{ $old.data.password }}{{ else }}{{ randAlphaNum 16 | b64enc }}{{ end }}"} }`)))
 		web.expectInstalled()

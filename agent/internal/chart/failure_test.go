@@ -18,7 +18,7 @@ import (
 var _ = Describe("A chart that cannot be installed", func() {
 	withAgent()
 
-	It("gets a reason of its own for each cause, and changes nothing", Label("A5"), func() {
+	It("gets a reason of its own for each cause, and changes nothing", func() {
 		put(configMap("taken", "owner: someone"))
 		schema := greeter.with("values.schema.json", `{"properties":{"greeting":{"type":"string"}}}`)
 		needy := greeter.with("Chart.yaml", "{apiVersion: v2, name: demo, version: 1.0.0, dependencies: [{name: redis, version: 1.0.0}]}")
@@ -38,7 +38,7 @@ var _ = Describe("A chart that cannot be installed", func() {
 		Expect(agent.takeWrites()).To(HaveEach(Or(HaveSuffix("/status"), HaveSuffix("/namespaces"))))
 	})
 
-	It("says that a release is too large, and does not keep trying", Label("H6"), func() {
+	It("says that a release is too large, and does not keep trying", func() {
 		noise := make([]byte, 900<<10)
 		Expect(rand.Read(noise)).Error().NotTo(HaveOccurred())
 

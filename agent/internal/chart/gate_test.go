@@ -24,7 +24,7 @@ var _ = Describe("A gate", func() {
 		return func(spec *agentv1.ChartSpec) { spec.Secrets = store([]byte(`[{"name":"` + name + `"}]`)) }
 	}
 
-	Describe("with a cordon", Label("A6"), func() {
+	Describe("with a cordon", func() {
 		untilTwo := func(spec *agentv1.ChartSpec) {
 			spec.Gate.Cordon = &agentv1.Cordon{Reason: "debugging", Until: &metav1.Time{Time: two}}
 		}

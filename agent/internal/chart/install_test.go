@@ -15,7 +15,7 @@ import (
 var _ = Describe("Installing", func() {
 	withAgent()
 
-	It("makes an ordinary Helm release and reports its versions", Label("A3"), func() {
+	It("makes an ordinary Helm release and reports its versions", func() {
 		web := create("web", chartOf(greeter)).expectInstalled()
 
 		Expect(history("web")).To(HaveExactElements("1 deployed"))
@@ -31,7 +31,7 @@ var _ = Describe("Installing", func() {
 		Expect(web.condition(agentv1.ConditionHealthy)).To(say(metav1.ConditionFalse, agentv1.ReasonStarting, "Deployment"))
 	})
 
-	It("upgrades when only the values change, and forgets values that are taken out", Label("A4"), func() {
+	It("upgrades when only the values change, and forgets values that are taken out", func() {
 		web := create("web", chartOf(greeter), values(`{"greeting":"hi"}`)).expectInstalled()
 		Expect(configMapNamed("web").at("data.greeting")).To(Equal("hi"))
 
@@ -41,7 +41,7 @@ var _ = Describe("Installing", func() {
 		Expect(history("web")).To(HaveExactElements("1 superseded", "2 deployed"))
 	})
 
-	It("makes no revision for a new stamp, a restart or a Chart that is made again", Label("A4", "D2"), func() {
+	It("makes no revision for a new stamp, a restart or a Chart that is made again", func() {
 		name := strings.Repeat("long.", 20) + "name"
 		web := create(name, chartOf(greeter)).expectInstalled()
 		web.change(func(spec *agentv1.ChartSpec) { spec.Serial, spec.Timeout = 9, new(agentv1.Duration("1m")) }).expectInstalled()
@@ -56,7 +56,7 @@ var _ = Describe("Installing", func() {
 		Expect(history(web.get().Spec.ReleaseName)).To(HaveExactElements("1 deployed"))
 	})
 
-	It("keeps five revisions", Label("A7"), func() {
+	It("keeps five revisions", func() {
 		web := create("web", chartOf(greeter)).expectInstalled()
 		for i := range 6 {
 			web.change(values(fmt.Sprintf(`{"greeting":"%d"}`, i))).expectInstalled()
@@ -93,26 +93,26 @@ var _ = Describe("Installing", func() {
 			return configMapNamed("web").at("data.out")
 		}
 
-		It("prints numbers as they were typed, and still compares them as Helm does", Label("V1"), func() {
+		It("prints numbers as they were typed, and still compares them as Helm does", func() {
 			Expect(render(`{{ .Values.id }} {{ .Values.tag }} {{ toJson .Values.huge }} {{ .Values.tiny }} {{ gt .Values.n 1.5 }}`,
 				`{"id":1234567,"tag":20190612073634,"huge":123456789012345678901234567890,"tiny":0.00001,"n":2}`,
 			)).To(Equal("1234567 20190612073634 123456789012345678901234567890 0.00001 true"))
 		})
 
-		It("lets null remove a default, on install and on upgrade", Label("V2"), func() {
+		It("lets null remove a default, on install and on upgrade", func() {
 			Expect(render(`{{ toJson .Values.limits }}`, `{"limits":{"memory":null}}`)).To(Equal(`{"cpu":1}`))
 
 			web.change(values(`{"limits":{"cpu":null}}`)).expectInstalled()
 			Expect(configMapNamed("web").at("data.out")).To(Equal(`{"memory":"1Gi"}`))
 		})
 
-		It("passes text that looks like a template through", Label("V3"), func() {
+		It("passes text that looks like a template through", func() {
 			Expect(render(`{{ .Values.text }}`, `{"text":"${HOME} {{ .Release.Name }} $1"}`)).To(Equal("${HOME} {{ .Release.Name }} $1"))
 		})
 	})
 
 	Describe("manifests", func() {
-		It("are never templated, and their CRDs go first", Label("V3"), func() {
+		It("are never templated, and their CRDs go first", func() {
 			web := create("web", manifests(
 				widget("first", "v1", "size: 20190612073634"),
 				"# nothing here",
@@ -149,7 +149,7 @@ var _ = Describe("Installing", func() {
 		Expect(configMapNamed("web").at("data.greeting")).To(Equal("patched"))
 	})
 
-	DescribeTable("a change under crds/", Label("H5"),
+	DescribeTable("a change under crds/",
 		func(policy agentv1.CRDPolicy, versions int) {
 			crds := func(spec *agentv1.ChartSpec) { spec.CRDs = policy }
 			web := create("web", crds, chartOf(greeter.with("crds/widget.yaml", widgetCRD("v1")))).expectInstalled()

@@ -12,7 +12,7 @@ var _ = Describe("Ownership", func() {
 	workload := files{"templates/web.yaml": deployment("")}
 	broken := workload.with("templates/service.yaml", service)
 
-	It("refuses a second App that names a release, and its removal harms nothing", Label("D4"), func() {
+	It("refuses a second App that names a release, and its removal harms nothing", func() {
 		create("first", chartOf(greeter), releaseName("web")).expectInstalled()
 
 		second := create("second", chartOf(greeter), values(`{"greeting":"mine"}`), releaseName("web"), adopt(agentv1.AdoptResources))
@@ -23,7 +23,7 @@ var _ = Describe("Ownership", func() {
 		Expect(configMapNamed("web").at("data.greeting")).To(Equal("hello"))
 	})
 
-	It("gives a release to just one of two Apps that ask at once", Label("D4"), func() {
+	It("gives a release to just one of two Apps that ask at once", func() {
 		agent.stop()
 		first, second := create("first", chartOf(greeter), releaseName("web")), create("second", chartOf(greeter), releaseName("web"))
 		agent.start()

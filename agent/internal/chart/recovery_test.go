@@ -20,7 +20,7 @@ const service = `{apiVersion: v1, kind: Service, metadata: {name: web}, spec: {p
 var _ = Describe("Recovering", func() {
 	withAgent()
 
-	It("finishes an upgrade that the agent was stopped in, without uninstalling or starting its hook again", Label("H1"), func() {
+	It("finishes an upgrade that the agent was stopped in, without uninstalling or starting its hook again", func() {
 		hooked := greeter.with("templates/hook.yaml", hookJob("pre-upgrade", "helm.sh/hook-delete-policy: hook-succeeded"))
 		web := create("web", chartOf(hooked)).expectInstalled()
 		uid := configMapNamed("web").at("metadata.uid")
@@ -42,7 +42,7 @@ var _ = Describe("Recovering", func() {
 		Expect(configMapNamed("web").at("data.greeting")).To(Equal("again"))
 	})
 
-	It("brings a release back from every status", Label("H1"), func() {
+	It("brings a release back from every status", func() {
 		statuses := []release.Status{
 			release.StatusPendingInstall, release.StatusPendingUpgrade, release.StatusPendingRollback, release.StatusUnknown,
 			release.StatusFailed, release.StatusSuperseded, release.StatusUninstalling, release.StatusUninstalled,
@@ -66,7 +66,7 @@ var _ = Describe("Recovering", func() {
 		}
 	})
 
-	It("installs afresh once the values of a failed first install are corrected", Label("H2"), func() {
+	It("installs afresh once the values of a failed first install are corrected", func() {
 		f := files{"templates/service.yaml": service, "templates/config.yaml": configMap("web", `fresh: "{{ .Release.IsInstall }}"`)}
 		web := create("web", chartOf(f), values(`{"port":99999}`)).expectFailure(agentv1.ReasonInstallFailed, "spec.ports[0].port")
 
@@ -120,7 +120,7 @@ var _ = Describe("Recovering", func() {
 		Expect(configMapNamed("extra").exists()).To(BeFalse())
 	})
 
-	It("upgrades from a manifest whose API version is no longer served", Label("H3"), func() {
+	It("upgrades from a manifest whose API version is no longer served", func() {
 		put(widgetCRD("v1beta1", "v1"))
 		web := create("web", manifests(widget("kept", "v1beta1", "size: 1"), widget("dropped", "v1beta1", ""))).expectInstalled()
 		uid := widgetNamed("kept").at("metadata.uid")
@@ -137,13 +137,13 @@ var _ = Describe("Recovering", func() {
 		Expect(widgetNamed("dropped").exists()).To(BeFalse())
 	})
 
-	It("names a hook that outlasts the timeout", Label("H4"), func() {
+	It("names a hook that outlasts the timeout", func() {
 		create("web", chartOf(greeter.with("templates/migrate.yaml", hookJob("pre-install", ""))), func(spec *agentv1.ChartSpec) {
 			spec.Timeout = new(agentv1.Duration("300ms"))
 		}).expectFailure(agentv1.ReasonHookFailed, "templates/migrate.yaml", "Job "+target+"/migrate did not finish within 300ms")
 	})
 
-	It("lets other releases go on during a hook, and starts nothing more on that one", Label("H4"), func() {
+	It("lets other releases go on during a hook, and starts nothing more on that one", func() {
 		slow := create("slow", chartOf(greeter.with("templates/hook.yaml", hookJob("pre-install", ""))))
 		Eventually(theHook.exists).Should(BeTrue())
 		slow.change(values(`{"greeting":"later"}`))
@@ -157,7 +157,7 @@ var _ = Describe("Recovering", func() {
 		Expect(history("slow")).To(HaveExactElements("1 superseded", "2 deployed"))
 	})
 
-	It("installs although an APIService has no backend", Label("H7"), func() {
+	It("installs although an APIService has no backend", func() {
 		broken := put(fmt.Sprintf(`{apiVersion: apiregistration.k8s.io/v1, kind: APIService, metadata: {name: v1.%s}, spec: {group: %[1]s, version: v1,
   groupPriorityMinimum: 100, versionPriority: 100, insecureSkipTLSVerify: true, service: {namespace: %s, name: none}}}`, group(), target))
 		DeferCleanup(func() error { return cluster.Delete(ctx, broken) })
@@ -168,7 +168,7 @@ var _ = Describe("Recovering", func() {
 		Expect(configMapNamed("web").at("data.apps")).To(Equal("true"))
 	})
 
-	It("waits for a kind that another chart is about to define, and lets the next chart see it", Label("H8"), func() {
+	It("waits for a kind that another chart is about to define, and lets the next chart see it", func() {
 		user := create("user", manifests(widget("first", "v1", ""))).expect(metav1.ConditionUnknown, agentv1.ReasonInstalling, "Trying again", "Widget")
 
 		create("definer", chartOf(files{"templates/crd.yaml": widgetCRD("v1")})).expectInstalled()
@@ -178,7 +178,7 @@ var _ = Describe("Recovering", func() {
 		Expect(configMapNamed("asker").at("data.has")).To(Equal("true"))
 	})
 
-	It("waits for a webhook that is not up yet", Label("H8"), func() {
+	It("waits for a webhook that is not up yet", func() {
 		var up atomic.Bool
 		admit(up.Load)
 
@@ -188,7 +188,7 @@ var _ = Describe("Recovering", func() {
 		web.expectInstalled()
 	})
 
-	It("reads a vendor's Kubernetes version as a release, and shows it to templates as it is", Label("H9"), func() {
+	It("reads a vendor's Kubernetes version as a release, and shows it to templates as it is", func() {
 		agent.intercept(func(request *http.Request) *http.Response {
 			if request.URL.Path != "/version" {
 				return nil

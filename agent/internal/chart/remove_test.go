@@ -31,7 +31,7 @@ var _ = Describe("Removing", func() {
 		Expect(history("web")).To(HaveExactElements("1 deployed"))
 	})
 
-	It("waits for the objects to go, and finishes after a restart", Label("A9"), func() {
+	It("waits for the objects to go, and finishes after a restart", func() {
 		web := create("web", chartOf(greeter)).expectInstalled()
 		configMapNamed("web").edit("someone", hold)
 
@@ -101,7 +101,7 @@ var _ = Describe("Removing", func() {
 		Expect(history("web")).To(BeEmpty())
 	})
 
-	It("keeps CRDs, claims and namespaces, on upgrade and on uninstall", Label("D3"), func() {
+	It("keeps CRDs, claims and namespaces, on upgrade and on uninstall", func() {
 		namespace := object{"v1", "Namespace", target + "-own"}
 		data := greeter.with("templates/crd.yaml", widgetCRD("v1")).with("templates/claim.yaml", claim("data")).
 			with("templates/namespace.yaml", "{apiVersion: v1, kind: Namespace, metadata: {name: "+namespace.name+"} }")
@@ -116,7 +116,7 @@ var _ = Describe("Removing", func() {
 		Expect(configMapNamed("web").exists()).To(BeFalse())
 	})
 
-	It("deletes its own data with deleteData, and nobody else's", Label("D3"), func() {
+	It("deletes its own data with deleteData, and nobody else's", func() {
 		put(claim("disk-db-0"))
 		put(claim("disk-db-other-0"))
 		web := create("web", chartOf(files{
@@ -139,7 +139,7 @@ var _ = Describe("Removing", func() {
 		Expect(configMapNamed("keep").exists()).To(BeTrue())
 	})
 
-	It("keeps a CRD that it did not create, or that another release uses, even with deleteData", Label("D3"), func() {
+	It("keeps a CRD that it did not create, or that another release uses, even with deleteData", func() {
 		first := create("first", manifests(widgetCRD("v1"))).expectInstalled()
 		second := create("second", manifests(widgetCRD("v1", "v2"), widget("second", "v1", ""))).expectInstalled()
 

@@ -74,14 +74,14 @@ var _ = Describe("Deciding", func() {
 		}
 	})
 
-	It("digests the same input to the same value in every version of the agent", Label("A4"), func() {
+	It("digests the same input to the same value in every version of the agent", func() {
 		patched := spec.DeepCopy()
 		patched.Values, patched.Patches = "sha256:b", []agentv1.Patch{{Patch: "[]", Target: &agentv1.ObjectSelector{Kind: "Service"}}}
 
 		Expect(inputOf(patched)).To(Equal("eab22f20126c8331498d83122e091694db86eb17"))
 	})
 
-	Describe("when to try again", Label("A7"), func() {
+	Describe("when to try again", func() {
 		// delays fails again whenever it may.
 		delays := func(failure *helm.Error, count int) (all []time.Duration, statuses []metav1.ConditionStatus) {
 			var a attempts
@@ -101,13 +101,13 @@ var _ = Describe("Deciding", func() {
 			Expect(statuses).To(HaveEach(metav1.ConditionFalse))
 		})
 
-		It("waits longest for what only new content can cure", Label("H6"), func() {
+		It("waits longest for what only new content can cure", func() {
 			all, _ := delays(&helm.Error{Reason: agentv1.ReasonReleaseTooLarge}, 2)
 
 			Expect(all).To(HaveEach(15 * time.Minute))
 		})
 
-		It("calls a passing cause a failure only once it has outlasted its patience", Label("H8"), func() {
+		It("calls a passing cause a failure only once it has outlasted its patience", func() {
 			all, statuses := delays(&helm.Error{Reason: agentv1.ReasonInstallFailed, Patience: 5 * time.Second}, 4)
 
 			Expect(all).To(HaveExactElements(time.Second, 2*time.Second, 4*time.Second, 7*time.Second))

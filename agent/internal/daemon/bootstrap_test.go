@@ -10,7 +10,7 @@ import (
 	"pennant.dev/pennant/agent/internal/bootstrap"
 )
 
-var _ = Describe("Bootstrap", Label("A1"), func() {
+var _ = Describe("Bootstrap", func() {
 	chartCRD := func() *apiextensionsv1.CustomResourceDefinition {
 		GinkgoHelper()
 		crd := &apiextensionsv1.CustomResourceDefinition{}

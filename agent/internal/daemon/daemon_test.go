@@ -115,7 +115,7 @@ var _ = Describe("The agent's process", func() {
 		Expect(p.probe("/readyz")).To(HaveHTTPStatus(http.StatusOK))
 	})
 
-	It("stays connected and alive while its API server is away, says so, and recovers unaided", Label("A2"), func() {
+	It("stays connected and alive while its API server is away, says so, and recovers unaided", func() {
 		p := startProcess(namespace, "one")
 		Eventually(pulses).Should(ConsistOf(working))
 		Eventually(hub.Heard).Should(HaveField("Report.AgentVersion", messaging.Version))
@@ -131,7 +131,7 @@ var _ = Describe("The agent's process", func() {
 		Eventually(p.leading).Should(BeTrue())
 	})
 
-	It("says why it cannot install its CRDs, and goes on once it can", Label("A1"), func() {
+	It("says why it cannot install its CRDs, and goes on once it can", func() {
 		p := &process{}
 		p.barred.Store(true)
 		p.start(namespace, "one")

@@ -90,7 +90,7 @@ var _ = Describe("The agent's identity", func() {
 		Expect(logs.count(token.Secret) + logs.count(token.Encode()) + logs.count(string(data["seed"]))).To(BeZero())
 	})
 
-	It("enrols the same key after dying between spending the token and hearing back", Label("I2"), func() {
+	It("enrols the same key after dying between spending the token and hearing back", func() {
 		hub.Do(func(script *scripted.Script) { script.Enrol = func() error { return errors.New("the reply is lost") } })
 		setToken(namespace, hub.Token().Encode())
 		stop := start()
@@ -122,7 +122,7 @@ var _ = Describe("The agent's identity", func() {
 		expectHeartbeats(hub)
 	})
 
-	It("keeps trying both its key and its token on a hub that knows neither", Label("I3"), func() {
+	It("keeps trying both its key and its token on a hub that knows neither", func() {
 		enrolled()
 		key := hub.Forget()
 		Eventually(hub.Heard).Should(HaveField("Enrolments", BeNumerically(">=", 3)))
@@ -162,7 +162,7 @@ var _ = Describe("The agent's identity", func() {
 		Eventually(stored).Should(Equal(before))
 	})
 
-	It("is not used on another cluster that its Secret was copied to", Label("I1"), func() {
+	It("is not used on another cluster that its Secret was copied to", func() {
 		enrolled()()
 		original := storedKey()
 		Expect(cluster.Delete(ctx, secretNamed(tokenSecret))).To(Succeed())

@@ -57,15 +57,6 @@ const (
 	ReasonMarked = "it is annotated " + annotationPolicy
 )
 
-// Named stands in for the manifest of an object that has none.
-func Named(ref watch.Ref) *unstructured.Unstructured {
-	object := &unstructured.Unstructured{}
-	object.SetGroupVersionKind(ref.GroupVersionKind)
-	object.SetNamespace(ref.Namespace)
-	object.SetName(ref.Name)
-	return object
-}
-
 func (k Kept) String() string { return fmt.Sprintf("%s (%s)", k.Ref, k.Reason) }
 
 // Prune deletes objects of stored manifests, in the order given. Their namespaces must be settled. If an

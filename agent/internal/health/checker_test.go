@@ -51,7 +51,7 @@ var _ = Describe("A Checker on a real API server", Ordered, ContinueOnFailure, f
 	}
 	check := func() metav1.Condition { return checker.Check(ctx, chart, Criteria{}).Healthy }
 
-	It("names the pod that keeps a Deployment down, and no other's", Label("B3"), func() {
+	It("names the pod that keeps a Deployment down, and no other's", func() {
 		track("Deployment", `spec: {selector: {matchLabels: {app: web}}, template: {metadata: {labels: {app: web}}, spec: {containers: [{name: web, image: web}]}}}`)
 		for _, app := range []string{"other", "web"} {
 			p := &corev1.Pod{
@@ -65,7 +65,7 @@ var _ = Describe("A Checker on a real API server", Ordered, ContinueOnFailure, f
 		Expect(check().Message).To(ContainSubstring("pod web-1 keeps crashing"))
 	})
 
-	It("passes a pending claim only while it waits for its first consumer", Label("B2"), func() {
+	It("passes a pending claim only while it waits for its first consumer", func() {
 		claim := track("PersistentVolumeClaim", `spec: {storageClassName: late, accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}`)
 		Expect(check().Reason).To(Equal(agentv1.ReasonStarting))
 		Expect(cluster.Create(ctx, &storagev1.StorageClass{
@@ -77,7 +77,7 @@ var _ = Describe("A Checker on a real API server", Ordered, ContinueOnFailure, f
 		Expect(check().Reason).To(Equal(agentv1.ReasonDegraded))
 	})
 
-	It("calls a controller's own step stuck once it has lasted", Label("B4", "B6"), func() {
+	It("calls a controller's own step stuck once it has lasted", func() {
 		ref := watch.RefTo(track("Service", `spec: {ports: [{port: 80}]}`))
 		during := func(detail string) Verdict {
 			return checker.Check(ctx, chart, Criteria{Steps: map[watch.Ref]Step{ref: {Detail: detail, Serving: true}}})
@@ -98,7 +98,7 @@ var _ = Describe("A Checker on a real API server", Ordered, ContinueOnFailure, f
 			Expect(cluster.Delete(ctx, service)).To(Succeed())
 		})
 
-		It("waits for the App's own grace period", Label("B6"), func() {
+		It("waits for the App's own grace period", func() {
 			chart.Spec.Health = &agentv1.HealthPolicy{GracePeriod: new(agentv1.Duration("5m"))}
 			Expect(check().Reason).To(Equal(agentv1.ReasonDegraded))
 			clock.Step(4 * time.Minute)
@@ -107,7 +107,7 @@ var _ = Describe("A Checker on a real API server", Ordered, ContinueOnFailure, f
 			Expect(check()).To(And(HaveField("Reason", agentv1.ReasonUnhealthy), HaveField("Message", "Service "+namespace+"/web is missing")))
 		})
 
-		It("does not wait if the content is new", Label("B5"), func() {
+		It("does not wait if the content is new", func() {
 			chart.Spec.Digest = "new"
 			Expect(check().Reason).To(Equal(agentv1.ReasonUnhealthy))
 		})

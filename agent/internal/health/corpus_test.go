@@ -67,7 +67,7 @@ func eachFixture(folder string, visit func(file, verdict string, object watch.Ob
 	}
 }
 
-var _ = It("agrees with the verdicts of the Argo CD and kstatus authors", Label("B2"), func() {
+var _ = It("agrees with the verdicts of the Argo CD and kstatus authors", func() {
 	found, listed := map[string]string{}, map[string]string{}
 	eachFixture("health", func(file, theirs string, object watch.Object) {
 		f := inspect(object, nil)

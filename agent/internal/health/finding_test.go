@@ -13,7 +13,7 @@ import (
 	agentv1 "pennant.dev/pennant/api/agent/v1alpha1"
 )
 
-var _ = Describe("The check of one object", Label("B2"), func() {
+var _ = Describe("The check of one object", func() {
 	const (
 		available = `{type: Available, status: "True"}`
 		deadline  = `{type: Progressing, status: "False", reason: ProgressDeadlineExceeded}`
@@ -33,7 +33,7 @@ var _ = Describe("The check of one object", Label("B2"), func() {
 		func(kind, fields, want string) { Expect(outcome(inspect(object(kind, fields), nil))).To(Equal(want)) },
 		Entry("a complete Deployment serving", "Deployment", three+counts(2, 3, 3, 3, `conditions: [`+available+`]`), "serving"),
 		Entry("a Deployment with an unobserved generation progressing", "Deployment", three+counts(1, 3, 3, 3, `conditions: [`+available+`]`), "serving, progressing"),
-		Entry("a Deployment with old replicas progressing", Label("B4"), "Deployment", three+counts(2, 4, 3, 3, `conditions: [`+available+`]`), "serving, progressing"),
+		Entry("a Deployment with old replicas progressing", "Deployment", three+counts(2, 4, 3, 3, `conditions: [`+available+`]`), "serving, progressing"),
 		Entry("an Available Deployment with no pod down", "Deployment", counts(2, 1, 1, 0, `conditions: [`+available+`]`), "down, progressing"),
 		Entry("a Deployment scaled to nothing serving", "Deployment", `spec: {replicas: 0}, `+counts(2, 0, 0, 0, `conditions: [`+available+`]`), "serving"),
 		Entry("a Deployment past its deadline down", "Deployment", three+counts(2, 4, 1, 3, `conditions: [`+available+`, `+deadline+`]`), "down, progressing"),
@@ -41,7 +41,7 @@ var _ = Describe("The check of one object", Label("B2"), func() {
 		Entry("a Deployment with a replica failure down", "Deployment", three+counts(2, 2, 2, 2, `conditions: [`+available+`, {type: ReplicaFailure, status: "True"}]`), "down, progressing"),
 
 		Entry("a StatefulSet that lacks a pod down", "StatefulSet", three+counts(2, 3, 3, 2, ``), "down"),
-		Entry("a StatefulSet in mid-roll serving", Label("B4"), "StatefulSet", three+counts(2, 3, 1, 2, rolling), "serving, progressing"),
+		Entry("a StatefulSet in mid-roll serving", "StatefulSet", three+counts(2, 3, 1, 2, rolling), "serving, progressing"),
 		Entry("a StatefulSet progressing until its last pod is ready", "StatefulSet", three+counts(2, 3, 3, 2, rolling), "serving, progressing"),
 		Entry("a StatefulSet that lacks two pods in a roll down", "StatefulSet", three+counts(2, 3, 1, 1, rolling), "down, progressing"),
 		Entry("a StatefulSet whose only pod is restarting down", "StatefulSet", counts(2, 1, 1, 0, rolling), "down, progressing"),
@@ -81,7 +81,7 @@ var _ = Describe("The check of one object", Label("B2"), func() {
 		Entry("a status of the wrong shape unreadable", "Service", `status: {conditions: fine}`, "unreadable"),
 	)
 
-	It("tells a missing object from one that could not be read", Label("B3", "B7"), func() {
+	It("tells a missing object from one that could not be read", func() {
 		Expect(outcome(inspect(watch.Object{}, nil))).To(Equal("failed"))
 		Expect(outcome(inspect(watch.Object{Err: context.DeadlineExceeded}, nil))).To(Equal("unreadable"))
 		Expect(inspect(watch.Object{Err: errors.New("from port 4711")}, nil)).To(Equal(inspect(watch.Object{Err: errors.New("from port 4712")}, nil)))
@@ -93,7 +93,7 @@ var _ = Describe("The check of one object", Label("B2"), func() {
 		Expect(outcome(inspect(leaving, nil))).To(Equal("down, progressing"))
 	})
 
-	It("is skipped by an annotation", Label("B9"), func() {
+	It("is skipped by an annotation", func() {
 		broken := object("Pod", `status: {phase: Failed}`)
 		Expect(Optional(broken.Live)).To(BeFalse())
 		broken.Live.SetAnnotations(map[string]string{"pennant.dev/skip-health-check": "true"})
@@ -107,7 +107,7 @@ var _ = Describe("The check of one object", Label("B2"), func() {
 	})
 })
 
-var _ = Describe("An App's healthChecks", Label("B2"), func() {
+var _ = Describe("An App's healthChecks", func() {
 	check := func(healthy, progressing, fields string) finding {
 		GinkgoHelper()
 		compiled, err := compile([]agentv1.HealthCheck{{Group: "example.com", Kind: "Widget", Healthy: healthy, Progressing: progressing}})
@@ -123,7 +123,7 @@ var _ = Describe("An App's healthChecks", Label("B2"), func() {
 		Entry("progressing", `status: {phase: Rising}`, "down, progressing"),
 		Entry("down", `status: {phase: Sunk}`, "down"),
 		Entry("not yet up while it has no status", `spec: {}`, "down"),
-		Entry("not yet up while its status is of an earlier spec", Label("B5"), `status: {phase: Up, observedGeneration: 1}`, "down, progressing"),
+		Entry("not yet up while its status is of an earlier spec", `status: {phase: Up, observedGeneration: 1}`, "down, progressing"),
 	)
 
 	It("stop at the cost limit", func() {

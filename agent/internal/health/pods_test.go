@@ -7,7 +7,7 @@ import (
 	"sigs.k8s.io/yaml"
 )
 
-var _ = Describe("A workload's pods", Label("B3"), func() {
+var _ = Describe("A workload's pods", func() {
 	podOf := func(name, status string) corev1.Pod {
 		GinkgoHelper()
 		var p corev1.Pod
@@ -20,7 +20,7 @@ var _ = Describe("A workload's pods", Label("B3"), func() {
 	}
 	const crashed = `lastState: {terminated: {exitCode: 1}}`
 
-	DescribeTable("give one cause for all the forms of", Label("T3"),
+	DescribeTable("give one cause for all the forms of",
 		func(want string, statuses ...string) {
 			for _, status := range statuses {
 				Expect(blame(finding{}, []corev1.Pod{podOf("web-1", status)}).cause).To(Equal(want), status)

@@ -63,7 +63,7 @@ var _ = Describe("The verdict on an installation", func() {
 	)
 	BeforeEach(func() { t = newTimeline() })
 
-	It("is Unknown before anything is created", Label("B1", "B7"), func() {
+	It("is Unknown before anything is created", func() {
 		Expect([]metav1.Condition{NotCreated().Healthy, NotCreated().Progressing}).To(HaveEach(And(
 			HaveField("Status", metav1.ConditionUnknown), HaveField("Reason", agentv1.ReasonNotCreated))))
 	})
@@ -75,14 +75,14 @@ var _ = Describe("The verdict on an installation", func() {
 		Expect(t.verdict.Healthy.Message).To(Equal("Deployment shop/web has too few ready pods: pod web-1 is not ready"))
 	})
 
-	It("shows a cause at once, and holds it against new content after the grace period", Label("B3"), func() {
+	It("shows a cause at once, and holds it against new content after the grace period", func() {
 		Expect(t.after(0, crashing)).To(Equal("Starting Updating"))
 		Expect(t.verdict.Healthy.Message).To(ContainSubstring("pod web-1 keeps crashing"))
 		Expect(t.verdict.RecheckIn).To(Equal(grace))
 		Expect(t.after(grace, crashing)).To(Equal("Unhealthy Stuck"))
 	})
 
-	It("turns False only after the grace period, and recovers at once", Label("B6"), func() {
+	It("turns False only after the grace period, and recovers at once", func() {
 		Expect(t.after(0, well)).To(Equal("Healthy Settled"))
 		Expect(t.verdict.RecheckIn).To(BeZero())
 		Expect(t.after(time.Hour, missing)).To(Equal("Degraded Settled"))
@@ -94,7 +94,7 @@ var _ = Describe("The verdict on an installation", func() {
 		Expect(t.after(0, missing)).To(Equal("Degraded Settled"))
 	})
 
-	It("is Healthy and Progressing during an update, however long it keeps moving", Label("B4"), func() {
+	It("is Healthy and Progressing during an update, however long it keeps moving", func() {
 		for step := range 5 {
 			moving := updating
 			moving.position = fmt.Sprint(step)
@@ -102,7 +102,7 @@ var _ = Describe("The verdict on an installation", func() {
 		}
 	})
 
-	It("calls an update stuck while its old pods serve", Label("B6"), func() {
+	It("calls an update stuck while its old pods serve", func() {
 		Expect(t.after(0, blocked)).To(Equal("Healthy Updating"))
 		Expect(t.after(grace, blocked)).To(Equal("Healthy Stuck"))
 		Expect(t.verdict.Progressing.Message).To(Equal("The update is stuck. Deployment shop/web is updating: pod web-2 cannot pull"))
@@ -122,14 +122,14 @@ var _ = Describe("The verdict on an installation", func() {
 		Expect(t.after(100*time.Hour, running)).To(Equal("Healthy Updating"))
 	})
 
-	It("is Unknown when an object cannot be read, unless another is known to have failed", Label("B7"), func() {
+	It("is Unknown when an object cannot be read, unless another is known to have failed", func() {
 		t.after(0, well)
 		Expect(t.after(0, well, unread)).To(Equal("Unreadable Unreadable"))
 		Expect(t.after(0, missing, unread)).To(Equal("Unreadable Unreadable"))
 		Expect(t.after(grace, missing, unread)).To(Equal("Unhealthy Unreadable"))
 	})
 
-	It("gives new content no grace for the health of the old", Label("B5"), func() {
+	It("gives new content no grace for the health of the old", func() {
 		t.after(0, well)
 		t.restart("earlier")
 		Expect(t.after(0, missing)).To(Equal("Unhealthy Settled"))
@@ -153,7 +153,7 @@ var _ = Describe("The verdict on an installation", func() {
 		Entry("when stuck", blocked, blocked),
 	)
 
-	It("names five objects, those with a cause first, and counts the rest", Label("B3", "T3"), func() {
+	It("names five objects, those with a cause first, and counts the rest", func() {
 		findings := []finding{named("z", missing)}
 		for n := range 9 {
 			findings = append(findings, named(fmt.Sprint(9-n), finding{state: down, detail: "is down"}))
@@ -175,7 +175,7 @@ var _ = Describe("The verdict on an installation", func() {
 			return findings
 		})
 
-		It("is short, printable, and the same in any order", Label("T3"), func() {
+		It("is short, printable, and the same in any order", func() {
 			for seed := range 200 {
 				findings := anyFindings.Example(seed)
 				one, other := newTimeline(), newTimeline()
@@ -189,7 +189,7 @@ var _ = Describe("The verdict on an installation", func() {
 			}
 		})
 
-		It("does not make content ready before all its objects have been well at once", Label("B5"), func() {
+		It("does not make content ready before all its objects have been well at once", func() {
 			for seed := range 200 {
 				t, everWell := newTimeline(), false
 				for _, findings := range rapid.SliceOfN(anyFindings, 6, 6).Example(seed) {

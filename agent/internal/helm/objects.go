@@ -82,17 +82,8 @@ func (r *Release) list(ctx context.Context, kind schema.GroupVersionKind, option
 	return list.Items, nil
 }
 
-// objectFor returns an object that has only a kind and a name.
-func objectFor(ref watch.Ref) *unstructured.Unstructured {
-	object := &unstructured.Unstructured{}
-	object.SetGroupVersionKind(ref.GroupVersionKind)
-	object.SetNamespace(ref.Namespace)
-	object.SetName(ref.Name)
-	return object
-}
-
 func emptyCopy(object client.Object) *unstructured.Unstructured {
-	return objectFor(watch.RefTo(object))
+	return watch.RefTo(object).Object()
 }
 
 // shallowCopy returns a copy whose top-level fields and metadata can be set.

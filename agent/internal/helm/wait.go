@@ -77,7 +77,7 @@ func (o *operation) awaitHook(ctx context.Context, hook *runningHook, created []
 func (o *operation) awaitObject(ctx context.Context, ref watch.Ref, live *unstructured.Unstructured) (result hookResult, err error) {
 	err = wait.PollUntilContextCancel(ctx, pollInterval, true, func(ctx context.Context) (ended bool, err error) {
 		if live == nil {
-			if live, err = o.get(ctx, objectFor(ref)); err != nil {
+			if live, err = o.get(ctx, ref.Object()); err != nil {
 				live, result.lost = nil, apierrors.IsNotFound(err)
 				return result.lost, nil // a failed read is tried again
 			}
@@ -147,7 +147,7 @@ func (r *Release) awaitDeletion(ctx context.Context, refs []watch.Ref, timeout t
 	defer cancel()
 	for _, ref := range refs {
 		if wait.PollUntilContextCancel(waiting, pollInterval, true, func(context.Context) (bool, error) {
-			_, err := r.metadata(ctx, objectFor(ref))
+			_, err := r.metadata(ctx, ref.Object())
 			return apierrors.IsNotFound(err), nil
 		}) != nil {
 			return plainError("%s did not go away within %s; look at its finalizers, or raise timeout", ref, timeout)

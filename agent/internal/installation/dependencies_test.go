@@ -11,7 +11,7 @@ import (
 	agentv1 "pennant.dev/pennant/api/agent/v1alpha1"
 )
 
-var _ = Describe("The gates", Label("A8"), func() {
+var _ = Describe("The gates", func() {
 	names := []string{"a", "b", "c", "d", "e", "f"}
 	app := func(namespace, name string, dependencies ...string) agentv1.Installation {
 		chart := &agentv1.Chart{}
@@ -47,7 +47,7 @@ var _ = Describe("The gates", Label("A8"), func() {
 		Expect(gate(web, []agentv1.Installation{db, namesake}, false)).To(HaveField("Reason", agentv1.ReasonDependencyNotReady))
 	})
 
-	It("name dependencies in order, up to a cap", Label("T3"), func() {
+	It("name dependencies in order, up to a cap", func() {
 		web := app("default", "web", "g", "f", "e", "d", "c", "b", "a")
 		Expect(gate(web, nil, false).Message).To(ContainSubstring("Apps a, b, c, d, e and 2 more"))
 	})

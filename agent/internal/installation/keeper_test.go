@@ -10,7 +10,7 @@ import (
 	agentv1 "pennant.dev/pennant/api/agent/v1alpha1"
 )
 
-var _ = Describe("A dependant", Label("A8"), func() {
+var _ = Describe("A dependant", func() {
 	var s *site
 	BeforeEach(func() { s = startSite(installation.Kinds()...) })
 

@@ -36,7 +36,7 @@ var _ = Describe("A pass", func() {
 		web = s.chart("web")
 	})
 
-	It("starts all three conditions Unknown, and again for new content", Label("B1", "B5"), func() {
+	It("starts all three conditions Unknown, and again for new content", func() {
 		pending := And(HaveLen(3), HaveEach(And(HaveField("Status", metav1.ConditionUnknown), HaveField("Reason", agentv1.ReasonPending))))
 		run(func(*installation.Pass) {})
 		Expect(live(web).Observed().Conditions).To(pending)
@@ -48,7 +48,7 @@ var _ = Describe("A pass", func() {
 			HaveField("Conditions", pending), HaveField("Digest", "v1+"), HaveField("ObservedGeneration", int64(2))))
 	})
 
-	It("writes only on change, and moves a time only with a status", Label("B9"), func() {
+	It("writes only on change, and moves a time only with a status", func() {
 		run(setReady)
 		Eventually(s.writes.List).Should(ContainElement(HaveSuffix("/events")))
 		writes := s.writes.List()
@@ -67,7 +67,7 @@ var _ = Describe("A pass", func() {
 		Expect(live(web).Observed().Conditions).To(HaveExactElements(since(earlier), since(s.clock.Now()), since(earlier)))
 	})
 
-	It("fires an event only when the headline changes", Label("B9"), func() {
+	It("fires an event only when the headline changes", func() {
 		run(setReady)
 		run(setReady)
 		run(unhealthy("one pod"))
@@ -87,12 +87,12 @@ var _ = Describe("A pass", func() {
 		Eventually(events).Should(ConsistOf(HavePrefix("Normal Ready"), "Warning Unhealthy one pod", "Normal Installing 100%"))
 	})
 
-	It("clips a message to one printable line", Label("T3"), func() {
+	It("clips a message to one printable line", func() {
 		run(unhealthy("a\n\x1b[2J" + strings.Repeat("x", 100_000)))
 		Expect(live(web).Observed().Conditions[1].Message).To(And(HavePrefix("a  [2Jx"), HaveLen(messaging.MaxMessage)))
 	})
 
-	It("does not vouch for content that arrived while it ran", Label("B5"), func() {
+	It("does not vouch for content that arrived while it ran", func() {
 		run(func(pass *installation.Pass) {
 			edit(web, upgrade)
 			Expect(pass.Save(ctx)).To(Succeed())

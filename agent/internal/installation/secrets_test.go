@@ -73,7 +73,7 @@ var _ = Describe("Copied Secrets", func() {
 		Eventually(copies).Should(ConsistOf(pull))
 	})
 
-	DescribeTable("are restored", Label("R3"),
+	DescribeTable("are restored",
 		func(tamper func() error) {
 			Eventually(ready).WithArguments(s.chart("web", with(login))).Should(BeTrue())
 			Expect(tamper()).To(Succeed())

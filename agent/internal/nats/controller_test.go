@@ -24,7 +24,7 @@ var _ = Describe("A NATS cluster", func() {
 	password := func(b bus) string { return string(read[corev1.Secret](s.ctx, b.secret).Data[passwordKey]) }
 	checksum := func(b bus) string { return b.statefulSet().Spec.Template.Annotations[checksumAnnotation] }
 
-	It("is three servers by default, whose pods pass the restricted profile", Label("C1"), func() {
+	It("is three servers by default, whose pods pass the restricted profile", func() {
 		update(s.ctx, client.ObjectKey{Name: s.target}, func(namespace *corev1.Namespace) {
 			namespace.Labels["pod-security.kubernetes.io/enforce"] = "restricted"
 		})
@@ -42,7 +42,7 @@ var _ = Describe("A NATS cluster", func() {
 		b.addPod(0, running)
 	})
 
-	It("is Processing until all replicas of its generation are ready, even if no server can be asked", Label("C3", "C7", "B5"), func() {
+	It("is Processing until all replicas of its generation are ready, even if no server can be asked", func() {
 		b := s.install("bus", agentv1.NATSConfig{})
 		b.addPod(0, running)
 		b.report(2)
@@ -72,7 +72,7 @@ var _ = Describe("A NATS cluster", func() {
 		Eventually(b.status).Should(beIn(agentv1.NATSError))
 	})
 
-	It("restores what is edited or deleted, the password included", Label("C4"), func() {
+	It("restores what is edited or deleted, the password included", func() {
 		b := s.install("bus", agentv1.NATSConfig{})
 		secret, template, config := password(b), b.statefulSet().Spec.Template, read[corev1.ConfigMap](s.ctx, b.config).Data
 
@@ -101,7 +101,7 @@ var _ = Describe("A NATS cluster", func() {
 		Eventually(restored).Should(Succeed())
 	})
 
-	It("changes nothing when an agent that lost its own records takes over", Label("C4"), func() {
+	It("changes nothing when an agent that lost its own records takes over", func() {
 		b := s.install("bus", agentv1.NATSConfig{})
 		b.report(3)
 		Eventually(b.status).Should(beIn(agentv1.NATSReady))
@@ -136,7 +136,7 @@ var _ = Describe("A NATS cluster", func() {
 		Expect(s.writes.Load()).To(BeZero())
 	})
 
-	It("refuses content that the running servers cannot take, and changes nothing", Label("C2"), func() {
+	It("refuses content that the running servers cannot take, and changes nothing", func() {
 		b := s.install("bus", agentv1.NATSConfig{})
 		before := b.versions()
 		b.change(func(spec *agentv1.NATSSpec) { spec.Size, spec.Image = new(int32(1)), "nats:other" })
@@ -147,7 +147,7 @@ var _ = Describe("A NATS cluster", func() {
 		Eventually(b.status).Should(And(haveCondition(agentv1.ConditionInstalled, agentv1.ReasonInstalled), HaveField("Versions.App", "other")))
 	})
 
-	It("grows its volumes where the class allows, and refuses where not", Label("N2"), func() {
+	It("grows its volumes where the class allows, and refuses where not", func() {
 		class := &storagev1.StorageClass{ObjectMeta: metav1.ObjectMeta{Name: s.target}, Provisioner: "example.com/disks"}
 		Expect(cluster.Create(s.ctx, class)).To(Succeed())
 		b := s.install("bus", agentv1.NATSConfig{FileStorage: &agentv1.NATSFileStorage{StorageClassName: class.Name}})
@@ -164,7 +164,7 @@ var _ = Describe("A NATS cluster", func() {
 		Expect(claim.Spec.Resources.Requests.Storage().String()).To(Equal("2Gi"))
 	})
 
-	It("names a pod that cannot start, and replaces it once the content is corrected", Label("B3"), func() {
+	It("names a pod that cannot start, and replaces it once the content is corrected", func() {
 		b := s.install("bus", agentv1.NATSConfig{Image: "nats:broken"})
 		pod := b.addPod(0, corev1.PodStatus{ContainerStatuses: []corev1.ContainerStatus{{
 			Name: "nats", Image: "nats:broken", State: corev1.ContainerState{Waiting: &corev1.ContainerStateWaiting{Reason: "ErrImagePull"}},
@@ -177,7 +177,7 @@ var _ = Describe("A NATS cluster", func() {
 		Eventually(s.exists).WithArguments(pod).Should(BeFalse())
 	})
 
-	It("leaves alone what is not its own, on install and on removal", Label("D4"), func() {
+	It("leaves alone what is not its own, on install and on removal", func() {
 		first := s.install("bus", agentv1.NATSConfig{})
 		claim, before := first.addClaim(0), first.versions()
 		second := s.create("rival", "bus", agentv1.NATSConfig{})
@@ -193,7 +193,7 @@ var _ = Describe("A NATS cluster", func() {
 		Expect(third.versions()).To(HaveLen(1))
 	})
 
-	It("is not removed while its servers cannot be asked, until deleteData is set", Label("A9", "C10"), func() {
+	It("is not removed while its servers cannot be asked, until deleteData is set", func() {
 		b := s.install("bus", parse(`{size: 1}`))
 		pod, claim := b.addPod(0, running), b.addClaim(0)
 		b.change(func(spec *agentv1.NATSSpec) { spec.Remove = &agentv1.Removal{} })
@@ -212,7 +212,7 @@ var _ = Describe("A NATS cluster", func() {
 		Expect([]client.Object{claim, b.original()}).NotTo(ContainElement(Satisfy(s.exists)))
 	})
 
-	It("keeps volumes that no server can vouch for, and hands them to a successor", Label("C10"), func() {
+	It("keeps volumes that no server can vouch for, and hands them to a successor", func() {
 		b := s.install("bus", agentv1.NATSConfig{})
 		claims, args := []client.Object{b.addClaim(0), b.addClaim(1), b.addClaim(2)}, b.statefulSet().Spec.Template.Spec.Containers[0].Args
 		s.stop()
@@ -229,7 +229,7 @@ var _ = Describe("A NATS cluster", func() {
 		Expect(b.statefulSet().Spec.Template.Spec.Containers[0].Args).To(Equal(args), "the servers' names")
 	})
 
-	It("deletes its own volumes with deleteData, and not those of a similar name", Label("C10"), func() {
+	It("deletes its own volumes with deleteData, and not those of a similar name", func() {
 		b, similar := s.install("bus", agentv1.NATSConfig{}), s.install("bus-0", agentv1.NATSConfig{})
 		own, other := b.addClaim(0), similar.addClaim(0)
 		b.change(func(spec *agentv1.NATSSpec) { spec.Remove = &agentv1.Removal{DeleteData: true} })

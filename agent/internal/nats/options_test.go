@@ -62,7 +62,7 @@ var _ = Describe("A NATS cluster in its surroundings", func() {
 		Expect(b.statefulSet().Spec.Template.Annotations).NotTo(HaveKey("note"))
 	})
 
-	It("changes nothing if the API server would refuse any one object", Label("C2"), func() {
+	It("changes nothing if the API server would refuse any one object", func() {
 		b := s.install("bus", agentv1.NATSConfig{})
 		before := b.versions()
 		b.change(func(spec *agentv1.NATSSpec) {
@@ -72,7 +72,7 @@ var _ = Describe("A NATS cluster in its surroundings", func() {
 		Expect(b.versions()).To(Equal(before))
 	})
 
-	It("waits for a Secret that it needs, and restarts its servers when that changes", Label("C7"), func() {
+	It("waits for a Secret that it needs, and restarts its servers when that changes", func() {
 		b := s.create("bus", "bus", parse(`{auth: {secretName: users}}`))
 		Eventually(b.status).Should(haveCondition(agentv1.ConditionInstalled, agentv1.ReasonRefused, "Secret users is missing"))
 		s.putSecret("users", map[string]string{"till": "first"})
@@ -84,7 +84,7 @@ var _ = Describe("A NATS cluster in its surroundings", func() {
 		Eventually(b.statefulSet).ShouldNot(HaveField("Spec.Template", before))
 	})
 
-	It("is neither upgraded, restored nor restarted under a cordon", Label("A6"), func() {
+	It("is neither upgraded, restored nor restarted under a cordon", func() {
 		b := s.install("bus", parse(`{size: 1}`))
 		update(s.ctx, b.key, func(nats *agentv1.NATS) { nats.Spec.Cordon = &agentv1.Cordon{Reason: "debugging"} })
 		Eventually(b.status).Should(haveCondition(agentv1.ConditionInstalled, agentv1.ReasonCordoned))
@@ -116,7 +116,7 @@ var _ = Describe("A NATS cluster in its surroundings", func() {
 		Eventually(b.status).Should(HaveField("Versions.App", "other"))
 	})
 
-	DescribeTable("stays ready, and warns only of servers known to be in too few zones", Label("C6"),
+	DescribeTable("stays ready, and warns only of servers known to be in too few zones",
 		func(state agentv1.NATSState, zones ...string) {
 			b := s.install("bus", agentv1.NATSConfig{})
 			for n, zone := range zones {
@@ -135,7 +135,7 @@ var _ = Describe("A NATS cluster in its surroundings", func() {
 		Entry("on nodes with no zone", agentv1.NATSReady, "", "", ""),
 	)
 
-	It("gets a DestinationRule when Istio arrives, and has it restored", Label("C5"), func() {
+	It("gets a DestinationRule when Istio arrives, and has it restored", func() {
 		b := s.install("bus", agentv1.NATSConfig{})
 		b.report(3)
 		Eventually(b.status).Should(beIn(agentv1.NATSReady))

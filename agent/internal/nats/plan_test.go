@@ -50,27 +50,27 @@ var _ = Describe("The next move towards three servers", func() {
 			Expect(append(got, next.blockers...)).To(ConsistOf(names))
 		},
 		Entry("none when all is well", groupOf("leader", "", ""), idle),
-		Entry("to restart a follower before the leader", Label("C8"), groupOf("old", "old", "old leader"), restart, "bus-0"),
-		Entry("to wait for a restarted server", Label("C8"), groupOf("old leader", "old", "down"), wait),
-		Entry("to wait for streams to catch up", Label("C8"), groupOf("old leader", "old", "behind"), wait),
+		Entry("to restart a follower before the leader", groupOf("old", "old", "old leader"), restart, "bus-0"),
+		Entry("to wait for a restarted server", groupOf("old leader", "old", "down"), wait),
+		Entry("to wait for streams to catch up", groupOf("old leader", "old", "behind"), wait),
 		Entry("to go by readiness where no server can be asked", groupOf("old unreachable", "old unreachable", "unreachable"), restart, "bus-1"),
 		Entry("to restart a server that is down anyway", groupOf("old down", "old leader", "old"), restart, "bus-0"),
 		Entry("to spare a server that is down if new ones do not start", groupOf("old down", "old leader", "down"), wait),
 		Entry("to restart a lone server that others wait for", groupOf("old alone", "down", "down"), restart, "bus-0"),
 		Entry("to restart all when none is up", groupOf("old down", "old down", "down"), restart, "bus-0", "bus-1"),
 
-		Entry("to move streams off the last server", Label("C9"), groupOf("leader", "", "", "stream", "stream"), evacuate, "bus-4"),
-		Entry("to take the lead from it", Label("C9"), groupOf("", "", "", "", "leader"), stepDown),
-		Entry("to take its vote", Label("C9", "N3"), groupOf("leader", "", "", "", ""), expel, "bus-4"),
-		Entry("to drop it once it has no vote", Label("C9"), groupOf("leader", "", "", "", "outside"), drop, "bus-4"),
+		Entry("to move streams off the last server", groupOf("leader", "", "", "stream", "stream"), evacuate, "bus-4"),
+		Entry("to take the lead from it", groupOf("", "", "", "", "leader"), stepDown),
+		Entry("to take its vote", groupOf("leader", "", "", "", ""), expel, "bus-4"),
+		Entry("to drop it once it has no vote", groupOf("leader", "", "", "", "outside"), drop, "bus-4"),
 		Entry("to drop one that never started, ahead of a roll", groupOf("old leader", "old", "old", "down outside"), drop, "bus-3"),
-		Entry("to name a stream with too many replicas", Label("C9"), groupOf("leader wide", "", "", "", ""), wait, "stream orders"),
+		Entry("to name a stream with too many replicas", groupOf("leader wide", "", "", "", ""), wait, "stream orders"),
 		Entry("to name a peer that cannot be asked", groupOf("leader", "", "", "", "down"), wait, "unreachable server bus-4"),
 		Entry("not to take a peer with no name for an outsider", groupOf("leader", "", "", "", "down nameless"), wait, "unreachable server bus-4"),
-		Entry("to take the vote of a server that has gone", Label("N3"), groupOf("leader", "", "", "gone"), expel, "bus-3"),
+		Entry("to take the vote of a server that has gone", groupOf("leader", "", "", "gone"), expel, "bus-3"),
 	)
 
-	It("never takes down a second server, or one that holds the only copy of a stream", Label("N1"), func() {
+	It("never takes down a second server, or one that holds the only copy of a stream", func() {
 		traits := rapid.SliceOfN(rapid.SampledFrom([]string{"", "", "", "old", "old", "down", "behind", "unreachable", "stream", "outside"}), 2, 2)
 		for seed := range 2000 {
 			var words []string

@@ -46,7 +46,7 @@ var _ = Describe("Real servers", func() {
 	var s *site
 	BeforeEach(func() { s = newSite() })
 
-	It("lose no acknowledged message through a roll and a scaling from 3 to 5 to 3", Label("C8", "C9", "N1", "N3"), func(ctx context.Context) {
+	It("lose no acknowledged message through a roll and a scaling from 3 to 5 to 3", func(ctx context.Context) {
 		s.putSecret("users", map[string]string{"till": awkward})
 		secure := natsclient.Secure(pinned(s.certificates()))
 		n := s.install("bus", parse(`{auth: {secretName: users}, tls: {secretName: tls}}`)).run().awaitReady()
@@ -117,7 +117,7 @@ var _ = Describe("Real servers", func() {
 		}).Should(Succeed())
 	})
 
-	It("take their settings, and let in only those who know a password", Label("C1", "C7"), func(ctx context.Context) {
+	It("take their settings, and let in only those who know a password", func(ctx context.Context) {
 		s.putSecret("users", map[string]string{usernameKey: "till", passwordKey: awkward})
 		n := s.install("bus", parse(`{size: 1, auth: {secretName: users}, domain: shop, logging: {debug: true},
 			fileStorage: {size: 100M}, memoryStorage: {enabled: false},
@@ -156,7 +156,7 @@ var _ = Describe("Real servers", func() {
 		Expect(edges[2].Request("stock", nil, time.Minute)).Error().To(MatchError(natsclient.ErrNoResponders))
 	})
 
-	It("are not healthy without a leader, although their pods are ready", Label("C3"), func() {
+	It("are not healthy without a leader, although their pods are ready", func() {
 		n := s.install("bus", agentv1.NATSConfig{}).run(isolated)
 		Eventually(n.status).Should(And(haveCondition(agentv1.ConditionJetStream, agentv1.ReasonNoLeader),
 			haveCondition(agentv1.ConditionHealthy, agentv1.ReasonStarting, "JetStream has no leader")))
@@ -170,7 +170,7 @@ var _ = Describe("Real servers", func() {
 		createStream(n.awaitReady().connect(), "orders", 3)
 	})
 
-	It("hold back growing from one and removal while they have a stream, and then go with their volumes", Label("C10"), func(ctx context.Context) {
+	It("hold back growing from one and removal while they have a stream, and then go with their volumes", func(ctx context.Context) {
 		n := s.install("bus", parse(`{size: 1}`)).run().awaitReady()
 		js := n.connect()
 		createStream(js, "orders", 1)

@@ -16,7 +16,7 @@ import (
 )
 
 // The hub's API server and the agent apply the same rules, so one table tests both.
-var _ = Describe("A change to a NATS cluster", Ordered, ContinueOnFailure, Label("C2"), func() {
+var _ = Describe("A change to a NATS cluster", Ordered, ContinueOnFailure, func() {
 	BeforeAll(func() {
 		var apps apiextensionsv1.CustomResourceDefinition
 		data, err := fleetv1.CRDs.ReadFile("crds/fleet.pennant.dev_apps.yaml")

@@ -111,7 +111,7 @@ func keepOwners(own []metav1.PartialObjectMetadata, fates map[types.UID]fate) {
 func named(objects []metav1.PartialObjectMetadata) []*unstructured.Unstructured {
 	names := make([]*unstructured.Unstructured, len(objects))
 	for i := range objects {
-		names[i] = deletion.Named(watch.RefTo(&objects[i]))
+		names[i] = watch.RefTo(&objects[i]).Object()
 	}
 	return names
 }

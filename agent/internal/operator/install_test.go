@@ -20,7 +20,7 @@ var _ = Describe("Installing an operator", func() {
 		bucket, db = s.resource("Bucket", "backups"), s.resource("Database", "orders")
 	})
 
-	It("goes step by step, and resumes at each after a restart", Label("Op1", "Op2", "Op4", "Op5"), func() {
+	It("goes step by step, and resumes at each after a restart", func() {
 		bucket.Secret, db.Outputs = "backups", map[string]string{"host": "self.status.host"}
 		s.install(s.with(bucket, db), s.fromChart(`{apiVersion: apps/v1, kind: Deployment, metadata: {name: controller}, spec: {
   selector: {matchLabels: {a: b}}, template: {metadata: {labels: {a: b}}, spec: {containers: [{name: c, image: c}]}}}}`))
@@ -47,7 +47,7 @@ var _ = Describe("Installing an operator", func() {
 		Consistently(s.writes.List, 2*briefly).Should(BeEmpty())
 	})
 
-	It("waits for a CRD, and copies the App's Secrets to both namespaces", Label("Op1"), func() {
+	It("waits for a CRD, and copies the App's Secrets to both namespaces", func() {
 		late := resource{object: object{"late.example.com/v1", "Queue", s.target, "jobs"}}
 		s.install(s.fromSimpleChart(), s.with(late), func(spec *agentv1.OperatorSpec) { spec.Secrets = s.store([]byte(`[{"name": "cloud"}]`)) })
 		s.expect("AwaitingOperator/", "CRD of kind Queue.late.example.com")
@@ -59,7 +59,7 @@ var _ = Describe("Installing an operator", func() {
 		Expect(s.writes.List()).NotTo(ContainElement("DELETE /api/v1/namespaces/" + s.home + "/secrets/cloud"))
 	})
 
-	It("stops at a failed resource with its own words and one warning, and goes on once it recovers", Label("Op4"), func() {
+	It("stops at a failed resource with its own words and one warning, and goes on once it recovers", func() {
 		s.install(s.fromSimpleChart(), s.with(bucket, db))
 		bucket.report("{phase: failed, message: the quota of buckets is used up}")
 
@@ -87,7 +87,7 @@ var _ = Describe("Installing an operator", func() {
 		s.expect("Failed/ResourceFailed", "ConfigMap "+s.target+"/settings", ".spec")
 	})
 
-	It("neither takes over nor deletes an object that is somebody else's", Label("Op7"), func() {
+	It("neither takes over nor deletes an object that is somebody else's", func() {
 		theirs := resource{object: object{"v1", "ConfigMap", s.key.Namespace, "theirs"}}
 		theirs.create("{}")
 		s.install(s.fromSimpleChart(), s.with(theirs))
@@ -143,7 +143,7 @@ var _ = Describe("Installing an operator", func() {
 			Expect(db.spec()).To(HaveKeyWithValue("size", BeEquivalentTo(2)))
 		})
 
-		It("deletes a resource that leaves the list, unless it is kept", Label("Op8"), func() {
+		It("deletes a resource that leaves the list, unless it is kept", func() {
 			s.edit(s.newContent, s.with(role))
 			s.expect("AwaitingComponents/", "Database", "having left")
 			s.whileStopped(db.letGo)

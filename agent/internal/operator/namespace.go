@@ -82,7 +82,7 @@ func (p *pass) needed(ctx context.Context, namespace string, kept []metav1.Parti
 	if slices.ContainsFunc(kept, func(object metav1.PartialObjectMetadata) bool { return object.Namespace == namespace }) {
 		return true, nil
 	}
-	stub := deletion.Named(watch.Ref{GroupVersionKind: namespaceKind, Name: namespace})
+	stub := watch.Ref{GroupVersionKind: namespaceKind, Name: namespace}.Object()
 	result, err := p.pruner().Preview(impersonate.Agent(ctx), []*unstructured.Unstructured{stub}, deletion.DeleteData)
 	if len(result.Kept) > 0 || err != nil {
 		return true, err

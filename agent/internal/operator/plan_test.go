@@ -21,7 +21,7 @@ var _ = Describe("Whatever is in the cluster", func() {
 		}
 	}
 
-	It("a resource is applied only when all before it are complete", Label("Op1"), func() {
+	It("a resource is applied only when all before it are complete", func() {
 		each(func(t *rapid.T) {
 			resources := rapid.SliceOfN(rapid.Custom(func(t *rapid.T) sighting {
 				return sighting{
@@ -41,7 +41,7 @@ var _ = Describe("Whatever is in the cluster", func() {
 		})
 	})
 
-	It("a teardown deletes one kind at a time, nothing of others', and the operator last", Label("Op6", "Op7"), func() {
+	It("a teardown deletes one kind at a time, nothing of others', and the operator last", func() {
 		each(func(t *rapid.T) {
 			operator := rapid.SampledFrom([]presence{running, defunct, gone}).Draw(t, "operator")
 			tiers, strangers := make([]tier, rapid.IntRange(0, 4).Draw(t, "kinds")), 0

@@ -76,7 +76,7 @@ func (p *pass) previewSubscription(ctx context.Context, o *Outcome) error {
 
 func (p *pass) previewNamespace(ctx context.Context, o *Outcome, kept []metav1.PartialObjectMetadata) error {
 	ref := watch.Ref{GroupVersionKind: namespaceKind, Name: p.operator.Spec.OperatorNamespace}
-	live := deletion.Named(ref)
+	live := ref.Object()
 	if err := p.client.Get(impersonate.Agent(ctx), client.ObjectKeyFromObject(live), live); err != nil || !p.owns(live) {
 		return client.IgnoreNotFound(err)
 	}

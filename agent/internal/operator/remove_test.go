@@ -25,7 +25,7 @@ var _ = Describe("Removing an operator", func() {
 		Expect(cluster.DeleteAllOf(ctx, &agentv1.Chart{}, client.InNamespace(s.key.Namespace))).To(Succeed())
 	}
 
-	It("goes kind by kind, resumes at each step after a restart, and leaves what is kept", Label("Op6", "Op8"), func() {
+	It("goes kind by kind, resumes at each step after a restart, and leaves what is kept", func() {
 		s.controller().change("metadata: {finalizers: [example.com/slow]}")
 		s.edit(removal(false))
 
@@ -47,7 +47,7 @@ var _ = Describe("Removing an operator", func() {
 		Expect(bucket.life()).To(Equal(there))
 	})
 
-	It("deletes what is kept, in its turn, when asked to delete data", Label("Op8"), func() {
+	It("deletes what is kept, in its turn, when asked to delete data", func() {
 		s.edit(removal(true))
 		db.letGo()
 		s.expect("InProgress/Uninstalling", "Cache")
@@ -58,7 +58,7 @@ var _ = Describe("Removing an operator", func() {
 		s.expect("gone")
 	})
 
-	It("is blocked by others' objects of its kinds, which it names and leaves", Label("Op7"), func() {
+	It("is blocked by others' objects of its kinds, which it names and leaves", func() {
 		theirs := object{provider, "Database", s.key.Namespace, "theirs"}
 		theirs.create("{}")
 		s.edit(removal(false))
@@ -71,7 +71,7 @@ var _ = Describe("Removing an operator", func() {
 		Eventually(s.controller().life).Should(Equal(nobody))
 	})
 
-	It("is blocked while the operator is missing, and counts what has gone as done", Label("Op6", "Op7"), func() {
+	It("is blocked while the operator is missing, and counts what has gone as done", func() {
 		s.whileStopped(func() {
 			deleteChart()
 			Expect(cluster.DeleteAllOf(ctx, &corev1.Secret{}, client.InNamespace(s.home))).To(Succeed())

@@ -8,7 +8,7 @@ import (
 	agentv1 "pennant.dev/pennant/api/agent/v1alpha1"
 )
 
-var _ = Describe("An operator from OLM", Label("Op3"), func() {
+var _ = Describe("An operator from OLM", func() {
 	var (
 		s                 *site
 		db                resource
@@ -116,7 +116,7 @@ var _ = Describe("An operator from OLM", Label("Op3"), func() {
 		Expect(s.writes.List()).NotTo(ContainElement(HavePrefix("DELETE")))
 	})
 
-	It("uses a namespace and a group that were there, and leaves them", Label("Op7"), func() {
+	It("uses a namespace and a group that were there, and leaves them", func() {
 		theirs := object{group.apiVersion, group.kind, s.home, "global"}
 		s.namespace().create("{}")
 		theirs.create("{}")

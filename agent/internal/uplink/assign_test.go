@@ -22,7 +22,7 @@ var _ = Describe("An assignment", func() {
 	archive := []byte("an archive")
 	BeforeEach(func() { s = startSite() })
 
-	It("becomes a Chart, whose archive, values and Secrets are stored by digest", Label("A3", "V1"), func() {
+	It("becomes a Chart, whose archive, values and Secrets are stored by digest", func() {
 		large := bytes.Repeat([]byte("x"), 1<<20+1)
 		content := archived(large)
 		content.Chart.Values = json.RawMessage(`{"tag":20190612073634}`)
@@ -114,7 +114,7 @@ var _ = Describe("An assignment", func() {
 		Expect(s.hub.Heard().Served).To(BeEmpty())
 	})
 
-	It("waits while a dependency's new content is being fetched", Label("A8"), func() {
+	It("waits while a dependency's new content is being fetched", func() {
 		s.install(assignment("db", manifests("old")))
 		s.assign(assignment("web", manifests("a", "db")), assignment("db", archived(archive)))
 		Eventually(s.blob).WithArguments(blob.Digest([]byte("a"))).Should(Equal("a"))
@@ -126,7 +126,7 @@ var _ = Describe("An assignment", func() {
 		Expect(s.mustChart("db").Spec.Archive).To(Equal(blob.Digest(archive)))
 	})
 
-	It("is stored even if it is part of a cycle", Label("A8"), func() {
+	It("is stored even if it is part of a cycle", func() {
 		s.install(assignment("a", manifests("a", "b")), assignment("b", manifests("b", "c")),
 			assignment("c", manifests("c", "a")), assignment("self", manifests("d", "self")))
 		Expect(s.report().Refusals).To(BeEmpty())

@@ -11,7 +11,7 @@ import (
 	"pennant.dev/pennant/messaging"
 )
 
-var _ = Describe("Gates", Label("A6"), func() {
+var _ = Describe("Gates", func() {
 	var s *site
 	BeforeEach(func() { s = startSite() })
 

@@ -18,7 +18,7 @@ var _ = Describe("Removal", func() {
 	var s *site
 	BeforeEach(func() { s = startSite() })
 
-	It("is reported complete only once the local object has gone", Label("A9"), func() {
+	It("is reported complete only once the local object has gone", func() {
 		s.install(assignment("web", manifests("a")))
 		s.remove(messaging.Removal{App: app("web"), ID: "r1", DeleteData: true})
 		Eventually(s.chart).WithArguments("web").Should(HaveField("Spec.Remove", Equal(&agentv1.Removal{DeleteData: true})))
@@ -59,7 +59,7 @@ var _ = Describe("Removal", func() {
 		Expect(s.writes.List()).To(BeEmpty())
 	})
 
-	It("marks dependants before what they depend on", Label("A8"), func() {
+	It("marks dependants before what they depend on", func() {
 		s.install(assignment("db", manifests("a")), assignment("api", manifests("a", "db")), assignment("web", manifests("a", "api")))
 		s.remove(messaging.Removal{App: app("db"), ID: "1"}, messaging.Removal{App: app("api"), ID: "2"}, messaging.Removal{App: app("web"), ID: "3"})
 		Eventually(s.installations).Should(HaveEach(HaveField("Removing", true)))
@@ -73,7 +73,7 @@ var _ = Describe("Removal", func() {
 		Expect(marked).To(Equal([]string{"default.web", "default.api", "default.db"}))
 	})
 
-	It("never follows from the hub's silence about an App", Label("D1"), func() {
+	It("never follows from the hub's silence about an App", func() {
 		s.install(assignment("web", manifests("a")))
 		before := s.mustChart("web")
 		s.assign()

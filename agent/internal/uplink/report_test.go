@@ -14,7 +14,7 @@ var _ = Describe("The report", func() {
 	var s *site
 	BeforeEach(func() { s = startSite() })
 
-	It("gives a verdict only on the content that it names", Label("B5"), func() {
+	It("gives a verdict only on the content that it names", func() {
 		s.install(assignment("web", manifests("a")))
 		s.judge("web",
 			metav1.Condition{Type: agentv1.ConditionInstalled, Status: metav1.ConditionTrue, Reason: agentv1.ReasonInstalled},

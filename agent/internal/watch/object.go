@@ -25,6 +25,15 @@ func RefTo(object client.Object) Ref {
 	return Ref{object.GetObjectKind().GroupVersionKind(), object.GetNamespace(), object.GetName()}
 }
 
+// Object returns an object that has only a kind and a name.
+func (r Ref) Object() *unstructured.Unstructured {
+	object := &unstructured.Unstructured{}
+	object.SetGroupVersionKind(r.GroupVersionKind)
+	object.SetNamespace(r.Namespace)
+	object.SetName(r.Name)
+	return object
+}
+
 // String is how messages name the object, such as "Deployment shop/web".
 func (r Ref) String() string {
 	if r.Namespace == "" {

@@ -173,7 +173,7 @@ var _ = Describe("A Watcher", func() {
 			Expect(read().version()).To(Equal(secret.ResourceVersion))
 		})
 
-		It("reads live after new content or a write, however far the watch lags", Label("B5"), func() {
+		It("reads live after new content or a write, however far the watch lags", func() {
 			stale := settle()
 			wire.lag.Lock()
 			defer wire.lag.Unlock()
@@ -198,7 +198,7 @@ var _ = Describe("A Watcher", func() {
 			Expect(read().Fingerprint).To(Equal(before.Fingerprint))
 		})
 
-		It("reports a kind that is not served as an error, and reads the others", Label("B7"), func() {
+		It("reports a kind that is not served as an error, and reads the others", func() {
 			outdated := Ref{schema.GroupVersionKind{Group: "policy", Version: "v1beta1", Kind: "PodDisruptionBudget"}, namespace, "db"}
 			w.Track(owner, "first", []Ref{{schema.GroupVersionKind{Group: "example.com", Version: "v1", Kind: "Widget"}, namespace, "a"}, outdated, ref})
 			objects := w.Read(ctx, owner)

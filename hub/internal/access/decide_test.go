@@ -61,7 +61,7 @@ var _ = Describe("A request", func() {
 		}, time.Hour, fleetv1.AccessDenied, agentv1.ReasonPodNotInTarget),
 	)
 
-	It("never outlives its expiry or revocation, nor changes its record, whatever its cluster reports", Label("E6", "E8"), func() {
+	It("never outlives its expiry or revocation, nor changes its record, whatever its cluster reports", func() {
 		Expect(flag.Set("rapid.seed", "20261")).To(Succeed())
 		Expect(flag.Set("rapid.nofailfile", "true")).To(Succeed())
 		rapid.Check(GinkgoT(), func(t *rapid.T) {

@@ -76,7 +76,7 @@ var _ = Describe("apply -f", func() {
 		Entry("a field in another case", appYAML("bad", "  Clusters: {all: true}"), `line 12: unknown field "spec.Clusters"`),
 		Entry("a duplicate key", appYAML("bad", everywhere+"\n  nats: {}"), `line 14: duplicate key "nats"`),
 		Entry("a number for text", appYAML("bad", "  chart:\n    version: 1.10"), "line 13: spec.chart.version takes text; put quotes"),
-		Entry("an empty selector", Label("D5"), appYAML("bad", "  clusters: {}\n  nats: {}"), "line 12: spec.clusters: set matchLabels"),
+		Entry("an empty selector", appYAML("bad", "  clusters: {}\n  nats: {}"), "line 12: spec.clusters: set matchLabels"),
 		Entry("a field with no value", appYAML("bad", "  clusters: {all: true}\n  nats:"), "line 13: spec.nats: has no value"),
 		Entry("a workload", "apiVersion: apps/v1\nkind: Deployment", "line 9: kind \"Deployment\" is not App"),
 		Entry("a Secret in SOPS form", sourcetest.EncryptedSecret, "line 13: stringData.password is encrypted with SOPS"),
@@ -85,7 +85,7 @@ var _ = Describe("apply -f", func() {
 		Entry("another namespace", appYAML("bad, namespace: other", everywhere), "line 10: the namespace is \"other\", but --namespace"),
 	)
 
-	It("keeps numbers as typed and nulls, on create and on every update", Label("V1", "V2", "V3"), func(ctx context.Context) {
+	It("keeps numbers as typed and nulls, on create and on every update", func(ctx context.Context) {
 		for _, values := range []string{
 			`{"limits":{"memory":null}}`,
 			`{"id":1234567,"limits":{"memory":"1Gi"},"tag":20190612073634}`,
@@ -176,7 +176,7 @@ var _ = Describe("apply NAME", func() {
 		Expect(uploaded(ctx, getApp(ctx, "settings").Spec.Manifests.Digest)).To(ContainSubstring("site"))
 	})
 
-	It("merges values in helm's order", Label("V1", "V2"), func(ctx context.Context) {
+	It("merges values in helm's order", func(ctx context.Context) {
 		dir := folder("a.yaml", "a: 1\nb: 1\ntag: 20190612073634\nlimits: {cpu: 1}", "b.yaml", "b: 2\nc: 2\nlimits: {memory: null}")
 		pennant("apply", "web", "--chart", chartFolder(), "--all", "--set", "c=3", "--set-string", "d=4",
 			"--values", filepath.Join(dir, "a.yaml"), "--values", filepath.Join(dir, "b.yaml")).succeeds()

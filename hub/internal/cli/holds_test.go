@@ -41,7 +41,7 @@ var _ = Describe("Pins and cordons", func() {
 		Expect(getCluster(ctx, "edge-1").Spec.Pins).To(BeEmpty())
 	})
 
-	It("cordon for a time, outlast an apply of the Cluster, and name the cordons that remain", Label("A6"), func(ctx context.Context) {
+	It("cordon for a time, outlast an apply of the Cluster, and name the cordons that remain", func(ctx context.Context) {
 		pennant("cordon", "edge-1", "--app", "bus", "--for", "2h", "--reason", "debugging").succeeds()
 		r := pennant("cordon", "edge-1", "edge-2")
 		r.succeeds()

@@ -39,7 +39,7 @@ var _ = Describe("Looking at a fleet", func() {
 		judgeCluster(ctx, "edge-3", false, entry("bus", fleetv1.StateReady, "", ""))
 	})
 
-	It("shows a silent cluster and its Apps as Unknown, with what was last heard", Label("T1", "B8"), func() {
+	It("shows a silent cluster and its Apps as Unknown, with what was last heard", func() {
 		r := pennant("status")
 		Expect(r.succeeds()).To(MatchRegexp(`(?s)edge-3 +Unknown .*edge-1 +Ready .*bus +edge-3 +Unknown +silent; last seen 5h ago; last known Ready on revision 1`))
 		Expect(r.log()).To(ContainSubstring("pennant explain bus"))

@@ -257,7 +257,7 @@ var _ = Describe("join", func() {
 		Expect(tokens(ctx)).To(ConsistOf(HaveField("Name", heldToken(ctx).ID)))
 	})
 
-	It("refuses a name that another cluster has, and a second name for one cluster, before it writes anything", Label("I1"), func(ctx context.Context) {
+	It("refuses a name that another cluster has, and a second name for one cluster, before it writes anything", func(ctx context.Context) {
 		enrol(ctx, "edge-1", "another")
 		Expect(join("edge-1", "--registry", "localhost").fails()).To(ContainSubstring("the name edge-1 belongs to another cluster"))
 		enrol(ctx, "edge-2", "")

@@ -31,7 +31,7 @@ var _ = Describe("apply --wait", func() {
 		Expect(r.log()).To(MatchRegexp(`bus is Ready on 1 cluster\. Out of reach.*: edge-2\.`))
 	})
 
-	It("is not satisfied by the verdict on an earlier generation", Label("T2"), func(ctx context.Context) {
+	It("is not satisfied by the verdict on an earlier generation", func(ctx context.Context) {
 		apply(appYAML("bus", everywhere)).succeeds()
 		judgeApp(ctx, "bus", fleetv1.Summary{Selected: 1, Ready: 1}, ready(metav1.ConditionTrue, fleetv1.ReasonReady))
 
@@ -87,12 +87,12 @@ var _ = Describe("delete", func() {
 		Expect(server.Client.Get(ctx, client.ObjectKey{Name: "edge-1"}, &fleetv1.Cluster{})).To(MatchError(ContainSubstring("not found")))
 	})
 
-	It("deletes an App before those that it depends on", Label("A8"), func() {
+	It("deletes an App before those that it depends on", func() {
 		apply(appYAML("db", everywhere+"\n  dependsOn: [{name: bus}]") + "---\n" + appYAML("web", everywhere+"\n  dependsOn: [{name: db}]")).succeeds()
 		Expect(pennant("delete", "bus", "db", "web", "--yes").succeeds()).To(Equal("app/web deleted\napp/db deleted\napp/bus deleted\n"))
 	})
 
-	It("waits for connected clusters, and names the silent ones without waiting for them", Label("D6"), func(ctx context.Context) {
+	It("waits for connected clusters, and names the silent ones without waiting for them", func(ctx context.Context) {
 		leaving := entry("bus", fleetv1.StateRemoving, agentv1.ReasonUninstalling, "")
 		leaving.Claim = &fleetv1.Claim{AppUID: getApp(ctx, "bus").UID, Removal: &fleetv1.PendingRemoval{}}
 		judgeCluster(ctx, "edge-1", true, leaving)

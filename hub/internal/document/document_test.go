@@ -43,7 +43,7 @@ var _ = Describe("Values", func() {
 		Entry("as JSON with tabs and a surrogate pair", "{\n\t\"a\": {\"b\": 1, \"c\": \"\\ud83d\\ude00\"},\n\t\"d\": \"one\\ntwo\\n\"\n}"),
 	)
 
-	It("keep numbers as typed", Label("V1"), func() {
+	It("keep numbers as typed", func() {
 		Expect(asJSON("id: 1234567\ntag: 20190612073634\nlong: 123456789012345678901234\nbig: 1.5e7\n")).
 			To(Equal(`{"big":15000000,"id":1234567,"long":123456789012345678901234,"tag":20190612073634}`))
 	})
@@ -72,7 +72,7 @@ var _ = Describe("Values", func() {
 })
 
 var _ = Describe("Merge", func() {
-	It("merges maps, replaces the rest, keeps null and changes neither argument", Label("V2"), func() {
+	It("merges maps, replaces the rest, keeps null and changes neither argument", func() {
 		base := document.Map{"limits": document.Map{"cpu": "1", "memory": "1Gi"}, "list": []any{"a", "b"}}
 		merged := document.Merge(base, document.Map{"limits": document.Map{"memory": nil}, "list": []any{"c"}})
 

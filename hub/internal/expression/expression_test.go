@@ -38,14 +38,14 @@ var _ = Describe("A value", func() {
 		func(text, want string) { Expect(evaluate(text)).To(Equal(want)) },
 		Entry("within a string", "${{ cluster.name }}.${{cluster.labels.env}}.example.com", `"edge-1.prod.example.com"`),
 		Entry("keeping the type of a lone expression", "${{ cluster.values.tills }}", `["a","b"]`),
-		Entry("keeping a long number", Label("V1"), "${{ cluster.values.storeId }}", `20190612073634`),
-		Entry("keeping a long number in a string", Label("V1"), "id-${{ cluster.values.storeId }}", `"id-20190612073634"`),
+		Entry("keeping a long number", "${{ cluster.values.storeId }}", `20190612073634`),
+		Entry("keeping a long number in a string", "id-${{ cluster.values.storeId }}", `"id-20190612073634"`),
 		Entry("with a default", "${{ cluster.labels.?tier.orValue('base') }}", `"base"`),
 		Entry("with braces inside", "${{ {'a': {'b': '}}'}} }}", `{"a":{"b":"}}"}}`),
 		Entry("from facts", "${{ cluster.facts.kubernetesMinor + cluster.facts.nodes }}", `36`),
 		Entry("only once", "${{ cluster.values.note }}", `"${{ cluster.name }}"`),
 		Entry("except where escaped", "$${{ github.sha }} on ${{ cluster.name }}", `"${{ github.sha }} on edge-1"`),
-		Entry("leaving other templates alone", Label("V3"), "${HOME} {{ .Release.Name }} $1 $$", `"${HOME} {{ .Release.Name }} $1 $$"`),
+		Entry("leaving other templates alone", "${HOME} {{ .Release.Name }} $1 $$", `"${HOME} {{ .Release.Name }} $1 $$"`),
 	)
 
 	DescribeTable("fails, naming the field",

@@ -43,7 +43,7 @@ var _ = Describe("A selector", func() {
 			_, err := placement.Compile("spec.clusters", spec)
 			Expect(err).To(MatchError(And(HavePrefix("spec.clusters"), ContainSubstring(want))))
 		},
-		Entry("when empty", Label("D5"), selector{}, "write all: true"),
+		Entry("when empty", selector{}, "write all: true"),
 		Entry("with an unknown operator", selector{MatchExpressions: []metav1.LabelSelectorRequirement{{Key: "env", Operator: "Is"}}}, `"Is"`),
 		Entry("with an expression that is no condition", selector{Expression: "cluster.name"}, "must be true or false"),
 	)

@@ -25,14 +25,14 @@ var _ = Describe("A tracker", func() {
 		tracker.Beat(leader, interval, start)
 	})
 
-	It("calls a cluster silent after three missed beats, and keeps when it was last heard", Label("T1"), func() {
+	It("calls a cluster silent after three missed beats, and keeps when it was last heard", func() {
 		Expect(tracker.Expire(at(30))).To(BeFalse())
 		Expect(tracker.Expire(at(31))).To(BeTrue())
 		Expect(tracker.Expire(at(32))).To(BeFalse())
 		Expect(tracker.State).To(Equal(presence.State{LastSeen: start, Bootstrapped: true}))
 	})
 
-	It("goes by the hub's clock, and reports a skew only as it moves by a minute", Label("T4"), func() {
+	It("goes by the hub's clock, and reports a skew only as it moves by a minute", func() {
 		for _, step := range []struct{ off, reported time.Duration }{
 			{-25 * time.Second, 0}, {time.Hour + 20*time.Second, time.Hour}, {time.Hour - 40*time.Second, time.Hour}, {-time.Hour, -time.Hour}, {time.Second, 0},
 		} {

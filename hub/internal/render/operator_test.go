@@ -13,7 +13,7 @@ import (
 )
 
 var _ = Describe("An operator", func() {
-	It("of the example gets its own namespace, its resources and whole kinds", Label("Op2"), func() {
+	It("of the example gets its own namespace, its resources and whole kinds", func() {
 		var app fleetv1.App
 		text, err := os.ReadFile("../../../docs/examples/cloud-resources.yaml")
 		Expect(err).NotTo(HaveOccurred())
@@ -30,7 +30,7 @@ var _ = Describe("An operator", func() {
 		Expect(content.Operator.Resources[0]).To(And(HaveField("Name", "backups-lisbon"), HaveField("Namespace", "cloud-resources"), HaveField("Keep", HaveValue(BeTrue()))))
 	})
 
-	It("takes a chart with values and overrides, as an App of a chart does", Label("Op2"), func() {
+	It("takes a chart with values and overrides, as an App of a chart does", func() {
 		content := rendered("db", `
 operator: {namespace: operators, chart: {releaseName: pg, values: {site: "${{ cluster.name }}"}}}
 overrides: [{clusters: {names: [lisbon]}, operator: {chart: {version: "~2", values: {replicas: 2}}}}]`, lisbon, document.Map{"key": "from"})

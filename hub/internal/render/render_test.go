@@ -47,7 +47,7 @@ overrides:
   - clusters: {names: [lisbon]}
     chart: {values: "replicas: 4\nports: [8080]"}
 `
-	It("merges valuesFrom, values and overrides, in that order", Label("A4", "V2"), func() {
+	It("merges valuesFrom, values and overrides, in that order", func() {
 		from := document.Map{"replicas": "lowest", "password": "${{ not evaluated }}"}
 
 		Expect(rendered("web", layered, lisbon, from).Chart.Values).To(MatchJSON(
@@ -61,7 +61,7 @@ overrides:
 		Expect(rendered("web", layered, boston, nil).Blobs()).To(ConsistOf("sha256:one"))
 	})
 
-	It("is the same whether values are a map or a string", Label("V1"), func() {
+	It("is the same whether values are a map or a string", func() {
 		asMap := rendered("web", `chart: {values: {tag: 20190612073634, id: 1234567}}`, boston, nil)
 
 		Expect(rendered("web", `chart: {values: "id: 1234567\r\ntag: 20190612073634 # c"}`, boston, nil)).To(Equal(asMap))
@@ -87,7 +87,7 @@ overrides: [{clusters: {all: true}, chart: {values: {port: 8080, text: three}}}]
 			`"values":{"host":"boston","limits":{"cpu":1},"ports":[80,443],"replicas":2}}}`))))
 	})
 
-	It("gets short, distinct names from a long App name", Label("D2"), func() {
+	It("gets short, distinct names from a long App name", func() {
 		long := strings.Repeat("a", 70)
 		one, other := rendered(long+".x", `chart: {}`, boston, nil), rendered(long+".y", `chart: {}`, boston, nil)
 

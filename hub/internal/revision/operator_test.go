@@ -9,7 +9,7 @@ import (
 	fleetv1 "pennant.dev/pennant/api/fleet/v1alpha1"
 )
 
-var _ = Describe("an operator from a chart", Label("Op2"), func() {
+var _ = Describe("an operator from a chart", func() {
 	BeforeEach(setUp)
 
 	It("has its chart stored, and each version that an override asks for", func() {

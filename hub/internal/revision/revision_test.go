@@ -30,7 +30,7 @@ var _ = Describe("revisions", func() {
 		Expect(revision.Spec).To(And(HaveField("App", app.Name), HaveField("Content", app.Spec.Content), HaveField("Artifacts", BeEmpty())))
 	})
 
-	It("makes one for each content, and goes back to an earlier one", Label("A4"), func() {
+	It("makes one for each content, and goes back to an earlier one", func() {
 		app := create("site", inline("a"))
 		latestOf(app).Should(beRevision(1))
 		become(app, "b", 2)
@@ -38,7 +38,7 @@ var _ = Describe("revisions", func() {
 		become(app, "c", 3)
 	})
 
-	It("makes none for a change to placement, comments or layout", Label("A4"), func() {
+	It("makes none for a change to placement, comments or layout", func() {
 		repository.Publish("web", "1.0.0")
 		content := web("1.0.0")
 		content.Chart.Values = values(`{"a": 1, "b": null}`)

@@ -43,7 +43,7 @@ var _ = Describe("an App with a source", func() {
 		latestOf(app).Should(report(0, fleetv1.ReasonVersionNotFound, "spec.overrides[2].chart"))
 	})
 
-	It("reports a failed pull and a missing version, and recovers unaided", Label("A5"), func() {
+	It("reports a failed pull and a missing version, and recovers unaided", func() {
 		repository.Fail()
 		app := create("web", checkedEverySecond(web("1.0.0")))
 		latestOf(app).Should(report(0, fleetv1.ReasonFetchFailed, "spec.chart", "503"))
@@ -53,7 +53,7 @@ var _ = Describe("an App with a source", func() {
 		latestOf(app).Should(beRevision(1))
 	})
 
-	It("takes edits, and goes back a version, without its repository", Label("S4"), func() {
+	It("takes edits, and goes back a version, without its repository", func() {
 		repository.Publish("web", "1.0.0", "1.1.0")
 		app := create("web", web("1.0.0"))
 		latestOf(app).Should(beRevision(1))
@@ -70,7 +70,7 @@ var _ = Describe("an App with a source", func() {
 		Expect(repository.Requests("")).To(HaveLen(asked))
 	})
 
-	It("keeps a range's last answer until its interval is up, and across a restart", Label("S4"), func() {
+	It("keeps a range's last answer until its interval is up, and across a restart", func() {
 		repository.Publish("web", "1.0.0")
 		app := create("web", web("^1"))
 		latestOf(app).Should(beRevision(1))
@@ -86,7 +86,7 @@ var _ = Describe("an App with a source", func() {
 		Expect(revisionOf(app, 3).Spec.Artifacts).To(HaveExactElements(HaveField("Version", "1.0.0")))
 	})
 
-	It("follows a range upwards, and stands when its version is withdrawn", Label("S4"), func() {
+	It("follows a range upwards, and stands when its version is withdrawn", func() {
 		repository.Publish("web", "1.0.0")
 		app := create("web", checkedEverySecond(web("^1")))
 		latestOf(app).Should(beRevision(1))
@@ -102,7 +102,7 @@ var _ = Describe("an App with a source", func() {
 		latestOf(app).Should(beRevision(3))
 	})
 
-	It("shows a failed re-check beside its revision, and then writes nothing, restarted or not", Label("S4"), func() {
+	It("shows a failed re-check beside its revision, and then writes nothing, restarted or not", func() {
 		repository.Publish("web", "1.0.0")
 		app := create("web", checkedEverySecond(web("^1")))
 		latestOf(app).Should(beRevision(1))

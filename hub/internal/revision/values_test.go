@@ -27,7 +27,7 @@ var _ = Describe("valuesFrom", func() {
 		return created
 	}
 
-	It("merges in order, as typed, and keeps the result out of the revision", Label("A4", "V1", "V2", "V3"), func() {
+	It("merges in order, as typed, and keeps the result out of the revision", func() {
 		Expect(server.Client.Create(ctx, &corev1.ConfigMap{ObjectMeta: named("base"), Data: map[string]string{
 			"values.yaml": "\uFEFFauth: {user: web, password: none}\r\nid: 20190612073634\r\nlimits: {memory: null}\r\n",
 		}})).To(Succeed())
@@ -46,7 +46,7 @@ var _ = Describe("valuesFrom", func() {
 		Expect(json.Marshal(revisionOf(app, 1))).NotTo(ContainSubstring("0123,a=b"))
 	})
 
-	It("waits for its object, follows it, and keeps the revision when it goes", Label("A4"), func() {
+	It("waits for its object, follows it, and keeps the revision when it goes", func() {
 		app := reading(fleetv1.ValuesReference{Kind: "Secret", Name: "site"})
 		latestOf(app).Should(report(0, fleetv1.ReasonValuesNotFound, "valuesFrom[0]", "no Secret site"))
 		site := secret("site", map[string]string{"other": ""})

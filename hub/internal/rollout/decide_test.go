@@ -51,7 +51,7 @@ var _ = Describe("Decide", func() {
 			Expect(step.Outstanding).To(Equal(sends))
 		},
 		Entry("installs", nil, fleetv1.StatePending, true),
-		Entry("upgrades, and lets no old report vouch for the new content", Label("B5"), ready(stamp("app", 2, "b")), fleetv1.StatePending, true),
+		Entry("upgrades, and lets no old report vouch for the new content", ready(stamp("app", 2, "b")), fleetv1.StatePending, true),
 		Entry("rests", ready(stamp("app", 3, "c")), fleetv1.StateReady, false),
 		Entry("waits for an update that is healthy but still moving",
 			with(ready(stamp("app", 3, "c")), func(i *messaging.Installation) { i.Progressing = metav1.ConditionTrue }), fleetv1.StateProgressing, false),
@@ -63,16 +63,16 @@ var _ = Describe("Decide", func() {
 		Entry("cancels a removal under way",
 			with(ready(stamp("app", 3, "c")), func(i *messaging.Installation) { i.Removing = true }), fleetv1.StatePending, true),
 		Entry("adopts the same content from an earlier App", ready(stamp("earlier", 9, "c")), fleetv1.StateReady, true),
-		Entry("leaves other content from an earlier App", Label("D1"), ready(stamp("earlier", 1, "a")), fleetv1.StateHeld, false),
-		Entry("leaves a higher serial", Label("D1"), ready(stamp("app", 4, "d")), fleetv1.StateHeld, false),
-		Entry("leaves the same serial of another revision", Label("D1"), ready(stamp("app", 3, "d")), fleetv1.StateHeld, false),
-		Entry("leaves content rendered from later labels", Label("D1"), with(ready(stamp("app", 3, "c")), func(i *messaging.Installation) {
+		Entry("leaves other content from an earlier App", ready(stamp("earlier", 1, "a")), fleetv1.StateHeld, false),
+		Entry("leaves a higher serial", ready(stamp("app", 4, "d")), fleetv1.StateHeld, false),
+		Entry("leaves the same serial of another revision", ready(stamp("app", 3, "d")), fleetv1.StateHeld, false),
+		Entry("leaves content rendered from later labels", with(ready(stamp("app", 3, "c")), func(i *messaging.Installation) {
 			i.ClusterSerial, i.Digest = 2, "c, relabelled"
 		}), fleetv1.StateHeld, false),
 		Entry("never lowers the serial of the wanted content", ready(stamp("app", 7, "c")), fleetv1.StateReady, false),
 	)
 
-	DescribeTable("lets a restored hub undo no later labels or values until someone asks", Label("D1"),
+	DescribeTable("lets a restored hub undo no later labels or values until someone asks",
 		func(atOnce bool) {
 			later := with(ready(stamp("app", 2, "b")), func(i *messaging.Installation) { i.ClusterSerial, i.Digest = 2, "b, relabelled" })
 			s := situation(rollout.Selected, claimed, later)
@@ -118,9 +118,9 @@ var _ = Describe("Decide", func() {
 		Entry("a deleted App", rollout.Deleted, claimed, stamp("app", 3, "c"), fleetv1.StateRemoving),
 		Entry("a deleted App that was ahead", rollout.Deleted, claimed, stamp("earlier", 9, "z"), fleetv1.StateRemoving),
 		Entry("not on the agent's word alone", rollout.Deleted, nil, stamp("app", 3, "c"), fleetv1.StateUnclaimed),
-		Entry("not when the App has vanished", Label("D1"), rollout.Absent, claimed, stamp("app", 3, "c"), fleetv1.StateUnclaimed),
+		Entry("not when the App has vanished", rollout.Absent, claimed, stamp("app", 3, "c"), fleetv1.StateUnclaimed),
 		Entry("not on an earlier App's claim", rollout.Deselected, &fleetv1.Claim{AppUID: "earlier"}, stamp("earlier", 1, "a"), fleetv1.StateUnclaimed),
-		Entry("not content newer than the hub", Label("D1"), rollout.Deselected, claimed, stamp("app", 4, "d"), fleetv1.StateUnclaimed),
+		Entry("not content newer than the hub", rollout.Deselected, claimed, stamp("app", 4, "d"), fleetv1.StateUnclaimed),
 		Entry("not on a selector's error", rollout.Undecided, claimed, stamp("app", 3, "c"), fleetv1.StateFailed),
 		Entry("not while the App is suspended", rollout.Suspended, claimed, stamp("app", 3, "c"), fleetv1.StateHeld),
 	)
@@ -134,7 +134,7 @@ var _ = Describe("Decide", func() {
 			pending, id = step.Entry.Claim, step.Remove.ID
 		})
 
-		It("carries it out after the App has gone", Label("D6"), func() {
+		It("carries it out after the App has gone", func() {
 			Expect(rollout.Decide(situation(rollout.Absent, pending, held)).Remove.ID).To(Equal(id))
 		})
 
@@ -155,7 +155,7 @@ var _ = Describe("Decide", func() {
 			Expect(step.Assign.Stamp).To(Equal(stamp("later", 1, "d")))
 		})
 
-		It("drops it if the cluster was selected again since, as a restored hub would not know", Label("D1"), func() {
+		It("drops it if the cluster was selected again since, as a restored hub would not know", func() {
 			again := with(ready(stamp("app", 3, "c")), func(i *messaging.Installation) { i.ClaimedAt = 9 })
 			Expect(rollout.Decide(situation(rollout.Deselected, pending, again)).Entry.State).To(Equal(fleetv1.StateUnclaimed))
 		})
@@ -203,7 +203,7 @@ var _ = Describe("A gate", func() {
 		Expect(rollout.Decide(s).Assign.Gate.Windows).To(Equal(nightly))
 	})
 
-	It("brings a cordon to a cluster that is otherwise left alone", Label("A6"), func() {
+	It("brings a cordon to a cluster that is otherwise left alone", func() {
 		s.Held, s.Site.Cordon = ready(stamp("app", 9, "z")), &agentv1.Cordon{Reason: "debugging"}
 		Expect(*rollout.Decide(s).Assign).To(And(HaveField("Stamp", s.Held.Stamp), HaveField("Gate.Cordon.Reason", "debugging")))
 	})
@@ -239,7 +239,7 @@ var _ = Describe("Advance", func() {
 	It("takes over the serial of a cluster that runs the target", func() {
 		Expect(advance(5, 2, stamp("app", 7, "b"))).To(at(2, 7))
 	})
-	It("overtakes clusters that are ahead only on an edit", Label("D1"), func() {
+	It("overtakes clusters that are ahead only on an edit", func() {
 		Expect(advance(5, 3, stamp("app", 7, "z"))).To(And(at(3, 4), HaveField("Overtook", BeZero())))
 		Expect(advance(6, 2, stamp("app", 7, "z"))).To(And(at(2, 8), HaveField("Overtook", int64(8))))
 	})

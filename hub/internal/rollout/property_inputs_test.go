@@ -83,7 +83,7 @@ func (a *auditor) readFromCache(t *rapid.T) {
 }
 
 var _ = Describe("Through random changes to Secrets, charts, labels and facts, hanging fetches and stale reads", func() {
-	It("nothing is removed, and no rejected change returns, unasked", Label("T2"), func() {
+	It("nothing is removed, and no rejected change returns, unasked", func() {
 		check(func(t *rapid.T) {
 			w := newWorld("rollout: {timeout: 4m, stages: [{name: s0, soak: 1m}, {name: s1}]}", "a0", "b1", "c1")
 			g, in, drawn := w.gomega(t), inputs{"spec", "chart", "password", "address"}, 0

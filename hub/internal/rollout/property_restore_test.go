@@ -100,7 +100,7 @@ func secretOf(assignment *messaging.Assignment) string {
 }
 
 var _ = Describe("Through random restores", func() {
-	It("no cluster goes back to an earlier revision, Secret, cordon or placement unasked", Label("D1"), func() {
+	It("no cluster goes back to an earlier revision, Secret, cordon or placement unasked", func() {
 		check(func(t *rapid.T) {
 			w := newWorld("{}", "a0", "b0", "c0")
 			g := w.gomega(t)

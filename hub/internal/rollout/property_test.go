@@ -95,7 +95,7 @@ func (w *world) converge(g Gomega) {
 }
 
 var _ = Describe("Through random failures, silences, joins, edits and changes of leader", func() {
-	It("turns are kept, nothing is removed unasked, and the fleet converges", Label("T2"), func() {
+	It("turns are kept, nothing is removed unasked, and the fleet converges", func() {
 		check(func(t *rapid.T) {
 			policy := rapid.SampledFrom([]string{"Rollback", "Halt"}).Draw(t, "policy")
 			w := newWorld(fmt.Sprintf(guardedSpec, policy, rapid.IntRange(0, 1).Draw(t, "maxFailures")), "a0", "b0", "c1", "d1", "e1")
@@ -129,7 +129,7 @@ var _ = Describe("Through random failures, silences, joins, edits and changes of
 		})
 	})
 
-	It("a hub that is restored, or whose App vanishes, downgrades and removes nothing", Label("D1"), func() {
+	It("a hub that is restored, or whose App vanishes, downgrades and removes nothing", func() {
 		check(func(t *rapid.T) {
 			w := newWorld("{}", "a0", "b0")
 			g, backups := w.gomega(t), []stored{w.clone()}

@@ -72,11 +72,11 @@ var _ = Describe("Access", Ordered, ContinueOnFailure, func() {
 		installAccessPolicy()
 	})
 
-	It("reports the skew of an agent's clock, and holds it connected", Label("T4"), func() {
+	It("reports the skew of an agent's clock, and holds it connected", func() {
 		Eventually(current(clusterNamed(site))).Should(And(beReady(), HaveField("Status.ClockSkew", HaveValue(HaveField("Duration", -time.Hour)))))
 	})
 
-	It("lasts the default, or what is asked for up to the maximum, under a spec that cannot change", Label("E3"), func() {
+	It("lasts the default, or what is asked for up to the maximum, under a spec that cannot change", func() {
 		lasts := func(d time.Duration) types.GomegaMatcher {
 			return HaveField("Status.ExpiresAt.Time", BeTemporally("~", time.Now().Add(d), time.Minute))
 		}
@@ -89,7 +89,7 @@ var _ = Describe("Access", Ordered, ContinueOnFailure, func() {
 		Expect(api.Client.Update(ctx, long)).To(MatchError(ContainSubstring("a request cannot be changed")))
 	})
 
-	DescribeTable("is not Ready, and grants nothing, under a template with", Label("E1"), func(name, fields, reason, message string) {
+	DescribeTable("is not Ready, and grants nothing, under a template with", func(name, fields, reason, message string) {
 		Eventually(current(template(name, fields))).Should(beReadyAs("False", reason, message))
 		Eventually(current(alice.ask(name, site))).Should(And(standAt(fleetv1.AccessDenied, reason), HaveField("Status.ExpiresAt", BeNil())))
 	},
@@ -101,21 +101,21 @@ var _ = Describe("Access", Ordered, ContinueOnFailure, func() {
 		Entry("a namespace that is not honoured", "team/stray", "", fleetv1.ReasonNotGranted, "namespace team"),
 	)
 
-	It("is denied outside the groups, the selected clusters and the templates there are", Label("E2"), func() {
+	It("is denied outside the groups, the selected clusters and the templates there are", func() {
 		Eventually(current(as("carol", "sales").ask("shell", site))).Should(standAt(fleetv1.AccessDenied, fleetv1.ReasonNotAllowed))
 		Eventually(current(alice.ask("nonesuch", site))).Should(standAt(fleetv1.AccessDenied, fleetv1.ReasonTemplateNotFound))
 		template("elsewhere", `"clusters": {"matchLabels": {"site": "elsewhere"}}`)
 		Eventually(current(alice.ask("elsewhere", site))).Should(standAt(fleetv1.AccessDenied, fleetv1.ReasonClusterNotSelected))
 	})
 
-	It("cannot be asked for in another's name or groups, or by a system user", Label("E2"), func() {
+	It("cannot be asked for in another's name or groups, or by a system user", func() {
 		carol, robot := as("carol", "sales"), as("system:serviceaccount:default:robot", "oncall")
 		Expect(carol.Create(ctx, alice.draft("shell", site))).To(MatchError(ContainSubstring("spec.requester must be your own name")))
 		Expect(carol.Create(ctx, person{name: "carol", groups: []string{"oncall"}}.draft("shell", site))).To(MatchError(ContainSubstring("spec.groups")))
 		Expect(robot.Create(ctx, robot.draft("shell", site))).To(MatchError(ContainSubstring("access is for people")))
 	})
 
-	It("waits for a second person where the template says so", Label("E2"), func() {
+	It("waits for a second person where the template says so", func() {
 		template("guarded", `"requireApproval": true`)
 		approved := bob.draft("guarded", site)
 		approved.Annotations = map[string]string{fleetv1.AnnotationApprovedBy: "alice"}
@@ -131,7 +131,7 @@ var _ = Describe("Access", Ordered, ContinueOnFailure, func() {
 		Expect(bob.annotate(request, fleetv1.AnnotationApprovedBy, "")).To(MatchError(ContainSubstring("cannot be changed")))
 	})
 
-	It("keeps its record from a requester, and another's request from their revocation", Label("E8"), func() {
+	It("keeps its record from a requester, and another's request from their revocation", func() {
 		request := active(alice.ask("shell", site))
 		for _, change := range []string{`{"finalizers": null}`, `{"ownerReferences": [{"apiVersion": "v1", "kind": "Pod", "name": "gone", "uid": "1"}]}`} {
 			Expect(alice.Patch(ctx, request.DeepCopy(), client.RawPatch(k8stypes.MergePatchType, []byte(`{"metadata": `+change+`}`)))).
@@ -186,7 +186,7 @@ var _ = Describe("Access", Ordered, ContinueOnFailure, func() {
 		}
 	})
 
-	It("closes a session at expiry by the hub's clock, and keeps every command on record", Label("E6", "E8", "T4"), func() {
+	It("closes a session at expiry by the hub's clock, and keeps every command on record", func() {
 		request := active(alice.ask("shell", site, "8s"))
 		ended := shell(alice, request)
 		commands := [][]string{{"cat"}}
@@ -210,7 +210,7 @@ var _ = Describe("Access", Ordered, ContinueOnFailure, func() {
 		Eventually(door.ordered).ShouldNot(ContainElement(HaveField("Request", request.UID)))
 	})
 
-	DescribeTable("ends, with its session,", Label("E7"), func(name, reason string, end func(*fleetv1.AccessTemplate, *fleetv1.AccessRequest)) {
+	DescribeTable("ends, with its session,", func(name, reason string, end func(*fleetv1.AccessTemplate, *fleetv1.AccessRequest)) {
 		under := template(name, "")
 		request := active(alice.ask(name, site))
 		ended := shell(alice, request)
@@ -232,7 +232,7 @@ var _ = Describe("Access", Ordered, ContinueOnFailure, func() {
 		}),
 	)
 
-	It("shows a revocation as pending until the cluster confirms it", Label("E7"), func() {
+	It("shows a revocation as pending until the cluster confirms it", func() {
 		request := active(alice.ask("shell", site))
 		edge.cut()
 		remove(request)
@@ -258,7 +258,7 @@ var _ = Describe("Access", Ordered, ContinueOnFailure, func() {
 		Expect(echo.String()).To(Equal("still here"))
 	})
 
-	It("is given to nobody while the policy is not enforced, nor afterwards for a request made meanwhile", Label("E2"), func() {
+	It("is given to nobody while the policy is not enforced, nor afterwards for a request made meanwhile", func() {
 		template("vetted", `"requireApproval": true`)
 		waiting := alice.ask("vetted", site)
 		Eventually(current(waiting)).Should(standAt(fleetv1.AccessPending, fleetv1.ReasonAwaitingApproval))

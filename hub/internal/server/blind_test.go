@@ -33,7 +33,7 @@ func (t blindTransport) RoundTrip(request *http.Request) (*http.Response, error)
 	return t.next.RoundTrip(request)
 }
 
-var _ = DescribeTable("A hub whose list calls fail removes and upgrades nothing, and recovers", Label("D1"),
+var _ = DescribeTable("A hub whose list calls fail removes and upgrades nothing, and recovers",
 	func(resource string) {
 		name := "blind-to-" + resource
 		a, blind, config := running(name), &blindness{resource: resource}, rest.CopyConfig(api.Config)

@@ -33,7 +33,7 @@ var _ = Describe("Delivery", func() {
 		Expect(one.changed()).To(Equal(1))
 	})
 
-	It("goes on without a silent cluster, which catches up on return", Label("B8", "T1"), func() {
+	It("goes on without a silent cluster, which catches up on return", func() {
 		near, far := join("near", nil), join("far", nil)
 		apply("silence", settings("{names: [near, far]}", "one"))
 		Eventually(entry("far", "silence")).Should(inState(fleetv1.StateReady))
@@ -52,7 +52,7 @@ var _ = Describe("Delivery", func() {
 		Eventually(current(clusterNamed("far"))).Should(And(beReady(), HaveField("Status.LastSeen", BeNil())))
 	})
 
-	It("counts a cluster whose API server is down as silent", Label("A2"), func() {
+	It("counts a cluster whose API server is down as silent", func() {
 		headless := join("headless", nil)
 		apply("headless", settings("{names: [headless]}", "one"))
 		Eventually(current(appNamed("headless"))).Should(beReady())

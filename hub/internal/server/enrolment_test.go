@@ -64,7 +64,7 @@ var _ = Describe("A shared token", func() {
 			HaveField("Conditions", ConsistOf(HaveField("Reason", fleetv1.ReasonUsed))))))
 	})
 
-	It("counts a cluster once, also if the hub died halfway through its enrolment", Label("I2"), func() {
+	It("counts a cluster once, also if the hub died halfway through its enrolment", func() {
 		token, key := newToken(fleetv1.JoinTokenSpec{MaxUses: 1}), newKey()
 		patch(recordOf(token), fmt.Sprintf(`{"status": {"uses": 1, "usedBy": ["halfway"], "unfinished": [%q]}}`, publicOf(key)), "status")
 
@@ -86,7 +86,7 @@ var _ = Describe("A shared token", func() {
 			HaveField("Labels", map[string]string{"tier": "gold", "batch": "1"}), HaveField("Spec.Values.Raw", MatchJSON(`{"store": 12}`))))
 	})
 
-	It("takes over no name, even with the right UID, and relabels none", Label("I1"), func() {
+	It("takes over no name, even with the right UID, and relabels none", func() {
 		owner, token := join("owned", nil), newToken(fleetv1.JoinTokenSpec{MaxUses: 5, Labels: map[string]string{"tier": "gold"}})
 
 		for _, uid := range []types.UID{"owned", "stranger"} {

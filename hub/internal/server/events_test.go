@@ -31,7 +31,7 @@ func eventsOf(name string) func() ([]string, error) {
 	}
 }
 
-var _ = Describe("The hub's events", Ordered, Label("B9"), func() {
+var _ = Describe("The hub's events", Ordered, func() {
 	var herald *agent
 	app := appNamed("news")
 	edit := func(value string) {

@@ -30,7 +30,7 @@ var _ = Describe("Enrolment", func() {
 		Expect(current(clusterNamed("early"))()).To(HaveField("Labels", map[string]string{"a": "1", "b": "2"}))
 	})
 
-	It("answers the same key again, and no other", Label("I2"), func() {
+	It("answers the same key again, and no other", func() {
 		token, key := newToken(fleetv1.JoinTokenSpec{ClusterName: "twice"}), newKey()
 
 		Expect(enrol(token, key, "twice")).To(Equal("twice"))
@@ -53,7 +53,7 @@ var _ = Describe("Enrolment", func() {
 		Expect(enrol(token, newKey(), "altered")).To(Equal("altered"))
 	})
 
-	It("refuses a second cluster of one name, and leaves the first alone", Label("I1"), func() {
+	It("refuses a second cluster of one name, and leaves the first alone", func() {
 		first := join("taken", nil)
 		before, err := current(clusterNamed("taken"))()
 		Expect(err).NotTo(HaveOccurred())
@@ -73,7 +73,7 @@ var _ = Describe("Enrolment", func() {
 		Eventually(old.ended).Should(Receive(MatchError(messaging.ErrUnrecognised)))
 	})
 
-	It("is revoked by deleting the Cluster, which removes nothing", Label("D6"), func() {
+	It("is revoked by deleting the Cluster, which removes nothing", func() {
 		revoked := join("revoked", nil)
 		apply("left-running", settings("{names: [revoked]}", "1"))
 		Eventually(revoked.runs("left-running")).ShouldNot(BeEmpty())

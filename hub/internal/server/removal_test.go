@@ -50,7 +50,7 @@ var _ = Describe("Removal", func() {
 		Expect(entry("slow", "slow")()).To(BeNil())
 	})
 
-	It("does not wait for a silent cluster, which removes the App on return, whichever hub it finds", Label("D6", "I3"), func() {
+	It("does not wait for a silent cluster, which removes the App on return, whichever hub it finds", func() {
 		a := running("asleep")
 		a.goDark()
 		remove(appNamed("asleep"))
@@ -90,7 +90,7 @@ var _ = Describe("Removal", func() {
 	})
 })
 
-var _ = Describe("A hub that starts again", Label("D1"), func() {
+var _ = Describe("A hub that starts again", func() {
 	It("writes nothing and sends nothing", func() {
 		a := running("steady")
 		// A long interval keeps a busy machine from making the cluster look silent.

@@ -76,7 +76,7 @@ var _ = Describe("A staged rollout", Ordered, func() {
 		Expect(shop.runs("staged")()).To(ContainSubstring("two"))
 	})
 
-	It("sends a cordon, and ends it on time", Label("A6"), func() {
+	It("sends a cordon, and ends it on time", func() {
 		until := time.Now().Add(5 * time.Second).UTC().Format(time.RFC3339)
 		patch(clusterNamed("canary"), `{"spec": {"cordons": [{"reason": "debugging"}]}}`)
 		Eventually(canary.gate("staged")).Should(HaveField("Cordon", HaveValue(HaveField("Reason", "debugging"))))

@@ -26,9 +26,9 @@ var _ = Describe("The API server", func() {
 		func(spec, want string) {
 			Expect(tryApply(fresh(), "{"+spec+"}")).To(MatchError(ContainSubstring(want)))
 		},
-		Entry("with an empty selector", Label("D5"), "clusters: {}, nats: {}", "all: true alone to pick every one"),
-		Entry("with empty labels", Label("D5"), "clusters: {matchLabels: {}}, nats: {}", "spec.clusters.matchLabels"),
-		Entry("with all: false", Label("D5"), "clusters: {all: false}, nats: {}", "all: true alone"),
+		Entry("with an empty selector", "clusters: {}, nats: {}", "all: true alone to pick every one"),
+		Entry("with empty labels", "clusters: {matchLabels: {}}, nats: {}", "spec.clusters.matchLabels"),
+		Entry("with all: false", "clusters: {all: false}, nats: {}", "all: true alone"),
 		Entry("with all beside a term", "clusters: {all: true, names: [a]}, nats: {}", "all: true alone"),
 		Entry("with no component", nowhere, "set exactly one of chart, manifests"),
 		Entry("with two", nowhere+", nats: {}, manifests: {inline: x}", "set exactly one of chart, manifests"),

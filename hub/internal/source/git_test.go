@@ -48,7 +48,7 @@ var _ = Describe("a Git repository", func() {
 		Expect(fetch(chart(fleetv1.Git{Commit: buried}))).To(HaveField("Version", "1.0.0"))
 	})
 
-	It("tells a missing reference from a failed pull", Label("A5"), func() {
+	It("tells a missing reference from a failed pull", func() {
 		Expect(failure(chart(fleetv1.Git{}))).To(failWith(fleetv1.ReasonVersionNotFound, "empty"))
 		release("1.0.0")
 		absent := fleetv1.Git{Commit: strings.Repeat("1", 40)}

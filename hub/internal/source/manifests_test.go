@@ -36,7 +36,7 @@ var _ = Describe("PackManifests", func() {
 		Entry("a kustomization", files{"kustomization.yaml": "\uFEFFresources: [a.yaml, b.yaml]\r\n", "a.yaml": a, "b.yaml": b, "unused.yaml": "x"}, "kustomization.yaml"),
 	)
 
-	It("keeps numbers and templates as they were typed", Label("V1", "V3"), func() {
+	It("keeps numbers and templates as they were typed", func() {
 		Expect(pack(files{"a.yaml": strings.Replace(a, "ConfigMap", "Widget", 1) + "spec: {id: 20190612073634, text: '{{ .Release.Name }} ${{ cluster.name }}'}\n"}, ".")).
 			To(And(ContainSubstring("id: 20190612073634\n"), ContainSubstring("'{{ .Release.Name }} ${{ cluster.name }}'")))
 	})

@@ -40,7 +40,7 @@ var _ = Describe("an OCI registry", func() {
 		}
 	}
 
-	It("finds a version with + under its tag with _, exactly and in a range", Label("S2"), func() {
+	It("finds a version with + under its tag with _, exactly and in a range", func() {
 		push("1.0.0")
 		push("1.0.1+up2")
 		push("2.0.0")
@@ -69,7 +69,7 @@ var _ = Describe("an OCI registry", func() {
 		Expect(failure(request)).To(failWith(fleetv1.ReasonVersionNotFound, request.Digest))
 	})
 
-	It("tells a missing chart or version from a failed pull", Label("A5"), func() {
+	It("tells a missing chart or version from a failed pull", func() {
 		Expect(failure(web("1.0.0"))).To(failWith(fleetv1.ReasonVersionNotFound, "no chart at"))
 		push("1.0.0")
 		Expect(failure(web("2.0.0"))).To(failWith(fleetv1.ReasonVersionNotFound, "such as 1.0.0"))

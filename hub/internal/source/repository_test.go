@@ -28,7 +28,7 @@ var _ = Describe("a Helm repository", func() {
 		return source.Request{Reference: source.Reference{Repository: repository.Address, Name: "web", Version: version}, MaxAge: time.Hour}
 	}
 
-	It("resolves relative URLs under a path, with or without a trailing slash", Label("S1"), func() {
+	It("resolves relative URLs under a path, with or without a trailing slash", func() {
 		archive := repository.Publish("web", "1.0.0")
 		request := web("1.0.0")
 		Expect(fetch(request)).To(Equal(source.Result{Data: archive, Version: "1.0.0", Origin: "1.0.0"}))
@@ -36,7 +36,7 @@ var _ = Describe("a Helm repository", func() {
 		Expect(fetch(request)).To(HaveField("Data", archive))
 	})
 
-	It("resolves at the root of a host, and passes on a query", Label("S1"), func() {
+	It("resolves at the root of a host, and passes on a query", func() {
 		archive := repository.Publish("web", "1.0.0")
 		root := sourcetest.Serve(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 			r.URL.Path = "/team/charts" + r.URL.Path
@@ -60,7 +60,7 @@ var _ = Describe("a Helm repository", func() {
 		Entry(nil, "1.6.0", "1.6.0+up2"), Entry(nil, "*", "1.6.0+up2"), Entry(nil, ">=1.0.0-0", "2.0.0-rc.1"),
 	)
 
-	It("tells a missing version, a missing chart and a bad range from a failed pull", Label("A5"), func() {
+	It("tells a missing version, a missing chart and a bad range from a failed pull", func() {
 		Expect(failure(web("1.0.0"))).To(failWith(fleetv1.ReasonVersionNotFound, `no chart "web"`))
 		repository.Publish("web", "1.0.0", "1.1.0+up2")
 		Expect(failure(web("9.0.0"))).To(failWith(fleetv1.ReasonVersionNotFound, `"9.0.0"`, "1.1.0+up2, 1.0.0"))
@@ -79,7 +79,7 @@ var _ = Describe("a Helm repository", func() {
 		Expect(failure(web("1.0.0"))).To(MatchError(first.Error()))
 	})
 
-	It("fetches the index once for fifty Apps", Label("S3"), func() {
+	It("fetches the index once for fifty Apps", func() {
 		repository.Publish("web", "1.0.0")
 		var apps errgroup.Group
 		for i := range 50 {

@@ -62,11 +62,11 @@ var _ = Describe("An App's status", func() {
 		Entry("all ready", fleet(on("a", fleetv1.StateReady)),
 			"Ready=True/Ready", "Installed=True/Installed", "Healthy=True/Healthy", "Progressing=False/Settled", "Stalled=False/NotStalled"),
 		Entry("none selected", fleet(on("a", fleetv1.StateRemoving), on("b", fleetv1.StateUnclaimed)), "Ready=True/NoClustersSelected"),
-		Entry("one silent that last failed", Label("B8"), fleet(on("a", fleetv1.StateReady), dark("b", fleetv1.StateFailed)),
+		Entry("one silent that last failed", fleet(on("a", fleetv1.StateReady), dark("b", fleetv1.StateFailed)),
 			"Ready=True/SomeClustersSilent", "Healthy=True/Healthy"),
-		Entry("all silent that were last ready", Label("B8"), fleet(dark("a", fleetv1.StateReady)),
+		Entry("all silent that were last ready", fleet(dark("a", fleetv1.StateReady)),
 			"Ready=Unknown/AllClustersSilent", "Healthy=Unknown/AllClustersSilent", "Progressing=Unknown/AllClustersSilent"),
-		Entry("one healthy on earlier content", Label("B5"), fleet(on("a", fleetv1.StateReady), on("b", fleetv1.StatePending)),
+		Entry("one healthy on earlier content", fleet(on("a", fleetv1.StateReady), on("b", fleetv1.StatePending)),
 			"Ready=False/Progressing", "Healthy=Unknown/Pending", "Progressing=True/Progressing"),
 		Entry("one unhealthy", fleet(on("a", fleetv1.StatePending), on("b", fleetv1.StateFailed)),
 			"Ready=False/Unhealthy", "Healthy=False/Unhealthy", "Installed=Unknown/Pending"),
@@ -99,7 +99,7 @@ var _ = Describe("An App's status", func() {
 		Expect(verdicts(of(on("a", fleetv1.StateReady)).Conditions)).To(ContainElements("Ready=False/RolledBack", "Stalled=True/RolledBack"))
 	})
 
-	It("stays small and the same on a large fleet", Label("T3"), func() {
+	It("stays small and the same on a large fleet", func() {
 		var failing []dispatch.Observation
 		for i := range 5000 {
 			failing = append(failing, on(fmt.Sprintf("edge-%04d", i), fleetv1.StateFailed))
@@ -127,7 +127,7 @@ var _ = Describe("An App's status", func() {
 		Expect(verdicts(of(on("a", fleetv1.StateReady)).Conditions)).To(ContainElement("Ready=Unknown/Resolving"))
 	})
 
-	It("stalls on a failed fetch, unless only a re-check failed", Label("S4"), func() {
+	It("stalls on a failed fetch, unless only a re-check failed", func() {
 		app.Status.Latest.Reason = fleetv1.ReasonFetchFailed
 		Expect(verdicts(of(on("a", fleetv1.StateReady)).Conditions)).To(ContainElements("Ready=True/Ready", "Stalled=False/FetchFailed"))
 

@@ -91,7 +91,7 @@ var (
 )
 
 var _ = Describe("An explanation", func() {
-	It("names the pod and the cause, groups clusters with one problem, and says what to do", Label("B3"), func() {
+	It("names the pod and the cause, groups clusters with one problem, and says what to do", func() {
 		Expect(text(report.ExplainApp(troubled, fleet, now), false)).To(Equal(`App default/web is Failed: 1/5 ready, 3 failed, 1 unknown.
 
 edge-3, edge-4: Failed (Unhealthy)
@@ -143,7 +143,7 @@ edge-1: Ready
 		Expect(explanation.Findings[0].Run).To(ConsistOf(ContainSubstring(" web-0   # on edge-1")))
 	})
 
-	It("stays short on a large fleet, unless asked not to", Label("T3"), func() {
+	It("stays short on a large fleet, unless asked not to", func() {
 		var many []fleetv1.Cluster
 		for i := range 1000 {
 			many = append(many, failing(fmt.Sprintf("shop-%03d", i), fmt.Sprintf("shop-%03d lacks %c", i, 'a'+i%20)))
@@ -154,7 +154,7 @@ edge-1: Ready
 		Expect(text(explanation, true)).To(ContainSubstring("shop-999"))
 	})
 
-	It("tells an API server that is down from an agent that is silent", Label("A2"), func() {
+	It("tells an API server that is down from an agent that is silent", func() {
 		down := healthy("edge-1")
 		down.Status.Conditions[1] = metav1.Condition{
 			Type: fleetv1.ConditionAPIAvailable, Status: metav1.ConditionFalse, Message: "connection refused", LastTransitionTime: metav1.NewTime(now.Add(-time.Minute)),
@@ -209,7 +209,7 @@ edge-1: Unknown (APIUnavailable)
 })
 
 var _ = Describe("The status", func() {
-	It("has problems first, and never calls a silent cluster ready or failed", Label("T1", "B8"), func() {
+	It("has problems first, and never calls a silent cluster ready or failed", func() {
 		Expect(status(false, troubled, fleet[0], fleet[1], silent(failing("edge-3", "down")), fleet[4])).To(Equal(
 			`CLUSTER   STATE      APPS READY   KUBERNETES   DETAIL
 edge-2    NotReady   0/1                       AppsNotReady

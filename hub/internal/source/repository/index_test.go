@@ -106,7 +106,7 @@ generated: "2026-01-01T00:00:00Z"
 		}
 	})
 
-	It("holds a fraction of a 44 MB index while reading it", Label("S3"), func() {
+	It("holds a fraction of a 44 MB index while reading it", func() {
 		filler := strings.Repeat("      note: "+strings.Repeat("x", 50)+"\n", 22)
 		var before, during runtime.MemStats
 		runtime.GC()
