@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/hashicorp/go-multierror"
+	"helm.sh/helm/v3/pkg/release"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 
@@ -52,12 +53,14 @@ func plainError(format string, args ...any) *Error {
 
 // hookError is an error in one hook.
 type hookError struct {
+	event release.HookEvent
 	// path is that of the hook's template.
 	path  string
 	cause error
 }
 
-func (e hookError) Error() string { return fmt.Sprintf("hook %s: %v", e.path, e.cause) }
+func (e hookError) hook() string  { return fmt.Sprintf("%s hook %s", e.event, e.path) }
+func (e hookError) Error() string { return fmt.Sprintf("%s: %v", e.hook(), e.cause) }
 func (e hookError) Unwrap() error { return e.cause }
 
 // fetchError is an error of Request.Fetch, which goes back to the caller as it is.
@@ -86,9 +89,9 @@ func (o *operation) explain(ctx context.Context, err error, reason string) error
 }
 
 func (o *operation) classify(err error) *Error {
-	if hook, ok := errors.AsType[hookError](err); ok {
-		failure := o.classify(hook.cause)
-		failure.Reason, failure.Message = cmp.Or(failure.Reason, agentv1.ReasonHookFailed), "hook "+hook.path+": "+failure.Message
+	if inHook, ok := errors.AsType[hookError](err); ok {
+		failure := o.classify(inHook.cause)
+		failure.Reason, failure.Message = cmp.Or(failure.Reason, agentv1.ReasonHookFailed), inHook.hook()+": "+failure.Message
 		return failure
 	}
 	failure := Error{Message: flatten(err), Patience: patience(err, o.request.timeout()), quotes: true}

@@ -87,7 +87,7 @@ func (h *hookRunner) run(ctx context.Context, event release.HookEvent) error {
 	if h.resumes(event) {
 		next = min(h.awaited.Index, len(hooks)-1)
 		if h.result.failure != "" {
-			return h.failed(ctx, hooks[:next], hooks[next])
+			return h.failed(ctx, event, hooks[:next], hooks[next])
 		}
 		if !h.result.lost {
 			finish(hooks[next], release.HookPhaseSucceeded)
@@ -97,7 +97,7 @@ func (h *hookRunner) run(ctx context.Context, event release.HookEvent) error {
 	for ; next < len(hooks); next++ {
 		if err := h.start(ctx, hooks[next]); err != nil {
 			finish(hooks[next], release.HookPhaseFailed)
-			return hookError{path: hooks[next].Path, cause: err}
+			return hookError{event: event, path: hooks[next].Path, cause: err}
 		}
 		if len(h.created) > 0 {
 			deadline := time.Now().Add(h.request.timeout())
@@ -105,7 +105,7 @@ func (h *hookRunner) run(ctx context.Context, event release.HookEvent) error {
 		}
 		finish(hooks[next], release.HookPhaseSucceeded)
 	}
-	return h.cleanUp(ctx, hooks, release.HookSucceeded)
+	return h.cleanUp(ctx, event, hooks, release.HookSucceeded)
 }
 
 func finish(hook *release.Hook, phase release.HookPhase) {
@@ -124,12 +124,12 @@ func (h *hookRunner) recordStart(ctx context.Context, running *runningHook) erro
 	return errHookStarted
 }
 
-func (h *hookRunner) failed(ctx context.Context, succeeded []*release.Hook, hook *release.Hook) error {
+func (h *hookRunner) failed(ctx context.Context, event release.HookEvent, succeeded []*release.Hook, hook *release.Hook) error {
 	finish(hook, release.HookPhaseFailed)
 	// The hook's own failure is the one to report. What stays behind is deleted before the next run.
-	_ = h.cleanUp(ctx, []*release.Hook{hook}, release.HookFailed)
-	_ = h.cleanUp(ctx, succeeded, release.HookSucceeded)
-	return hookError{path: hook.Path, cause: &Error{Message: h.result.failure, hookRan: true}}
+	_ = h.cleanUp(ctx, event, []*release.Hook{hook}, release.HookFailed)
+	_ = h.cleanUp(ctx, event, succeeded, release.HookSucceeded)
+	return hookError{event: event, path: hook.Path, cause: &Error{Message: h.result.failure, hookRan: true}}
 }
 
 // start creates a hook's objects. It first deletes an earlier run whatever the delete policy, where Helm would fail for ever.
@@ -160,7 +160,7 @@ func (h *hookRunner) start(ctx context.Context, hook *release.Hook) error {
 }
 
 // cleanUp deletes the objects of the hooks that have a delete policy, last first.
-func (h *hookRunner) cleanUp(ctx context.Context, hooks []*release.Hook, policy release.HookDeletePolicy) error {
+func (h *hookRunner) cleanUp(ctx context.Context, event release.HookEvent, hooks []*release.Hook, policy release.HookDeletePolicy) error {
 	for _, hook := range slices.Backward(hooks) {
 		if !slices.Contains(hook.DeletePolicies, policy) {
 			continue
@@ -172,7 +172,7 @@ func (h *hookRunner) cleanUp(ctx context.Context, hooks []*release.Hook, policy 
 			}
 		}
 		if err != nil {
-			return hookError{path: hook.Path, cause: err}
+			return hookError{event: event, path: hook.Path, cause: err}
 		}
 	}
 	return nil

@@ -62,7 +62,7 @@ func (o *operation) awaitHook(ctx context.Context, hook *runningHook, created []
 		}
 		result, err := o.awaitObject(ctx, ref, known)
 		if errors.Is(err, overdue) {
-			return result, hookError{path: hook.Path, cause: &Error{
+			return result, hookError{event: hook.Event, path: hook.Path, cause: &Error{
 				HookRunning: true,
 				Message:     fmt.Sprintf("%s did not finish within %s, and is left to run; look at it in the cluster, or raise timeout", ref, timeout),
 			}}

@@ -24,7 +24,7 @@ rules:
     verbs: [delete]
   - apiGroups: [fleet.pennant.dev]
     resources: [apprevisions]
-    verbs: [get, list, watch, create, delete]
+    verbs: [get, list, watch, create, patch, delete]
   - apiGroups: [fleet.pennant.dev]
     resources: [apppreviews]
     verbs: [get, list, watch, delete]
