@@ -170,7 +170,7 @@ func ensureTarget() {
 // completeHook waits for a run of the hook other than an earlier one, and does the Job controller's part.
 func completeHook(earlier any) {
 	GinkgoHelper()
-	endHook(earlier, batchv1.JobStatus{CompletionTime: new(metav1.Now()), Succeeded: 1}, "", batchv1.JobSuccessCriteriaMet, batchv1.JobComplete)
+	endHook(earlier, batchv1.JobStatus{Succeeded: 1}, "", batchv1.JobSuccessCriteriaMet, batchv1.JobComplete)
 }
 
 // failHook is completeHook for a run that fails. It returns that run's UID.
@@ -185,6 +185,9 @@ func endHook(earlier any, status batchv1.JobStatus, reason string, conditions ..
 	var job batchv1.Job
 	Expect(cluster.Get(ctx, client.ObjectKey{Namespace: target, Name: theHook.name}, &job)).To(Succeed())
 	job.Status, job.Status.StartTime = status, &job.CreationTimestamp
+	if status.Succeeded > 0 {
+		job.Status.CompletionTime = job.Status.StartTime
+	}
 	for _, condition := range conditions {
 		job.Status.Conditions = append(job.Status.Conditions, batchv1.JobCondition{Type: condition, Status: corev1.ConditionTrue, Reason: reason})
 	}
