@@ -2,7 +2,6 @@ package server_test
 
 import (
 	"encoding/base64"
-	"strings"
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
@@ -23,18 +22,13 @@ func withPassword(password string) OmegaMatcher {
 	return ContainSubstring(base64.StdEncoding.EncodeToString([]byte(password)))
 }
 
-// withFields adds fields to a spec.
-func withFields(spec, fields string) string {
-	return strings.TrimSuffix(spec, "}") + ", " + fields + "}"
-}
-
 var _ = Describe("The list of copied Secrets", func() {
 	It("goes through the stages with its revision, and comes back with a rollback", func() {
 		canary, rest := join("copy-canary", nil), join("copy-rest", nil)
 		newSecret("copy-old", "old password")
 		newSecret("copy-new", "new password")
 		spec := func(value, secret string) string {
-			return withFields(settings("{names: [copy-canary, copy-rest]}", value),
+			return plus(settings("{names: [copy-canary, copy-rest]}", value),
 				"secrets: [{name: "+secret+"}], rollout: {timeout: 2s, stages: [{name: canary, clusters: {names: [copy-canary]}}]}")
 		}
 		apply("copy", spec("good", "copy-old"))
@@ -59,7 +53,7 @@ var _ = Describe("The list of copied Secrets", func() {
 		remove(revision)
 		revision.ResourceVersion, revision.UID, revision.Spec.Secrets = "", "", nil
 		Expect(api.Client.Create(ctx, revision)).To(Succeed())
-		apply("copy-stored", withFields(spec, "secrets: [{name: copy-stored}]"))
+		apply("copy-stored", plus(spec, "secrets: [{name: copy-stored}]"))
 
 		startHub()
 
