@@ -99,6 +99,8 @@ verify: ## Fail if a generated file is out of date
 	{ diff -ru "$$before/api" api && diff -ru "$$before/reference" docs/reference || \
 	{ echo "Generated files were out of date and have been rewritten; commit them." >&2; exit 1; }; }
 
+# The linter's cache holds absolute paths, so a cache shared with another checkout reports on that checkout's files.
+lint: export GOLANGCI_LINT_CACHE := $(CURDIR)/$(BIN)/lint-cache
 lint: ## Run golangci-lint and go vet, on tests too (PKG=./...)
 	@linter=$$(.tools/get golangci-lint) && set -x && "$$linter" run --build-tags kind,corpus,bench $(PKG)
 	go vet -tags kind,corpus,bench $(PKG)
