@@ -21,6 +21,7 @@ import (
 	"golang.org/x/term"
 	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/kubernetes"
@@ -134,7 +135,7 @@ var _ = Describe("Someone on call, with no credentials for a cluster,", Ordered,
 		Expect(meta.FindStatusCondition(status.Conditions, fleetv1.ConditionConnected).LastTransitionTime.Time).To(BeTemporally("<", started))
 	})
 
-	It("follows the log, and could read it with a kubeconfig too", func(ctx context.Context) {
+	It("follows the log, and cannot read it with a kubeconfig", func(ctx context.Context) {
 		Expect(inPod(ctx, request, "echo earlier >/proc/1/fd/1").Run()).To(Succeed())
 		logs := start(alice.Command(ctx, "logs", request.Name, "--follow"))
 		Eventually(logs, patience).Should(gbytes.Say("earlier\n"))
@@ -144,7 +145,8 @@ var _ = Describe("Someone on call, with no credentials for a cluster,", Ordered,
 
 		direct := rest.CopyConfig(f.Cluster(site).Config)
 		direct.Impersonate.UserName = "alice"
-		Expect(kubernetes.NewForConfigOrDie(direct).CoreV1().Pods("web").GetLogs(request.Status.Pod, &corev1.PodLogOptions{}).DoRaw(ctx)).To(ContainSubstring("later"))
+		read := kubernetes.NewForConfigOrDie(direct).CoreV1().Pods("web").GetLogs(request.Status.Pod, &corev1.PodLogOptions{})
+		Expect(read.Do(ctx).Error()).To(MatchError(apierrors.IsForbidden, "IsForbidden"))
 	})
 
 	It("acts in the cluster under their own name, with the Role's rights and none of the agent's", func(ctx context.Context) {

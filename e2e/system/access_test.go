@@ -41,7 +41,8 @@ var _ = Describe("The access example", Ordered, ContinueOnFailure, func() {
 	template := func(ctx context.Context, kind, namespace, name string) {
 		GinkgoHelper()
 		create(ctx, fleet.Hub, fmt.Sprintf(`{apiVersion: fleet.pennant.dev/v1alpha1, kind: AccessTemplate, metadata: {name: %[3]s, namespace: default},
-  spec: {clusters: {names: [%[4]s]}, allowedGroups: [oncall], target: {kind: %[1]s, namespace: %[2]s, name: %[3]s}}}`, kind, namespace, name, site))
+  spec: {clusters: {names: [%[4]s]}, allowedGroups: [oncall], kubectlAccess: true,
+    target: {kind: %[1]s, namespace: %[2]s, name: %[3]s}}}`, kind, namespace, name, site))
 	}
 	templateStatus := func(ctx context.Context, name string) (fleetv1.AccessTemplateStatus, error) {
 		var stored fleetv1.AccessTemplate
@@ -92,10 +93,10 @@ var _ = Describe("The access example", Ordered, ContinueOnFailure, func() {
 		carol := u.NewPerson(ctx, "carol", "oncall", "pennant-access-requester")
 		request := carol.Ask(ctx, "web-shell", site, "--pod", pods[1])
 
-		for _, who := range []string{"carol", fmt.Sprintf("pennant:%s:carol", request.UID)} {
-			Eventually(ctx, mayExec).WithArguments(who, pods[1]).Should(BeTrue())
-			Expect(mayExec(ctx, who, pods[0])).To(BeFalse())
-		}
+		alias := fmt.Sprintf("pennant:%s:carol", request.UID)
+		Eventually(ctx, mayExec).WithArguments(alias, pods[1]).Should(BeTrue())
+		Expect(mayExec(ctx, alias, pods[0])).To(BeFalse())
+		Expect(mayExec(ctx, "carol", pods[1])).To(BeFalse(), "the template has no kubectlAccess")
 		Expect(mayExec(ctx, "bob", pods[1])).To(BeFalse())
 		Expect(alice.Pennant(ctx, "exec", request.Name, "--", "sh")).Error().To(MatchError(ContainSubstring("belongs to carol, and you are alice")))
 		Expect(alice.Pennant(ctx, "access", "revoke", request.Name)).Error().To(MatchError(ContainSubstring(`takes the RBAC verb "revoke"`)))
@@ -103,7 +104,7 @@ var _ = Describe("The access example", Ordered, ContinueOnFailure, func() {
 
 		Expect(carol.Pennant(ctx, "access", "revoke", request.Name)).Error().To(Succeed())
 		u.AwaitAccess(ctx, request, fleetv1.AccessRevoked)
-		Eventually(ctx, mayExec).WithArguments("carol", pods[1]).Should(BeFalse())
+		Eventually(ctx, mayExec).WithArguments(alias, pods[1]).Should(BeFalse())
 	})
 
 	It("refuses another group, a pod outside the target, and approving oneself", func(ctx context.Context) {

@@ -161,6 +161,7 @@ var _ = Describe("The team of the example", Ordered, ContinueOnFailure, func() {
 		template := func(name string, clusters fleetv1.ClusterSelector, namespace string) func() (fleetv1.AccessTemplateStatus, error) {
 			made := &fleetv1.AccessTemplate{ObjectMeta: metav1.ObjectMeta{Namespace: team, Name: name}, Spec: fleetv1.AccessTemplateSpec{
 				Clusters: clusters, AllowedGroups: []string{"oncall"}, Mode: agentv1.AccessClone,
+				Clone:  &agentv1.Clone{Command: []string{"sleep", "3600"}},
 				Target: agentv1.AccessTarget{Kind: "Deployment", Namespace: namespace, Name: "pos-web"},
 			}}
 			Expect(hub.Create(ctx, made)).To(Succeed())

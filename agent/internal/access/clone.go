@@ -33,13 +33,20 @@ func (t *term) makeClone(ctx context.Context, grant *agentv1.AccessGrant, left t
 	if err != nil {
 		return err
 	}
-	pod, err := cloneOf(w, cmp.Or(grant.Spec.Clone, &agentv1.Clone{}), metaFor(grant, grant.Status.Pod, role))
+	pod, err := cloneOf(w, grant.Spec.Clone, metaFor(grant, grant.Status.Pod, role))
 	if err != nil {
 		return endf(agentv1.ReasonGrantFailed, "The clone cannot be made: %v", err)
 	}
 	// The kubelet stops it on time even if the agent is down.
 	pod.Spec.ActiveDeadlineSeconds = new(max(int64(math.Ceil(left.Seconds())), 1))
-	if err := t.isolate(ctx, pod, w); err != nil {
+	// These come last, so that no patch can undo them.
+	if err := t.checkLabels(ctx, pod, w); err != nil {
+		return err
+	}
+	if err := t.protectVolumes(ctx, pod, grant.Spec.Clone.WritableVolumes); err != nil {
+		return err
+	}
+	if err := t.copyNetworkPolicies(ctx, grant, w, role); err != nil {
 		return err
 	}
 
@@ -58,12 +65,15 @@ func (t *term) makeClone(ctx context.Context, grant *agentv1.AccessGrant, left t
 
 // cloneOf makes a pod from a workload's template, without its labels.
 func cloneOf(w *workload, changes *agentv1.Clone, identity metav1.ObjectMeta) (*corev1.Pod, error) {
+	if err := changes.Validate(); err != nil {
+		return nil, err
+	}
 	template := w.Spec.Template.DeepCopy()
 	pod := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Labels: identity.Labels, Annotations: template.Annotations}, Spec: template.Spec}
 	for _, claim := range w.Spec.VolumeClaimTemplates {
 		pod.Spec.Volumes = slices.DeleteFunc(pod.Spec.Volumes, func(volume corev1.Volume) bool { return volume.Name == claim.Name })
 		pod.Spec.Volumes = append(pod.Spec.Volumes, corev1.Volume{Name: claim.Name})
-		blank(pod, &pod.Spec.Volumes[len(pod.Spec.Volumes)-1])
+		replaceWithEmptyDir(pod, &pod.Spec.Volumes[len(pod.Spec.Volumes)-1])
 	}
 	// These would keep it from running beside the pods that it copies.
 	pod.Spec.TopologySpreadConstraints = nil
@@ -78,6 +88,9 @@ func cloneOf(w *workload, changes *agentv1.Clone, identity metav1.ObjectMeta) (*
 	pod, err := patch(pod, changes.Patches)
 	if err != nil {
 		return nil, fmt.Errorf("spec.clone.patches: %w", err)
+	}
+	if !changes.RunOriginal {
+		dropOriginalPrograms(pod, &w.Spec.Template.Spec)
 	}
 
 	// No patch has a say in these.
@@ -131,49 +144,23 @@ func patch(pod *corev1.Pod, patches []agentv1.PodPatch) (*corev1.Pod, error) {
 	return patched, decoder.Decode(patched)
 }
 
-// isolate keeps a clone from the traffic and the disks of live pods, whatever its patches did.
-func (t *term) isolate(ctx context.Context, pod *corev1.Pod, w *workload) error {
-	if w.selector().Matches(labels.Set(pod.Labels)) {
-		return endf(agentv1.ReasonGrantFailed, "The clone's labels would match the selector of %s; leave them out of spec.clone.patches", w.Metadata.Name)
-	}
-	var services corev1.ServiceList
-	if err := t.client.List(ctx, &services, client.InNamespace(pod.Namespace)); err != nil {
-		return refused(err, "to list the Services")
-	}
-	for _, service := range services.Items {
-		if len(service.Spec.Selector) > 0 && labels.SelectorFromSet(service.Spec.Selector).Matches(labels.Set(pod.Labels)) {
-			return endf(agentv1.ReasonGrantFailed, "The clone would take the traffic of Service %s; leave its labels out of spec.clone.patches", service.Name)
+// dropOriginalPrograms leaves a clone only the container that runs its command, and any that a patch added.
+// It comes after the patches, whose paths count the workload's containers.
+func dropOriginalPrograms(pod *corev1.Pod, original *corev1.PodSpec) {
+	main := defaultContainer(pod)
+	for _, container := range slices.Concat(original.InitContainers, original.Containers) {
+		if container.Name == main {
+			continue
 		}
+		same := func(c corev1.Container) bool { return c.Name == container.Name }
+		pod.Spec.InitContainers = slices.DeleteFunc(pod.Spec.InitContainers, same)
+		pod.Spec.Containers = slices.DeleteFunc(pod.Spec.Containers, same)
+		// The API server refuses this annotation for a container that the pod lacks.
+		delete(pod.Annotations, corev1.DeprecatedAppArmorBetaContainerAnnotationKeyPrefix+container.Name)
 	}
-	for i := range pod.Spec.Volumes {
-		if shared, err := t.shareable(ctx, pod.Namespace, pod.Spec.Volumes[i].VolumeSource); err != nil {
-			return err
-		} else if !shared {
-			blank(pod, &pod.Spec.Volumes[i])
-		}
+	if container := containerNamed(pod, main); container != nil {
+		container.Lifecycle = nil
 	}
-	return nil
-}
-
-// shareable says whether a second pod may mount a volume. Any disk that is not known to allow it does not.
-func (t *term) shareable(ctx context.Context, namespace string, v corev1.VolumeSource) (bool, error) {
-	if v.PersistentVolumeClaim == nil {
-		return v.ConfigMap != nil || v.Secret != nil || v.DownwardAPI != nil || v.Projected != nil || v.EmptyDir != nil ||
-			v.Ephemeral != nil || v.CSI != nil || v.Image != nil || v.HostPath != nil || v.NFS != nil, nil
-	}
-	var claim corev1.PersistentVolumeClaim
-	if err := t.client.Get(ctx, client.ObjectKey{Namespace: namespace, Name: v.PersistentVolumeClaim.ClaimName}, &claim); err != nil {
-		return false, refused(client.IgnoreNotFound(err), "to show a volume claim")
-	}
-	return !slices.Contains(claim.Spec.AccessModes, corev1.ReadWriteOnce) && !slices.Contains(claim.Spec.AccessModes, corev1.ReadWriteOncePod), nil
-}
-
-// blank puts an empty folder in a volume's place.
-func blank(pod *corev1.Pod, volume *corev1.Volume) {
-	volume.VolumeSource = corev1.VolumeSource{EmptyDir: &corev1.EmptyDirVolumeSource{}}
-	eachContainer(pod, func(c *corev1.Container) {
-		c.VolumeDevices = slices.DeleteFunc(c.VolumeDevices, func(device corev1.VolumeDevice) bool { return device.Name == volume.Name })
-	})
 }
 
 func eachContainer(pod *corev1.Pod, visit func(*corev1.Container)) {

@@ -11,7 +11,6 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/envtest"
-	"sigs.k8s.io/yaml"
 
 	agentv1 "pennant.dev/pennant/api/agent/v1alpha1"
 	"pennant.dev/pennant/messaging"
@@ -27,22 +26,9 @@ var _ = Describe("A clone", func() {
 		startAgent(0)
 	})
 
-	ask := func(changes string) messaging.GrantOrder {
-		GinkgoHelper()
-		grant := order(time.Hour)
-		grant.Terms.Mode = agentv1.AccessClone
-		Expect(yaml.UnmarshalStrict([]byte(changes), &grant.Terms.Clone)).To(Succeed())
-		send(grant)
-		return grant
-	}
-	clones := func() ([]corev1.Pod, error) {
-		var pods corev1.PodList
-		err := cluster.List(ctx, &pods, client.InNamespace(namespace), client.HasLabels{"agent.pennant.dev/access-grant"})
-		return pods.Items, err
-	}
-
 	It("takes the template's changes, and none of the workload's probes, traffic or disks", func() {
-		grant := ask(`
+		grant := orderClone(`
+runOriginal: true
 command: [sleep, "600"]
 env: [{name: LEVEL, value: debug}, {name: EXTRA, value: "1"}]
 resources: {limits: {memory: 1Gi}}
@@ -93,9 +79,10 @@ patches:
 			`patches: [{op: remove, path: /spec/nonesuch}]`:                    "spec.clone.patches",
 			`patches: [{op: add, path: /spec/nonesuch, value: 1}]`:             `unknown field "nonesuch"`,
 			`patches: [{op: add, path: /spec/restartPolicy, value: Whenever}]`: "The cluster refused the clone",
-			`container: nonesuch`: "spec.clone.container",
+			`container: nonesuch`:         "spec.clone.container",
+			`writableVolumes: [nonesuch]`: "spec.clone.writableVolumes",
 		} {
-			ask(changes)
+			orderClone("command: [sh]\n" + changes)
 			Eventually(reported).Should(haveReason(agentv1.ReasonGrantFailed, HaveField("Message", ContainSubstring(message))))
 			Expect(clones()).To(BeEmpty())
 			Expect(rights()).To(BeZero())
@@ -114,6 +101,7 @@ patches:
 
 		grant := order(time.Hour)
 		grant.Terms.Mode, grant.Terms.Target.Kind, grant.Terms.Target.Name = agentv1.AccessClone, "Rollout", "shop"
+		grant.Terms.Clone = &agentv1.Clone{Command: []string{"sh"}}
 		send(grant)
 		Eventually(clones).Should(ConsistOf(And(HaveField("Name", HavePrefix("shop-access-")), HaveField("Spec.Containers", ConsistOf(HaveField("Image", "shop"))))))
 	})

@@ -6,6 +6,7 @@ import (
 	"fmt"
 
 	corev1 "k8s.io/api/core/v1"
+	networkingv1 "k8s.io/api/networking/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -66,24 +67,30 @@ func (t *term) bind(ctx context.Context, grant *agentv1.AccessGrant) error {
 	if err != nil {
 		return err
 	}
-	user := func(name string) rbacv1.Subject {
-		return rbacv1.Subject{APIGroup: rbacv1.GroupName, Kind: rbacv1.UserKind, Name: name}
+	// Kubernetes has no expiry for a binding. Only the agent can act as the alias, so its binding is harmless while the agent is down.
+	subjects := []rbacv1.Subject{{APIGroup: rbacv1.GroupName, Kind: rbacv1.UserKind, Name: alias(grant)}}
+	if grant.Spec.KubectlAccess {
+		subjects = append(subjects, rbacv1.Subject{APIGroup: rbacv1.GroupName, Kind: rbacv1.UserKind, Name: grant.Spec.Requester})
 	}
 	return refused(client.IgnoreAlreadyExists(t.client.Create(ctx, &rbacv1.RoleBinding{
 		ObjectMeta: metaFor(grant, role.Name, role),
 		RoleRef:    rbacv1.RoleRef{APIGroup: rbacv1.GroupName, Kind: "Role", Name: role.Name},
-		Subjects:   []rbacv1.Subject{user(grant.Spec.Requester), user(alias(grant))},
+		Subjects:   subjects,
 	})), "the RoleBinding")
 }
 
 // takeBack removes all that a grant made.
 func (t *term) takeBack(ctx context.Context, namespace, grant string) error {
 	name := metav1.ObjectMeta{Namespace: namespace, Name: roleName(grant)}
+	inNamespace, ofGrant := client.InNamespace(namespace), client.MatchingLabels{labelGrant: grant}
 	err := errors.Join(
 		client.IgnoreNotFound(t.client.Delete(ctx, &rbacv1.RoleBinding{ObjectMeta: name})),
 		// A clone holds no volume that another pod waits for, so it needs no grace.
-		t.client.DeleteAllOf(ctx, &corev1.Pod{}, client.InNamespace(namespace), client.MatchingLabels{labelGrant: grant}, client.GracePeriodSeconds(0)),
+		t.client.DeleteAllOf(ctx, &corev1.Pod{}, inNamespace, ofGrant, client.GracePeriodSeconds(0)),
 	)
+	if err == nil {
+		err = t.client.DeleteAllOf(ctx, &networkingv1.NetworkPolicy{}, inNamespace, ofGrant)
+	}
 	if err == nil {
 		err = client.IgnoreNotFound(t.client.Delete(ctx, &rbacv1.Role{ObjectMeta: name}))
 	}

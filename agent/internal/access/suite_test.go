@@ -113,6 +113,22 @@ func order(duration time.Duration) messaging.GrantOrder {
 	}}
 }
 
+// orderClone sends an order for a clone of StatefulSet db. changes is its spec.clone, as YAML.
+func orderClone(changes string) messaging.GrantOrder {
+	GinkgoHelper()
+	grant := order(time.Hour)
+	grant.Terms.Mode = agentv1.AccessClone
+	Expect(yaml.UnmarshalStrict([]byte(changes), &grant.Terms.Clone)).To(Succeed())
+	send(grant)
+	return grant
+}
+
+func clones() ([]corev1.Pod, error) {
+	var pods corev1.PodList
+	err := cluster.List(ctx, &pods, client.InNamespace(namespace), client.HasLabels{"agent.pennant.dev/access-grant"})
+	return pods.Items, err
+}
+
 func send(grants ...messaging.GrantOrder) {
 	GinkgoHelper()
 	orders := messaging.NewAccessOrders(nil, grants)

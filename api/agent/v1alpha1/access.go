@@ -1,6 +1,8 @@
 package v1alpha1
 
 import (
+	"errors"
+
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -105,6 +107,10 @@ type AccessTerms struct {
 	// +optional
 	Clone *Clone `json:"clone,omitempty"`
 
+	// kubectlAccess binds the Role to the requester's own name too.
+	// +optional
+	KubectlAccess bool `json:"kubectlAccess,omitempty"`
+
 	// grant confines a team's access. The Role and any clone are made as its account.
 	// +optional
 	Grant *Grant `json:"grant,omitempty"`
@@ -156,11 +162,23 @@ type Clone struct {
 	// +kubebuilder:validation:MaxLength=63
 	Container string `json:"container,omitempty"`
 
-	// command replaces the container's command and its arguments.
+	// command replaces the container's command and its arguments. It is required unless runOriginal is true.
 	// +optional
 	// +listType=atomic
 	// +kubebuilder:validation:MaxItems=64
 	Command []string `json:"command,omitempty"`
+
+	// runOriginal starts the workload's own programs: its init containers, its other containers, its lifecycle
+	// hooks and, if there is no command, the container's own. They may consume queues or write to databases.
+	// +optional
+	RunOriginal bool `json:"runOriginal,omitempty"`
+
+	// writableVolumes names the shared volumes that the clone may write to. All others are mounted read-only.
+	// +optional
+	// +listType=set
+	// +kubebuilder:validation:MaxItems=64
+	// +kubebuilder:validation:items:MaxLength=63
+	WritableVolumes []string `json:"writableVolumes,omitempty"`
 
 	// env adds variables, or replaces those of the same name.
 	// +optional
@@ -182,6 +200,15 @@ type Clone struct {
 	// +listType=atomic
 	// +kubebuilder:validation:MaxItems=64
 	Patches []PodPatch `json:"patches,omitempty"`
+}
+
+// Validate checks that a clone, which may be nil, says what to run.
+func (c *Clone) Validate() error {
+	if c == nil || len(c.Command) == 0 && !c.RunOriginal {
+		return errors.New(`spec.clone.command is missing; give one, such as [sleep, "86400"], ` +
+			"or set spec.clone.runOriginal to start the workload's own programs against its live data")
+	}
+	return nil
 }
 
 // PodPatch is one operation of a JSON patch.

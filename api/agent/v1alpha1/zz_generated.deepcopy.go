@@ -359,6 +359,11 @@ func (in *Clone) DeepCopyInto(out *Clone) {
 		*out = make([]string, len(*in))
 		copy(*out, *in)
 	}
+	if in.WritableVolumes != nil {
+		in, out := &in.WritableVolumes, &out.WritableVolumes
+		*out = make([]string, len(*in))
+		copy(*out, *in)
+	}
 	if in.Env != nil {
 		in, out := &in.Env, &out.Env
 		*out = make([]v1.EnvVar, len(*in))

@@ -147,7 +147,7 @@ type AccessRequestSpec struct {
 	Pod string `json:"pod,omitempty"`
 
 	// key is the public half of a throw-away nkey, which the broker admits to this
-	// request's sessions. Without one, only a kubeconfig for the cluster gets in.
+	// request's sessions. Without one, the only way in is the template's kubectlAccess.
 	// +optional
 	// +kubebuilder:validation:MaxLength=56
 	// +kubebuilder:validation:XValidation:rule="self.matches('^U[A-Z2-7]{55}$')",message="must be the public half of a user nkey"
@@ -202,6 +202,9 @@ type GrantedAccess struct {
 	Target agentv1.AccessTarget `json:"target"`
 	// mode is Exec or Clone.
 	Mode agentv1.AccessMode `json:"mode"`
+	// kubectlAccess is true if the Role is bound to the requester's own name too.
+	// +optional
+	KubectlAccess bool `json:"kubectlAccess,omitempty"`
 }
 
 // Revocation is the cause of an early end.

@@ -53,9 +53,14 @@ type AccessTemplateSpec struct {
 	// +kubebuilder:default=Exec
 	Mode agentv1.AccessMode `json:"mode,omitempty"`
 
-	// clone says how the copy differs from the workload's pods.
+	// clone says how the copy differs from the workload's pods. Mode Clone needs its command or runOriginal.
 	// +optional
 	Clone *agentv1.Clone `json:"clone,omitempty"`
+
+	// kubectlAccess also lets the requester use kubectl, with a kubeconfig for the cluster. Such commands
+	// are not on the request's record, and if the agent is down at expiry the right lasts until it is back.
+	// +optional
+	KubectlAccess bool `json:"kubectlAccess,omitempty"`
 
 	// allowedGroups are groups of the management cluster. A requester must be in one.
 	// +optional

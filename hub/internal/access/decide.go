@@ -89,9 +89,11 @@ func (s situation) entitlement() *objection {
 	case s.cluster == nil:
 		return objectf(fleetv1.ReasonClusterNotSelected, "There is no cluster %s", spec.Cluster)
 	case granted != nil && *granted != s.template.terms():
-		return objectf(fleetv1.ReasonTemplateChanged, "AccessTemplate %s now has another target or mode", spec.Template)
+		return objectf(fleetv1.ReasonTemplateChanged, "AccessTemplate %s now has another target, mode or kubectlAccess", spec.Template)
 	case spec.Pod != "" && s.template.Spec.Mode == agentv1.AccessClone:
 		return objectf(agentv1.ReasonPodNotInTarget, "AccessTemplate %s gives a clone, and no live pod; ask without naming one", spec.Template)
+	case granted == nil && s.template.checkClone() != nil:
+		return s.template.checkClone()
 	}
 	return cmp.Or(s.template.covers(s.cluster), s.template.allows(spec))
 }
@@ -149,8 +151,11 @@ func (d decision) follow() {
 	case !d.cluster.Status.Reachable():
 		d.set(status.Phase, metav1.ConditionUnknown, *silence(d.cluster))
 	case status.StartedAt != nil:
-		d.set(fleetv1.AccessActive, metav1.ConditionTrue, objection{agentv1.ReasonGranted,
-			fmt.Sprintf("Pod %s/%s can be used until %s", status.Granted.Target.Namespace, status.Pod, expiry)})
+		message := fmt.Sprintf("Pod %s/%s can be used until %s", status.Granted.Target.Namespace, status.Pod, expiry)
+		if d.request.Spec.Key == "" && !status.Granted.KubectlAccess {
+			message += ", but the request has no spec.key and its template no kubectlAccess; ask with 'pennant access request'"
+		}
+		d.set(fleetv1.AccessActive, metav1.ConditionTrue, objection{agentv1.ReasonGranted, message})
 	case held != nil && held.Message != "":
 		d.set(fleetv1.AccessGranting, metav1.ConditionUnknown, objection{agentv1.ReasonGranting, held.Message})
 	}

@@ -139,6 +139,7 @@ func orderFor(request *fleetv1.AccessRequest, cluster *fleetv1.Cluster, template
 			order.Terms = &agentv1.AccessTerms{
 				Request: request.Namespace + "/" + request.Name, Requester: spec.Requester, Reason: spec.Reason, Pod: spec.Pod,
 				Target: status.Granted.Target, Mode: status.Granted.Mode, Clone: templates[i].Spec.Clone, ExpiresAt: *status.ExpiresAt,
+				KubectlAccess: status.Granted.KubectlAccess,
 			}
 			order.Terms.Grant, _ = templates[i].grantOn(cluster) // the template covers the cluster
 		}

@@ -102,6 +102,8 @@ func (s survey) verdict(t *template) (metav1.ConditionStatus, *objection) {
 	switch {
 	case t.fault != nil:
 		return metav1.ConditionFalse, t.fault
+	case t.checkClone() != nil:
+		return metav1.ConditionFalse, t.checkClone()
 	// As with an App, a selector just picks among the granted clusters.
 	case len(s.ungranted) > 0 && (len(t.Spec.Clusters.Names) > 0 || s.ready+len(s.missing)+len(s.unverified)+len(s.silent) == 0):
 		return metav1.ConditionFalse, &objection{s.ungranted[0].Reason, s.ungranted[0].Message}

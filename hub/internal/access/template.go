@@ -74,6 +74,17 @@ func (t *template) check() error {
 	return nil
 }
 
+// checkClone returns nil unless a clone lacks something to run. Unlike a fault, that denies only new requests, and revokes none.
+func (t *template) checkClone() *objection {
+	if t.Spec.Mode != agentv1.AccessClone {
+		return nil
+	}
+	if err := t.Spec.Clone.Validate(); err != nil {
+		return objectf(fleetv1.ReasonInvalidSpec, "AccessTemplate %s grants nothing: %v", t.Name, err)
+	}
+	return nil
+}
+
 func malformed(group string) bool {
 	return group == "" || group != strings.TrimSpace(group) ||
 		strings.ContainsFunc(group, func(r rune) bool { return r == '*' || !unicode.IsPrint(r) })
@@ -129,5 +140,5 @@ func (t *template) allows(request *fleetv1.AccessRequestSpec) *objection {
 }
 
 func (t *template) terms() fleetv1.GrantedAccess {
-	return fleetv1.GrantedAccess{TemplateUID: string(t.UID), Target: t.Spec.Target, Mode: t.Spec.Mode}
+	return fleetv1.GrantedAccess{TemplateUID: string(t.UID), Target: t.Spec.Target, Mode: t.Spec.Mode, KubectlAccess: t.Spec.KubectlAccess}
 }

@@ -159,5 +159,7 @@ func (s *session) describeAccess(request *fleetv1.AccessRequest, asked time.Dura
 	if status.ExpiresAt.Sub(request.CreationTimestamp.Time) < asked-time.Second {
 		s.say("That is less than you asked for, since it is cut to the template's maxDuration.")
 	}
-	s.say("With a kubeconfig for that cluster, this works too: kubectl -n %s exec -it %s -- sh", namespace, shellWord(status.Pod))
+	if status.Granted.KubectlAccess {
+		s.say("With a kubeconfig for that cluster, this works too: kubectl -n %s exec -it %s -- sh", namespace, shellWord(status.Pod))
+	}
 }

@@ -69,7 +69,7 @@ spec:
                 properties:
                   command:
                     description: command replaces the container's command and its
-                      arguments.
+                      arguments. It is required unless runOriginal is true.
                     items:
                       type: string
                     maxItems: 64
@@ -351,6 +351,20 @@ spec:
                           More info: https://kubernetes.io/docs/concepts/configuration/manage-resources-containers/
                         type: object
                     type: object
+                  runOriginal:
+                    description: |-
+                      runOriginal starts the workload's own programs: its init containers, its other containers, its lifecycle
+                      hooks and, if there is no command, the container's own. They may consume queues or write to databases.
+                    type: boolean
+                  writableVolumes:
+                    description: writableVolumes names the shared volumes that the
+                      clone may write to. All others are mounted read-only.
+                    items:
+                      maxLength: 63
+                      type: string
+                    maxItems: 64
+                    type: array
+                    x-kubernetes-list-type: set
                 type: object
               deadline:
                 description: deadline is expiresAt by the agent's clock, which may
@@ -410,6 +424,10 @@ spec:
                 - serviceAccount
                 - targetNamespaces
                 type: object
+              kubectlAccess:
+                description: kubectlAccess binds the Role to the requester's own name
+                  too.
+                type: boolean
               mode:
                 description: mode is Exec for a live pod, or Clone for a copy of one.
                 enum:

@@ -102,7 +102,7 @@ spec:
               key:
                 description: |-
                   key is the public half of a throw-away nkey, which the broker admits to this
-                  request's sessions. Without one, only a kubeconfig for the cluster gets in.
+                  request's sessions. Without one, the only way in is the template's kubectlAccess.
                 maxLength: 56
                 type: string
                 x-kubernetes-validations:
@@ -265,6 +265,10 @@ spec:
               granted:
                 description: granted is what the template gave at that time.
                 properties:
+                  kubectlAccess:
+                    description: kubectlAccess is true if the Role is bound to the
+                      requester's own name too.
+                    type: boolean
                   mode:
                     description: mode is Exec or Clone.
                     enum:

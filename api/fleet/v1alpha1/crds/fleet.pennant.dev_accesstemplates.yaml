@@ -77,10 +77,11 @@ spec:
                 x-kubernetes-list-type: atomic
               clone:
                 description: clone says how the copy differs from the workload's pods.
+                  Mode Clone needs its command or runOriginal.
                 properties:
                   command:
                     description: command replaces the container's command and its
-                      arguments.
+                      arguments. It is required unless runOriginal is true.
                     items:
                       type: string
                     maxItems: 64
@@ -362,6 +363,20 @@ spec:
                           More info: https://kubernetes.io/docs/concepts/configuration/manage-resources-containers/
                         type: object
                     type: object
+                  runOriginal:
+                    description: |-
+                      runOriginal starts the workload's own programs: its init containers, its other containers, its lifecycle
+                      hooks and, if there is no command, the container's own. They may consume queues or write to databases.
+                    type: boolean
+                  writableVolumes:
+                    description: writableVolumes names the shared volumes that the
+                      clone may write to. All others are mounted read-only.
+                    items:
+                      maxLength: 63
+                      type: string
+                    maxItems: 64
+                    type: array
+                    x-kubernetes-list-type: set
                 type: object
               clusters:
                 description: clusters are those where access may be asked for.
@@ -440,6 +455,11 @@ spec:
                 x-kubernetes-validations:
                 - message: must be a duration such as 30s, 5m or 1h30m
                   rule: self.matches('^([0-9]{1,5}(ms|s|m|h))+$')
+              kubectlAccess:
+                description: |-
+                  kubectlAccess also lets the requester use kubectl, with a kubeconfig for the cluster. Such commands
+                  are not on the request's record, and if the agent is down at expiry the right lasts until it is back.
+                type: boolean
               maxDuration:
                 description: maxDuration is what a longer request is cut to. The default
                   is 24h.
