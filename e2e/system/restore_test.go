@@ -63,7 +63,7 @@ var _ = Describe("A hub that is restored from an old backup", Ordered, func() {
 		}
 		Eventually(ctx, u.Entries).WithArguments("shop").Should(And(HaveLen(5), HaveEach(HaveField("State", fleetv1.StateReady))))
 		token, backup = strings.TrimSpace(u.Run(ctx, "token", "create", "late")), filepath.Join(dir, "hub.backup")
-		u.Run(ctx, "backup", backup)
+		u.Run(ctx, "backup", backup, "--unencrypted")
 
 		By("changing every kind of input after the backup")
 		u.Run(ctx, "revoke", "stolen", "--yes")

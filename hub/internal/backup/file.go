@@ -78,7 +78,9 @@ func Read(r io.Reader, identities []age.Identity) (*Backup, error) {
 			return nil, errors.New("it is encrypted; name the file with its age key in --identity")
 		}
 		opened, err := age.Decrypt(file, identities...)
-		if err != nil {
+		if _, wrongKey := errors.AsType[*age.NoIdentityMatchError](err); wrongKey {
+			return nil, errors.New("it is encrypted to another key; give --identity the file with the private key of one of its recipients")
+		} else if err != nil {
 			return nil, fmt.Errorf("decrypting it: %w", err)
 		}
 		file = bufio.NewReader(opened)

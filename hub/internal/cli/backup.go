@@ -24,7 +24,7 @@ import (
 
 type backupOptions struct {
 	recipients, recipientFiles []string
-	overwrite                  bool
+	overwrite, unencrypted     bool
 }
 
 func (s *session) backupCommand() *cobra.Command {
@@ -35,7 +35,7 @@ func (s *session) backupCommand() *cobra.Command {
 		Long: `Save the hub's whole state in one file, or with - on standard output. The hub keeps running.
 
 The file holds the hub's CA, and every Secret and ConfigMap of the namespaces where Apps are honoured.
-Whoever reads it can pose as the hub, so encrypt it to a key from age-keygen.`,
+Whoever reads it can pose as the hub, so it needs a key from age-keygen to encrypt it to, or else --unencrypted.`,
 		Example: `  age-keygen -o backup.key && age-keygen -y backup.key > backup.pub
   pennant backup hub.backup --recipients-file backup.pub`,
 		Args:              arguments(1, 1, "the file to write, or - for standard output"),
@@ -45,6 +45,9 @@ Whoever reads it can pose as the hub, so encrypt it to a key from age-keygen.`,
 	cmd.Flags().StringArrayVarP(&o.recipients, "recipient", "r", nil, "encrypt to this age public `key` (repeatable)")
 	cmd.Flags().StringArrayVarP(&o.recipientFiles, "recipients-file", "R", nil, "encrypt to each age public key in this `file` (repeatable)")
 	cmd.Flags().BoolVar(&o.overwrite, "overwrite", false, "replace FILE if it exists, once the new backup is whole")
+	cmd.Flags().BoolVar(&o.unencrypted, "unencrypted", false, "write the CA and the Secrets in the clear, for a tool that encrypts them itself")
+	cmd.MarkFlagsMutuallyExclusive("unencrypted", "recipient")
+	cmd.MarkFlagsMutuallyExclusive("unencrypted", "recipients-file")
 	return cmd
 }
 
@@ -52,6 +55,11 @@ func (s *session) backup(ctx context.Context, path string, o *backupOptions) err
 	recipients, err := o.parseRecipients(s.in)
 	if err != nil {
 		return err
+	}
+	if len(recipients) == 0 && !o.unencrypted {
+		return errors.New(`a backup holds the hub's CA and Secrets, so it needs a key to encrypt it to. To make one:
+  age-keygen -o backup.key && age-keygen -y backup.key > backup.pub
+then add --recipients-file backup.pub. To write the backup in the clear, add --unencrypted`)
 	}
 	if err := s.checkDestination(path, o.overwrite); err != nil {
 		return err
@@ -78,8 +86,8 @@ func (s *session) backup(ctx context.Context, path string, o *backupOptions) err
 		return fmt.Errorf("writing %s: %w", path, err)
 	}
 	s.say("Backed up %s.", contents(taken))
-	if len(recipients) == 0 {
-		s.say("warning: the backup is not encrypted, and whoever reads it can pose as the hub. Guard it, or use --recipient.")
+	if o.unencrypted {
+		s.say("warning: the backup is not encrypted, and whoever reads it can pose as the hub.")
 	}
 	return nil
 }

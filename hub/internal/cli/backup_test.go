@@ -77,7 +77,7 @@ var _ = Describe("A backup", func() {
 		token := pennant("token", "create", "late", "--ttl", "1h")
 		record := completeToken(ctx)
 		token.succeeds()
-		pennant("backup", file).succeeds()
+		pennant("backup", file, "--unencrypted").succeeds()
 		Expect(os.Stat(file)).To(HaveField("Mode()", os.FileMode(0o600)))
 		Expect(restore().fails()).To(ContainSubstring("already has Cluster edge-1"))
 
@@ -118,17 +118,32 @@ var _ = Describe("A backup", func() {
 			HaveField("Template.Spec.Containers", ConsistOf(HaveField("Args", ContainElement("--heartbeat=1m"))))))
 	})
 
+	It("is not written in the clear, to a file or to standard output, unless that is asked for", func() {
+		for _, destination := range []string{file, "-"} {
+			r := pennant("backup", destination)
+			Expect(r.fails()).To(And(ContainSubstring("--recipient"), ContainSubstring("--unencrypted")))
+			Expect(r.stdout.Contents()).To(BeEmpty())
+		}
+		noKeys := filepath.Join(folder("backup.pub", "# no key\n"), "backup.pub")
+		Expect(pennant("backup", file, "--recipients-file", noKeys).fails()).To(ContainSubstring("age1"))
+		Expect(pennant("backup", file, "--recipients-file", noKeys, "--unencrypted").fails()).To(ContainSubstring("do not go together"))
+		Expect(file).NotTo(BeAnExistingFile())
+
+		pennant("backup", file, "--unencrypted").succeeds()
+		restore("--dry-run").succeeds()
+	})
+
 	It("opens only with its key, and is refused whole if it is cut short or altered", func() {
 		identity, err := age.GenerateX25519Identity()
 		Expect(err).NotTo(HaveOccurred())
 		other, err := age.GenerateX25519Identity()
 		Expect(err).NotTo(HaveOccurred())
 		keys := folder("right", "\uFEFF# from Windows\r\n"+identity.String()+" \r\n", "wrong", other.String())
-		plain := []byte(pennant("backup", "-").succeeds())
+		plain := []byte(pennant("backup", "-", "--unencrypted").succeeds())
 		pennant("backup", file, "--recipient", identity.Recipient().String()).succeeds()
 
 		Expect(restore("--dry-run").fails()).To(ContainSubstring("it is encrypted"))
-		Expect(restore("--dry-run", "-i", filepath.Join(keys, "wrong")).fails()).To(ContainSubstring("decrypting it"))
+		Expect(restore("--dry-run", "-i", filepath.Join(keys, "wrong")).fails()).To(ContainSubstring("encrypted to another key"))
 		r := restore("--dry-run", "-i", filepath.Join(keys, "right"))
 		r.succeeds()
 		Expect(r.log()).To(ContainSubstring("1 cluster, 1 App"))
@@ -147,11 +162,11 @@ var _ = Describe("A backup", func() {
 
 	It("replaces no file unasked, quotes no private key, and is not taken without the CA", func(ctx context.Context) {
 		Expect(os.WriteFile(file, []byte("earlier"), 0o600)).To(Succeed())
-		Expect(pennant("backup", file).fails()).To(ContainSubstring("add --overwrite"))
+		Expect(pennant("backup", file, "--unencrypted").fails()).To(ContainSubstring("add --overwrite"))
 		Expect(pennant("backup", "-", "-r", "AGE-SECRET-KEY-1PRIVATE").fails()).To(And(ContainSubstring("age1"), Not(ContainSubstring("PRIVATE"))))
 
 		Expect(server.Client.Delete(ctx, secret(certificate.AuthoritySecret, ""))).To(Succeed())
-		Expect(pennant("backup", file, "--overwrite").fails()).To(ContainSubstring("no agent would trust"))
+		Expect(pennant("backup", file, "--overwrite", "--unencrypted").fails()).To(ContainSubstring("no agent would trust"))
 		Expect(os.ReadFile(file)).To(BeEquivalentTo("earlier"))
 	})
 })

@@ -132,7 +132,7 @@ Agents trust both until 'pennant endpoint retire-ca'.`,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			err := s.changeCA(cmd.Context(), yes, "replace the hub's CA", func(ca *corev1.Secret) error { return certificate.Rotate(ca, time.Now()) })
 			if err == nil {
-				s.next("back up the new CA, and then have agents forget the old", s.suggest("backup FILE")+" && "+s.suggest("endpoint retire-ca"))
+				s.next("back up the new CA, and then have agents forget the old", s.suggest("backup FILE --recipients-file backup.pub")+" && "+s.suggest("endpoint retire-ca"))
 			}
 			return err
 		},
