@@ -25,7 +25,7 @@ var _ = Describe("A token for fifty clusters", func() {
 			err := hub.List(ctx, &list, batch)
 			return list.Items, err
 		}
-		token, err := messaging.ParseToken(u.Run(ctx, "token", "create", "--max-uses", "50", "--label", "batch=fifty"))
+		token, err := messaging.ParseToken(u.Run(ctx, "token", "create", "--max-uses", "50", "--auto-accept", "--label", "batch=fifty"))
 		Expect(err).NotTo(HaveOccurred())
 		agents := simulator.New(simulator.Options{})
 		DeferCleanup(func(ctx context.Context) {

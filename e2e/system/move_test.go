@@ -69,7 +69,7 @@ var _ = Describe("A fleet whose hub moves", Ordered, func() {
 	JustAfterEach(func(ctx context.Context) { u.ShowIfFailed(ctx, append(members, fleet.Hub)...) })
 
 	It("takes in an agent that names itself, once it is accepted", func(ctx context.Context) {
-		token := strings.TrimSpace(u.Run(ctx, "token", "create", "--max-uses", "2", "--manual-approval"))
+		token := strings.TrimSpace(u.Run(ctx, "token", "create", "--max-uses", "2"))
 		Expect(u.Add(ctx, fleet.Member{Name: "office", OnHub: true, Token: token, Values: []string{fleet.Direct, "clusterName=office"}})).To(Succeed())
 		Expect(u.Cluster(fleet.Hub).Create(ctx, &corev1.Secret{
 			ObjectMeta: metav1.ObjectMeta{Namespace: "default", Name: "till"}, StringData: map[string]string{"pin": "4711"},

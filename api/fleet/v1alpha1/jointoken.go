@@ -64,6 +64,7 @@ type JoinTokenSpec struct {
 	MaxUses int32 `json:"maxUses,omitempty"`
 
 	// approval, if Manual, keeps each cluster out until `pennant accept`.
+	// The default is Manual for a shared token, and Automatic for one with clusterName.
 	// +optional
 	// +kubebuilder:validation:Enum=Automatic;Manual
 	Approval JoinApproval `json:"approval,omitempty"`
@@ -88,7 +89,7 @@ const MaxTokenUses = 5000
 // JoinApproval says whether a cluster that enrols must wait to be accepted.
 type JoinApproval string
 
-// The kinds of approval. The default is Automatic.
+// The kinds of approval.
 const (
 	JoinAutomatic JoinApproval = "Automatic"
 	JoinManual    JoinApproval = "Manual"
@@ -143,6 +144,11 @@ type JoinTokenStatus struct {
 
 // Shared says whether clusters name themselves.
 func (t *JoinToken) Shared() bool { return t.Spec.ClusterName == "" }
+
+// NeedsAcceptance says whether a cluster that enrols gets nothing until someone accepts it.
+func (t *JoinToken) NeedsAcceptance() bool {
+	return t.Spec.Approval == JoinManual || t.Spec.Approval == "" && t.Shared()
+}
 
 // UsedUp says whether as many clusters have enrolled as may.
 func (t *JoinToken) UsedUp() bool { return t.Status.Uses >= max(t.Spec.MaxUses, 1) }

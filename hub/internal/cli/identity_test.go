@@ -70,6 +70,17 @@ var _ = Describe("A cluster's identity", func() {
 		r.succeeds()
 	})
 
+	DescribeTable("needs acceptance by default only if its token is shared", func(ctx context.Context, args string, needed bool) {
+		r := pennant(strings.Fields("token create " + args)...)
+		Expect(completeToken(ctx).Spec.Approval == fleetv1.JoinManual).To(Equal(needed))
+		r.succeeds()
+		Expect(strings.Contains(r.log(), "pennant accept")).To(Equal(needed))
+	},
+		Entry("a shared token", "--max-uses 2", true),
+		Entry("a shared token with --auto-accept", "--max-uses 2 --auto-accept", false),
+		Entry("a token for one name", "edge-1", false),
+	)
+
 	It("has its token given to a script along with the name to delete it by", func(ctx context.Context) {
 		r := pennant("token", "create", "later", "-o", "yaml")
 		name := completeToken(ctx).Name
@@ -81,6 +92,7 @@ var _ = Describe("A cluster's identity", func() {
 	},
 		Entry("nobody", "", "give the name of one cluster"),
 		Entry("a name and a count", "edge-1 --max-uses 2", "or else --max-uses"),
+		Entry("both kinds of approval", "--max-uses 2 --auto-accept --manual-approval", "do not go together"),
 		Entry("too many", "--max-uses 5001", "between 1 and 5000"),
 		Entry("replacing whoever asks", "--max-uses 2 --replace", "never takes one over"),
 		Entry("replacing a misspelt name", "setled --replace", `there is no Cluster "setled"`),

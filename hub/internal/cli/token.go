@@ -34,10 +34,11 @@ const (
 
 // member is a cluster that is to join or, without a name, up to maxUses of them.
 type member struct {
-	name            string
-	labels          map[string]string
-	maxUses         int32
-	replace, manual bool
+	name     string
+	labels   map[string]string
+	maxUses  int32
+	replace  bool
+	approval fleetv1.JoinApproval
 }
 
 func newMember(name string, labels []string) (member, error) {
@@ -78,11 +79,12 @@ func (s *session) tokenCommand() *cobra.Command {
 }
 
 type tokenOptions struct {
-	labels          []string
-	ttl, timeout    time.Duration
-	maxUses         int32
-	replace, manual bool
-	output          format
+	labels             []string
+	ttl, timeout       time.Duration
+	maxUses            int32
+	replace            bool
+	manual, autoAccept bool
+	output             format
 }
 
 // issued is what token create tells a script.
@@ -98,14 +100,15 @@ func (s *session) tokenCreateCommand() *cobra.Command {
 		Use:   "create (NAME | --max-uses N)",
 		Short: "Print a token that lets one cluster join as NAME, or many under their own names",
 		Long: `Print a token that lets one cluster join as NAME, once. With --max-uses, several
-clusters share it, and each agent gives its own name. A shared token never takes over a name.
+clusters share it, and each agent gives its own name. A shared token never takes over
+a name, and a cluster that uses it gets nothing until 'pennant accept', unless you add --auto-accept.
 
 It is for installing the pennant-agent chart yourself, where 'pennant join' cannot
 reach the cluster. The hub keeps only its hash, so it cannot be shown again.`,
 		Example: `  pennant token create edge-2 --label env=prod > edge-2.token
 
   # For a disk image that goes to 600 shops over the next month
-  pennant token create --max-uses 600 --label env=prod --manual-approval --ttl 720h
+  pennant token create --max-uses 600 --label env=prod --ttl 720h
 
   # For new hardware under an old name
   pennant token create shop-12 --replace`,
@@ -120,7 +123,9 @@ reach the cluster. The hub keeps only its hash, so it cannot be shown again.`,
 	}
 	cmd.Flags().StringSliceVar(&o.labels, "label", nil, labelUsage)
 	cmd.Flags().Int32Var(&o.maxUses, "max-uses", 0, "how many clusters may share the token")
-	cmd.Flags().BoolVar(&o.manual, "manual-approval", false, "keep each cluster out until 'pennant accept'")
+	cmd.Flags().BoolVar(&o.manual, "manual-approval", false, "keep each cluster out until 'pennant accept' (default with --max-uses)")
+	cmd.Flags().BoolVar(&o.autoAccept, "auto-accept", false, "let whoever holds a shared token in at once, with the Secrets of any free name")
+	cmd.MarkFlagsMutuallyExclusive("manual-approval", "auto-accept")
 	cmd.Flags().BoolVar(&o.replace, "replace", false, replaceUsage)
 	cmd.Flags().DurationVar(&o.ttl, "ttl", defaultTTL, "how long the token works")
 	cmd.Flags().DurationVar(&o.timeout, "timeout", time.Minute, "how long to wait for the hub")
@@ -143,7 +148,11 @@ func (o *tokenOptions) member(cmd *cobra.Command, args []string) (m member, err 
 	default:
 		m.labels, err = parseLabels(o.labels)
 	}
-	m.maxUses, m.replace, m.manual = o.maxUses, o.replace, o.manual
+	m.maxUses, m.replace = o.maxUses, o.replace
+	// The default is written out, so that 'token list' shows it.
+	if m.approval = fleetv1.JoinAutomatic; o.manual || m.name == "" && !o.autoAccept {
+		m.approval = fleetv1.JoinManual
+	}
 	return m, err
 }
 
@@ -219,7 +228,7 @@ func (s *session) createToken(ctx context.Context, m member, o *tokenOptions) er
 	if existing.Spec.Identity.ClusterUID != "" && !m.replace {
 		s.say("warning: %s has joined already, so only that same cluster can use this token. For new hardware, add --replace.", m.name)
 	}
-	if m.manual {
+	if m.approval == fleetv1.JoinManual {
 		s.say("A cluster that enrols gets nothing until you run: %s", s.suggest("accept "+cmp.Or(m.name, "NAME")))
 	}
 	registry := hubRegistry(ctx, hub)
@@ -240,13 +249,11 @@ func (s *session) issue(ctx context.Context, hub *kube.Cluster, m member, ttl, t
 			ClusterName: m.name,
 			Replace:     m.replace,
 			MaxUses:     m.maxUses,
+			Approval:    m.approval,
 			Labels:      m.labels,
 			SecretHash:  fleetv1.Digest(hash),
 			TTL:         new(agentv1.Duration(ttl.Round(time.Second).String())),
 		},
-	}
-	if m.manual {
-		record.Spec.Approval = fleetv1.JoinManual
 	}
 	if err := hub.Create(ctx, record); err != nil {
 		return messaging.Token{}, fmt.Errorf("creating a join token: %w", err)

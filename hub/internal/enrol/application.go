@@ -46,7 +46,7 @@ func (a application) identity() fleetv1.Identity {
 	identity := a.cluster.Spec.Identity
 	switch {
 	case identity.Key == a.key && identity.ClusterUID == a.uid:
-	case a.token.Spec.Approval == fleetv1.JoinManual:
+	case a.token.NeedsAcceptance():
 		identity.Candidate = fleetv1.Candidate{Key: a.key, ClusterUID: a.uid, Token: a.token.Name}
 	default:
 		identity = fleetv1.Identity{Key: a.key, ClusterUID: a.uid}

@@ -65,7 +65,7 @@ var _ = Describe("A shared token", func() {
 	})
 
 	It("counts a cluster once, also if the hub died halfway through its enrolment", func() {
-		token, key := newToken(fleetv1.JoinTokenSpec{MaxUses: 1}), newKey()
+		token, key := newToken(fleetv1.JoinTokenSpec{MaxUses: 1, Approval: fleetv1.JoinAutomatic}), newKey()
 		patch(recordOf(token), fmt.Sprintf(`{"status": {"uses": 1, "usedBy": ["halfway"], "unfinished": [%q]}}`, publicOf(key)), "status")
 
 		for range 2 {
@@ -106,9 +106,9 @@ var _ = Describe("A shared token", func() {
 		Expect(enrolAs(token, newKey(), "copy", "Shop.12")).Error().To(refusal(messaging.CodeInvalid, "cannot name a cluster"))
 	})
 
-	It("that needs approval gives a cluster nothing until it is accepted", func() {
+	It("gives a cluster nothing until it is accepted, unless the token says otherwise", func() {
 		apply("welcome", settings("{names: [candidate]}", "1"))
-		token := newToken(fleetv1.JoinTokenSpec{MaxUses: 5, Approval: fleetv1.JoinManual})
+		token := newToken(fleetv1.JoinTokenSpec{MaxUses: 5})
 		a := idle("candidate", token, newKey())
 		Expect(enrolAs(token, a.key, "candidate", "candidate")).To(HaveField("Pending", true))
 		Eventually(current(clusterNamed("candidate"))).Should(haveCondition("Ready", "Unknown", fleetv1.ReasonAwaitingAcceptance))

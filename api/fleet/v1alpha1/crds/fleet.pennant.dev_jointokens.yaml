@@ -74,8 +74,9 @@ spec:
             description: JoinTokenSpec says who may enrol, and as what.
             properties:
               approval:
-                description: approval, if Manual, keeps each cluster out until `pennant
-                  accept`.
+                description: |-
+                  approval, if Manual, keeps each cluster out until `pennant accept`.
+                  The default is Manual for a shared token, and Automatic for one with clusterName.
                 enum:
                 - Automatic
                 - Manual
