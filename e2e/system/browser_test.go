@@ -34,7 +34,7 @@ func serveDashboard() (address string, stop func()) {
 		_ = cmd.Wait() // it was killed
 	}
 	DeferCleanup(stop)
-	Eventually(printed).Should(gbytes.Say(`^http://127\.0\.0\.1:\d+/\n`))
+	Eventually(printed).Should(gbytes.Say(`^http://127\.0\.0\.1:\d+/\w+/\n`))
 	return strings.TrimSuffix(string(printed.Contents()), "/\n"), stop
 }
 

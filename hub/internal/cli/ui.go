@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"crypto/rand"
 	"fmt"
 	"net"
 	"net/netip"
@@ -20,9 +21,9 @@ func (s *session) uiCommand() *cobra.Command {
 		Short: "Serve a live, read-only dashboard of the fleet on this machine",
 		Long: `Serve a live, read-only dashboard of the fleet on this machine.
 
-It listens on loopback only, and shows what your kubeconfig may read to whoever can
-connect there, with no login. It shows the Apps of every namespace if you may list
-them, and otherwise, or with --namespace, those of one.`,
+It listens on loopback only, and shows what your kubeconfig may read. The address that it
+prints holds a random token, without which nothing is shown. It shows the Apps of every
+namespace if you may list them, and otherwise, or with --namespace, those of one.`,
 		Example: `  pennant ui
   pennant ui --port 0 --namespace team-pos`,
 		Args: arguments(0, 0, "no arguments"),
@@ -43,7 +44,7 @@ func (s *session) ui(ctx context.Context, port uint16) error {
 	}
 	defer listener.Close()
 
-	dashboard := &ui.Dashboard{Namespace: s.target.Namespace, Explain: explain}
+	dashboard := &ui.Dashboard{Namespace: s.target.Namespace, Explain: explain, Token: rand.Text()}
 	dashboard.Hub, err = hub.Watched(ctx, dashboard.Namespace, &fleetv1.AppRevisionList{})
 	if apierrors.IsForbidden(err) && dashboard.Namespace == "" {
 		dashboard.Namespace = hub.Namespace
@@ -53,6 +54,6 @@ func (s *session) ui(ctx context.Context, port uint16) error {
 		return err
 	}
 	s.say("Serving the fleet of %s. Press Ctrl-C to stop.", hub.Name)
-	fmt.Fprintf(s.out, "http://%s/\n", listener.Addr())
+	fmt.Fprintf(s.out, "http://%s/%s/\n", listener.Addr(), dashboard.Token)
 	return dashboard.Serve(ctx, listener)
 }

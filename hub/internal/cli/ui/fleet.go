@@ -18,7 +18,7 @@ import (
 // Up to this many columns have room for words in their cells.
 const roomyColumns = 6
 
-// fleetPage is the map. Its filter is the page's query, so that any view can be bookmarked.
+// fleetPage is the map. Its filter is the page's query, so that a reload keeps it.
 type fleetPage struct {
 	*report.Map
 	Query url.Values

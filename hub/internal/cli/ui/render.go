@@ -37,7 +37,7 @@ var functions = template.FuncMap{
 
 // page serves one template, with what read makes of the request.
 func page[Page any](d *Dashboard, name string, read func(*http.Request) (Page, error)) http.HandlerFunc {
-	layout := template.Must(template.New("layout.html").Funcs(functions).
+	layout := template.Must(template.New("layout.html").Funcs(functions).Funcs(template.FuncMap{"root": d.root}).
 		ParseFS(files, "templates/layout.html", "templates/parts.html", "templates/"+name+".html"))
 	return func(w http.ResponseWriter, r *http.Request) {
 		f, status := frame[Page]{Hub: d.Hub.Name, Namespace: d.Namespace}, http.StatusOK

@@ -6,6 +6,7 @@ package ui
 
 import (
 	"context"
+	"crypto/subtle"
 	"embed"
 	"errors"
 	"fmt"
@@ -39,6 +40,9 @@ type Dashboard struct {
 	Namespace string
 	// Explain explains an App of hub.Namespace, a cluster, or the one on the other.
 	Explain func(ctx context.Context, hub *kube.Cluster, app, cluster string) (*report.Explanation, error)
+	// Token is the first segment of every path, and keeps out the machine's other users.
+	// A cookie would not do: a browser sends that to every port of the host.
+	Token string
 
 	// stale says why the pages may be out of date, or is nil.
 	stale atomic.Pointer[string]
@@ -47,13 +51,13 @@ type Dashboard struct {
 // Serve answers browsers until ctx ends.
 func (d *Dashboard) Serve(ctx context.Context, listener net.Listener) error {
 	routes := http.NewServeMux()
-	routes.Handle("GET /static/{file}", http.FileServerFS(files))
-	routes.Handle("GET /{$}", page(d, "fleet", d.fleet))
-	routes.Handle("GET /apps", page(d, "apps", d.apps))
-	routes.Handle("GET /apps/{namespace}/{name}", page(d, "app", d.app))
-	routes.Handle("GET /clusters/{name}", page(d, "cluster", d.cluster))
+	routes.Handle("GET "+d.root()+"/static/{file}", http.StripPrefix(d.root(), http.FileServerFS(files)))
+	routes.Handle("GET "+d.root()+"/{$}", page(d, "fleet", d.fleet))
+	routes.Handle("GET "+d.root()+"/apps", page(d, "apps", d.apps))
+	routes.Handle("GET "+d.root()+"/apps/{namespace}/{name}", page(d, "app", d.app))
+	routes.Handle("GET "+d.root()+"/clusters/{name}", page(d, "cluster", d.cluster))
 
-	server := &http.Server{Handler: guarded(routes), ReadHeaderTimeout: 10 * time.Second}
+	server := &http.Server{Handler: d.guard(routes), ReadHeaderTimeout: 10 * time.Second}
 	defer context.AfterFunc(ctx, func() { server.Close() })()
 	go d.checkFreshness(ctx)
 	if err := server.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
@@ -62,14 +66,23 @@ func (d *Dashboard) Serve(ctx context.Context, listener net.Listener) error {
 	return nil
 }
 
-// guarded keeps other sites out. One that points its own name at 127.0.0.1 could otherwise read the fleet.
-func guarded(next http.Handler) http.Handler {
+// root is the prefix of every path.
+func (d *Dashboard) root() string { return "/" + d.Token }
+
+// guard refuses a request that lacks the token, or that comes from a site which points its own name at 127.0.0.1.
+func (d *Dashboard) guard(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		host := strings.ToLower((&url.URL{Host: r.Host}).Hostname())
 		if !slices.Contains([]string{"127.0.0.1", "::1", "localhost"}, host) {
 			http.Error(w, "The dashboard answers only to 127.0.0.1 and localhost.", http.StatusForbidden)
 			return
 		}
+		token, _, _ := strings.Cut(strings.TrimPrefix(r.URL.Path, "/"), "/")
+		if subtle.ConstantTimeCompare([]byte(token), []byte(d.Token)) != 1 {
+			http.Error(w, "Open the whole address that 'pennant ui' printed. It holds a token, which is new at each run.", http.StatusForbidden)
+			return
+		}
+		w.Header().Set("Referrer-Policy", "no-referrer")
 		w.Header().Set("Content-Security-Policy", contentPolicy)
 		w.Header().Set("Cross-Origin-Resource-Policy", "same-origin")
 		w.Header().Set("X-Content-Type-Options", "nosniff")

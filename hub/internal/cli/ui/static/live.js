@@ -14,7 +14,9 @@ async function refresh() {
   const { signal } = (asking = new AbortController());
   const began = performance.now();
   try {
-    const html = await (await fetch(location.href, { signal })).text();
+    const response = await fetch(location.href, { signal });
+    if (response.status === 403) throw new Error("the token is that of an earlier run");
+    const html = await response.text();
     if (html !== shown) show(new DOMParser().parseFromString(html, "text/html"));
     shown = html;
     document.getElementById("lost").hidden = true;
@@ -51,7 +53,7 @@ function patch(node, wanted) {
 function applyFilter(event) {
   event.preventDefault();
   const query = new URLSearchParams([...new FormData(filter())].filter(([, value]) => value));
-  history.replaceState(null, "", query.size ? `/?${query}` : "/");
+  history.replaceState(null, "", location.pathname + (query.size ? `?${query}` : ""));
   refresh();
 }
 
