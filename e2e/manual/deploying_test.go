@@ -38,10 +38,10 @@ func deploying() {
 
 		use(ctx, "edge-1")
 		run(ctx, "helm -n web install web repository/web-1.4.2.tgz --set greeting=Mine --wait")
-		apps.enter(ctx, "helm -n web get values")
 		use(ctx, "hub")
-		Expect(apps.enter(ctx, "pennant apply web --repo")).To(ContainSubstring("web is Ready on 1 cluster"))
+		Expect(apps.enter(ctx, "helm --kube-context edge-1 -n web get values")).To(ContainSubstring("web is Ready on 1 cluster"))
 		Expect(run(ctx, "kubectl --context edge-1 -n web get configmap web -o yaml")).To(ContainSubstring("Mine"))
+		Expect(run(ctx, "pennant get app web -o yaml")).NotTo(ContainSubstring("Mine"))
 		run(ctx, "pennant delete web --yes --wait")
 	})
 
@@ -89,7 +89,7 @@ func deploying() {
 			"pennant apply web --chart ./web --set greeting=Hi")
 		cli.see(ctx, "pennant rollout status")
 		Expect(page("monitoring.md").enter(ctx, "kubectl events")).To(ContainSubstring("StageReached"))
-		Expect(page("dashboard.md").converse(ctx, "pennant ui", "8470", interrupt)).To(ContainSubstring("http://127.0.0.1:8470/"))
+		Expect(page("dashboard.md").converse(ctx, "pennant ui", `8470/\w+/`, interrupt)).To(ContainSubstring("http://127.0.0.1:8470/"))
 		run(ctx, "pennant rollout approve web", "pennant rollout status web -w", patchWeb(`{"rollout": null}`))
 	})
 

@@ -21,6 +21,7 @@ import (
 type appOptions struct {
 	chart, repository, version, manifests string
 	values                                input.Values
+	secretValues                          string
 	resetValues                           bool
 
 	all      bool
@@ -31,7 +32,7 @@ type appOptions struct {
 }
 
 var appFlags = []string{
-	"chart", "repo", "version", "manifests", "values", "set", "set-string", "reset-values",
+	"chart", "repo", "version", "manifests", "values", "set", "set-string", "secret-values", "reset-values",
 	"all", "selector", "cluster", "target-namespace", "release-name", "adopt",
 }
 
@@ -41,6 +42,7 @@ func (o *appOptions) addFlags(flags *pflag.FlagSet) {
 	flags.StringVar(&o.version, "version", "", "version or range of the chart in --repo, such as 1.4.2 or ~1.4")
 	flags.StringVar(&o.manifests, "manifests", "", "`path` of a YAML file, a folder of them or a kustomization to upload")
 	o.addValueFlags(flags)
+	flags.StringVar(&o.secretValues, "secret-values", "", "YAML `file` of chart values to store in a Secret, or - for standard input")
 	o.addPlacementFlags(flags)
 	flags.StringVar(&o.targetNamespace, "target-namespace", "", "namespace of the workload (default NAME)")
 	flags.StringVar(&o.releaseName, "release-name", "", "name of the Helm release (default NAME)")
@@ -68,7 +70,7 @@ func (o *appOptions) check(name string) error {
 		return fmt.Errorf("%q cannot name an App; use lower-case letters, digits and hyphens", name)
 	case (o.chart == "") == (o.manifests == ""):
 		return errors.New("give one of --chart and --manifests")
-	case o.manifests != "" && (o.values.Given() || o.resetValues || o.repository+o.version+o.releaseName != ""):
+	case o.manifests != "" && (o.values.Given() || o.resetValues || o.secretValues+o.repository+o.version+o.releaseName != ""):
 		return errors.New("values, --repo, --version and --release-name are for a chart, not for --manifests")
 	case strings.Contains(o.chart, "://"):
 		return errors.New("--chart takes no URL; write --repo URL --chart NAME --version VERSION")

@@ -66,7 +66,10 @@ With -f, apply the Apps, Clusters, ClusterGrants, Secrets and ConfigMaps in file
 With a NAME, make an App of a chart or of manifests. What is on this machine is
 uploaded to the hub. As with helm upgrade, values given here replace the App's,
 and with none given it keeps those that it has. The rest of an existing App, such
-as its overrides, stays as it is. It asks before it takes an App off a cluster.`,
+as its overrides, stays as it is. It asks before it takes an App off a cluster.
+
+Whoever may view an App can read its values. Give credentials in --secret-values, which
+stores them in a Secret. The App uses that until the next --secret-values or --reset-values.`,
 		Example: `  pennant apply -f web.yaml --wait
 
   # A chart folder or archive, on every production cluster
@@ -99,6 +102,8 @@ func (o *applyOptions) check(cmd *cobra.Command, args []string) error {
 	switch {
 	case len(o.files) == 0 && len(args) == 0:
 		return errors.New("give -f FILE, or a name for the App and --chart or --manifests")
+	case cmd.Flags().Changed("secret-values") && o.app.secretValues == "":
+		return errors.New("--secret-values takes a file, or - for standard input")
 	case len(o.files) == 0:
 		return o.app.check(args[0])
 	case len(args) > 0:
@@ -182,6 +187,7 @@ func (s *session) applyInOrder(ctx context.Context, hub *kube.Cluster, objects [
 				return nil, object.Refused(err)
 			}
 			s.announce(object.GetKind(), object.GetName(), applied.outcome)
+			s.warnOfCredentials(object.Unstructured)
 			if isApp {
 				apps = append(apps, applied)
 			} else if confirmClusters && object.GetKind() == clusterKind.name {

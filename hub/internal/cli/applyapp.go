@@ -10,6 +10,7 @@ import (
 	"maps"
 	"os"
 
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/client-go/util/retry"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -42,6 +43,9 @@ type edit struct {
 
 	// replacesValues is false if the App keeps the values that it has.
 	replacesValues bool
+	// If replacesSecret is true, secret takes the place of the one from an earlier --secret-values. It may be nil.
+	replacesSecret bool
+	secret         *valuesSecret
 }
 
 // applyApp sets o.yes if the user agrees to take the App off clusters.
@@ -67,6 +71,11 @@ func (e *edit) rehearse(ctx context.Context, hub *kube.Cluster, key client.Objec
 	if err := checkClusterNames(ctx, hub, e.clusters); err != nil {
 		return rehearsal{}, err
 	}
+	if e.secret != nil {
+		if err := e.secret.chooseName(ctx, hub, key); err != nil {
+			return rehearsal{}, err
+		}
+	}
 	edited, err := e.save(ctx, hub, key, client.NewDryRunClient(hub.Client))
 	return edited.rehearsal, err
 }
@@ -82,11 +91,23 @@ func (s *session) applyEdit(ctx context.Context, hub *kube.Cluster, key client.O
 		}
 		s.say("Uploaded %s (%d KiB).", e.label, (len(e.upload)+1023)/1024)
 	}
+	if e.secret.needsCreating() {
+		if err := e.secret.create(ctx, hub); err != nil {
+			return change{}, err
+		}
+		s.say("Stored the secret values in Secret %s.", e.secret.name)
+	}
+	// If this fails the new Secret stays, since the write may have succeeded with only its reply lost.
 	applied, err := e.save(ctx, hub, key, hub.Client)
 	if err != nil {
 		return change{}, err
 	}
 	s.announce(appKind.name, key.Name, applied.outcome)
+	s.warnOfCredentials(applied.rehearsal.after)
+	_, _, current := findValuesSecret(applied.rehearsal.after)
+	if _, _, earlier := findValuesSecret(applied.rehearsal.before); earlier != "" && earlier != current {
+		s.deleteValuesSecret(ctx, hub, earlier)
+	}
 	return applied, nil
 }
 
@@ -125,10 +146,20 @@ func (s *session) editFor(o *appOptions) (e *edit, err error) {
 }
 
 func (e *edit) setValues(o *appOptions, stdin io.Reader) error {
-	e.replacesValues = o.resetValues || o.values.Given()
+	e.replacesSecret = o.resetValues || o.secretValues != ""
+	e.replacesValues = e.replacesSecret || o.values.Given()
 	values, err := o.values.Over(document.Map{}, stdin)
-	if err != nil || len(values) == 0 {
+	if err != nil {
 		return err
+	}
+	if o.secretValues != "" {
+		e.secret = &valuesSecret{}
+		if e.secret.content, err = input.SecretValues(o.secretValues, stdin); err != nil {
+			return fmt.Errorf("--secret-values: %w", err)
+		}
+	}
+	if len(values) == 0 {
+		return nil
 	}
 	if encoded, _ := json.Marshal(values); len(encoded) > render.MaxValues { // they came from YAML, so they encode
 		return fmt.Errorf("the values come to %d bytes, and the limit is %d MiB; move bulk data into the chart", len(encoded), render.MaxValues>>20)
@@ -159,7 +190,7 @@ func (e *edit) save(ctx context.Context, hub *kube.Cluster, key client.ObjectKey
 		if live != nil {
 			app = live.DeepCopy()
 		}
-		if err := e.applyTo(app.Object); err != nil {
+		if err := e.applyTo(app); err != nil {
 			return err
 		}
 		if live == nil {
@@ -180,8 +211,8 @@ func (e *edit) save(ctx context.Context, hub *kube.Cluster, key client.ObjectKey
 	return applied, err
 }
 
-func (e *edit) applyTo(app document.Map) error {
-	spec := child(app, "spec")
+func (e *edit) applyTo(app *unstructured.Unstructured) error {
+	spec := child(app.Object, "spec")
 	if len(spec) > 0 && spec[e.component] == nil {
 		return fmt.Errorf("this App exists and has no %s, which cannot change; pick another name, or delete it first", e.component)
 	}
@@ -214,6 +245,9 @@ func (e *edit) applyTo(app document.Map) error {
 		delete(component, field)
 	}
 	maps.Copy(component, e.fields)
+	if e.replacesSecret {
+		return setValuesSecret(app, e.secret)
+	}
 	return nil
 }
 

@@ -80,7 +80,14 @@ func (s *session) diff(ctx context.Context, args []string, o *applyOptions) erro
 	if len(args) == 0 {
 		rehearsals, err = s.rehearseFiles(ctx, hub, o.files)
 	} else {
-		rehearsals, err = s.rehearseApp(ctx, hub, client.ObjectKey{Namespace: hub.Namespace, Name: args[0]}, &o.app)
+		var e *edit
+		if e, err = s.editFor(&o.app); err != nil {
+			return err
+		}
+		rehearsals, err = rehearseApp(ctx, hub, client.ObjectKey{Namespace: hub.Namespace, Name: args[0]}, e)
+		if err == nil && e.secret.needsCreating() {
+			defer s.deleteValuesSecret(ctx, hub, e.secret.name)
+		}
 	}
 	if err != nil {
 		return err
@@ -108,6 +115,7 @@ func (s *session) diff(ctx context.Context, args []string, o *applyOptions) erro
 func (s *session) diffObject(ctx context.Context, hub *kube.Cluster, r rehearsal, timeout time.Duration) (result previewed, err error) {
 	result = previewed{Kind: r.after.GetKind(), Namespace: r.after.GetNamespace(), Name: r.after.GetName(), Outcome: outcomeOf(r.before, r.after)}
 	s.announce(result.Kind, result.Name, r.prospect())
+	s.warnOfCredentials(r.after)
 	if result.Kind != appKind.name {
 		if result.Outcome != unchanged {
 			s.say("warning: Apps are previewed with %s %s as the hub has it now.", result.Kind, result.Name)

@@ -72,11 +72,7 @@ func rehearseObject(ctx context.Context, hub *kube.Cluster, object *unstructured
 	return r, serverSideApply(ctx, hub, r.after, client.DryRunAll)
 }
 
-func (s *session) rehearseApp(ctx context.Context, hub *kube.Cluster, key client.ObjectKey, o *appOptions) ([]rehearsal, error) {
-	e, err := s.editFor(o)
-	if err != nil {
-		return nil, err
-	}
+func rehearseApp(ctx context.Context, hub *kube.Cluster, key client.ObjectKey, e *edit) ([]rehearsal, error) {
 	edited, err := e.rehearse(ctx, hub, key)
 	if err != nil {
 		return nil, err
@@ -87,5 +83,8 @@ func (s *session) rehearseApp(ctx context.Context, hub *kube.Cluster, key client
 			return nil, err
 		}
 	}
-	return []rehearsal{edited}, nil
+	if e.secret.needsCreating() {
+		err = e.secret.create(ctx, hub)
+	}
+	return []rehearsal{edited}, err
 }

@@ -1,6 +1,7 @@
 package input
 
 import (
+	"bytes"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -37,12 +38,9 @@ func (v *Values) Over(base document.Map, stdin io.Reader) (document.Map, error) 
 		if err != nil {
 			return nil, fmt.Errorf("--values: %w", err)
 		}
-		layer, err := document.Values(data)
-		if err == nil {
-			err = document.RefuseEncrypted(layer)
-		}
+		layer, err := parseValues(name, data)
 		if err != nil {
-			return nil, fmt.Errorf("%s: %w", name, err)
+			return nil, err
 		}
 		base = document.Merge(base, layer)
 	}
@@ -54,6 +52,34 @@ func (v *Values) Over(base document.Map, stdin io.Reader) (document.Map, error) 
 		}
 	}
 	return base, nil
+}
+
+func parseValues(name string, data []byte) (document.Map, error) {
+	values, err := document.Values(data)
+	if err == nil {
+		err = document.RefuseEncrypted(values)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", name, err)
+	}
+	return values, nil
+}
+
+// SecretValues reads a file of values, and returns text that is the same however the file was laid out.
+// It refuses an empty file, which is what a pipe gives when 'helm get values' fails.
+func SecretValues(path string, stdin io.Reader) (string, error) {
+	name, data, err := read(path, stdin)
+	if err != nil {
+		return "", err
+	}
+	if len(bytes.TrimSpace(data)) == 0 {
+		return "", fmt.Errorf("%s is empty; check the command that wrote it, or write {} for no values", name)
+	}
+	values, err := parseValues(name, data)
+	if err != nil {
+		return "", err
+	}
+	return encodeValues(values)
 }
 
 // Integers returns the paths of the integers that --set has given. Helm passes those to templates as int64,
@@ -74,6 +100,10 @@ func Durable(values document.Map) (any, error) {
 	if !fragile(values) {
 		return values, nil
 	}
+	return encodeValues(values)
+}
+
+func encodeValues(values document.Map) (string, error) {
 	var text strings.Builder
 	encoder := json.NewEncoder(&text)
 	encoder.SetEscapeHTML(false)
