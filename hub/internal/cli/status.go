@@ -3,6 +3,7 @@ package cli
 import (
 	"context"
 	"fmt"
+	"io"
 	"reflect"
 	"strings"
 	"time"
@@ -57,18 +58,17 @@ func (s *session) status(ctx context.Context, o *viewOptions) error {
 		}
 	}
 	reader := &statusReader{viewOptions: o, hub: hub}
-	var shown *report.Status
+	printer := &statusPrinter{out: s.out, format: o.output}
 	for {
 		began := time.Now()
 		status, err := reader.read(ctx)
-		if err != nil && (shown == nil || !transient(err)) {
+		if err != nil && (printer.shown == nil || !transient(err)) {
 			return err
 		}
-		if err == nil && (shown == nil || !o.alike(status, shown)) {
-			if err := s.printStatus(status, o, shown != nil); err != nil {
+		if err == nil {
+			if err := printer.printIfChanged(status); err != nil {
 				return err
 			}
-			shown = status
 		}
 		if !o.watch {
 			break
@@ -80,7 +80,7 @@ func (s *session) status(ctx context.Context, o *viewOptions) error {
 		}
 	}
 	if !o.output.isData() {
-		s.hintAfter(shown, hub, o)
+		s.hintAfter(printer.shown, hub, o)
 	}
 	return nil
 }
@@ -123,27 +123,42 @@ func (r *statusReader) read(ctx context.Context) (*report.Status, error) {
 	return status, nil
 }
 
-// alike says whether two statuses print the same. Tables leave out most of a large fleet, and so most of its changes.
-func (o *viewOptions) alike(a, b *report.Status) bool {
-	if same := reflect.DeepEqual(a, b); same || o.output.isData() {
-		return same
-	}
-	var first, second strings.Builder
-	now, wide := time.Now(), o.output == formatWide
-	a.Write(&first, now, wide)
-	b.Write(&second, now, wide)
-	return first.String() == second.String()
+// statusPrinter prints each status that would look different from the one before.
+type statusPrinter struct {
+	out    io.Writer
+	format format
+	shown  *report.Status
+	// table is how shown was printed, at the time shownAt.
+	table   string
+	shownAt time.Time
 }
 
-func (s *session) printStatus(status *report.Status, o *viewOptions, again bool) error {
-	if o.output.isData() {
-		return o.output.write(s.out, status, again)
+func (p *statusPrinter) printIfChanged(status *report.Status) error {
+	again := p.shown != nil
+	switch {
+	case reflect.DeepEqual(status, p.shown):
+		return nil
+	case p.format.isData():
+		p.shown = status
+		return p.format.write(p.out, status, again)
+	case again && p.render(status, p.shownAt) == p.table:
+		// A table leaves out most of a large fleet, and so most of its changes.
+		p.shown = status
+		return nil
 	}
+	p.shown, p.shownAt = status, time.Now()
+	p.table = p.render(status, p.shownAt)
 	if again {
-		fmt.Fprintf(s.out, "\n--- %s\n", time.Now().Format(time.TimeOnly))
+		fmt.Fprintf(p.out, "\n--- %s\n", p.shownAt.Format(time.TimeOnly))
 	}
-	status.Write(s.out, time.Now(), o.output == formatWide)
-	return nil
+	_, err := io.WriteString(p.out, p.table)
+	return err
+}
+
+func (p *statusPrinter) render(status *report.Status, now time.Time) string {
+	var table strings.Builder
+	status.Write(&table, now, p.format == formatWide)
+	return table.String()
 }
 
 func (s *session) hintAfter(status *report.Status, hub *kube.Cluster, o *viewOptions) {
