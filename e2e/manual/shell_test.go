@@ -102,11 +102,16 @@ func (p page) follow(ctx context.Context, start string) string {
 	return run(ctx, lines...)
 }
 
-// see types a command that only looks, until it prints what the page shows and fails only if that is an error.
+// see types a command that only looks, until it prints what the page shows. The command must succeed, unless
+// the page shows an error, or it is a diff, whose exit code for the differences that the page shows is 1.
 func (p page) see(ctx context.Context, start string, except ...string) {
 	GinkgoHelper()
 	c := p.take(start)
-	await(ctx, c.text+" || [ $? = 1 ]", c.printAsShown(except...))
+	line, isError := c.text, func(shown string) bool { return strings.HasPrefix(shown, "error:") }
+	if slices.ContainsFunc(c.shown, isError) || strings.HasPrefix(line, "pennant diff ") {
+		line += " || [ $? = 1 ]"
+	}
+	await(ctx, line, c.printAsShown(except...))
 }
 
 // converse types a command of the page at a terminal, presses some keys once it has printed a cue, and returns the screen when it has ended.
