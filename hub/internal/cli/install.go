@@ -39,7 +39,7 @@ Run it again to upgrade the hub or to change a value. Earlier values are kept.`,
 		RunE: func(cmd *cobra.Command, _ []string) error { return s.install(cmd.Context(), &o) },
 	}
 	cmd.Flags().StringSliceVar(&o.addresses, "address", nil, "`URL` that agents dial, such as wss://hub.example.com (repeatable)")
-	o.addFlags(cmd.Flags(), "the hub is running")
+	o.addFlags(cmd.Flags(), "the hub is running, or with replicas=0 has stopped")
 	return cmd
 }
 
@@ -51,6 +51,9 @@ func (s *session) install(ctx context.Context, o *installOptions) error {
 	hub, err := s.prepareHub(ctx, cluster, o)
 	if err != nil {
 		return err
+	}
+	if fmt.Sprint(hub.values["replicas"]) == "0" {
+		return s.stopHub(ctx, hub, o.waiting)
 	}
 	if err := s.startHub(ctx, hub, o.waiting); err != nil {
 		return err
@@ -97,6 +100,18 @@ func (s *session) startHub(ctx context.Context, hub *setup, o waiting) error {
 		}
 	}
 	return s.describeRoute(ctx, hub)
+}
+
+// stopHub applies a release with no replicas. A backup that is taken once it has returned misses no write of the hub's.
+func (s *session) stopHub(ctx context.Context, hub *setup, o waiting) error {
+	if err := s.applySetup(ctx, hub); err != nil || !o.wait {
+		return err
+	}
+	err := s.await(ctx, o.timeout, func(ctx context.Context) (string, error) { return hub.cluster.Stopping(ctx, hub.namespace, hub.chart) })
+	if err == nil {
+		s.say("The hub has stopped, and workloads keep running. To start it, run: %s", s.suggest("install --set replicas=1"))
+	}
+	return err
 }
 
 // describeRoute names the one thing that the chart cannot arrange: that the addresses lead to the Service.

@@ -183,7 +183,7 @@ var _ = Describe("uninstall", func() {
 
 		Expect(pennant("uninstall", "hub").fails()).To(ContainSubstring("add --yes"))
 		r := pennant("uninstall", "hub", "--yes")
-		Eventually(r.stderr).Should(gbytes.Say("waiting for pod hub-1 to stop"))
+		Eventually(r.stderr).Should(gbytes.Say("pod hub-1 has not stopped"))
 		Expect(absent(ctx, charts.Hub)).To(BeTrue())
 		Expect(getApp(ctx, "bus").Finalizers).To(HaveLen(1))
 

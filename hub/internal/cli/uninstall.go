@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
-	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
@@ -124,12 +123,7 @@ func (s *session) removeProgram(ctx context.Context, cluster *kube.Cluster, char
 	}
 	s.say("Uninstalled %s from %s. Its workloads keep running.", chart, cluster.Name)
 	return true, s.await(ctx, o.timeout, func(ctx context.Context) (string, error) {
-		var pods corev1.PodList
-		err := cluster.List(ctx, &pods, client.InNamespace(namespace), client.MatchingLabels{"app.kubernetes.io/name": chart})
-		if err != nil || len(pods.Items) == 0 {
-			return "", err
-		}
-		return "waiting for pod " + pods.Items[0].Name + " to stop", nil
+		return cluster.Stopping(ctx, namespace, chart)
 	})
 }
 

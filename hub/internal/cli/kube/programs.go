@@ -137,6 +137,20 @@ func (c *Cluster) Starting(ctx context.Context, namespace, name string) (string,
 	return "its pod is starting", nil
 }
 
+// Stopping names a pod of a program that has not stopped yet, or returns "". A pod that is terminating may still be at work.
+func (c *Cluster) Stopping(ctx context.Context, namespace, name string) (string, error) {
+	var pods corev1.PodList
+	if err := c.List(ctx, &pods, client.InNamespace(namespace), client.MatchingLabels{"app.kubernetes.io/name": name}); err != nil {
+		return "", err
+	}
+	for _, pod := range pods.Items {
+		if pod.Status.Phase != corev1.PodSucceeded && pod.Status.Phase != corev1.PodFailed {
+			return "pod " + pod.Name + " has not stopped yet", nil
+		}
+	}
+	return "", nil
+}
+
 func podTrouble(pod *corev1.Pod) string {
 	for _, condition := range pod.Status.Conditions {
 		if condition.Type == corev1.PodScheduled && condition.Status == corev1.ConditionFalse {
