@@ -206,7 +206,7 @@ func (s *soak) resumeAhead(ctx context.Context) error {
 			}
 			for app := range ahead.Difference(resumed) {
 				s.note("resuming %s, which is Ahead on %s", app, member)
-				if _, err := s.Fleet.Pennant(ctx, "rollout", "resume", app); err != nil {
+				if _, err := s.Fleet.Pennant(ctx, "rollout", "resume", app, "--yes"); err != nil {
 					return err
 				}
 				resumed.Insert(app)

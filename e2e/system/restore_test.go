@@ -123,7 +123,7 @@ var _ = Describe("A hub that is restored from an old backup", Ordered, func() {
 		setSecret(ctx, "login", "new")
 		Eventually(ctx, u.Page).WithArguments("shop", "rotated").Should(Equal("two"))
 		for _, app := range []string{"deleted", "fixed"} {
-			u.Run(ctx, "rollout", "resume", app)
+			u.Run(ctx, "rollout", "resume", app, "--yes")
 			Eventually(ctx, u.Page).WithArguments("shop", app).Should(Equal("one"))
 		}
 	})

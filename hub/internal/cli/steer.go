@@ -27,11 +27,8 @@ type steering struct {
 func (s *session) steer(ctx context.Context, hub *kube.Cluster, name string, request func(*fleetv1.App) (steering, error)) error {
 	var asked steering
 	app, err := amendApp(ctx, hub, name, func(app *fleetv1.App) (err error) {
-		switch {
-		case app.DeletionTimestamp != nil:
-			return fmt.Errorf("%s is being deleted", name)
-		case app.Status.Rollout == nil:
-			return fmt.Errorf("%s has not been rolled out yet; see: %s", name, s.suggestFor(hub, "explain", app))
+		if err := s.requireRollout(hub, app); err != nil {
+			return err
 		}
 		asked, err = request(app)
 		return err
@@ -54,6 +51,16 @@ func (s *session) steer(ctx context.Context, hub *kube.Cluster, name string, req
 		return err
 	}
 	s.say("%s", report.RolloutLine(app))
+	return nil
+}
+
+func (s *session) requireRollout(hub *kube.Cluster, app *fleetv1.App) error {
+	switch {
+	case app.DeletionTimestamp != nil:
+		return fmt.Errorf("%s is being deleted", app.Name)
+	case app.Status.Rollout == nil:
+		return fmt.Errorf("%s has not been rolled out yet; see: %s", app.Name, s.suggestFor(hub, "explain", app))
+	}
 	return nil
 }
 
@@ -114,29 +121,6 @@ func (s *session) pauseCommand() *cobra.Command {
 		return s.steer(ctx, hub, name, func(app *fleetv1.App) (steering, error) {
 			metav1.SetMetaDataAnnotation(&app.ObjectMeta, fleetv1.AnnotationPaused, "true")
 			return steering{"paused", func(now *fleetv1.RolloutStatus) bool { return now.Phase == fleetv1.PhasePaused || !now.Phase.Active() }}, nil
-		})
-	})
-}
-
-func (s *session) resumeCommand() *cobra.Command {
-	return s.onApp(&cobra.Command{
-		Use:   "resume APP",
-		Short: "End a pause, or go on with a rollout that has stopped",
-		Long: `If the App is paused, end the pause, and do no more.
-
-Otherwise overrule what stops the rollout: try a rejected revision again, let go of
-silent clusters that block a stage, skip an empty stage, overwrite clusters that are
-ahead of the hub, and run a hook again on clusters where it has failed.`,
-		Example: `  pennant rollout resume web`,
-	}, func(ctx context.Context, hub *kube.Cluster, name string) error {
-		return s.steer(ctx, hub, name, func(app *fleetv1.App) (steering, error) {
-			if metav1.HasAnnotation(app.ObjectMeta, fleetv1.AnnotationPaused) {
-				delete(app.Annotations, fleetv1.AnnotationPaused)
-				return steering{"no longer paused", func(now *fleetv1.RolloutStatus) bool { return now.Phase != fleetv1.PhasePaused }}, nil
-			}
-			request := fleetv1.ResumeRequest()
-			metav1.SetMetaDataAnnotation(&app.ObjectMeta, fleetv1.AnnotationResume, request)
-			return steering{"resumed", func(now *fleetv1.RolloutStatus) bool { return now.Resumed == request }}, nil
 		})
 	})
 }

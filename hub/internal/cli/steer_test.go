@@ -150,6 +150,7 @@ rest     2          0       0          0         2        0        0        0   
 		Expect(request).NotTo(BeEmpty())
 		changeStatus(ctx, func(status *fleetv1.AppStatus) { status.Rollout.Resumed = request })
 		r.succeeds()
+		Expect(r.log()).To(ContainSubstring("This will pass stage canary"))
 	})
 
 	DescribeTable("undoes", func(ctx context.Context, stable int64, flags []string, to int64) {

@@ -1,0 +1,73 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	fleetv1 "pennant.dev/pennant/api/fleet/v1alpha1"
+	"pennant.dev/pennant/hub/internal/cli/kube"
+	"pennant.dev/pennant/hub/internal/cli/report"
+)
+
+func (s *session) resumeCommand() *cobra.Command {
+	var yes bool
+	cmd := s.onApp(&cobra.Command{
+		Use:   "resume APP",
+		Short: "End a pause, or go on with a rollout that has stopped",
+		Long: `If the App is paused, end the pause, and do no more.
+
+Otherwise overrule what stops the rollout, after saying what that is. It asks before it tries a
+rejected revision again, goes on without silent clusters, or overwrites clusters that are ahead
+of the hub. It passes a stage that has no ready cluster, or runs a failed hook again, without asking.`,
+		Example: `  pennant rollout resume web`,
+	}, func(ctx context.Context, hub *kube.Cluster, name string) error { return s.resume(ctx, hub, name, yes) })
+	cmd.Flags().BoolVarP(&yes, "yes", "y", false, "do not ask first")
+	return cmd
+}
+
+func (s *session) resume(ctx context.Context, hub *kube.Cluster, name string, yes bool) error {
+	app, err := getApp(ctx, hub, name)
+	if err != nil {
+		return err
+	}
+	if err := s.requireRollout(hub, app); err != nil {
+		return err
+	}
+	if metav1.HasAnnotation(app.ObjectMeta, fleetv1.AnnotationPaused) {
+		return s.steer(ctx, hub, name, func(app *fleetv1.App) (steering, error) {
+			delete(app.Annotations, fleetv1.AnnotationPaused)
+			return steering{"no longer paused", func(now *fleetv1.RolloutStatus) bool { return now.Phase != fleetv1.PhasePaused }}, nil
+		})
+	}
+
+	clusters := &clusterView{hub: hub}
+	if err := clusters.list(ctx); err != nil {
+		return err
+	}
+	effects := report.NewResumeEffects(app, clusters.items)
+	switch all := effects.All(); {
+	case len(effects.Risky) > 0 && !yes:
+		if err := s.confirm(ctx, all); err != nil {
+			return err
+		}
+	case len(all) > 0:
+		s.say("This will %s.", strings.Join(all, "; "))
+	case !yes:
+		// Statuses lag behind the hub, so a request could still overrule something that the user has not been shown.
+		s.announce(appKind.name, name, "unchanged: it is not paused, and there is nothing to overrule")
+		return nil
+	}
+	return s.steer(ctx, hub, name, func(app *fleetv1.App) (steering, error) {
+		if !yes && !slices.Equal(report.NewResumeEffects(app, clusters.items).Risky, effects.Risky) {
+			return steering{}, fmt.Errorf("the rollout of %s has changed meanwhile, and was not resumed; run this again", name)
+		}
+		request := fleetv1.ResumeRequest()
+		metav1.SetMetaDataAnnotation(&app.ObjectMeta, fleetv1.AnnotationResume, request)
+		return steering{"resumed", func(now *fleetv1.RolloutStatus) bool { return now.Resumed == request }}, nil
+	})
+}
