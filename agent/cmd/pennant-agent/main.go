@@ -30,7 +30,6 @@ import (
 	"pennant.dev/pennant/agent/internal/nats"
 	"pennant.dev/pennant/agent/internal/operator"
 	"pennant.dev/pennant/agent/internal/preview"
-	"pennant.dev/pennant/agent/internal/trim"
 	"pennant.dev/pennant/messaging"
 )
 
@@ -107,7 +106,6 @@ func run(ctx context.Context, options daemon.Options, healthAddress string) erro
 	}
 
 	log.FromContext(ctx).Info("Starting", "version", messaging.Version, "holder", options.Holder)
-	go trim.Run(ctx)
 	agent.Run(ctx)
 	return nil
 }

@@ -1,5 +1,0 @@
-//go:build !linux
-
-package trim
-
-func releaseExecutable() error { return nil }
