@@ -59,8 +59,8 @@ corpus: build control-plane ## Compare each chart in DIR as Helm and as Pennant 
 	$(if $(DIR),,$(error Set DIR to a folder of charts, as in: make corpus DIR=../charts))
 	CORPUS_DIR='$(abspath $(DIR))' $(GOTEST) -timeout=2h -tags corpus ./e2e/corpus -v $(FOCUS)
 
-bench: build control-plane ## Measure speed and cost, into a table and bin/bench.json (ONLY=regexp picks rows)
-	$(GOTEST) -timeout=1h -tags bench ./e2e/bench -v -ginkgo.v $(if $(ONLY),-ginkgo.label-filter='/$(ONLY)/')
+bench: build control-plane ## Measure speed and cost, into a table and bin/bench.json (ONLY=regexp picks rows, DIR holds kube-prometheus-stack)
+	CORPUS_DIR='$(abspath $(DIR))' $(GOTEST) -timeout=1h -tags bench ./e2e/bench -v -ginkgo.v $(if $(ONLY),-ginkgo.label-filter='/$(ONLY)/')
 
 chaos: build control-plane ## Soak fleets in kills, cuts, outages and restores (SEEDS="1 2 3 4 5", FAULTS=100 for each, JOBS=5 at once)
 	rm -rf $(BIN)/chaos

@@ -24,9 +24,10 @@ var _ = Describe("One cluster with a real agent", Ordered, ContinueOnFailure, fu
 	var s *oneSite
 	BeforeAll(func(ctx context.Context) { s = startOneSite(ctx) })
 
-	It("holds little memory with nothing to run", Label("agentMemory"), func(ctx context.Context) {
+	It("holds little memory with nothing to run", Label("agentMemory", "agentAnonymous"), func(ctx context.Context) {
 		idle := s.memoryAtRest(ctx)
 		record("agentMemory", mebibytes(idle.Resident))
+		record("agentAnonymous", mebibytes(idle.Anonymous))
 		note("agentMemory: %s", describeMemory(idle))
 	})
 
@@ -84,7 +85,7 @@ var _ = Describe("One cluster with a real agent", Ordered, ContinueOnFailure, fu
 		compare("releases100", took, time.Since(began))
 	})
 
-	It("holds little memory with 100 releases, and no more in a crowded cluster", Label("agentMemory100"), func(ctx context.Context) {
+	It("holds little memory with 100 releases, in any size of cluster", Label("agentMemory100", "agentAnonymous100"), func(ctx context.Context) {
 		if !installed {
 			install(ctx)
 		}
@@ -95,7 +96,8 @@ var _ = Describe("One cluster with a real agent", Ordered, ContinueOnFailure, fu
 		By("restarting the agent, so that its watches begin by listing that cluster")
 		Expect(s.Kill(ctx, edgeName)).To(Succeed())
 		Expect(s.Start(ctx, edgeName)).To(Succeed())
-		apps, app := watchOf[*fleetv1.App](ctx, s.hub, &fleetv1.AppList{}), &fleetv1.App{ObjectMeta: metav1.ObjectMeta{Namespace: metav1.NamespaceDefault, Name: "app-0"}}
+		apps := watchOf[*fleetv1.App](ctx, s.hub, &fleetv1.AppList{})
+		app := &fleetv1.App{ObjectMeta: metav1.ObjectMeta{Namespace: metav1.NamespaceDefault, Name: "app-0"}}
 		Expect(s.hub.Patch(ctx, app, mergePatch(`{"spec":{"chart":{"values":{"text":"restarted"}}}}`))).To(Succeed())
 		apps.until(func(seen *fleetv1.App) bool {
 			return seen.UID == app.UID && seen.Generation == app.Generation && isReady(seen)
@@ -107,6 +109,7 @@ var _ = Describe("One cluster with a real agent", Ordered, ContinueOnFailure, fu
 		Expect(s.Crashes(ctx, fleet.Hub)).To(BeZero())
 		Expect(s.Crashes(ctx, edgeName)).To(BeZero())
 		record("agentMemory100", mebibytes(max(alone.Resident, crowded.Resident, restarted.Resident)))
+		record("agentAnonymous100", mebibytes(max(alone.Anonymous, crowded.Anonymous, restarted.Anonymous)))
 		note("agentMemory100, alone: %s", describeMemory(alone))
 		note("agentMemory100, beside 10,000 Secrets and 10,000 pods: %s", describeMemory(crowded))
 		note("agentMemory100, restarted beside them: %s", describeMemory(restarted))

@@ -97,17 +97,19 @@ func (s *oneSite) memoryAtRest(ctx context.Context) (highest process.Usage) {
 	time.Sleep(settling)
 	Consistently(ctx, func() error {
 		usage, err := s.Usage(edgeName)
+		anonymous := max(highest.Anonymous, usage.Anonymous)
 		if usage.Resident > highest.Resident {
 			highest = usage
 		}
+		highest.Anonymous = anonymous
 		return err
 	}, 10*time.Second, 250*time.Millisecond).Should(Succeed())
 	return highest
 }
 
 func describeMemory(usage process.Usage) string {
-	return fmt.Sprintf("%.1f MiB with %d workers, of which %.1f are pages of the executable; the agent's own peak is %.1f",
-		mebibytes(usage.Resident), usage.Children, mebibytes(usage.Mapped), mebibytes(usage.Peak))
+	return fmt.Sprintf("%d workers, %.1f MiB anonymous, %.1f MiB resident; the agent's own resident peak is %.1f MiB",
+		usage.Children, mebibytes(usage.Anonymous), mebibytes(usage.Resident), mebibytes(usage.Peak))
 }
 
 // crowd adds Secrets, and as many pods, that have nothing to do with any App. The pods are never scheduled.

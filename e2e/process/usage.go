@@ -19,8 +19,8 @@ const tick = 10 * time.Millisecond
 type Usage struct {
 	// Resident is the memory that they hold now, in bytes. A page that n processes share counts as 1/n for each.
 	Resident int64
-	// Mapped is the part of Resident that is pages of files, which the kernel can take back.
-	Mapped int64
+	// Anonymous is the part of Resident that is heap and stacks. The rest is pages of files, which the kernel can evict.
+	Anonymous int64
 	// Peak is the most memory that the process itself has held.
 	Peak int64
 	// CPU counts both user and system time, and includes that of children which have exited.
@@ -51,7 +51,7 @@ func (d *Daemon) Usage() (Usage, error) {
 			return Usage{}, err
 		}
 		total.Resident += usage.Resident
-		total.Mapped += usage.Mapped
+		total.Anonymous += usage.Anonymous
 		total.CPU += usage.CPU
 		total.Children++
 	}
@@ -85,7 +85,7 @@ func usageOf(pid string) (Usage, error) {
 	mappings, mappingsErr := readSizes(pid, "smaps_rollup")
 	status, statusErr := readSizes(pid, "status")
 	cpu, cpuErr := readCPU(pid)
-	usage := Usage{Resident: mappings["Pss:"], Mapped: mappings["Pss_File:"], Peak: status["VmHWM:"], CPU: cpu}
+	usage := Usage{Resident: mappings["Pss:"], Anonymous: mappings["Pss_Anon:"], Peak: status["VmHWM:"], CPU: cpu}
 	return usage, errors.Join(mappingsErr, statusErr, cpuErr)
 }
 

@@ -31,7 +31,8 @@ var _ = Describe("The usage of a program", func() {
 		DeferCleanup(program.Kill)
 
 		Eventually(program.Usage).Should(And(
-			HaveField("Children", 1), HaveField("Resident", BeNumerically(">", size)), HaveField("CPU", BeNumerically(">", busy))))
+			HaveField("Children", 1), HaveField("CPU", BeNumerically(">", busy)),
+			HaveField("Resident", BeNumerically(">", size)), HaveField("Anonymous", BeNumerically(">", size))))
 		Expect(os.WriteFile(stop, nil, 0o600)).To(Succeed())
 		Eventually(program.Usage).Should(And(
 			HaveField("Children", 0), HaveField("Resident", BeNumerically("<", size)), HaveField("CPU", BeNumerically(">", busy))))
