@@ -13,14 +13,14 @@ import (
 
 // Content is an App as rendered for one cluster. It may hold secrets.
 //
-// Its digest is that of its encoding, and stays the same from one release to the
-// next: a new field must be left out of the encoding when unset.
+// Its digest is taken over its encoding, and must stay the same from one release to the next.
+// A new field must therefore be left out of the encoding when it is unset.
 type Content struct {
 	TargetNamespace string                `json:"targetNamespace"`
 	DependsOn       []agentv1.Dependency  `json:"dependsOn,omitempty"`
 	Health          *agentv1.HealthPolicy `json:"health,omitempty"`
 	Secrets         []Secret              `json:"secrets,omitempty"`
-	// Grant is part of the content so that an agent too old to heed it refuses the whole.
+	// Grant is part of the content so that an agent too old to enforce it refuses the content.
 	Grant *agentv1.Grant `json:"grant,omitempty"`
 
 	// Exactly one component is set.
@@ -39,17 +39,17 @@ type Chart struct {
 	Values json.RawMessage `json:"values,omitempty"`
 }
 
-// IntegerSuffix marks a number in a chart's values that templates must get as an int64, as in 8080e0. It does not change
-// what the number is to a reader of JSON. A number of a million or more is never marked: it is an int64 without it.
+// IntegerSuffix marks a number in a chart's values that templates must get as an int64, as in 8080e0. A JSON parser reads
+// the same value with or without it. A number of a million or more is never marked, because it becomes an int64 anyway.
 const IntegerSuffix = "e0"
 
 // Operator is an operator and its resources.
 type Operator struct {
 	// The plan's release names an archive to fetch by digest.
 	agentv1.OperatorPlan
-	// Values are those of the release.
+	// Values are the release's Helm values.
 	Values json.RawMessage `json:"values,omitempty"`
-	// Objects has one for each of the plan's resources.
+	// Objects holds one object for each of the plan's resources.
 	Objects []json.RawMessage `json:"objects,omitempty"`
 }
 
@@ -79,8 +79,7 @@ func (c *Content) Blobs() []string {
 	}
 }
 
-// DecodeContent reads content. Unlike a message, content with an unknown field
-// is an error: to go on would be to apply only half of it.
+// DecodeContent reads content. An unknown field is an error, unlike in a message, since ignoring it would apply only part of the App.
 func DecodeContent(data []byte) (*Content, error) {
 	decoder := json.NewDecoder(bytes.NewReader(data))
 	decoder.DisallowUnknownFields()

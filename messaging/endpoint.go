@@ -4,36 +4,41 @@ import (
 	"cmp"
 	"crypto/tls"
 	"crypto/x509"
+	"errors"
 	"fmt"
 	"net/url"
 	"slices"
 
 	"pennant.dev/pennant/messaging/blob"
+	"pennant.dev/pennant/messaging/internal/wire"
 )
 
-// Endpoint says where a hub is, and how to know it.
+// ErrUntrustedCA means that the server at the hub's address has a certificate from none of the pinned CAs.
+var ErrUntrustedCA = errors.New("the server's certificate is not from the CA that the join token names: " +
+	"this is another hub, the token was altered, or something on the way ends TLS")
+
+// Endpoint says where a hub is, and how to verify its certificate.
 type Endpoint struct {
 	// Addresses are tried in turn. Each is a wss:// URL.
 	Addresses []string `json:"addresses"`
-	// CAPin is the Pin of the CA that signs the hub's certificate. Without one, the
-	// system's roots are trusted.
+	// CAPin is the Pin of the CA that signs the hub's certificate. Without one, the system's roots are trusted.
 	CAPin string `json:"caPin,omitempty"`
-	// AlsoTrust holds the pins of more CAs, or PublicCAs, so that a hub can change its own.
+	// AlsoTrust holds the pins of more CAs, or PublicCAs, so that a hub can move to another CA.
 	AlsoTrust []string `json:"alsoTrust,omitempty"`
-	// Network is the dialling site's own affair, and never crosses the wire.
+	// Network is configured at the site that dials, and is never sent.
 	Network Network `json:"-"`
 }
 
-// PublicCAs stands among pins for the system's roots.
+// PublicCAs is the pin that stands for the system's roots.
 const PublicCAs = "public"
 
-// Pins returns all that the endpoint trusts.
+// Pins returns the pins of every CA that the endpoint trusts.
 func (e Endpoint) Pins() []string {
 	return append([]string{cmp.Or(e.CAPin, PublicCAs)}, e.AlsoTrust...)
 }
 
 // Digest identifies the addresses and the pins.
-func (e Endpoint) Digest() string { return blob.Digest(encode([][]string{e.Addresses, e.Pins()})) }
+func (e Endpoint) Digest() string { return blob.Digest(wire.Encode([][]string{e.Addresses, e.Pins()})) }
 
 // ParseAddress checks the address of a hub.
 func ParseAddress(address string) (*url.URL, error) {
@@ -60,24 +65,26 @@ func (e Endpoint) TLSConfig(host string) *tls.Config {
 }
 
 func (e Endpoint) verify(host string, chain []*x509.Certificate) error {
-	options := x509.VerifyOptions{DNSName: host, Roots: x509.NewCertPool(), Intermediates: x509.NewCertPool()}
 	pins, pinned := e.Pins(), false
+	roots := x509.NewCertPool()
+	options := x509.VerifyOptions{DNSName: host, Intermediates: x509.NewCertPool()}
 	for _, certificate := range chain {
+		options.Intermediates.AddCert(certificate)
 		if slices.Contains(pins, Pin(certificate)) {
-			options.Roots.AddCert(certificate)
+			roots.AddCert(certificate)
 			pinned = true
-		} else {
-			options.Intermediates.AddCert(certificate)
 		}
 	}
 	if slices.Contains(pins, PublicCAs) {
-		if err := verifyChain(tls.ConnectionState{PeerCertificates: chain}, host, nil); err == nil || !pinned && e.CAPin == "" {
+		_, err := chain[0].Verify(options) // against the system's roots
+		if err == nil || !pinned && e.CAPin == "" {
 			return err
 		}
 	}
 	if !pinned {
-		return ErrOtherAuthority
+		return ErrUntrustedCA
 	}
+	options.Roots = roots
 	_, err := chain[0].Verify(options)
 	return err
 }

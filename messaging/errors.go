@@ -5,7 +5,7 @@ import (
 	"fmt"
 )
 
-// Code says why the hub turned a request down.
+// Code says why the hub refused a request.
 type Code string
 
 const (
@@ -15,13 +15,13 @@ const (
 	CodeUnavailable Code = "Unavailable"
 	// CodeNotFound means that what was asked for is not part of this cluster's state.
 	CodeNotFound Code = "NotFound"
-	// CodeReportFirst means that the hub does not hold the report that a request names.
+	// CodeReportFirst means that the hub does not have the report that a request names.
 	CodeReportFirst Code = "ReportFirst"
 	// CodeTokenInvalid means that the token was altered, deleted or made by another hub.
 	CodeTokenInvalid Code = "TokenInvalid"
 	// CodeTokenUsed means that the token has been spent.
 	CodeTokenUsed Code = "TokenUsed"
-	// CodeTokenExpired means that the token's time is up.
+	// CodeTokenExpired means that the token has expired.
 	CodeTokenExpired Code = "TokenExpired"
 	// CodeNameTaken means that the name, or the key, is bound to another cluster.
 	CodeNameTaken Code = "NameTaken"
@@ -33,28 +33,26 @@ const (
 	CodePending Code = "Pending"
 )
 
-// ErrUnrecognised means that the hub does not know the agent's key: its Cluster
-// was deleted, or the hub lost its state.
-var ErrUnrecognised = errors.New("the hub does not recognise this agent's key")
+// ErrUnknownKey means that the hub does not know the agent's key: its Cluster was deleted, or the hub lost its state.
+var ErrUnknownKey = errors.New("the hub does not recognise this agent's key")
 
-// Error is a refusal that crosses the wire. Any other error that a hub meets
-// stays on the hub, and the agent hears only CodeUnavailable.
+// Error is an error that the hub sends to the agent. The hub only logs any other error, and sends CodeUnavailable in its place.
 type Error struct {
 	Code    Code
 	Message string
 }
 
-// Errorf returns a refusal.
+// Errorf returns an *Error.
 func Errorf(code Code, format string, args ...any) error {
 	return &Error{Code: code, Message: fmt.Sprintf(format, args...)}
 }
 
 func (e *Error) Error() string { return e.Message }
 
-// CodeOf returns the code of a refusal, or "" for any other error.
+// CodeOf returns the code of an *Error, or "" for any other error.
 func CodeOf(err error) Code {
-	if refusal, ok := errors.AsType[*Error](err); ok {
-		return refusal.Code
+	if coded, ok := errors.AsType[*Error](err); ok {
+		return coded.Code
 	}
 	return ""
 }

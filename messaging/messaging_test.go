@@ -7,7 +7,6 @@ import (
 	"github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 
-	agentv1 "pennant.dev/pennant/api/agent/v1alpha1"
 	"pennant.dev/pennant/messaging/blob"
 )
 
@@ -36,45 +35,19 @@ var _ = ginkgo.Describe("A join token", func() {
 	})
 })
 
-var _ = ginkgo.Describe("A report from an agent", func() {
-	digest := blob.Digest(nil)
-	var report Report
-	ginkgo.BeforeEach(func() {
-		report = Report{Installations: []Installation{{
-			App: agentv1.AppReference{Namespace: "default", Name: "web"}, Stamp: agentv1.Stamp{Digest: digest, RevisionDigest: digest},
-		}}}
-	})
-
-	ginkgo.It("is trimmed to what a status may hold", func() {
-		report.Installations[0].Healthy = "Splendid"
-		report.Installations[0].Message = "\x1b[2Jline\n" + strings.Repeat("é", 4000)
-
-		Expect(report.admit()).To(Succeed())
-		Expect(report.Installations[0].Healthy).To(BeEquivalentTo("Unknown"))
-		Expect(report.Installations[0].Message).To(MatchRegexp(`^ \[2Jline é+…$`))
-		Expect(len(report.Installations[0].Message)).To(BeNumerically("<=", MaxMessage))
-	})
-
-	ginkgo.It("is refused with a name that no App can have", func() {
-		report.Installations[0].App.Name = "../web"
-		Expect(report.admit()).To(MatchError(ContainSubstring("not the name of an App")))
-	})
-
-	ginkgo.It("is refused with too many apps", func() {
-		report.Installations = make([]Installation, maxReported+1)
-		Expect(report.admit()).To(MatchError(ContainSubstring("the limit is 500")))
-	})
-})
-
-var _ = ginkgo.Describe("What a newer peer sends", func() {
-	ginkgo.It("is tolerated in a message", func() {
-		Expect(decode[Heartbeat]([]byte(`{"process": "a", "later": true}`))).To(Equal(Heartbeat{Process: "a"}))
-	})
-
+var _ = ginkgo.Describe("A field from a newer hub", func() {
 	ginkgo.It("is refused in content, which would be only half applied", func() {
-		Expect(DecodeContent([]byte(`{"chart": {"releaseName": "web", "later": true}}`))).Error().To(MatchError(ContainSubstring(`"later"`)))
+		content := `{"chart": {"releaseName": "web", "later": true}}`
+		Expect(DecodeContent([]byte(content))).Error().To(MatchError(ContainSubstring(`"later"`)))
 	})
 })
+
+var _ = ginkgo.DescribeTable("A list of names in a message",
+	func(names, want string) { Expect(Summarize(strings.Fields(names), 3)).To(Equal(want)) },
+	ginkgo.Entry("is empty with no names", "", ""),
+	ginkgo.Entry("is whole at the limit", "c a b", "c, a, b"),
+	ginkgo.Entry("counts the names beyond the limit", "a b c d e", "a, b, c and 2 more"),
+)
 
 var _ = ginkgo.Describe("Pulling a blob", func() {
 	data := []byte(strings.Repeat("0123456789", 50_000))

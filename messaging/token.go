@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"pennant.dev/pennant/messaging/blob"
+	"pennant.dev/pennant/messaging/internal/wire"
 )
 
 const (
@@ -16,7 +17,7 @@ const (
 	maxTokenLength = 8192
 )
 
-// Token is a join token: where the hub is, how to know it, and a secret.
+// Token is a join token: where the hub is, how to verify it, and a secret.
 type Token struct {
 	Endpoint
 	// ID is the name of the JoinToken on the hub.
@@ -30,17 +31,17 @@ func NewSecret() (secret, hash string) {
 	return secret, HashSecret(secret)
 }
 
-// HashSecret returns what the hub keeps of a token's secret.
+// HashSecret returns the hash of a token's secret, which is all that the hub stores.
 func HashSecret(secret string) string { return blob.Digest([]byte(secret)) }
 
 // Encode returns the token as one word that is safe in a shell, in YAML and in
 // Helm's --set. It ends in a checksum, so that a bad copy is caught at once.
 func (t Token) Encode() string {
-	body := base64.RawURLEncoding.EncodeToString(encode(t))
+	body := base64.RawURLEncoding.EncodeToString(wire.Encode(t))
 	return tokenPrefix + body + "." + checksum(body)
 }
 
-// ParseToken reads an encoded token. Its errors never quote it.
+// ParseToken reads an encoded token. Errors never quote the token.
 func ParseToken(text string) (Token, error) {
 	rest, ok := strings.CutPrefix(strings.TrimSpace(text), tokenPrefix)
 	if !ok || len(rest) > maxTokenLength {

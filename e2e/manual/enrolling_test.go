@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"pennant.dev/pennant/messaging"
+	msgclient "pennant.dev/pennant/messaging/client"
 )
 
 const (
@@ -43,7 +44,7 @@ func enrolling() {
 		for _, shop := range []string{"shop-12", "shop-13", "shop-14"} {
 			key, err := nkeys.CreateUser()
 			Expect(err).NotTo(HaveOccurred())
-			Expect(messaging.Enrol(ctx, token, key, types.UID(shop), shop)).To(HaveField("Cluster", shop))
+			Expect(msgclient.Enrol(ctx, token, key, types.UID(shop), shop)).To(HaveField("Cluster", shop))
 		}
 		await(ctx, "pennant get clusters", ContainSubstring(node("spare")))
 

@@ -12,6 +12,7 @@ import (
 	fleetv1 "pennant.dev/pennant/api/fleet/v1alpha1"
 	"pennant.dev/pennant/messaging"
 	"pennant.dev/pennant/messaging/blob"
+	msgclient "pennant.dev/pennant/messaging/client"
 )
 
 var facts = fleetv1.Facts{KubernetesVersion: "v1.34.3", Nodes: 3, Architectures: []string{"amd64"}}
@@ -23,7 +24,7 @@ type Agent struct {
 	Name string
 
 	ctx         context.Context
-	session     *messaging.Session
+	session     *msgclient.Session
 	installTime time.Duration
 	// blobs are the digests of the archives that it has fetched. Only its one worker uses them.
 	blobs []string
@@ -46,9 +47,9 @@ type Delivery struct {
 	At time.Time
 }
 
-func newAgent(ctx context.Context, endpoint messaging.Endpoint, identity messaging.Identity, installTime time.Duration) *Agent {
+func newAgent(ctx context.Context, endpoint messaging.Endpoint, identity msgclient.Identity, installTime time.Duration) *Agent {
 	a := &Agent{Name: identity.Cluster, ctx: ctx, installTime: installTime, deliveries: map[agentv1.AppReference]Delivery{}}
-	a.session = messaging.NewSession(endpoint, identity, a)
+	a.session = msgclient.NewSession(endpoint, identity, a)
 	return a
 }
 
@@ -59,17 +60,19 @@ func (a *Agent) Holds(app agentv1.AppReference) Delivery {
 	return a.deliveries[app]
 }
 
-// Pulse implements messaging.Agent.
-func (*Agent) Pulse() messaging.Pulse { return messaging.Pulse{Leading: true, Bootstrapped: true} }
+// Status implements msgclient.Agent.
+func (*Agent) Status() messaging.AgentStatus {
+	return messaging.AgentStatus{Leading: true, Bootstrapped: true}
+}
 
-// Report implements messaging.Agent.
+// Report implements msgclient.Agent.
 func (a *Agent) Report() (messaging.Report, bool) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	return messaging.Report{AgentVersion: messaging.Version, Facts: facts, Installations: a.installations, Removed: a.removed}, true
 }
 
-// Accept implements messaging.Agent.
+// Accept implements msgclient.Agent.
 func (a *Agent) Accept(desired messaging.Desired) {
 	a.mu.Lock()
 	defer a.mu.Unlock()

@@ -22,6 +22,7 @@ import (
 
 	fleetv1 "pennant.dev/pennant/api/fleet/v1alpha1"
 	"pennant.dev/pennant/messaging"
+	msgclient "pennant.dev/pennant/messaging/client"
 )
 
 const (
@@ -58,7 +59,7 @@ func (s *Simulator) Close() {
 }
 
 // Connect starts an agent for an identity that the hub knows, or is about to.
-func (s *Simulator) Connect(endpoint messaging.Endpoint, identity messaging.Identity) *Agent {
+func (s *Simulator) Connect(endpoint messaging.Endpoint, identity msgclient.Identity) *Agent {
 	agent := newAgent(s.ctx, endpoint, identity, s.options.InstallTime)
 	s.running.Go(func() {
 		wait.UntilWithContext(s.ctx, func(ctx context.Context) { _ = agent.session.Run(ctx) }, retryEvery)
@@ -78,9 +79,9 @@ func (s *Simulator) EnrolAs(ctx context.Context, token messaging.Token, name str
 		return nil, err
 	}
 	for clusterUID := uuid.NewUUID(); ; {
-		enrolment, err := messaging.Enrol(ctx, token, key, clusterUID, name)
+		enrolment, err := msgclient.Enrol(ctx, token, key, clusterUID, name)
 		if err == nil {
-			return s.Connect(token.Endpoint, messaging.Identity{Cluster: enrolment.Cluster, Key: key}), nil
+			return s.Connect(token.Endpoint, msgclient.Identity{Cluster: enrolment.Cluster, Key: key}), nil
 		}
 		if messaging.CodeOf(err) != messaging.CodeUnavailable {
 			return nil, fmt.Errorf("enrolling: %w", err)
@@ -112,7 +113,7 @@ func (s *Simulator) Register(ctx context.Context, hub client.Writer, endpoint me
 			if err := hub.Create(ctx, cluster); err != nil {
 				return fmt.Errorf("creating Cluster %s: %w", cluster.Name, err)
 			}
-			agents[i] = s.Connect(endpoint, messaging.Identity{Cluster: cluster.Name, Key: key})
+			agents[i] = s.Connect(endpoint, msgclient.Identity{Cluster: cluster.Name, Key: key})
 			return nil
 		})
 	}

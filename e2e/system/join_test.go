@@ -65,7 +65,7 @@ var _ = Describe("An agent installed with helm and a token", Ordered, func() {
 		u.Run(ctx, "delete", "cluster", name, "--yes")
 
 		Eventually(ctx, u.Logs).WithArguments(name).Should(And(
-			ContainSubstring(messaging.ErrUnrecognised.Error()), ContainSubstring(string(messaging.CodeTokenUsed))))
+			ContainSubstring(messaging.ErrUnknownKey.Error()), ContainSubstring(string(messaging.CodeTokenUsed))))
 		_, err := identityOf(ctx, name)
 		Expect(err).To(MatchError(apierrors.IsNotFound, "IsNotFound"))
 		Expect(u.Page(ctx, name, "memo")).To(Equal(name))

@@ -16,6 +16,7 @@ import (
 	"pennant.dev/pennant/e2e/fleet"
 	"pennant.dev/pennant/e2e/user"
 	"pennant.dev/pennant/messaging"
+	msgclient "pennant.dev/pennant/messaging/client"
 )
 
 // This fleet is its own, since its hub is replaced.
@@ -93,7 +94,7 @@ var _ = Describe("A hub that is restored from an old backup", Ordered, func() {
 		Expect(err).NotTo(HaveOccurred())
 		key, err := nkeys.CreateUser()
 		Expect(err).NotTo(HaveOccurred())
-		Expect(messaging.Enrol(ctx, parsed, key, "late", "")).Error().To(MatchError(ContainSubstring("The hub is held")))
+		Expect(msgclient.Enrol(ctx, parsed, key, "late", "")).Error().To(MatchError(ContainSubstring("The hub is held")))
 
 		expectShopUnchanged(ctx)
 		Expect(u.Releases(ctx, "shop", "fresh")).To(BeEmpty())

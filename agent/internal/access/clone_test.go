@@ -65,7 +65,7 @@ patches:
 		Eventually(reported).Should(haveReason(agentv1.ReasonGranted, HaveField("Pod", pod.Name)))
 
 		By("going when it is revoked, and alone")
-		send(messaging.GrantOrder{Request: grant.Request, Withdrawn: true})
+		send(messaging.DesiredGrant{Request: grant.Request, Withdrawn: true})
 		Eventually(reported).Should(haveReason(agentv1.ReasonAccessRevoked))
 		Expect(clones()).To(BeEmpty())
 		Expect(rights()).To(BeZero())

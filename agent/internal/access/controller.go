@@ -142,7 +142,7 @@ func starting(pod *corev1.Pod, container string) (string, error) {
 			cause = waiting.Message
 		}
 	}
-	return messaging.Clip("Waiting for the clone " + pod.Name + ": " + cause), nil
+	return messaging.Truncate("Waiting for the clone " + pod.Name + ": " + cause), nil
 }
 
 // refused makes a lasting failure of an error that trying again would not mend.

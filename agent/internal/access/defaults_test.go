@@ -24,7 +24,7 @@ var _ = Describe("By default", func() {
 		send(plain, direct)
 		Eventually(rights).Should(Equal(4))
 
-		subjects := func(grant messaging.GrantOrder) ([]rbacv1.Subject, error) {
+		subjects := func(grant messaging.DesiredGrant) ([]rbacv1.Subject, error) {
 			var binding rbacv1.RoleBinding
 			err := cluster.Get(ctx, client.ObjectKey{Namespace: namespace, Name: "pennant-access-" + string(grant.Request)}, &binding)
 			return binding.Subjects, err

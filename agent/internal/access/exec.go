@@ -19,6 +19,7 @@ import (
 	"k8s.io/streaming/pkg/httpstream/spdy"
 
 	"pennant.dev/pennant/messaging"
+	msgexec "pennant.dev/pennant/messaging/exec"
 )
 
 // terminalPing keeps an idle shell open through whatever lies before the API server.
@@ -30,7 +31,7 @@ const terminalPing = 5 * time.Second
 // pings outside a terminal: one that reaches a runtime which has finished writing resets
 // the connection, and drops the output still on its way. And a stream that ends with no
 // exit status is a failure, where client-go calls it a success.
-func execute(ctx context.Context, config *rest.Config, pod *rest.Request, command messaging.Command, streams messaging.Streams) (int, error) {
+func execute(ctx context.Context, config *rest.Config, pod *rest.Request, command messaging.Command, streams msgexec.Streams) (int, error) {
 	url := pod.SubResource("exec").VersionedParams(&corev1.PodExecOptions{
 		Container: command.Container, Command: command.Exec, Stdin: command.Stdin, Stdout: true, Stderr: !command.Terminal, TTY: command.Terminal,
 	}, scheme.ParameterCodec).URL()
@@ -63,7 +64,7 @@ func execute(ctx context.Context, config *rest.Config, pod *rest.Request, comman
 
 type sizeQueue struct {
 	done  <-chan struct{}
-	sizes <-chan messaging.Size
+	sizes <-chan msgexec.TerminalSize
 }
 
 // Next implements remotecommand.TerminalSizeQueue.

@@ -15,6 +15,7 @@ import (
 
 	agentv1 "pennant.dev/pennant/api/agent/v1alpha1"
 	"pennant.dev/pennant/messaging"
+	msgclient "pennant.dev/pennant/messaging/client"
 )
 
 // lookAgain is the pause after a failed look, as for a kind whose CRD has yet to come.
@@ -49,7 +50,7 @@ func (t *term) followTargets(ctx context.Context, targets []agentv1.AccessTarget
 		select {
 		case <-looked:
 		case <-t.ctx.Done():
-			return messaging.ErrNotLeading
+			return msgclient.ErrNotLeading
 		case <-ctx.Done():
 			return ctx.Err()
 		}
@@ -65,7 +66,7 @@ func (t *term) sight(target agentv1.AccessTarget) *sighting {
 	go follow(ctx, t.metadata.Resource(resource).Namespace(target.Namespace), target.Name, func(found bool, err error) {
 		report := messaging.TargetReport{AccessTarget: target, Found: found}
 		if err != nil {
-			report.Unreadable = messaging.Clip(err.Error())
+			report.Unreadable = messaging.Truncate(err.Error())
 		}
 		t.mu.Lock()
 		defer t.mu.Unlock()

@@ -12,12 +12,13 @@ import (
 
 	agentv1 "pennant.dev/pennant/api/agent/v1alpha1"
 	"pennant.dev/pennant/messaging"
+	msgexec "pennant.dev/pennant/messaging/exec"
 )
 
 var _ = Describe("A grant", func() {
 	BeforeEach(database)
 
-	granted := func(duration time.Duration) messaging.GrantOrder {
+	granted := func(duration time.Duration) messaging.DesiredGrant {
 		GinkgoHelper()
 		grant := order(duration)
 		send(grant)
@@ -27,8 +28,8 @@ var _ = Describe("A grant", func() {
 		send(grant)
 		return grant
 	}
-	run := func(grant messaging.GrantOrder, program string) error {
-		_, err := warden.Run(ctx, grant.Request, messaging.Command{Exec: []string{program}}, messaging.Streams{Stdout: io.Discard, Stderr: io.Discard})
+	run := func(grant messaging.DesiredGrant, program string) error {
+		_, err := warden.Run(ctx, grant.Request, messaging.Command{Exec: []string{program}}, msgexec.Streams{Stdout: io.Discard, Stderr: io.Discard})
 		return err
 	}
 

@@ -22,7 +22,7 @@ type endError struct{ reason, message string }
 func (e *endError) Error() string { return e.message }
 
 func endf(reason, format string, args ...any) error {
-	return &endError{reason, messaging.Clip(fmt.Sprintf(format, args...))}
+	return &endError{reason, messaging.Truncate(fmt.Sprintf(format, args...))}
 }
 
 var (

@@ -14,13 +14,14 @@ import (
 
 	agentv1 "pennant.dev/pennant/api/agent/v1alpha1"
 	"pennant.dev/pennant/messaging"
+	msgclient "pennant.dev/pennant/messaging/client"
 )
 
-// Accept implements messaging.Accessor.
-func (w *Warden) Accept(ctx context.Context, orders messaging.AccessOrders) error {
+// Accept implements msgclient.AccessManager.
+func (w *Warden) Accept(ctx context.Context, orders messaging.DesiredAccess) error {
 	t := w.current.Load()
 	if t == nil {
-		return messaging.ErrNotLeading
+		return msgclient.ErrNotLeading
 	}
 	err := t.store(ctx, orders)
 	if err != nil && ctx.Err() == nil {
@@ -35,7 +36,7 @@ func (w *Warden) Accept(ctx context.Context, orders messaging.AccessOrders) erro
 }
 
 // store makes the AccessGrants match the orders. One that cannot be written holds back no other.
-func (t *term) store(ctx context.Context, orders messaging.AccessOrders) error {
+func (t *term) store(ctx context.Context, orders messaging.DesiredAccess) error {
 	now := t.clock.Now()
 	held, err := t.grants(ctx)
 	if err != nil {
@@ -76,11 +77,11 @@ func (t *term) grants(ctx context.Context) (map[types.UID]*agentv1.AccessGrant, 
 	return held, nil
 }
 
-// Report implements messaging.Accessor.
+// Report implements msgclient.AccessManager.
 func (w *Warden) Report(ctx context.Context) (messaging.AccessReport, error) {
 	t := w.current.Load()
 	if t == nil {
-		return messaging.AccessReport{}, messaging.ErrNotLeading
+		return messaging.AccessReport{}, msgclient.ErrNotLeading
 	}
 	held, err := t.grants(ctx)
 	if err != nil {
@@ -88,7 +89,7 @@ func (w *Warden) Report(ctx context.Context) (messaging.AccessReport, error) {
 	}
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	report := messaging.AccessReport{Orders: t.orders.Digest, Grants: reportOn(held, t.orders.Grants)}
+	report := messaging.AccessReport{Applied: t.orders.Digest, Grants: reportOn(held, t.orders.Grants)}
 	for _, target := range t.orders.Targets {
 		if seen := t.targets[target]; seen != nil {
 			report.Targets = append(report.Targets, seen.report)
@@ -97,7 +98,7 @@ func (w *Warden) Report(ctx context.Context) (messaging.AccessReport, error) {
 	return report, nil
 }
 
-func reportOn(held map[types.UID]*agentv1.AccessGrant, orders []messaging.GrantOrder) []messaging.GrantReport {
+func reportOn(held map[types.UID]*agentv1.AccessGrant, orders []messaging.DesiredGrant) []messaging.GrantReport {
 	var reports []messaging.GrantReport
 	for request, grant := range held {
 		status := grant.Status
@@ -106,7 +107,7 @@ func reportOn(held map[types.UID]*agentv1.AccessGrant, orders []messaging.GrantO
 		}
 		// Commands wait until the hub has said how many it has.
 		end := 0
-		if i := slices.IndexFunc(orders, func(order messaging.GrantOrder) bool { return order.Request == request }); i >= 0 {
+		if i := slices.IndexFunc(orders, func(order messaging.DesiredGrant) bool { return order.Request == request }); i >= 0 {
 			report.From = min(orders[i].Recorded, len(status.Commands))
 			end = min(report.From+messaging.CommandsPerReport, len(status.Commands))
 		}

@@ -105,8 +105,8 @@ spec:
 }
 
 // order gives alice StatefulSet db for a time.
-func order(duration time.Duration) messaging.GrantOrder {
-	return messaging.GrantOrder{Request: uuid.NewUUID(), Pending: true, Terms: &agentv1.AccessTerms{
+func order(duration time.Duration) messaging.DesiredGrant {
+	return messaging.DesiredGrant{Request: uuid.NewUUID(), Pending: true, Terms: &agentv1.AccessTerms{
 		Request: "default/shell", Requester: "alice", Reason: "INC-42", Mode: agentv1.AccessExec,
 		Target:    agentv1.AccessTarget{Kind: "StatefulSet", Namespace: namespace, Name: "db"},
 		ExpiresAt: metav1.NewTime(time.Now().Add(duration).Truncate(time.Second)),
@@ -114,7 +114,7 @@ func order(duration time.Duration) messaging.GrantOrder {
 }
 
 // orderClone sends an order for a clone of StatefulSet db. changes is its spec.clone, as YAML.
-func orderClone(changes string) messaging.GrantOrder {
+func orderClone(changes string) messaging.DesiredGrant {
 	GinkgoHelper()
 	grant := order(time.Hour)
 	grant.Terms.Mode = agentv1.AccessClone
@@ -129,9 +129,9 @@ func clones() ([]corev1.Pod, error) {
 	return pods.Items, err
 }
 
-func send(grants ...messaging.GrantOrder) {
+func send(grants ...messaging.DesiredGrant) {
 	GinkgoHelper()
-	orders := messaging.NewAccessOrders(nil, grants)
+	orders := messaging.NewDesiredAccess(nil, grants)
 	orders.Now = time.Now()
 	Expect(warden.Accept(ctx, orders)).To(Succeed())
 }

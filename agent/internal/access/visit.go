@@ -21,16 +21,18 @@ import (
 
 	agentv1 "pennant.dev/pennant/api/agent/v1alpha1"
 	"pennant.dev/pennant/messaging"
+	msgclient "pennant.dev/pennant/messaging/client"
+	msgexec "pennant.dev/pennant/messaging/exec"
 )
 
 // contended lets every session of a request start at the same moment.
 var contended = wait.Backoff{Steps: 20, Duration: 10 * time.Millisecond, Jitter: 5}
 
-// Run implements messaging.Accessor.
-func (w *Warden) Run(ctx context.Context, request types.UID, command messaging.Command, streams messaging.Streams) (int, error) {
+// Run implements msgclient.AccessManager.
+func (w *Warden) Run(ctx context.Context, request types.UID, command messaging.Command, streams msgexec.Streams) (int, error) {
 	t := w.current.Load()
 	if t == nil {
-		return 0, messaging.ErrNotLeading
+		return 0, msgclient.ErrNotLeading
 	}
 	var grant *agentv1.AccessGrant
 	var l *life
@@ -92,7 +94,7 @@ func (t *term) admit(ctx context.Context, name string, command *messaging.Comman
 }
 
 // run does what a person asked, with their rights and none of the agent's.
-func run(ctx context.Context, config *rest.Config, grant *agentv1.AccessGrant, command messaging.Command, streams messaging.Streams) (int, error) {
+func run(ctx context.Context, config *rest.Config, grant *agentv1.AccessGrant, command messaging.Command, streams msgexec.Streams) (int, error) {
 	config = rest.CopyConfig(config)
 	config.Impersonate = rest.ImpersonationConfig{UserName: alias(grant)}
 	core, err := corev1client.NewForConfig(config)

@@ -31,7 +31,7 @@ import (
 // workers keeps one call that hangs from making another grant end late.
 const workers = 4
 
-// Warden implements messaging.Accessor. It lasts as long as the process, while
+// Warden implements msgclient.AccessManager. It lasts as long as the process, while
 // sessions and controller managers come and go.
 type Warden struct {
 	config  *rest.Config
@@ -55,7 +55,7 @@ type term struct {
 
 	mu sync.Mutex
 	// orders are the last that were carried out.
-	orders  messaging.AccessOrders
+	orders  messaging.DesiredAccess
 	targets map[agentv1.AccessTarget]*sighting
 	lives   map[string]*life
 }
@@ -97,7 +97,7 @@ func (w *Warden) Setup(mgr manager.Manager, keeper *installation.Keeper) error {
 		Complete(t)
 }
 
-// Now implements messaging.Accessor.
+// Now implements msgclient.AccessManager.
 func (w *Warden) Now() time.Time {
 	if t := w.current.Load(); t != nil {
 		return t.clock.Now()
@@ -105,7 +105,7 @@ func (w *Warden) Now() time.Time {
 	return time.Now()
 }
 
-// Changes implements messaging.Accessor.
+// Changes implements msgclient.AccessManager.
 func (w *Warden) Changes() <-chan struct{} { return w.changes }
 
 func (w *Warden) changed() {

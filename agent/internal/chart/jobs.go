@@ -128,7 +128,7 @@ func ended(run agentv1.JobRun, end *watch.JobEnd) agentv1.JobRun {
 	switch {
 	case end == nil:
 	case end.Failed:
-		run.Outcome, run.Message = agentv1.JobFailed, messaging.Clip(end.Message)
+		run.Outcome, run.Message = agentv1.JobFailed, messaging.Truncate(end.Message)
 	default:
 		run.Outcome = agentv1.JobSucceeded
 	}

@@ -29,6 +29,7 @@ import (
 	"pennant.dev/pennant/agent/internal/memory"
 	"pennant.dev/pennant/agent/internal/uplink"
 	"pennant.dev/pennant/messaging"
+	msgclient "pennant.dev/pennant/messaging/client"
 	"pennant.dev/pennant/messaging/worker"
 )
 
@@ -59,9 +60,9 @@ type Options struct {
 	Holder      string
 	Controllers []Controller
 	// Previewer, if set, answers the hub's previews.
-	Previewer messaging.Previewer
+	Previewer msgclient.Previewer
 	// Accessor, if set, gives the access that the hub grants.
-	Accessor messaging.Accessor
+	Accessor msgclient.AccessManager
 	// Memory is how much the agent's releases and workers may take.
 	Memory memory.Shares
 	// WorkerIdleTimeout is how long a worker waits for another chart to render before it exits.
@@ -118,11 +119,11 @@ func New(config *rest.Config, options Options) (*Agent, error) {
 	return a, nil
 }
 
-func (a *Agent) newSession(endpoint messaging.Endpoint, self messaging.Identity) *messaging.Session {
+func (a *Agent) newSession(endpoint messaging.Endpoint, self msgclient.Identity) *msgclient.Session {
 	session := a.uplink.NewSession(endpoint, self)
 	session.SetPreviewer(a.options.Previewer)
 	a.link.Follow(self.Cluster, session)
-	session.SetAccessor(a.options.Accessor)
+	session.SetAccessManager(a.options.Accessor)
 	return session
 }
 
@@ -139,13 +140,13 @@ func (a *Agent) Run(ctx context.Context) {
 
 		if cause := a.probe.AwaitOutage(ctx); cause != "" {
 			log.FromContext(ctx).Info("The controllers are paused until the API server answers", "cause", cause)
-			a.uplink.SetPulse(func(pulse *messaging.Pulse) { pulse.APIError = cause })
+			a.uplink.SetPulse(func(pulse *messaging.AgentStatus) { pulse.APIError = cause })
 		}
 		pause()
 		leading.Wait()
 		if ctx.Err() == nil && a.probe.AwaitAnswer(ctx) == nil {
 			log.FromContext(ctx).Info("The API server answers again")
-			a.uplink.SetPulse(func(pulse *messaging.Pulse) { pulse.APIError = "" })
+			a.uplink.SetPulse(func(pulse *messaging.AgentStatus) { pulse.APIError = "" })
 		}
 	}
 }
@@ -153,8 +154,8 @@ func (a *Agent) Run(ctx context.Context) {
 // standBy waits for the Lease, and leads for as long as it can.
 func (a *Agent) standBy(ctx context.Context) {
 	err := a.lease.Hold(ctx, func(held context.Context) error {
-		a.uplink.SetPulse(func(pulse *messaging.Pulse) { pulse.Leading = true })
-		defer a.uplink.SetPulse(func(pulse *messaging.Pulse) { pulse.Leading = false })
+		a.uplink.SetPulse(func(pulse *messaging.AgentStatus) { pulse.Leading = true })
+		defer a.uplink.SetPulse(func(pulse *messaging.AgentStatus) { pulse.Leading = false })
 
 		term, end := context.WithCancel(held)
 		defer end()
@@ -219,11 +220,11 @@ func (a *Agent) bootstrap(ctx context.Context, c client.Client) bool {
 	}
 	var failure string
 	if err != nil {
-		if failure = messaging.Clip(err.Error()); failure != a.uplink.Pulse().BootstrapError {
+		if failure = messaging.Truncate(err.Error()); failure != a.uplink.Status().BootstrapError {
 			log.FromContext(ctx).Error(err, "Cannot install the agent's CRDs; still trying")
 		}
 	}
-	a.uplink.SetPulse(func(pulse *messaging.Pulse) { pulse.Bootstrapped, pulse.BootstrapError = err == nil, failure })
+	a.uplink.SetPulse(func(pulse *messaging.AgentStatus) { pulse.Bootstrapped, pulse.BootstrapError = err == nil, failure })
 	return err == nil
 }
 

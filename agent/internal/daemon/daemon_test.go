@@ -97,13 +97,13 @@ var _ = Describe("The agent's process", func() {
 		namespace, hub = cluster.NewNamespace(ctx), scripted.Start()
 		setToken(namespace, hub.Token().Encode())
 	})
-	pulses := func() (pulses []messaging.Pulse) {
+	pulses := func() (pulses []messaging.AgentStatus) {
 		for _, heartbeat := range hub.Heard().Heartbeats {
-			pulses = append(pulses, heartbeat.Pulse)
+			pulses = append(pulses, heartbeat.AgentStatus)
 		}
 		return pulses
 	}
-	working := messaging.Pulse{Leading: true, Bootstrapped: true}
+	working := messaging.AgentStatus{Leading: true, Bootstrapped: true}
 	theLease := func() *coordinationv1.Lease {
 		return &coordinationv1.Lease{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: lease.Name}}
 	}
@@ -148,7 +148,7 @@ var _ = Describe("The agent's process", func() {
 		first := startProcess(namespace, "one")
 		Eventually(first.leading).Should(BeTrue())
 		second := startProcess(namespace, "two")
-		Eventually(pulses).Should(ConsistOf(working, messaging.Pulse{}))
+		Eventually(pulses).Should(ConsistOf(working, messaging.AgentStatus{}))
 		Expect(second.leading()).To(BeFalse())
 		Expect(second.probe("/readyz")).To(HaveHTTPStatus(http.StatusOK))
 
@@ -173,7 +173,7 @@ var _ = Describe("The agent's process", func() {
 
 		taken := client.RawPatch(types.MergePatchType, []byte(`{"spec":{"holderIdentity":"two","leaseDurationSeconds":3600}}`))
 		Expect(cluster.Patch(ctx, theLease(), taken)).To(Succeed())
-		Eventually(pulses).Should(ConsistOf(messaging.Pulse{Bootstrapped: true}))
+		Eventually(pulses).Should(ConsistOf(messaging.AgentStatus{Bootstrapped: true}))
 		Expect(p.leading()).To(BeFalse())
 		Expect(write()).To(MatchError(context.Canceled))
 	})

@@ -12,7 +12,7 @@ func (a *Agent) Health() http.Handler {
 	mux := http.NewServeMux()
 	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, "ok\n") })
 	mux.HandleFunc("GET /readyz", func(w http.ResponseWriter, r *http.Request) {
-		pulse := a.uplink.Pulse()
+		pulse := a.uplink.Status()
 		trouble := cmp.Or(pulse.APIError, pulse.BootstrapError)
 		if trouble == "" && pulse.Leading && !pulse.Bootstrapped {
 			trouble = "the agent's CRDs are not established yet"

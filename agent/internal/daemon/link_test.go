@@ -23,6 +23,7 @@ import (
 	"pennant.dev/pennant/agent/internal/link"
 	agentv1 "pennant.dev/pennant/api/agent/v1alpha1"
 	"pennant.dev/pennant/messaging"
+	msgclient "pennant.dev/pennant/messaging/client"
 )
 
 var _ = Describe("The agent's link", func() {
@@ -62,7 +63,7 @@ var _ = Describe("The agent's link", func() {
 		spoil(&token)
 		key, err := nkeys.CreateUser()
 		Expect(err).NotTo(HaveOccurred())
-		_, err = messaging.Enrol(ctx, token, key, "uid", "")
+		_, err = msgclient.Enrol(ctx, token, key, "uid", "")
 		Expect(link.StateOf(err)).To(Equal(state), "for %v", err)
 	},
 		Entry("a port that nothing listens on", agentv1.LinkRefused, func(token *messaging.Token) {

@@ -51,7 +51,7 @@ func (c collector) Collect(out chan<- prometheus.Metric) {
 		}
 		out <- prometheus.MustNewConstMetric(desc, prometheus.GaugeValue, value, labels...)
 	}
-	link, pulse := c.link.Link(), c.uplink.Pulse()
+	link, pulse := c.link.Link(), c.uplink.Status()
 	whether(agentInfo, true, messaging.Version, link.Cluster)
 	whether(connected, link.State == agentv1.LinkConnected)
 	whether(leader, pulse.Leading)

@@ -79,7 +79,7 @@ func (p *Probe) read(object watch.Object, f finding) Reading {
 		}
 		switch value, err := text(p.outputs[name], object.Live); {
 		case err == nil:
-			reading.Outputs[name] = messaging.Clip(value)
+			reading.Outputs[name] = messaging.Truncate(value)
 		case !f.well():
 		case absentField(err):
 			f.state, f.detail, f.hint = down, "has no value for output "+name, err.Error()

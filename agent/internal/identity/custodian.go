@@ -9,7 +9,7 @@ import (
 	"pennant.dev/pennant/messaging"
 )
 
-// custodian implements messaging.Custodian for one session. It hands out what is
+// custodian implements msgclient.CredentialStore for one session. It hands out what is
 // stored, and holds the hub's advice until the Keeper has stored that too.
 type custodian struct {
 	// dialled turns the stored endpoint into this site's way to the hub.
@@ -18,7 +18,7 @@ type custodian struct {
 
 	mu      sync.Mutex
 	stored  record
-	custody messaging.Custody
+	custody messaging.CredentialState
 	// turn is the index of the key to try, and using the key that was last handed out.
 	turn  int
 	using string
@@ -43,7 +43,7 @@ func (c *custodian) keep(r record) (changed bool) {
 	if !slices.Equal(r.seeds(), c.stored.seeds()) {
 		c.turn = 0
 	}
-	c.stored, c.custody = r, messaging.Custody{Endpoint: r.endpoint().Digest(), OwnAddresses: c.ownAddresses}
+	c.stored, c.custody = r, messaging.CredentialState{Endpoint: r.endpoint().Digest(), OwnAddresses: c.ownAddresses}
 	if next, err := nkeys.FromSeed([]byte(r.next)); err == nil {
 		c.custody.Offer, _ = messaging.OfferKey(r.cluster, next) // a key made from a seed can sign
 	}
@@ -74,13 +74,13 @@ func (c *custodian) Credentials() (messaging.Endpoint, nkeys.KeyPair) {
 	return c.dialled(c.stored.route()), key
 }
 
-func (c *custodian) Custody() messaging.Custody {
+func (c *custodian) State() messaging.CredentialState {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	return c.custody
 }
 
-func (c *custodian) Advised(address string, advice messaging.Advice) {
+func (c *custodian) Observe(address string, advice messaging.HeartbeatResponse) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.ownAddresses {

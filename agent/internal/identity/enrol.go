@@ -12,6 +12,7 @@ import (
 
 	"pennant.dev/pennant/messaging"
 	"pennant.dev/pennant/messaging/blob"
+	msgclient "pennant.dev/pennant/messaging/client"
 )
 
 const tokenKey = "token"
@@ -105,7 +106,7 @@ func (k *Keeper) enrol(ctx context.Context, text string) (enrolled record, pendi
 	}
 	key, _ := nkeys.FromSeed([]byte(seed)) // load has checked it
 	token.Endpoint = k.dialled(enrolled.route())
-	enrolment, err := messaging.Enrol(ctx, token, key, enrolled.clusterUID, cmp.Or(name, enrolled.cluster))
+	enrolment, err := msgclient.Enrol(ctx, token, key, enrolled.clusterUID, cmp.Or(name, enrolled.cluster))
 	enrolled.cluster = enrolment.Cluster
 	return enrolled.promote(seed), enrolment.Pending, err
 }

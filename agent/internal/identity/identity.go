@@ -14,6 +14,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"pennant.dev/pennant/messaging"
+	msgclient "pennant.dev/pennant/messaging/client"
 )
 
 const (
@@ -38,7 +39,7 @@ type Keeper struct {
 	// ClusterUID identifies the cluster.
 	ClusterUID func(context.Context) (types.UID, error)
 	// NewSession is called at the start, if the key is enrolled, and on each enrolment.
-	NewSession func(messaging.Endpoint, messaging.Identity) *messaging.Session
+	NewSession func(messaging.Endpoint, msgclient.Identity) *msgclient.Session
 	// Tried, if set, is told how each attempt to enrol has ended.
 	Tried func(error)
 	// Pace is the shortest wait between tries, to which the others are in proportion.
@@ -57,7 +58,7 @@ type Keeper struct {
 // connection is a session that runs in the background, under one enrolment.
 type connection struct {
 	cluster, token string
-	session        *messaging.Session
+	session        *msgclient.Session
 	custodian      *custodian
 	hangUp         func()
 }
@@ -165,8 +166,8 @@ func (k *Keeper) connect(ctx context.Context, r record) *connection {
 	c := &connection{cluster: r.cluster, token: r.spent, custodian: &custodian{dialled: k.dialled, ownAddresses: len(k.Addresses) > 0}}
 	c.custodian.keep(r)
 	endpoint, key := c.custodian.Credentials()
-	c.session = k.NewSession(endpoint, messaging.Identity{Cluster: r.cluster, Key: key})
-	c.session.SetCustodian(c.custodian)
+	c.session = k.NewSession(endpoint, msgclient.Identity{Cluster: r.cluster, Key: key})
+	c.session.SetCredentialStore(c.custodian)
 	k.unrecognised.Store(false)
 
 	ctx, cancel := context.WithCancel(ctx)

@@ -73,7 +73,7 @@ func (p *Pass) Recheck(in time.Duration) {
 
 // Repaired fires an event that names the drift which was put right.
 func (p *Pass) Repaired(repairs []string) {
-	note := messaging.Clip("Repaired: " + strings.Join(repairs, "; "))
+	note := messaging.Truncate("Repaired: " + strings.Join(repairs, "; "))
 	p.keeper.events.Eventf(clone(p.installation), nil, corev1.EventTypeNormal, "DriftRepaired", "Repair", "%s", note)
 }
 
@@ -83,7 +83,7 @@ func (p *Pass) Kept(ctx context.Context, objects []string) {
 		return
 	}
 	log.FromContext(ctx).Info("Kept objects", "objects", objects)
-	note := messaging.Clip("Kept: " + strings.Join(objects, "; "))
+	note := messaging.Truncate("Kept: " + strings.Join(objects, "; "))
 	p.keeper.events.Eventf(clone(p.installation), nil, corev1.EventTypeNormal, "ObjectsKept", "Delete", "%s", note)
 }
 
@@ -154,7 +154,7 @@ func (p *Pass) stampConditions() {
 	conditions := p.installation.Observed().Conditions
 	for i := range conditions {
 		condition := &conditions[i]
-		condition.Message = messaging.Clip(condition.Message)
+		condition.Message = messaging.Truncate(condition.Message)
 		condition.ObservedGeneration = p.installation.GetGeneration()
 		condition.LastTransitionTime = metav1.NewTime(p.keeper.Clock.Now())
 		if stored := meta.FindStatusCondition(p.stored.Observed().Conditions, condition.Type); stored != nil && stored.Status == condition.Status {

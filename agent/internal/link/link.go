@@ -17,13 +17,14 @@ import (
 
 	agentv1 "pennant.dev/pennant/api/agent/v1alpha1"
 	"pennant.dev/pennant/messaging"
+	msgclient "pennant.dev/pennant/messaging/client"
 )
 
 // Monitor is told of enrolments and sessions. The zero value is ready for use.
 type Monitor struct {
 	mu        sync.Mutex
 	cluster   string
-	session   *messaging.Session
+	session   *msgclient.Session
 	enrolment error
 	last      agentv1.Link
 }
@@ -36,7 +37,7 @@ func (m *Monitor) Enrolled(err error) {
 }
 
 // Follow takes the session that runs from now on.
-func (m *Monitor) Follow(cluster string, session *messaging.Session) {
+func (m *Monitor) Follow(cluster string, session *msgclient.Session) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	m.cluster, m.session = cluster, session
@@ -46,19 +47,19 @@ func (m *Monitor) Follow(cluster string, session *messaging.Session) {
 func (m *Monitor) Link() agentv1.Link {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	trouble := cmp.Or(m.enrolment, messaging.ErrConnecting)
+	trouble := cmp.Or(m.enrolment, msgclient.ErrConnecting)
 	if m.session != nil {
-		trouble = m.session.Trouble()
+		trouble = m.session.LastError()
 	}
 
 	link := agentv1.Link{Cluster: m.cluster, State: StateOf(trouble), Since: m.last.Since}
 	switch refused := link.State == agentv1.LinkKeyRefused; {
 	case refused && messaging.CodeOf(m.enrolment) == messaging.CodePending:
-		link.State, link.Cause = agentv1.LinkAwaitingAcceptance, messaging.Clip(m.enrolment.Error())
+		link.State, link.Cause = agentv1.LinkAwaitingAcceptance, messaging.Truncate(m.enrolment.Error())
 	case refused && StateOf(m.enrolment) == agentv1.LinkTokenRefused:
-		link.Cause = messaging.Clip(trouble.Error() + ", and its token is no help: " + m.enrolment.Error())
+		link.Cause = messaging.Truncate(trouble.Error() + ", and its token is no help: " + m.enrolment.Error())
 	case trouble != nil:
-		link.Cause = messaging.Clip(trouble.Error())
+		link.Cause = messaging.Truncate(trouble.Error())
 	}
 	if link.Since.IsZero() || (link.State == agentv1.LinkConnected) != (m.last.State == agentv1.LinkConnected) {
 		link.Since = metav1.NewTime(time.Now())
@@ -74,9 +75,9 @@ func StateOf(err error) agentv1.LinkState {
 	switch code := messaging.CodeOf(err); {
 	case err == nil:
 		return agentv1.LinkConnected
-	case errors.Is(err, messaging.ErrConnecting):
+	case errors.Is(err, msgclient.ErrConnecting):
 		return agentv1.LinkConnecting
-	case errors.Is(err, messaging.ErrUnrecognised):
+	case errors.Is(err, messaging.ErrUnknownKey):
 		return agentv1.LinkKeyRefused
 	case code == messaging.CodeUnavailable:
 		return agentv1.LinkHubUnavailable
@@ -84,7 +85,7 @@ func StateOf(err error) agentv1.LinkState {
 		return agentv1.LinkAwaitingAcceptance
 	case code == messaging.CodeIdentityConflict:
 		return agentv1.LinkIdentityConflict
-	case errors.Is(err, messaging.ErrLinkLost):
+	case errors.Is(err, msgclient.ErrLinkLost):
 		return agentv1.LinkLost
 	case code != "" && code != messaging.CodeInvalid:
 		return agentv1.LinkTokenRefused
@@ -94,7 +95,7 @@ func StateOf(err error) agentv1.LinkState {
 		return agentv1.LinkRefused
 	case isInvalid && invalid.Reason == x509.Expired:
 		return agentv1.LinkCertificateExpired
-	case isInvalid || has[x509.HostnameError](err) || has[x509.UnknownAuthorityError](err) || errors.Is(err, messaging.ErrOtherAuthority):
+	case isInvalid || has[x509.HostnameError](err) || has[x509.UnknownAuthorityError](err) || errors.Is(err, messaging.ErrUntrustedCA):
 		return agentv1.LinkCertificateRejected
 	case isNetwork && network.Timeout() || isAny(err, context.DeadlineExceeded, nats.ErrTimeout, syscall.EHOSTUNREACH, syscall.ENETUNREACH):
 		return agentv1.LinkNoAnswer

@@ -19,6 +19,7 @@ import (
 	agentv1 "pennant.dev/pennant/api/agent/v1alpha1"
 	"pennant.dev/pennant/messaging"
 	"pennant.dev/pennant/messaging/blob"
+	msgclient "pennant.dev/pennant/messaging/client"
 )
 
 // side is an App's objects, before a change or after it.
@@ -33,7 +34,7 @@ type comparison struct {
 	*site
 	app      agentv1.AppReference
 	proposal messaging.Proposal
-	fetch    messaging.FetchFunc
+	fetch    msgclient.FetchFunc
 
 	held          agentv1.Installation
 	before, after side

@@ -15,9 +15,10 @@ import (
 	"pennant.dev/pennant/agent/internal/installation"
 	agentv1 "pennant.dev/pennant/api/agent/v1alpha1"
 	"pennant.dev/pennant/messaging"
+	msgclient "pennant.dev/pennant/messaging/client"
 )
 
-// Previewer implements messaging.Previewer, while a manager runs. The zero value is ready for use.
+// Previewer implements msgclient.Previewer, while a manager runs. The zero value is ready for use.
 type Previewer struct{ current atomic.Pointer[site] }
 
 // site is the cluster, as one manager reaches it.
@@ -38,8 +39,8 @@ func (p *Previewer) Setup(mgr manager.Manager, keeper *installation.Keeper) erro
 	}))
 }
 
-// Preview implements messaging.Previewer.
-func (p *Previewer) Preview(ctx context.Context, app agentv1.AppReference, proposal messaging.Proposal, fetch messaging.FetchFunc) (answer messaging.PreviewAnswer, known bool) {
+// Preview implements msgclient.Previewer.
+func (p *Previewer) Preview(ctx context.Context, app agentv1.AppReference, proposal messaging.Proposal, fetch msgclient.FetchFunc) (answer messaging.PreviewAnswer, known bool) {
 	s := p.current.Load()
 	if s == nil {
 		return answer, false

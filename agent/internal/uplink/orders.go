@@ -169,7 +169,7 @@ func (o *orders) outcomes() outcomes {
 			found.removed[app] = job.removal.ID
 		case job.assignment != nil && job.refusal != nil:
 			found.refusals = append(found.refusals, messaging.Refusal{
-				App: app, Digest: job.assignment.Digest, Reason: job.refusal.reason, Message: messaging.Clip(job.refusal.message),
+				App: app, Digest: job.assignment.Digest, Reason: job.refusal.reason, Message: messaging.Truncate(job.refusal.message),
 			})
 		}
 	}

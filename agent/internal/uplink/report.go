@@ -72,7 +72,7 @@ func describe(object agentv1.Installation, now time.Time) messaging.Installation
 		Installed:   statusOf(agentv1.ConditionInstalled),
 		Healthy:     statusOf(agentv1.ConditionHealthy),
 		Progressing: statusOf(agentv1.ConditionProgressing),
-		Reason:      headline.Reason, Message: messaging.Clip(headline.Message),
+		Reason:      headline.Reason, Message: messaging.Truncate(headline.Message),
 		Versions: status.Versions, Outputs: status.Outputs, Keep: keepOf(object),
 	}
 }

@@ -19,6 +19,7 @@ import (
 	agentv1 "pennant.dev/pennant/api/agent/v1alpha1"
 	"pennant.dev/pennant/messaging"
 	"pennant.dev/pennant/messaging/blob"
+	msgclient "pennant.dev/pennant/messaging/client"
 )
 
 func TestUplink(t *testing.T) {
@@ -51,7 +52,7 @@ func startSite() *site {
 	Expect(err).NotTo(HaveOccurred())
 	s.hub.Do(func(script *scripted.Script) { script.Key, err = key.PublicKey() })
 	Expect(err).NotTo(HaveOccurred())
-	agenttest.Run(s.uplink.NewSession(s.hub.Endpoint, messaging.Identity{Cluster: scripted.Cluster, Key: key}).Run)
+	agenttest.Run(s.uplink.NewSession(s.hub.Endpoint, msgclient.Identity{Cluster: scripted.Cluster, Key: key}).Run)
 
 	var recorded *agenttest.Cluster
 	recorded, s.writes = cluster.Recording()

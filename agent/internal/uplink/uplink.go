@@ -19,17 +19,18 @@ import (
 	"pennant.dev/pennant/agent/internal/installation"
 	agentv1 "pennant.dev/pennant/api/agent/v1alpha1"
 	"pennant.dev/pennant/messaging"
+	msgclient "pennant.dev/pennant/messaging/client"
 )
 
-// Uplink implements messaging.Agent. It lasts as long as the process, while
+// Uplink implements msgclient.Agent. It lasts as long as the process, while
 // sessions and controller managers come and go. The zero value is ready for use.
 type Uplink struct {
-	session atomic.Pointer[messaging.Session]
+	session atomic.Pointer[msgclient.Session]
 	// current is nil unless a manager is running and its caches are filled.
 	current atomic.Pointer[term]
 
 	mu    sync.Mutex
-	pulse messaging.Pulse
+	pulse messaging.AgentStatus
 }
 
 // term is what the uplink has for the life of one manager.
@@ -42,40 +43,40 @@ type term struct {
 }
 
 // NewSession returns the session to run from now on.
-func (u *Uplink) NewSession(endpoint messaging.Endpoint, identity messaging.Identity) *messaging.Session {
+func (u *Uplink) NewSession(endpoint messaging.Endpoint, identity msgclient.Identity) *msgclient.Session {
 	// Whatever is being fetched would wait for ever on the session before.
 	u.Accept(messaging.Desired{})
-	session := messaging.NewSession(endpoint, identity, u)
+	session := msgclient.NewSession(endpoint, identity, u)
 	u.session.Store(session)
 	return session
 }
 
-// Pulse implements messaging.Agent.
-func (u *Uplink) Pulse() messaging.Pulse {
+// Status implements msgclient.Agent.
+func (u *Uplink) Status() messaging.AgentStatus {
 	u.mu.Lock()
 	defer u.mu.Unlock()
 	return u.pulse
 }
 
 // SetPulse changes the pulse, and tells the hub at once.
-func (u *Uplink) SetPulse(change func(*messaging.Pulse)) {
+func (u *Uplink) SetPulse(change func(*messaging.AgentStatus)) {
 	u.mu.Lock()
 	change(&u.pulse)
 	u.mu.Unlock()
 	u.changed()
 }
 
-// Accept implements messaging.Agent.
+// Accept implements msgclient.Agent.
 func (u *Uplink) Accept(desired messaging.Desired) {
 	if term := u.current.Load(); term != nil {
 		term.orders.replace(desired)
 	}
 }
 
-// Report implements messaging.Agent.
+// Report implements msgclient.Agent.
 func (u *Uplink) Report() (messaging.Report, bool) {
 	term := u.current.Load()
-	if term == nil || u.Pulse().APIError != "" {
+	if term == nil || u.Status().APIError != "" {
 		return messaging.Report{}, false
 	}
 	// These read from caches that are filled, and so do not block.

@@ -57,8 +57,8 @@ func (d *Desk) amend(cluster string, change func(*site)) site {
 
 func (d *Desk) report(cluster string) messaging.AccessReport { return d.site(cluster).report }
 
-// Access implements messaging.AccessHub.
-func (d *Desk) Access(ctx context.Context, cluster, digest string, report messaging.AccessReport) (messaging.AccessOrders, error) {
+// Access implements msgserver.AccessHandler.
+func (d *Desk) Access(ctx context.Context, cluster, digest string, report messaging.AccessReport) (messaging.DesiredAccess, error) {
 	orders, err := d.orders(ctx, cluster)
 	if err != nil {
 		return orders, err
@@ -66,7 +66,7 @@ func (d *Desk) Access(ctx context.Context, cluster, digest string, report messag
 	var changed bool
 	d.amend(cluster, func(s *site) {
 		// An agent that has just started does not know its targets yet, which says nothing of them.
-		if report.Orders == "" && len(report.Targets) == 0 && orders.Digest != "" {
+		if report.Applied == "" && len(report.Targets) == 0 && orders.Digest != "" {
 			report.Targets = s.report.Targets
 		}
 		changed = !slices.Equal(s.report.Targets, report.Targets)
@@ -88,26 +88,26 @@ func (d *Desk) reconcile(ctx context.Context, cluster reconcile.Request) (reconc
 		if s.wanted = orders.Digest; gone {
 			*s = site{}
 		}
-	}); s.wanted != s.report.Orders {
+	}); s.wanted != s.report.Applied {
 		d.options.Nudge(cluster.Name)
 	}
 	return reconcile.Result{}, nil
 }
 
-func (d *Desk) orders(ctx context.Context, name string) (messaging.AccessOrders, error) {
+func (d *Desk) orders(ctx context.Context, name string) (messaging.DesiredAccess, error) {
 	var cluster fleetv1.Cluster
 	if err := d.cache.Get(ctx, client.ObjectKey{Name: name}, &cluster, client.UnsafeDisableDeepCopy); err != nil {
-		return messaging.AccessOrders{}, client.IgnoreNotFound(err)
+		return messaging.DesiredAccess{}, client.IgnoreNotFound(err)
 	}
 	templates, err := d.library.all(ctx)
 	if err != nil {
-		return messaging.AccessOrders{}, err
+		return messaging.DesiredAccess{}, err
 	}
 	requests, err := unsettledOn(ctx, d.cache, name)
 	return ordersFor(&cluster, templates, requests), err
 }
 
-func ordersFor(cluster *fleetv1.Cluster, templates []*template, requests []fleetv1.AccessRequest) messaging.AccessOrders {
+func ordersFor(cluster *fleetv1.Cluster, templates []*template, requests []fleetv1.AccessRequest) messaging.DesiredAccess {
 	templates = slices.DeleteFunc(slices.Clone(templates), func(t *template) bool { return t.covers(cluster) != nil })
 	var targets []agentv1.AccessTarget
 	for _, t := range templates {
@@ -116,19 +116,19 @@ func ordersFor(cluster *fleetv1.Cluster, templates []*template, requests []fleet
 	slices.SortFunc(targets, func(a, b agentv1.AccessTarget) int { return strings.Compare(a.String(), b.String()) })
 	targets = slices.Compact(targets)
 
-	var grants []messaging.GrantOrder
+	var grants []messaging.DesiredGrant
 	for i := range requests {
 		if request := &requests[i]; request.Status.Granted != nil {
 			grants = append(grants, orderFor(request, cluster, templates))
 		}
 	}
-	slices.SortFunc(grants, func(a, b messaging.GrantOrder) int { return cmp.Compare(a.Request, b.Request) })
-	return messaging.NewAccessOrders(targets[:min(len(targets), messaging.MaxTargets)], grants)
+	slices.SortFunc(grants, func(a, b messaging.DesiredGrant) int { return cmp.Compare(a.Request, b.Request) })
+	return messaging.NewDesiredAccess(targets[:min(len(targets), messaging.MaxTargets)], grants)
 }
 
-func orderFor(request *fleetv1.AccessRequest, cluster *fleetv1.Cluster, templates []*template) messaging.GrantOrder {
+func orderFor(request *fleetv1.AccessRequest, cluster *fleetv1.Cluster, templates []*template) messaging.DesiredGrant {
 	spec, status := &request.Spec, &request.Status
-	order := messaging.GrantOrder{Request: request.UID, Recorded: len(status.Commands)}
+	order := messaging.DesiredGrant{Request: request.UID, Recorded: len(status.Commands)}
 	switch {
 	case request.Withdrawn() || status.Phase != fleetv1.AccessGranting && status.Phase != fleetv1.AccessActive:
 		order.Withdrawn = true
@@ -171,5 +171,5 @@ func unsettledOn(ctx context.Context, cache client.Reader, cluster string) ([]fl
 // Behind says whether a cluster has orders to carry out, or a report that the hub lacks. reported is from its heartbeat.
 func (d *Desk) Behind(cluster, reported string) bool {
 	s := d.site(cluster)
-	return reported != s.reported || s.wanted != s.report.Orders
+	return reported != s.reported || s.wanted != s.report.Applied
 }

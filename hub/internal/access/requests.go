@@ -119,7 +119,7 @@ func (r *requestReconciler) announce(ctx context.Context, request *fleetv1.Acces
 		eventType = corev1.EventTypeWarning
 	}
 	ready := meta.FindStatusCondition(status.Conditions, fleetv1.ConditionReady)
-	r.events.Eventf(request, nil, eventType, ready.Reason, string(status.Phase), "%s", messaging.Clip(ready.Message))
+	r.events.Eventf(request, nil, eventType, ready.Reason, string(status.Phase), "%s", messaging.Truncate(ready.Message))
 	log.FromContext(ctx).Info("Access is "+string(status.Phase), "uid", request.UID, "requester", spec.Requester, "why", spec.Reason,
 		"approvedBy", request.Annotations[fleetv1.AnnotationApprovedBy], "cluster", spec.Cluster, "pod", status.Pod, "message", ready.Message)
 }

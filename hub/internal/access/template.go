@@ -26,7 +26,7 @@ const (
 type objection struct{ reason, message string }
 
 func objectf(reason, format string, args ...any) *objection {
-	return &objection{reason, messaging.Clip(fmt.Sprintf(format, args...))}
+	return &objection{reason, messaging.Truncate(fmt.Sprintf(format, args...))}
 }
 
 // template is an AccessTemplate that has been checked. It never changes.

@@ -11,7 +11,7 @@ import (
 	"github.com/nats-io/nats.go"
 	"k8s.io/apimachinery/pkg/types"
 
-	"pennant.dev/pennant/messaging"
+	msgserver "pennant.dev/pennant/messaging/server"
 )
 
 // Options configure a Broker.
@@ -58,7 +58,7 @@ func Start(options Options) (broker *Broker, err error) {
 	if err != nil {
 		return nil, err
 	}
-	err = messaging.OnEject(broker.Conn, func(party, cause string) {
+	err = msgserver.OnDisconnect(broker.Conn, func(party, cause string) {
 		if gate.ban(party) {
 			options.Log.Info("Cutting off a misbehaving agent", "agent", party, "cause", cause, "for", banTime.String())
 			broker.servers.review(party)

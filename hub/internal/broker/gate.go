@@ -61,7 +61,7 @@ func newGate(options Options) *gate {
 // decide says what the holder of a key may do under a name. It changes nothing, since
 // it is also asked about connections that are already open.
 func (g *gate) decide(name, key string) (pass, bool) {
-	request, visiting := messaging.VisitedRequest(name)
+	request, visiting := messaging.ParseExecUser(name)
 	switch _, banned := g.banned.Get(claim{name, key}.party()); {
 	case banned || key == "":
 		return pass{}, false
@@ -69,7 +69,7 @@ func (g *gate) decide(name, key string) (pass, bool) {
 		return pass{Permissions: messaging.EnrolPermissions(key), Until: time.Now().Add(strangerStay)}, true
 	case visiting && g.options.Visitor != nil:
 		cluster, until := g.options.Visitor(request, key)
-		return pass{Permissions: messaging.VisitorPermissions(cluster, request), Until: until, Seats: visitorSeats}, cluster != ""
+		return pass{Permissions: messaging.ExecPermissions(cluster, request), Until: until, Seats: visitorSeats}, cluster != ""
 	case g.options.KeyOf(name) == key:
 		return pass{Permissions: messaging.ClusterPermissions(name), Seats: agentSeats}, true
 	default:

@@ -8,7 +8,7 @@ import (
 	"github.com/nats-io/nats-server/v2/server"
 	"github.com/nats-io/nats.go"
 
-	"pennant.dev/pennant/messaging"
+	msgserver "pennant.dev/pennant/messaging/server"
 )
 
 const (
@@ -34,7 +34,7 @@ func (e *embedded) watchReaders(ctx context.Context, conn *nats.Conn) {
 		if count := e.server.NumStalledClients() + e.server.NumSlowConsumers(); count != seen {
 			seen = count
 			for _, party := range e.slowReaders() {
-				_ = messaging.Eject(conn, party, "it does not read what it asks for") // if this is lost, it stalls again
+				_ = msgserver.Disconnect(conn, party, "it does not read what it asks for") // if this is lost, it stalls again
 			}
 		}
 	}

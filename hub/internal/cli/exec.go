@@ -15,6 +15,7 @@ import (
 	"pennant.dev/pennant/hub/internal/cli/report"
 	"pennant.dev/pennant/hub/internal/cli/terminal"
 	"pennant.dev/pennant/messaging"
+	msgexec "pennant.dev/pennant/messaging/exec"
 )
 
 // settleTime is how long the hub's replicas, and a request's status, may lag behind what has happened.
@@ -99,7 +100,7 @@ func (s *session) visit(ctx context.Context, name string, command messaging.Comm
 	if err != nil {
 		return err
 	}
-	pass := messaging.Pass{Cluster: request.Spec.Cluster, Request: request.UID}
+	pass := msgexec.Credentials{Cluster: request.Spec.Cluster, Request: request.UID}
 	if pass.Key, err = loadKey(request); err != nil {
 		return err
 	}
@@ -143,15 +144,15 @@ func unusable(request *fleetv1.AccessRequest) error {
 }
 
 // converse connects the user's terminal or pipes to the command.
-func (s *session) converse(ctx context.Context, request *fleetv1.AccessRequest, pass messaging.Pass, command messaging.Command) (int, error) {
+func (s *session) converse(ctx context.Context, request *fleetv1.AccessRequest, pass msgexec.Credentials, command messaging.Command) (int, error) {
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
-	streams := messaging.Streams{Stdin: s.in, Stdout: s.out, Stderr: s.log}
+	streams := msgexec.Streams{Stdin: s.in, Stdout: s.out, Stderr: s.log}
 	if command.Terminal {
-		sizes := make(chan messaging.Size)
+		sizes := make(chan msgexec.TerminalSize)
 		go terminal.FollowSize(ctx, s.out, func(width, height uint16) {
 			select {
-			case sizes <- messaging.Size{Width: width, Height: height}:
+			case sizes <- msgexec.TerminalSize{Width: width, Height: height}:
 			case <-ctx.Done():
 			}
 		})
@@ -171,8 +172,8 @@ func (s *session) converse(ctx context.Context, request *fleetv1.AccessRequest, 
 
 	endpoint := messaging.Endpoint{Addresses: request.Status.Addresses, CAPin: request.Status.CAPin}
 	for started := time.Now(); ; time.Sleep(pollInterval) {
-		code, err := messaging.Visit(ctx, endpoint, pass, command, streams)
-		if !errors.Is(err, messaging.ErrNotAdmitted) || time.Since(started) > settleTime {
+		code, err := msgexec.Run(ctx, endpoint, pass, command, streams)
+		if !errors.Is(err, msgexec.ErrUnauthorized) || time.Since(started) > settleTime {
 			return code, err
 		}
 	}
@@ -181,7 +182,7 @@ func (s *session) converse(ctx context.Context, request *fleetv1.AccessRequest, 
 // whyClosed prefers what became of the request, since the broker hangs up without a word.
 func whyClosed(ctx context.Context, hub *kube.Cluster, request *fleetv1.AccessRequest, cause error) error {
 	deadline := time.Now()
-	if errors.Is(cause, messaging.ErrHungUp) {
+	if errors.Is(cause, msgexec.ErrConnectionClosed) {
 		deadline = deadline.Add(settleTime)
 	}
 	for ; ctx.Err() == nil; time.Sleep(pollInterval / 2) {

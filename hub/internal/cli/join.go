@@ -208,7 +208,7 @@ func (j *joining) connecting(ctx context.Context) (string, error) {
 		}
 	}
 	if record.Status.Refusal != "" {
-		return "", fmt.Errorf("the hub refused %s: %s", j.name, messaging.Clip(record.Status.Refusal))
+		return "", fmt.Errorf("the hub refused %s: %s", j.name, messaging.Truncate(record.Status.Refusal))
 	}
 	if trouble, err := j.agent.starting(ctx); trouble != "" || err != nil {
 		return trouble, err

@@ -8,13 +8,14 @@ import (
 	"pennant.dev/pennant/hub/internal/presence"
 	"pennant.dev/pennant/messaging"
 	"pennant.dev/pennant/messaging/blob"
+	msgserver "pennant.dev/pennant/messaging/server"
 )
 
 // rideAlong is how many bytes of content go with desired state, and so save a
 // round trip. A slow link carries that much as easily as one chunk.
 const rideAlong = 96 << 10
 
-var _ messaging.Hub = (*Fleet)(nil)
+var _ msgserver.Handler = (*Fleet)(nil)
 
 // lock returns a cluster's member, locked.
 func (f *Fleet) lock(cluster string) (*member, error) {
@@ -27,20 +28,20 @@ func (f *Fleet) lock(cluster string) (*member, error) {
 }
 
 // advise returns what an agent should do next. The caller holds the member's lock.
-func (f *Fleet) advise(m *member) messaging.Advice {
+func (f *Fleet) advise(m *member) messaging.HeartbeatResponse {
 	size := f.Size()
-	return messaging.Advice{
+	return messaging.HeartbeatResponse{
 		Interval: presence.Interval(m.cluster, f.Interval, size),
 		Spread:   presence.Spread(size),
 		Pull:     m.reported != "" && m.outstanding(),
 	}
 }
 
-// Heartbeat implements messaging.Hub.
-func (f *Fleet) Heartbeat(ctx context.Context, cluster string, heartbeat messaging.Heartbeat) (messaging.Advice, error) {
+// Heartbeat implements msgserver.Handler.
+func (f *Fleet) Heartbeat(ctx context.Context, cluster string, heartbeat messaging.Heartbeat) (messaging.HeartbeatResponse, error) {
 	m, err := f.lock(cluster)
 	if err != nil {
-		return messaging.Advice{}, err
+		return messaging.HeartbeatResponse{}, err
 	}
 	defer m.mu.Unlock()
 
@@ -56,17 +57,17 @@ func (f *Fleet) Heartbeat(ctx context.Context, cluster string, heartbeat messagi
 	return advice, nil
 }
 
-// Report implements messaging.Hub.
-func (f *Fleet) Report(ctx context.Context, cluster, digest string, report messaging.Report) (messaging.Advice, error) {
+// Report implements msgserver.Handler.
+func (f *Fleet) Report(ctx context.Context, cluster, digest string, report messaging.Report) (messaging.HeartbeatResponse, error) {
 	m, err := f.lock(cluster)
 	if err != nil {
-		return messaging.Advice{}, err
+		return messaging.HeartbeatResponse{}, err
 	}
 	defer m.mu.Unlock()
 
 	switch {
 	case m.presence.Conflict:
-		return messaging.Advice{}, errConflict
+		return messaging.HeartbeatResponse{}, errConflict
 	case digest == m.reported:
 	case report.Amends != "":
 		f.amend(ctx, m, digest, report)
@@ -97,7 +98,7 @@ func (f *Fleet) amend(ctx context.Context, m *member, digest string, report mess
 	}
 }
 
-// Desired implements messaging.Hub. It answers only against the agent's own
+// Desired implements msgserver.Handler. It answers only against the agent's own
 // latest report: a restored hub's stored picture could make it send a downgrade.
 func (f *Fleet) Desired(ctx context.Context, cluster string, request messaging.DesiredRequest) (messaging.Desired, error) {
 	var desired messaging.Desired
@@ -135,7 +136,7 @@ func (f *Fleet) Desired(ctx context.Context, cluster string, request messaging.D
 	return desired, nil
 }
 
-// Blob implements messaging.Hub. A cluster gets only what it has been assigned.
+// Blob implements msgserver.Handler. A cluster gets only what it has been assigned.
 func (f *Fleet) Blob(ctx context.Context, cluster string, request messaging.BlobRequest) (blob.Part, error) {
 	m, err := f.lock(cluster)
 	if err != nil {

@@ -11,7 +11,7 @@ var errConflict = messaging.Errorf(messaging.CodeIdentityConflict, "another clus
 
 // brief adds to the reply to a heartbeat what the agent should change of its
 // endpoint or its key. The caller holds the member's lock.
-func (f *Fleet) brief(m *member, heartbeat messaging.Heartbeat, advice *messaging.Advice) {
+func (f *Fleet) brief(m *member, heartbeat messaging.Heartbeat, advice *messaging.HeartbeatResponse) {
 	switch {
 	case m.presence.Conflict:
 		// Of two clones, whichever gave a new key first would shut the other out.
@@ -22,7 +22,7 @@ func (f *Fleet) brief(m *member, heartbeat messaging.Heartbeat, advice *messagin
 			advice.Endpoint = f.Announce(heard)
 		}
 		advice.RotateKey = m.cluster.RotatingKey()
-		if offer := heartbeat.Custody.Offer; advice.RotateKey && offer.Key != "" {
+		if offer := heartbeat.Credentials.Offer; advice.RotateKey && offer.Key != "" {
 			f.KeyOffered(m.cluster, offer)
 		}
 	}

@@ -32,7 +32,7 @@ const (
 
 const lockStripes = 256
 
-// Registrar implements messaging.Registrar.
+// Registrar implements msgserver.EnrolHandler.
 type Registrar struct {
 	client   client.Client
 	cache    client.Reader

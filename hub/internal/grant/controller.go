@@ -85,7 +85,7 @@ func (r *reconciler) Reconcile(ctx context.Context, _ reconcile.Request) (reconc
 // judge returns the Ready condition of a grant that the Book has just taken in.
 func (b *Book) judge(stored *fleetv1.ClusterGrant) metav1.Condition {
 	ready := func(status metav1.ConditionStatus, reason, message string) metav1.Condition {
-		return metav1.Condition{Type: fleetv1.ConditionReady, Status: status, Reason: reason, Message: messaging.Clip(message), ObservedGeneration: stored.Generation}
+		return metav1.Condition{Type: fleetv1.ConditionReady, Status: status, Reason: reason, Message: messaging.Truncate(message), ObservedGeneration: stored.Generation}
 	}
 	if invalid := b.grants[stored.Name].invalid; invalid != nil {
 		return ready(metav1.ConditionFalse, fleetv1.ReasonInvalidSpec, "It grants nothing until this is corrected: "+invalid.Error())

@@ -10,6 +10,7 @@ import (
 
 	"pennant.dev/pennant/messaging"
 	"pennant.dev/pennant/messaging/blob"
+	msgserver "pennant.dev/pennant/messaging/server"
 )
 
 var (
@@ -39,32 +40,32 @@ func measured[Reply any](verb string, answer func() (Reply, error)) (Reply, erro
 }
 
 // Hub measures how another hub answers.
-type Hub struct{ messaging.Hub }
+type Hub struct{ msgserver.Handler }
 
-// Heartbeat implements messaging.Hub.
-func (h Hub) Heartbeat(ctx context.Context, cluster string, heartbeat messaging.Heartbeat) (messaging.Advice, error) {
-	return measured("heartbeat", func() (messaging.Advice, error) { return h.Hub.Heartbeat(ctx, cluster, heartbeat) })
+// Heartbeat implements msgserver.Handler.
+func (h Hub) Heartbeat(ctx context.Context, cluster string, heartbeat messaging.Heartbeat) (messaging.HeartbeatResponse, error) {
+	return measured("heartbeat", func() (messaging.HeartbeatResponse, error) { return h.Handler.Heartbeat(ctx, cluster, heartbeat) })
 }
 
-// Report implements messaging.Hub.
-func (h Hub) Report(ctx context.Context, cluster, digest string, report messaging.Report) (messaging.Advice, error) {
-	return measured("report", func() (messaging.Advice, error) { return h.Hub.Report(ctx, cluster, digest, report) })
+// Report implements msgserver.Handler.
+func (h Hub) Report(ctx context.Context, cluster, digest string, report messaging.Report) (messaging.HeartbeatResponse, error) {
+	return measured("report", func() (messaging.HeartbeatResponse, error) { return h.Handler.Report(ctx, cluster, digest, report) })
 }
 
-// Desired implements messaging.Hub.
+// Desired implements msgserver.Handler.
 func (h Hub) Desired(ctx context.Context, cluster string, request messaging.DesiredRequest) (messaging.Desired, error) {
-	return measured("desired", func() (messaging.Desired, error) { return h.Hub.Desired(ctx, cluster, request) })
+	return measured("desired", func() (messaging.Desired, error) { return h.Handler.Desired(ctx, cluster, request) })
 }
 
-// Blob implements messaging.Hub.
+// Blob implements msgserver.Handler.
 func (h Hub) Blob(ctx context.Context, cluster string, request messaging.BlobRequest) (blob.Part, error) {
-	return measured("blob", func() (blob.Part, error) { return h.Hub.Blob(ctx, cluster, request) })
+	return measured("blob", func() (blob.Part, error) { return h.Handler.Blob(ctx, cluster, request) })
 }
 
 // Registrar measures how another registrar answers.
-type Registrar struct{ messaging.Registrar }
+type Registrar struct{ msgserver.EnrolHandler }
 
-// Enrol implements messaging.Registrar.
+// Enrol implements msgserver.EnrolHandler.
 func (r Registrar) Enrol(ctx context.Context, key string, request messaging.EnrolRequest) (messaging.Enrolment, error) {
-	return measured("enrol", func() (messaging.Enrolment, error) { return r.Registrar.Enrol(ctx, key, request) })
+	return measured("enrol", func() (messaging.Enrolment, error) { return r.EnrolHandler.Enrol(ctx, key, request) })
 }

@@ -25,7 +25,7 @@ func (t *Tracker) Inherit(status *fleetv1.ClusterStatus, previous Leadership, fl
 	lag := statusLag(fleetSize)
 	t.seen = link.LastTransitionTime.Add(-lag)
 	// A leader that did not last long enough to call a cluster silent proves nothing about it.
-	if since := previous.Until.Add(-messaging.MissedBeats*t.interval - lag); since.After(previous.Since) && since.After(t.seen) {
+	if since := previous.Until.Add(-messaging.MaxMissedHeartbeats*t.interval - lag); since.After(previous.Since) && since.After(t.seen) {
 		t.seen = since
 	}
 }

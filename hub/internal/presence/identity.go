@@ -28,7 +28,7 @@ func (t *Tracker) resumeIdentity(status *fleetv1.ClusterStatus, now time.Time) {
 
 func (t *Tracker) noteIdentity(heartbeat messaging.Heartbeat, now time.Time) {
 	t.Conflict = t.rivalry.note(heartbeat, t.interval, now)
-	if custody := heartbeat.Custody; heartbeat.Leading && !t.Conflict && blob.IsDigest(custody.Endpoint) {
+	if custody := heartbeat.Credentials; heartbeat.Leading && !t.Conflict && blob.IsDigest(custody.Endpoint) {
 		t.Endpoint = fleetv1.HeardEndpoint{Digest: custody.Endpoint, OwnAddresses: custody.OwnAddresses}
 	}
 }
@@ -52,7 +52,7 @@ type rivalry struct {
 
 // note takes a heartbeat, and says whether there are rivals.
 func (r *rivalry) note(heartbeat messaging.Heartbeat, interval time.Duration, now time.Time) bool {
-	silence := messaging.MissedBeats * interval
+	silence := messaging.MaxMissedHeartbeats * interval
 	own := term{process: heartbeat.Process, first: now, last: now}
 	r.terms = slices.DeleteFunc(r.terms, func(t term) bool {
 		over := now.Sub(t.last) > silence

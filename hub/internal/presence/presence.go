@@ -90,11 +90,11 @@ func (t *Tracker) Beat(heartbeat messaging.Heartbeat, interval time.Duration, no
 	} else if heartbeat.Process != t.leader && now.Sub(t.ledAt) < 2*interval {
 		return // a standby, beside a leader that speaks for the cluster
 	}
-	t.APIError = messaging.Clip(heartbeat.APIError)
+	t.APIError = messaging.Truncate(heartbeat.APIError)
 	t.Skew = skew(t.Skew, heartbeat.Time, now)
 	// A process that has only just started says neither, and changes nothing.
 	if heartbeat.Bootstrapped || heartbeat.BootstrapError != "" {
-		t.Bootstrapped, t.BootstrapError = heartbeat.Bootstrapped, messaging.Clip(heartbeat.BootstrapError)
+		t.Bootstrapped, t.BootstrapError = heartbeat.Bootstrapped, messaging.Truncate(heartbeat.BootstrapError)
 	}
 }
 
@@ -103,7 +103,7 @@ func (t *Tracker) LastBeat() time.Time { return t.heard }
 
 // Expire makes the cluster silent if it has missed too many beats, and says whether it did.
 func (t *Tracker) Expire(now time.Time) bool {
-	if !t.Connected || now.Sub(t.heard) <= messaging.MissedBeats*t.interval {
+	if !t.Connected || now.Sub(t.heard) <= messaging.MaxMissedHeartbeats*t.interval {
 		return false
 	}
 	t.Cut()

@@ -17,7 +17,7 @@ var _ = Describe("A tracker", func() {
 	const interval = 10 * time.Second
 	start := time.Date(2026, time.March, 2, 12, 0, 0, 0, time.UTC)
 	at := func(seconds int) time.Time { return start.Add(time.Duration(seconds) * time.Second) }
-	leader := messaging.Heartbeat{Process: "a", Pulse: messaging.Pulse{Leading: true, Bootstrapped: true}}
+	leader := messaging.Heartbeat{Process: "a", AgentStatus: messaging.AgentStatus{Leading: true, Bootstrapped: true}}
 
 	var tracker presence.Tracker
 	BeforeEach(func() {
@@ -75,7 +75,7 @@ var _ = Describe("A tracker", func() {
 	)
 
 	It("believes the leading process over a standby, until the leader has gone", func() {
-		standby := messaging.Heartbeat{Process: "b", Pulse: messaging.Pulse{APIError: "timed out"}}
+		standby := messaging.Heartbeat{Process: "b", AgentStatus: messaging.AgentStatus{APIError: "timed out"}}
 
 		tracker.Beat(standby, interval, at(5))
 		Expect(tracker.Reachable()).To(BeTrue())
@@ -84,12 +84,12 @@ var _ = Describe("A tracker", func() {
 	})
 
 	It("hears at once from a leader that has lost its API server", func() {
-		tracker.Beat(messaging.Heartbeat{Process: "a", Pulse: messaging.Pulse{APIError: "refused"}}, interval, at(1))
+		tracker.Beat(messaging.Heartbeat{Process: "a", AgentStatus: messaging.AgentStatus{APIError: "refused"}}, interval, at(1))
 		Expect(tracker.Reachable()).To(BeFalse())
 	})
 
 	Describe("that hears two processes", func() {
-		other := messaging.Heartbeat{Process: "b", Pulse: messaging.Pulse{Leading: true}}
+		other := messaging.Heartbeat{Process: "b", AgentStatus: messaging.AgentStatus{Leading: true}}
 		inTurn := func(second messaging.Heartbeat, from, to int) {
 			for t := from; t < to; t += 10 {
 				tracker.Beat(second, interval, at(t+3))

@@ -150,7 +150,7 @@ func aftermath(content *fleetv1.Content, terms fleetv1.Removal) string {
 	if terms.Policy == fleetv1.RemovalKeep {
 		return "it would be left running, unclaimed"
 	}
-	return messaging.Clip("it would be uninstalled; " + removal.Describe(content, terms.DeleteData))
+	return messaging.Truncate("it would be uninstalled; " + removal.Describe(content, terms.DeleteData))
 }
 
 // propose returns one cluster's encoded proposal, and the blobs that go with it.

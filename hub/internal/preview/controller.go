@@ -70,7 +70,7 @@ func (r *reconciler) Reconcile(ctx context.Context, preview *fleetv1.AppPreview)
 		groups, err := r.run(ctx, preview)
 		status := fleetv1.AppPreviewStatus{Phase: fleetv1.PreviewComplete, Groups: groups}
 		if err != nil {
-			status = fleetv1.AppPreviewStatus{Phase: fleetv1.PreviewFailed, Message: messaging.Clip(err.Error())}
+			status = fleetv1.AppPreviewStatus{Phase: fleetv1.PreviewFailed, Message: messaging.Truncate(err.Error())}
 		}
 		if err := r.save(ctx, preview, status); err != nil {
 			return reconcile.Result{}, client.IgnoreNotFound(err)

@@ -129,16 +129,16 @@ func (d *Desk) find(cluster, id string) (*poll, *question) {
 	return nil, nil
 }
 
-// Preview implements messaging.PreviewHub.
+// Preview implements msgserver.PreviewHandler.
 func (d *Desk) Preview(_ context.Context, cluster string) messaging.Preview {
 	p, q := d.find(cluster, "")
 	if q == nil {
 		return messaging.Preview{}
 	}
-	return messaging.Preview{ID: p.id, App: p.change.app, Digest: q.proposal, Patience: time.Until(p.deadline)}
+	return messaging.Preview{ID: p.id, App: p.change.app, Digest: q.proposal, Timeout: time.Until(p.deadline)}
 }
 
-// PreviewBlob implements messaging.PreviewHub.
+// PreviewBlob implements msgserver.PreviewHandler.
 func (d *Desk) PreviewBlob(ctx context.Context, cluster string, request messaging.PreviewBlobRequest) ([]byte, error) {
 	switch p, q := d.find(cluster, request.ID); {
 	case q == nil:
@@ -153,7 +153,7 @@ func (d *Desk) PreviewBlob(ctx context.Context, cluster string, request messagin
 	return nil, messaging.Errorf(messaging.CodeNotFound, "that content is no part of a preview for cluster %s", cluster)
 }
 
-// PreviewAnswer implements messaging.PreviewHub.
+// PreviewAnswer implements msgserver.PreviewHandler.
 func (d *Desk) PreviewAnswer(_ context.Context, cluster string, answer messaging.PreviewAnswer) {
 	if p, q := d.find(cluster, answer.ID); q != nil {
 		p.take(cluster, resultOf(answer))

@@ -36,7 +36,7 @@ type result struct {
 }
 
 func failure(err error) *result {
-	return &result{outcome: fleetv1.OutcomeFailed, message: messaging.Clip(err.Error())}
+	return &result{outcome: fleetv1.OutcomeFailed, message: messaging.Truncate(err.Error())}
 }
 
 func resultOf(answer messaging.PreviewAnswer) result {
@@ -137,7 +137,7 @@ func (t *tally) groups() []fleetv1.PreviewGroup {
 		shown := min(len(cohorts), maxGroupsPerOutcome)
 		for _, c := range cohorts[:shown] {
 			group := groupOf(outcome, c.clusters)
-			diff, cut := messaging.CutDiff(c.diff, room)
+			diff, cut := messaging.TruncateDiff(c.diff, room)
 			group.Message, group.Diff, group.Truncated = c.message, diff, cut || c.truncated
 			groups, room = append(groups, group), room-len(diff)
 		}

@@ -20,7 +20,7 @@ func (s *Situation) entry(state fleetv1.AppState, problem Problem) *fleetv1.Clus
 		entry.Reason, entry.Message = held.Reason, held.Message
 	}
 	if problem != (Problem{}) {
-		entry.Reason, entry.Message = problem.Reason, messaging.Clip(problem.Message)
+		entry.Reason, entry.Message = problem.Reason, messaging.Truncate(problem.Message)
 	}
 	return entry
 }
@@ -51,10 +51,10 @@ func (s *Situation) setAside(entry *fleetv1.ClusterApp) {
 		if cordon.Until != nil {
 			entry.Message += " until " + cordon.Until.UTC().Format(time.RFC3339)
 		}
-		entry.Message = messaging.Clip(entry.Message + ": " + cmp.Or(cordon.Reason, "no reason given"))
+		entry.Message = messaging.Truncate(entry.Message + ": " + cmp.Or(cordon.Reason, "no reason given"))
 	case pin != nil:
 		entry.Reason = fleetv1.ReasonPinned
-		entry.Message = messaging.Clip(fmt.Sprintf("Pinned to revision %d: %s", pin.Revision, cmp.Or(pin.Reason, "no reason given")))
+		entry.Message = messaging.Truncate(fmt.Sprintf("Pinned to revision %d: %s", pin.Revision, cmp.Or(pin.Reason, "no reason given")))
 	}
 }
 

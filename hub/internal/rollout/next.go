@@ -15,7 +15,7 @@ import (
 const (
 	defaultTimeout = 10 * time.Minute
 	// rollCall is how long a new leader waits for connected clusters to speak before it moves on without them.
-	rollCall = messaging.MissedBeats * messaging.DefaultHeartbeat
+	rollCall = messaging.MaxMissedHeartbeats * messaging.DefaultHeartbeat
 	// maxBlockers bounds the names in an App's status.
 	maxBlockers = 1000
 )

@@ -21,7 +21,7 @@ func (s *Situation) markTimedOut(entry *fleetv1.ClusterApp) {
 	if !s.taken() {
 		detail = "it did not take the revision"
 	}
-	entry.Reason, entry.Message = fleetv1.ReasonTimedOut, messaging.Clip("Not ready within the rollout's timeout: "+detail)
+	entry.Reason, entry.Message = fleetv1.ReasonTimedOut, messaging.Truncate("Not ready within the rollout's timeout: "+detail)
 }
 
 // noteTimedOut records a member that has failed by the rollout's clock, and not by its agent's verdict.

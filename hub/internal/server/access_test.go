@@ -24,6 +24,7 @@ import (
 	agentv1 "pennant.dev/pennant/api/agent/v1alpha1"
 	fleetv1 "pennant.dev/pennant/api/fleet/v1alpha1"
 	"pennant.dev/pennant/messaging"
+	msgexec "pennant.dev/pennant/messaging/exec"
 )
 
 var _ = Describe("Access", Ordered, ContinueOnFailure, func() {
@@ -158,7 +159,7 @@ var _ = Describe("Access", Ordered, ContinueOnFailure, func() {
 
 	It("admits a key to its own request's sessions, and to no other subject", func() {
 		own, other := active(alice.ask("shell", site)), active(bob.ask("shell", site))
-		Expect(alice.visit(other, nil, io.Discard, "exit", "0")).Error().To(MatchError(messaging.ErrNotAdmitted))
+		Expect(alice.visit(other, nil, io.Discard, "exit", "0")).Error().To(MatchError(msgexec.ErrUnauthorized))
 
 		refusals := make(chan error, 1)
 		dial := func(name string) (*nats.Conn, error) {
@@ -168,7 +169,7 @@ var _ = Describe("Access", Ordered, ContinueOnFailure, func() {
 		}
 		// The broker may hang up before the client has read why.
 		Expect(dial(site)).Error().To(Or(MatchError(nats.ErrAuthorization), MatchError(nats.ErrTLS)))
-		conn, err := dial(messaging.VisitorName(own.UID))
+		conn, err := dial(messaging.ExecUser(own.UID))
 		Expect(err).NotTo(HaveOccurred())
 		defer conn.Close()
 
@@ -196,9 +197,9 @@ var _ = Describe("Access", Ordered, ContinueOnFailure, func() {
 		}
 		Expect(alice.visit(request, nil, io.Discard, strings.Repeat("x", 5000))).Error().To(MatchError(ContainSubstring("the record holds")))
 
-		Eventually(ended).Should(Receive(MatchError(messaging.ErrHungUp)))
+		Eventually(ended).Should(Receive(MatchError(msgexec.ErrConnectionClosed)))
 		Expect(time.Now()).To(BeTemporally("~", request.Status.ExpiresAt.Add(2*time.Second), 3*time.Second))
-		Eventually(func() error { _, err := alice.visit(request, nil, io.Discard, "exit", "0"); return err }).Should(MatchError(messaging.ErrNotAdmitted))
+		Eventually(func() error { _, err := alice.visit(request, nil, io.Discard, "exit", "0"); return err }).Should(MatchError(msgexec.ErrUnauthorized))
 
 		Eventually(current(request)).Should(And(standAt(fleetv1.AccessExpired, agentv1.ReasonAccessExpired), HaveField("Finalizers", BeEmpty()),
 			HaveField("Status", And(HaveField("Pod", "web-0"), HaveField("StartedAt", Not(BeNil())), HaveField("EndedAt", Not(BeNil()))))))
@@ -215,7 +216,7 @@ var _ = Describe("Access", Ordered, ContinueOnFailure, func() {
 		request := active(alice.ask(name, site))
 		ended := shell(alice, request)
 		end(under, request)
-		Eventually(ended).Should(Receive(MatchError(messaging.ErrHungUp)))
+		Eventually(ended).Should(Receive(MatchError(msgexec.ErrConnectionClosed)))
 		if reason == "" {
 			gone(request)
 		} else {
@@ -237,7 +238,7 @@ var _ = Describe("Access", Ordered, ContinueOnFailure, func() {
 		edge.cut()
 		remove(request)
 		Eventually(current(request)).Should(standAt(fleetv1.AccessRevoking, fleetv1.ReasonRevocationPending))
-		Expect(alice.visit(request, nil, io.Discard, "exit", "0")).Error().To(MatchError(messaging.ErrNotAdmitted))
+		Expect(alice.visit(request, nil, io.Discard, "exit", "0")).Error().To(MatchError(msgexec.ErrUnauthorized))
 		edge.heal()
 		gone(request)
 	})

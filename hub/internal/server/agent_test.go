@@ -17,6 +17,7 @@ import (
 	agentv1 "pennant.dev/pennant/api/agent/v1alpha1"
 	fleetv1 "pennant.dev/pennant/api/fleet/v1alpha1"
 	"pennant.dev/pennant/messaging"
+	msgclient "pennant.dev/pennant/messaging/client"
 )
 
 func newKey() nkeys.KeyPair {
@@ -43,7 +44,7 @@ func newToken(spec fleetv1.JoinTokenSpec) messaging.Token {
 func enrol(token messaging.Token, key nkeys.KeyPair, uid types.UID) (name string, err error) {
 	Eventually(func() messaging.Code {
 		var enrolment messaging.Enrolment
-		enrolment, err = messaging.Enrol(ctx, token, key, uid, "")
+		enrolment, err = msgclient.Enrol(ctx, token, key, uid, "")
 		name = enrolment.Cluster
 		return messaging.CodeOf(err)
 	}).ShouldNot(Equal(messaging.CodeUnavailable))
@@ -55,7 +56,7 @@ type agent struct {
 	name    string
 	token   messaging.Token
 	key     nkeys.KeyPair
-	session *messaging.Session
+	session *msgclient.Session
 	ended   chan error
 	cut     func()
 
@@ -77,7 +78,7 @@ func join(name string, labels map[string]string) *agent {
 	a := &agent{name: name, key: newKey(), held: map[agentv1.AppReference]messaging.Assignment{}}
 	a.token = newToken(fleetv1.JoinTokenSpec{ClusterName: name, Labels: labels})
 	Expect(enrol(a.token, a.key, types.UID(name))).To(Equal(name))
-	a.session = messaging.NewSession(a.token.Endpoint, messaging.Identity{Cluster: name, Key: a.key}, a)
+	a.session = msgclient.NewSession(a.token.Endpoint, msgclient.Identity{Cluster: name, Key: a.key}, a)
 	a.heal()
 	DeferCleanup(func() { a.cut() })
 	Eventually(current(clusterNamed(name))).Should(And(beReady(), HaveField("Status.AgentVersion", "test")))
@@ -105,10 +106,10 @@ func (a *agent) change(edit func()) {
 	a.session.Changed()
 }
 
-func (a *agent) Pulse() messaging.Pulse {
+func (a *agent) Status() messaging.AgentStatus {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	return messaging.Pulse{Leading: a.apiError == "", Bootstrapped: true, APIError: a.apiError}
+	return messaging.AgentStatus{Leading: a.apiError == "", Bootstrapped: true, APIError: a.apiError}
 }
 
 func (a *agent) Report() (messaging.Report, bool) {

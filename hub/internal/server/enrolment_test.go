@@ -14,12 +14,13 @@ import (
 	agentv1 "pennant.dev/pennant/api/agent/v1alpha1"
 	fleetv1 "pennant.dev/pennant/api/fleet/v1alpha1"
 	"pennant.dev/pennant/messaging"
+	msgclient "pennant.dev/pennant/messaging/client"
 )
 
 // enrolAs waits out a hub that is still starting.
 func enrolAs(token messaging.Token, key nkeys.KeyPair, uid types.UID, name string) (enrolment messaging.Enrolment, err error) {
 	Eventually(func() messaging.Code {
-		enrolment, err = messaging.Enrol(ctx, token, key, uid, name)
+		enrolment, err = msgclient.Enrol(ctx, token, key, uid, name)
 		return messaging.CodeOf(err)
 	}).ShouldNot(Equal(messaging.CodeUnavailable))
 	return enrolment, err
@@ -28,7 +29,7 @@ func enrolAs(token messaging.Token, key nkeys.KeyPair, uid types.UID, name strin
 // idle returns an agent that has a key, and is not running.
 func idle(name string, token messaging.Token, key nkeys.KeyPair) *agent {
 	a := &agent{name: name, token: token, key: key, held: map[agentv1.AppReference]messaging.Assignment{}, cut: func() {}}
-	a.session = messaging.NewSession(token.Endpoint, messaging.Identity{Cluster: name, Key: key}, a)
+	a.session = msgclient.NewSession(token.Endpoint, msgclient.Identity{Cluster: name, Key: key}, a)
 	DeferCleanup(func() { a.cut() })
 	return a
 }
@@ -113,7 +114,7 @@ var _ = Describe("A shared token", func() {
 		Expect(enrolAs(token, a.key, "candidate", "candidate")).To(HaveField("Pending", true))
 		Eventually(current(clusterNamed("candidate"))).Should(haveCondition("Ready", "Unknown", fleetv1.ReasonAwaitingAcceptance))
 		a.heal()
-		Eventually(a.ended).Should(Receive(MatchError(messaging.ErrUnrecognised)))
+		Eventually(a.ended).Should(Receive(MatchError(messaging.ErrUnknownKey)))
 		Expect(enrolAs(token, newKey(), "rival", "candidate")).Error().To(refusal(messaging.CodeNameTaken, "never takes a name over"))
 
 		patch(clusterNamed("candidate"), fmt.Sprintf(`{"spec": {"identity": {"key": %q, "clusterUID": "candidate", "candidate": null}}}`, publicOf(a.key)))
@@ -132,7 +133,7 @@ var _ = Describe("An enrolled name", func() {
 		token := newToken(fleetv1.JoinTokenSpec{ClusterName: "refitted", Replace: true})
 		fresh := idle("refitted", token, newKey())
 		Expect(enrol(token, fresh.key, "new hardware")).To(Equal("refitted"))
-		Eventually(old.ended).Should(Receive(MatchError(messaging.ErrUnrecognised)))
+		Eventually(old.ended).Should(Receive(MatchError(messaging.ErrUnknownKey)))
 		fresh.heal()
 		Eventually(fresh.runs("fittings")).Should(Equal(old.runs("fittings")()))
 		Expect(enrol(old.token, old.key, "refitted")).Error().To(refusal(messaging.CodeTokenUsed, "already been used"))
@@ -141,7 +142,7 @@ var _ = Describe("An enrolled name", func() {
 	It("that is revoked comes back only with a token of its own and another key", func() {
 		a := join("stolen", nil)
 		patch(clusterNamed("stolen"), fmt.Sprintf(`{"spec": {"identity": {"key": null, "revokedKey": %q}}}`, publicOf(a.key)))
-		Eventually(a.ended).Should(Receive(MatchError(messaging.ErrUnrecognised)))
+		Eventually(a.ended).Should(Receive(MatchError(messaging.ErrUnknownKey)))
 		Eventually(current(clusterNamed("stolen"))).Should(And(haveCondition("Connected", "False", fleetv1.ReasonRevoked), HaveField("Status.LastSeen", Not(BeNil()))))
 
 		Expect(enrol(a.token, a.key, "stolen")).Error().To(refusal(messaging.CodeTokenUsed, "was revoked"))

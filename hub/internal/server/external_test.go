@@ -19,6 +19,7 @@ import (
 	"pennant.dev/pennant/hub/internal/server"
 	"pennant.dev/pennant/hub/internal/source/sourcetest"
 	"pennant.dev/pennant/messaging"
+	msgclient "pennant.dev/pennant/messaging/client"
 )
 
 // startNATS starts three stock servers from a configuration file that includes the hub's part.
@@ -126,7 +127,7 @@ var _ = Describe("A hub on an external cluster of three NATS servers", Ordered, 
 	It("closes the connection of a cluster that is revoked", func() {
 		revoked := joinAt(1, "outside-revoked")
 		remove(clusterNamed(revoked.name))
-		Eventually(revoked.ended).Should(Receive(MatchError(messaging.ErrUnrecognised)))
+		Eventually(revoked.ended).Should(Receive(MatchError(messaging.ErrUnknownKey)))
 	})
 
 	It("cuts off a flood", func() {
@@ -135,7 +136,7 @@ var _ = Describe("A hub on an external cluster of three NATS servers", Ordered, 
 		for going := true; going; {
 			going = r.ask("heartbeat", "{}")
 		}
-		Eventually(culprit.ended).Should(Receive(MatchError(messaging.ErrUnrecognised)))
+		Eventually(culprit.ended).Should(Receive(MatchError(messaging.ErrUnknownKey)))
 		agents[2].isServed()
 	})
 
@@ -145,7 +146,7 @@ var _ = Describe("A hub on an external cluster of three NATS servers", Ordered, 
 		hub.stop()
 		remove(clusterNamed(revoked.name))
 		// With nobody to answer the callout, the server's silence must not pass for the hub's refusal.
-		_, err := messaging.Enrol(ctx, messaging.Token{Endpoint: messaging.Endpoint{Addresses: settings.Addresses[:1], CAPin: revoked.token.CAPin}}, newKey(), "uid", "")
+		_, err := msgclient.Enrol(ctx, messaging.Token{Endpoint: messaging.Endpoint{Addresses: settings.Addresses[:1], CAPin: revoked.token.CAPin}}, newKey(), "uid", "")
 		Expect(err).To(And(HaveOccurred(), WithTransform(messaging.CodeOf, BeEmpty())))
 
 		start()

@@ -5,6 +5,7 @@ import (
 
 	"pennant.dev/pennant/hub/internal/hubhold"
 	"pennant.dev/pennant/messaging"
+	msgserver "pennant.dev/pennant/messaging/server"
 )
 
 var errHeld = messaging.Errorf(messaging.CodeUnavailable, "%s", hubhold.Explanation)
@@ -12,9 +13,9 @@ var errHeld = messaging.Errorf(messaging.CodeUnavailable, "%s", hubhold.Explanat
 // unlessHeld answers for previews, access and enrolment, but not while the hub is held.
 // A cluster that was revoked after the backup may be connected then, and a deleted token may be in use.
 type unlessHeld struct {
-	messaging.PreviewHub
-	access    messaging.AccessHub
-	registrar messaging.Registrar
+	msgserver.PreviewHandler
+	access    msgserver.AccessHandler
+	registrar msgserver.EnrolHandler
 	held      func() bool
 }
 
@@ -22,19 +23,19 @@ func (u unlessHeld) Preview(ctx context.Context, cluster string) messaging.Previ
 	if u.held() {
 		return messaging.Preview{}
 	}
-	return u.PreviewHub.Preview(ctx, cluster)
+	return u.PreviewHandler.Preview(ctx, cluster)
 }
 
 func (u unlessHeld) PreviewBlob(ctx context.Context, cluster string, request messaging.PreviewBlobRequest) ([]byte, error) {
 	if u.held() {
 		return nil, errHeld
 	}
-	return u.PreviewHub.PreviewBlob(ctx, cluster, request)
+	return u.PreviewHandler.PreviewBlob(ctx, cluster, request)
 }
 
-func (u unlessHeld) Access(ctx context.Context, cluster, digest string, report messaging.AccessReport) (messaging.AccessOrders, error) {
+func (u unlessHeld) Access(ctx context.Context, cluster, digest string, report messaging.AccessReport) (messaging.DesiredAccess, error) {
 	if u.held() {
-		return messaging.AccessOrders{}, errHeld
+		return messaging.DesiredAccess{}, errHeld
 	}
 	return u.access.Access(ctx, cluster, digest, report)
 }

@@ -70,7 +70,7 @@ var _ = Describe("Enrolment", func() {
 		old := join("reinstalled", nil)
 
 		Expect(enrol(newToken(fleetv1.JoinTokenSpec{ClusterName: "reinstalled"}), newKey(), "reinstalled")).To(Equal("reinstalled"))
-		Eventually(old.ended).Should(Receive(MatchError(messaging.ErrUnrecognised)))
+		Eventually(old.ended).Should(Receive(MatchError(messaging.ErrUnknownKey)))
 	})
 
 	It("is revoked by deleting the Cluster, which removes nothing", func() {
@@ -79,7 +79,7 @@ var _ = Describe("Enrolment", func() {
 		Eventually(revoked.runs("left-running")).ShouldNot(BeEmpty())
 
 		remove(clusterNamed("revoked"))
-		Eventually(revoked.ended).Should(Receive(MatchError(messaging.ErrUnrecognised)))
+		Eventually(revoked.ended).Should(Receive(MatchError(messaging.ErrUnknownKey)))
 		Expect(enrol(revoked.token, revoked.key, "revoked")).Error().To(refusal(messaging.CodeTokenUsed, "was revoked"))
 		Expect(revoked.changed()).To(Equal(1))
 		Eventually(current(appNamed("left-running"))).Should(haveCondition("Ready", "True", "NoClustersSelected"))

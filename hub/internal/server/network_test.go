@@ -18,6 +18,7 @@ import (
 	"pennant.dev/pennant/hub/internal/source/sourcetest"
 	"pennant.dev/pennant/messaging"
 	"pennant.dev/pennant/messaging/blob"
+	msgclient "pennant.dev/pennant/messaging/client"
 )
 
 // offerChart offers an agent a chart of at least some size, and returns its digest. The agent
@@ -48,7 +49,7 @@ var _ = Describe("An agent on a real network", Ordered, ContinueOnFailure, func(
 	attempt := func(network messaging.Network, addresses ...string) error {
 		token := messaging.Token{Endpoint: site.token.Endpoint, ID: "unknown", Secret: "unknown"}
 		token.Addresses, token.Network = addresses, network
-		_, err := messaging.Enrol(ctx, token, newKey(), "uid", "")
+		_, err := msgclient.Enrol(ctx, token, newKey(), "uid", "")
 		return err
 	}
 	caFile := func(server *httptest.Server) string {

@@ -21,6 +21,7 @@ import (
 	. "github.com/onsi/gomega"
 
 	"pennant.dev/pennant/messaging"
+	msgclient "pennant.dev/pennant/messaging/client"
 )
 
 // What may lie between an agent and the hub. All of it is on loopback, and leads only to the suite's hub.
@@ -30,7 +31,7 @@ func (a *agent) dials(network messaging.Network, addresses ...string) {
 	a.cut()
 	endpoint := a.token.Endpoint
 	endpoint.Addresses, endpoint.Network = addresses, network
-	a.session = messaging.NewSession(endpoint, messaging.Identity{Cluster: a.name, Key: a.key}, a)
+	a.session = msgclient.NewSession(endpoint, msgclient.Identity{Cluster: a.name, Key: a.key}, a)
 	a.heal()
 }
 

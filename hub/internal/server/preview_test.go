@@ -18,11 +18,12 @@ import (
 	"pennant.dev/pennant/hub/internal/preview"
 	"pennant.dev/pennant/messaging"
 	"pennant.dev/pennant/messaging/blob"
+	msgclient "pennant.dev/pennant/messaging/client"
 )
 
-type previewFunc func(context.Context, messaging.Proposal, messaging.FetchFunc) string
+type previewFunc func(context.Context, messaging.Proposal, msgclient.FetchFunc) string
 
-func (f previewFunc) Preview(ctx context.Context, _ agentv1.AppReference, proposal messaging.Proposal, fetch messaging.FetchFunc) (messaging.PreviewAnswer, bool) {
+func (f previewFunc) Preview(ctx context.Context, _ agentv1.AppReference, proposal messaging.Proposal, fetch msgclient.FetchFunc) (messaging.PreviewAnswer, bool) {
 	return messaging.PreviewAnswer{Diff: f(ctx, proposal, fetch)}, true
 }
 
@@ -31,7 +32,7 @@ func joinPreviewing(name string, answer previewFunc) *agent {
 	GinkgoHelper()
 	a := join(name, nil)
 	a.cut()
-	a.session = messaging.NewSession(a.token.Endpoint, messaging.Identity{Cluster: name, Key: a.key}, a)
+	a.session = msgclient.NewSession(a.token.Endpoint, msgclient.Identity{Cluster: name, Key: a.key}, a)
 	a.session.SetPreviewer(answer)
 	a.heal()
 	return a
@@ -55,14 +56,14 @@ var _ = Describe("A preview", func() {
 	It("gives each cluster its own content, and no other's", func() {
 		digests := make(chan string, 1)
 		tried := make(chan struct{})
-		joinPreviewing("preview-a", func(_ context.Context, proposal messaging.Proposal, _ messaging.FetchFunc) string {
+		joinPreviewing("preview-a", func(_ context.Context, proposal messaging.Proposal, _ msgclient.FetchFunc) string {
 			encoded, _ := json.Marshal(proposal)
 			digests <- blob.Digest(encoded)
 			<-tried
 			return string(proposal.Content)
 		})
 		var refusal error
-		joinPreviewing("preview-b", func(ctx context.Context, proposal messaging.Proposal, fetch messaging.FetchFunc) string {
+		joinPreviewing("preview-b", func(ctx context.Context, proposal messaging.Proposal, fetch msgclient.FetchFunc) string {
 			_, refusal = fetch(ctx, <-digests)
 			close(tried)
 			return string(proposal.Content)
@@ -77,7 +78,7 @@ var _ = Describe("A preview", func() {
 		join("preview-old", nil)
 		asked, release := make(chan struct{}), make(chan struct{})
 		DeferCleanup(func() { close(release) })
-		stuck := joinPreviewing("preview-stuck", func(context.Context, messaging.Proposal, messaging.FetchFunc) string {
+		stuck := joinPreviewing("preview-stuck", func(context.Context, messaging.Proposal, msgclient.FetchFunc) string {
 			close(asked)
 			<-release
 			return ""

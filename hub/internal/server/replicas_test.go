@@ -93,7 +93,7 @@ var _ = Describe("Three replicas of the hub", Ordered, func() {
 		revoked.isServed()
 
 		remove(clusterNamed(revoked.name))
-		Eventually(revoked.ended).Should(Receive(MatchError(messaging.ErrUnrecognised)))
+		Eventually(revoked.ended).Should(Receive(MatchError(messaging.ErrUnknownKey)))
 	})
 
 	It("take no route from whoever lacks their key", func() {

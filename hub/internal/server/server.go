@@ -30,6 +30,7 @@ import (
 	"pennant.dev/pennant/hub/internal/status"
 	"pennant.dev/pennant/messaging"
 	"pennant.dev/pennant/messaging/blob"
+	msgserver "pennant.dev/pennant/messaging/server"
 )
 
 // Run runs a hub until ctx ends, or until it loses the leadership.
@@ -95,17 +96,17 @@ func assemble(mgr manager.Manager, self *replica, live client.Client, grants *gr
 
 	fleet, err := status.Setup(mgr, dispatch.Options{
 		Namespace: options.Namespace,
-		Cache:     mgr.GetCache(), Blobs: blobs, Grants: grants, Interval: options.Heartbeat, Clock: now, Nudge: wire.nudger(messaging.Nudge),
+		Cache:     mgr.GetCache(), Blobs: blobs, Grants: grants, Interval: options.Heartbeat, Clock: now, Nudge: wire.nudger(msgserver.Nudge),
 		Announce: announcer.Unless, KeyOffered: rotator.Offer, PreviousLeader: self.previousLeadership,
 	})
 	if err != nil {
 		return err
 	}
-	previews, err := preview.Setup(mgr, preview.Options{Live: live, Grants: grants, Blobs: blobs, Nudge: wire.nudger(messaging.NudgePreview), Clock: now})
+	previews, err := preview.Setup(mgr, preview.Options{Live: live, Grants: grants, Blobs: blobs, Nudge: wire.nudger(msgserver.NudgePreview), Clock: now})
 	if err != nil {
 		return err
 	}
-	desk, err := access.Setup(mgr, access.Options{Live: live, Grants: grants, Endpoint: announcer.Endpoint, Nudge: wire.nudger(messaging.NudgeAccess), Clock: now})
+	desk, err := access.Setup(mgr, access.Options{Live: live, Grants: grants, Endpoint: announcer.Endpoint, Nudge: wire.nudger(msgserver.NudgeAccess), Clock: now})
 	if err != nil {
 		return err
 	}

@@ -24,6 +24,7 @@ import (
 	fleetv1 "pennant.dev/pennant/api/fleet/v1alpha1"
 	"pennant.dev/pennant/charts"
 	"pennant.dev/pennant/messaging"
+	msgexec "pennant.dev/pennant/messaging/exec"
 )
 
 // installAccessPolicy applies the chart's own policy and roles, and returns once a request may be made under them.
@@ -95,9 +96,9 @@ func (p person) annotate(request *fleetv1.AccessRequest, key, value string) erro
 
 // visit runs a command with this person's key, whoever the request belongs to.
 func (p person) visit(request *fleetv1.AccessRequest, stdin io.Reader, stdout io.Writer, command ...string) (int, error) {
-	return messaging.Visit(ctx, messaging.Endpoint{Addresses: request.Status.Addresses, CAPin: request.Status.CAPin},
-		messaging.Pass{Cluster: request.Spec.Cluster, Request: request.UID, Key: p.key},
-		messaging.Command{Exec: command, Stdin: stdin != nil}, messaging.Streams{Stdin: stdin, Stdout: stdout})
+	return msgexec.Run(ctx, messaging.Endpoint{Addresses: request.Status.Addresses, CAPin: request.Status.CAPin},
+		msgexec.Credentials{Cluster: request.Spec.Cluster, Request: request.UID, Key: p.key},
+		messaging.Command{Exec: command, Stdin: stdin != nil}, msgexec.Streams{Stdin: stdin, Stdout: stdout})
 }
 
 func standAt(phase fleetv1.AccessPhase, reason string) types.GomegaMatcher {
@@ -121,7 +122,7 @@ type doorman struct {
 	changes chan struct{}
 
 	mu     sync.Mutex
-	orders messaging.AccessOrders
+	orders messaging.DesiredAccess
 	grants map[k8stypes.UID]*messaging.GrantReport
 }
 
@@ -131,7 +132,7 @@ func joinWithAccess(name string, skew time.Duration) (*agent, *doorman) {
 	a := join(name, map[string]string{"site": name})
 	d := &doorman{skew: skew, changes: make(chan struct{}, 1), grants: map[k8stypes.UID]*messaging.GrantReport{}}
 	a.cut()
-	a.session.SetAccessor(d)
+	a.session.SetAccessManager(d)
 	a.heal()
 	return a, d
 }
@@ -139,7 +140,7 @@ func joinWithAccess(name string, skew time.Duration) (*agent, *doorman) {
 func (d *doorman) Now() time.Time           { return time.Now().Add(d.skew) }
 func (d *doorman) Changes() <-chan struct{} { return d.changes }
 
-func (d *doorman) Accept(_ context.Context, orders messaging.AccessOrders) error {
+func (d *doorman) Accept(_ context.Context, orders messaging.DesiredAccess) error {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	d.orders = orders
@@ -156,7 +157,7 @@ func (d *doorman) Accept(_ context.Context, orders messaging.AccessOrders) error
 func (d *doorman) Report(context.Context) (messaging.AccessReport, error) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	report := messaging.AccessReport{Orders: d.orders.Digest}
+	report := messaging.AccessReport{Applied: d.orders.Digest}
 	for _, target := range d.orders.Targets {
 		report.Targets = append(report.Targets, messaging.TargetReport{AccessTarget: target, Found: target.Name != "absent"})
 	}
@@ -176,7 +177,7 @@ func (d *doorman) Report(context.Context) (messaging.AccessReport, error) {
 }
 
 // Run knows "exit CODE", and otherwise copies its input to its output.
-func (d *doorman) Run(ctx context.Context, request k8stypes.UID, command messaging.Command, streams messaging.Streams) (int, error) {
+func (d *doorman) Run(ctx context.Context, request k8stypes.UID, command messaging.Command, streams msgexec.Streams) (int, error) {
 	d.mu.Lock()
 	d.grants[request].Commands = append(d.grants[request].Commands, agentv1.AccessCommand{StartedAt: metav1.Now(), Container: "main", Exec: command.Exec})
 	d.mu.Unlock()
@@ -200,7 +201,7 @@ func (d *doorman) Run(ctx context.Context, request k8stypes.UID, command messagi
 	}
 }
 
-func (d *doorman) ordered() []messaging.GrantOrder {
+func (d *doorman) ordered() []messaging.DesiredGrant {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	return slices.Clone(d.orders.Grants)

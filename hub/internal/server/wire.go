@@ -18,6 +18,7 @@ import (
 	"pennant.dev/pennant/hub/internal/metrics"
 	"pennant.dev/pennant/hub/internal/preview"
 	"pennant.dev/pennant/messaging"
+	msgserver "pennant.dev/pennant/messaging/server"
 )
 
 // wire runs the broker, leader or not, and answers agents on it while leading.
@@ -48,7 +49,7 @@ func (w *wire) Start(ctx context.Context) error {
 	}
 	err = w.door.OnClose(ctx, func(request types.UID) {
 		if w.await(ctx) {
-			w.broker.Kick(messaging.VisitorName(request))
+			w.broker.Kick(messaging.ExecUser(request))
 		}
 	})
 	if err != nil {
@@ -85,14 +86,14 @@ func (w *wire) lead(ctx context.Context, fleet *dispatch.Fleet, previews *previe
 	if err := fleet.Load(ctx); err != nil {
 		return err
 	}
-	guarded := unlessHeld{PreviewHub: previews, access: desk, registrar: registrar, held: fleet.Held}
-	if err := messaging.ServePreviews(ctx, w.broker.Conn, guarded); err != nil {
+	guarded := unlessHeld{PreviewHandler: previews, access: desk, registrar: registrar, held: fleet.Held}
+	if err := msgserver.ServePreviews(ctx, w.broker.Conn, guarded); err != nil {
 		return err
 	}
-	if err := messaging.ServeAccess(ctx, w.broker.Conn, guarded); err != nil {
+	if err := msgserver.ServeAccess(ctx, w.broker.Conn, guarded); err != nil {
 		return err
 	}
-	if err := messaging.Serve(ctx, w.broker.Conn, metrics.Hub{Hub: reminder{fleet, previews, desk}}, metrics.Registrar{Registrar: guarded}); err != nil {
+	if err := msgserver.Serve(ctx, w.broker.Conn, metrics.Hub{Handler: reminder{fleet, previews, desk}}, metrics.Registrar{EnrolHandler: guarded}); err != nil {
 		return err
 	}
 	fleet.Watch(ctx)
@@ -101,13 +102,13 @@ func (w *wire) lead(ctx context.Context, fleet *dispatch.Fleet, previews *previe
 
 // reminder adds to the reply to each heartbeat what else waits for the agent, which makes up for a lost nudge.
 type reminder struct {
-	messaging.Hub
+	msgserver.Handler
 	previews *preview.Desk
 	access   *access.Desk
 }
 
-func (r reminder) Heartbeat(ctx context.Context, cluster string, heartbeat messaging.Heartbeat) (messaging.Advice, error) {
-	advice, err := r.Hub.Heartbeat(ctx, cluster, heartbeat)
+func (r reminder) Heartbeat(ctx context.Context, cluster string, heartbeat messaging.Heartbeat) (messaging.HeartbeatResponse, error) {
+	advice, err := r.Handler.Heartbeat(ctx, cluster, heartbeat)
 	if heartbeat.Leading {
 		advice.Preview, advice.Access = r.previews.Waiting(cluster), r.access.Behind(cluster, heartbeat.Access)
 	}

@@ -24,7 +24,7 @@ type news struct {
 // announce records events. It logs them too, since Kubernetes keeps an event for only an hour.
 func announce(ctx context.Context, recorder events.EventRecorder, object runtime.Object, all []news) {
 	for _, n := range all {
-		severity, message := corev1.EventTypeNormal, messaging.Clip(n.message)
+		severity, message := corev1.EventTypeNormal, messaging.Truncate(n.message)
 		if n.warning {
 			severity = corev1.EventTypeWarning
 		}

@@ -1,8 +1,8 @@
 // Package stream makes an ordered, flow-controlled stream of frames out of messages
-// that may be dropped. It repairs no loss, and never hides one.
+// that may be dropped. A lost message ends the stream with an error.
 //
 // A stream shares its link with heartbeats. So the sender keeps only as many frames
-// on their way as are acknowledged promptly, and the link's queue stays short
+// in flight as are acknowledged promptly, and the link's queue stays short
 // whatever its speed.
 package stream
 
@@ -20,11 +20,11 @@ const (
 
 	// The window is the number of frames that are sent and not yet acknowledged.
 	minWindow, maxWindow = 2, 64
-	// prompt is the longest round trip that lets the window grow.
-	prompt = time.Second
+	// maxRoundTrip is the longest round trip that lets the window grow.
+	maxRoundTrip = time.Second
 
-	keepAlive = 5 * time.Second
-	patience  = 45 * time.Second
+	keepAlive   = 5 * time.Second
+	idleTimeout = 45 * time.Second
 
 	// A message opens with its kind, the count of frames sent, and the count of those taken.
 	headerSize = 1 + 8 + 8
@@ -43,7 +43,7 @@ const (
 var (
 	// ErrLost means that a frame did not arrive.
 	ErrLost = errors.New("part of the stream was lost on the way")
-	// ErrSilent means that the other end is no longer heard.
+	// ErrSilent means that the other end has sent nothing for too long.
 	ErrSilent = errors.New("the other end has gone silent")
 
 	errMalformed = errors.New("the other end does not keep to the protocol")
@@ -74,40 +74,40 @@ type Stream struct {
 	received, taken uint64
 	window          uint64
 	sentAt          [maxWindow]time.Time
-	heard           time.Time
+	lastReceived    time.Time
 }
 
 // New returns a stream that lasts until ctx ends, or it fails.
 func New(ctx context.Context, publish func(message []byte) error) *Stream {
-	s := &Stream{publish: publish, inbox: make(chan Frame, maxWindow), window: minWindow, heard: time.Now()}
+	s := &Stream{publish: publish, inbox: make(chan Frame, maxWindow), window: minWindow, lastReceived: time.Now()}
 	s.progress.L = &s.mu
 	s.ctx, s.end = context.WithCancelCause(ctx)
-	go s.tend()
+	go s.sendKeepAlives()
 	return s
 }
 
 // Context ends with the stream, and its cause says why.
 func (s *Stream) Context() context.Context { return s.ctx }
 
-// Fail ends the stream without a word to the other end.
+// Fail ends the stream without telling the other end.
 func (s *Stream) Fail(cause error) { s.end(cause) }
 
 // Abort ends the stream, and tells the other end why.
 func (s *Stream) Abort(message string) {
 	s.end(&AbortError{message})
-	_ = s.publish(Refusal(message)) // failing that, silence tells it
+	_ = s.publish(AbortMessage(message)) // if this fails, the other end times out
 }
 
-// Refusal returns the message that aborts a stream.
-func Refusal(message string) []byte { return pack(kindAbort, 0, 0, []byte(message)) }
+// AbortMessage returns the message that aborts a stream.
+func AbortMessage(message string) []byte { return pack(kindAbort, 0, 0, []byte(message)) }
 
-// Opens says whether a message is the first of a stream.
-func Opens(message []byte) bool {
+// IsFirst says whether a message is the first of a stream.
+func IsFirst(message []byte) bool {
 	return len(message) >= headerSize && Kind(message[0]) >= FirstKind && binary.BigEndian.Uint64(message[1:]) == 1
 }
 
-// Aborts says whether a message gives a stream up, and so needs no answer.
-func Aborts(message []byte) bool { return len(message) > 0 && Kind(message[0]) == kindAbort }
+// IsAbort says whether a message aborts a stream, and so needs no answer.
+func IsAbort(message []byte) bool { return len(message) > 0 && Kind(message[0]) == kindAbort }
 
 func pack(kind Kind, sent, taken uint64, payload []byte) []byte {
 	message := append(make([]byte, 0, headerSize+len(payload)), byte(kind))
@@ -123,7 +123,7 @@ func (s *Stream) Send(kind Kind, payload []byte) error {
 	}
 	s.sentAt[s.sent%maxWindow] = time.Now()
 	s.sent++
-	s.post(kind, payload)
+	s.publishFrame(kind, payload)
 	return context.Cause(s.ctx)
 }
 
@@ -141,15 +141,15 @@ func (s *Stream) await(ready func() bool) error {
 	return context.Cause(s.ctx)
 }
 
-// post publishes under the lock, which keeps messages in the order of their counts.
-func (s *Stream) post(kind Kind, payload []byte) {
+// publishFrame publishes under the lock, which keeps messages in the order of their counts.
+func (s *Stream) publishFrame(kind Kind, payload []byte) {
 	if err := s.publish(pack(kind, s.sent, s.taken, payload)); err != nil {
 		s.end(err)
 	}
 }
 
 // Receive hands the next frame to take, and only then acknowledges it, so a slow
-// reader slows the sender. Frames that arrived before the stream ended still count.
+// reader slows the sender. Frames that arrived before the stream ended are still delivered.
 func (s *Stream) Receive(take func(Frame) error) error {
 	var frame Frame
 	select {
@@ -166,7 +166,7 @@ func (s *Stream) Receive(take func(Frame) error) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.taken++
-	s.post(kindAck, nil)
+	s.publishFrame(kindAck, nil)
 	return nil
 }
 
@@ -201,7 +201,8 @@ func (s *Stream) accept(message []byte, now time.Time) error {
 	case frame.Kind != kindAck:
 		s.inbox <- frame // it has room for a whole window
 	}
-	for s.heard = now; s.acked < taken; s.acked++ {
+	s.lastReceived = now
+	for ; s.acked < taken; s.acked++ {
 		s.window = resize(s.window, now.Sub(s.sentAt[s.acked%maxWindow]))
 	}
 	s.progress.Broadcast()
@@ -210,26 +211,26 @@ func (s *Stream) accept(message []byte, now time.Time) error {
 
 // resize returns the window after one frame's round trip.
 func resize(window uint64, roundTrip time.Duration) uint64 {
-	if roundTrip > prompt {
+	if roundTrip > maxRoundTrip {
 		return max(window/2, minWindow)
 	}
 	return min(window+1, maxWindow)
 }
 
-// tend keeps an idle stream known to be alive. Its acknowledgements also bring to
-// light the loss of a last frame, and make up for lost ones of their own kind.
-func (s *Stream) tend() {
+// sendKeepAlives shows the other end that an idle stream is alive. A keep-alive is an acknowledgement,
+// so it also reveals the loss of a last frame, and replaces any acknowledgement that was lost.
+func (s *Stream) sendKeepAlives() {
 	for s.ctx.Err() == nil {
 		select {
 		case <-s.ctx.Done():
 		case <-time.After(keepAlive):
 		}
 		s.mu.Lock()
-		if time.Since(s.heard) > patience {
+		if time.Since(s.lastReceived) > idleTimeout {
 			s.end(ErrSilent)
 		}
 		if s.ctx.Err() == nil && s.sent+s.received > 0 {
-			s.post(kindAck, nil)
+			s.publishFrame(kindAck, nil)
 		}
 		s.mu.Unlock()
 	}

@@ -21,6 +21,7 @@ import (
 
 	"pennant.dev/pennant/messaging"
 	"pennant.dev/pennant/messaging/blob"
+	msgserver "pennant.dev/pennant/messaging/server"
 )
 
 // Cluster is the name under which the hub enrols every key.
@@ -64,7 +65,7 @@ type Heard struct {
 	Heartbeats map[string]messaging.Heartbeat
 	Report     messaging.Report
 	// Custody is the last that was sent, and Name the last that an enrolment asked for.
-	Custody messaging.Custody
+	Custody messaging.CredentialState
 	Name    string
 	// Beats, Pulls and Enrolments count requests, and Served the chunks sent of each blob.
 	Beats, Pulls, Enrolments int
@@ -98,7 +99,7 @@ func Start() *Hub {
 	conn, err := nats.Connect("", nats.InProcessServer(h.broker), nats.Timeout(time.Minute))
 	Expect(err).NotTo(HaveOccurred())
 	DeferCleanup(conn.Close)
-	Expect(messaging.Serve(context.Background(), conn, wire{h}, wire{h})).To(Succeed())
+	Expect(msgserver.Serve(context.Background(), conn, wire{h}, wire{h})).To(Succeed())
 	return h
 }
 

@@ -8,27 +8,27 @@ import (
 	"pennant.dev/pennant/messaging/blob"
 )
 
-// wire implements messaging.Hub and messaging.Registrar.
+// wire implements msgserver.Handler and msgserver.EnrolHandler.
 type wire struct{ *Hub }
 
-func (w wire) Heartbeat(_ context.Context, _ string, beat messaging.Heartbeat) (messaging.Advice, error) {
+func (w wire) Heartbeat(_ context.Context, _ string, beat messaging.Heartbeat) (messaging.HeartbeatResponse, error) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	w.heard.Beats++
 	w.heard.Heartbeats[beat.Process] = beat
-	w.heard.Custody = cmp.Or(beat.Custody, w.heard.Custody)
-	advice := messaging.Advice{Interval: heartbeat, Report: beat.Reported != w.digest, Pull: true, RotateKey: w.script.Retire == w.script.Key}
+	w.heard.Custody = cmp.Or(beat.Credentials, w.heard.Custody)
+	advice := messaging.HeartbeatResponse{Interval: heartbeat, Report: beat.Reported != w.digest, Pull: true, RotateKey: w.script.Retire == w.script.Key}
 	if endpoint := w.script.Announce; endpoint != nil && endpoint.Digest() != w.heard.Custody.Endpoint {
 		advice.Endpoint = endpoint
 	}
 	return advice, nil
 }
 
-func (w wire) Report(_ context.Context, _, digest string, report messaging.Report) (messaging.Advice, error) {
+func (w wire) Report(_ context.Context, _, digest string, report messaging.Report) (messaging.HeartbeatResponse, error) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	w.digest, w.heard.Report = digest, report
-	return messaging.Advice{Interval: heartbeat}, nil
+	return messaging.HeartbeatResponse{Interval: heartbeat}, nil
 }
 
 func (w wire) Desired(context.Context, string, messaging.DesiredRequest) (messaging.Desired, error) {

@@ -1,4 +1,4 @@
-package messaging
+package transport
 
 import (
 	"errors"
@@ -8,14 +8,14 @@ import (
 	"time"
 )
 
-// slowestUplink, in bytes a second, is what a link is given the time to send at.
+// slowestUplink is the slowest rate of sending, in bytes a second, that timeouts allow for.
 const slowestUplink = 2 << 10
 
 // socket counts a connection's bytes, which tell a slow link from a dead one.
 type socket struct {
 	net.Conn
 	received atomic.Int64
-	// unanswered is what has been sent since anything was last received.
+	// unanswered counts the bytes sent since anything was last received.
 	unanswered atomic.Int64
 }
 
@@ -28,8 +28,8 @@ func (s *socket) Read(data []byte) (int, error) {
 	return n, err
 }
 
-// Write leaves a hang-up for Read to find. The client writes its hello in two parts, and
-// would never read the refusal of a broker that has hung up between them.
+// Write hides a broken connection, which Read then reports. The NATS client writes its greeting in two parts.
+// If the broker rejects the first part and closes the connection, a failed second write would hide the broker's reason.
 func (s *socket) Write(data []byte) (int, error) {
 	s.unanswered.Add(int64(len(data)))
 	n, err := s.Conn.Write(data)
@@ -42,7 +42,7 @@ func (s *socket) Write(data []byte) (int, error) {
 // Dial implements nats.CustomDialer, for a client that dials only once.
 func (s *socket) Dial(_, _ string) (net.Conn, error) { return s, nil }
 
-// timeToSend is the longest that some bytes may take to leave.
+// timeToSend is the longest that sending some bytes may take.
 func timeToSend(bytes int64) time.Duration {
 	return time.Duration(bytes) * time.Second / slowestUplink
 }

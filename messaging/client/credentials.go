@@ -1,0 +1,64 @@
+package client
+
+import (
+	"context"
+
+	"github.com/nats-io/nkeys"
+	"k8s.io/apimachinery/pkg/types"
+
+	"pennant.dev/pennant/messaging"
+	"pennant.dev/pennant/messaging/internal/transport"
+	"pennant.dev/pennant/messaging/internal/wire"
+)
+
+// Enrol spends a join token on a key. The name is used only if the token names no cluster.
+// It is safe to repeat with the same key, so store the key first. If the hub refuses, the error is a *messaging.Error.
+func Enrol(ctx context.Context, token messaging.Token, key nkeys.KeyPair, clusterUID types.UID, name string) (messaging.Enrolment, error) {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	conn, err := transport.Dial(ctx, token.Endpoint, key, "")
+	if err != nil {
+		return messaging.Enrolment{}, err
+	}
+	request := messaging.EnrolRequest{TokenID: token.ID, Secret: token.Secret, ClusterUID: clusterUID, Name: name}
+	return transport.Call[messaging.Enrolment](ctx, conn, messaging.VerbEnrol, wire.Encode(request))
+}
+
+// CredentialStore stores an agent's keys and the hub's endpoint. The hub may change either. No method may block.
+type CredentialStore interface {
+	// Credentials returns what to dial with next.
+	Credentials() (messaging.Endpoint, nkeys.KeyPair)
+	// State describes what is safely stored. Call Session.Changed when it changes.
+	State() messaging.CredentialState
+	// Observe takes the response to each heartbeat, and the address that it came from. A response proves that the credentials work.
+	Observe(address string, response messaging.HeartbeatResponse)
+}
+
+// SetCredentialStore lets the hub change the session's endpoint and key. Call it before Run.
+func (s *Session) SetCredentialStore(store CredentialStore) { s.credentials = store }
+
+// credentialReporter keeps the credential state out of one connection's heartbeats once the hub has received it.
+type credentialReporter struct {
+	store        CredentialStore
+	sent         messaging.CredentialState
+	acknowledged bool
+}
+
+func (r *credentialReporter) changed() bool { return r.store != nil && r.store.State() != r.sent }
+
+// next returns the state for the next heartbeat, or the zero value.
+func (r *credentialReporter) next() messaging.CredentialState {
+	if r.store == nil || r.acknowledged && !r.changed() {
+		return messaging.CredentialState{}
+	}
+	r.sent, r.acknowledged = r.store.State(), false
+	return r.sent
+}
+
+func (r *credentialReporter) observe(address string, response messaging.HeartbeatResponse) {
+	if r.store != nil {
+		// A hub that asks for a report may have a new leader, or have seen a new process of the agent lead. Send the state again.
+		r.acknowledged = response.Endpoint == nil && !response.RotateKey && !response.Report
+		r.store.Observe(address, response)
+	}
+}
