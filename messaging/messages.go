@@ -49,7 +49,7 @@ type HeartbeatResponse struct {
 	Spread time.Duration `json:"spread,omitempty"`
 	// Report asks for a whole report, because the hub does not have the last one.
 	Report bool `json:"report,omitempty"`
-	// MayAmend, in the reply to a report, says that the next may amend it.
+	// MayAmend is true in every reply to a report. Only an agent of 0.1.0 reads it, and sends whole reports without it.
 	MayAmend bool `json:"mayAmend,omitempty"`
 	// Pull says that there is desired state to ask for.
 	Pull bool `json:"pull,omitempty"`

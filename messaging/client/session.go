@@ -71,9 +71,8 @@ type Session struct {
 	chunks       chunkSizer
 	// Each of these wakes the loop that it is named after.
 	heartbeatNow, syncNow, previewNow, accessNow trigger
-	// Only the sync loop uses lastReport and mayAmend.
+	// Only the sync loop uses lastReport.
 	lastReport messaging.Report
-	mayAmend   bool
 
 	mu               sync.Mutex
 	interval, spread time.Duration

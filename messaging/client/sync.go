@@ -89,9 +89,7 @@ func (s *Session) sendReport(ctx context.Context, conn *transport.Conn, report m
 		if len(changed) == 0 {
 			return previous, nil
 		}
-		if s.mayAmend {
-			message.Amends, message.Installations = previous, changed
-		}
+		message.Amends, message.Installations = previous, changed
 	}
 	encoded := wire.Encode(message)
 	digest := wire.Digest(encoded)
@@ -104,7 +102,6 @@ func (s *Session) sendReport(ctx context.Context, conn *transport.Conn, report m
 		swap(s, &s.reported, "")
 		return "", err
 	}
-	s.mayAmend = response.MayAmend
 	s.handleResponse(response)
 	return digest, nil
 }

@@ -3,6 +3,7 @@ package scripted
 import (
 	"cmp"
 	"context"
+	"slices"
 
 	"pennant.dev/pennant/messaging"
 	"pennant.dev/pennant/messaging/blob"
@@ -27,6 +28,16 @@ func (w wire) Heartbeat(_ context.Context, _ string, beat messaging.Heartbeat) (
 func (w wire) Report(_ context.Context, _, digest string, report messaging.Report) (messaging.HeartbeatResponse, error) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
+	if report.Amends != "" {
+		if report.Amends != w.digest {
+			return messaging.HeartbeatResponse{Interval: heartbeat, Report: true}, nil
+		}
+		// The sort is stable, so Compact keeps the newer of two entries for one App.
+		all := slices.Concat(report.Installations, w.heard.Report.Installations)
+		slices.SortStableFunc(all, func(a, b messaging.Installation) int { return cmp.Compare(a.App.String(), b.App.String()) })
+		report.Installations = slices.CompactFunc(all, func(a, b messaging.Installation) bool { return a.App == b.App })
+		report.Amends = ""
+	}
 	w.digest, w.heard.Report = digest, report
 	return messaging.HeartbeatResponse{Interval: heartbeat}, nil
 }
