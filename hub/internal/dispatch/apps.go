@@ -10,7 +10,7 @@ import (
 
 // Observation is one App on one cluster.
 type Observation struct {
-	rollout.Member
+	rollout.Observation
 	// Stored is the claim that the Cluster's status holds, which may lag the entry's. It is
 	// left out while the App is published as one that selects clusters.
 	Stored *fleetv1.Claim
@@ -58,19 +58,19 @@ func (f *Fleet) Start(ctx context.Context, app agentv1.AppReference, clusters []
 	if f.Held() {
 		return
 	}
-	f.grant(ctx, app, clusters, func(s *slot, situation *rollout.Situation) {
+	f.grant(ctx, app, clusters, func(s *slot, situation *rollout.Input) {
 		if entry := s.step.Entry; entry != nil && (entry.Attempt == nil || entry.Attempt.Serial != situation.Intent.Serial) {
-			situation.Attempt, s.unsent = rollout.Begin(*entry, situation.Intent), true
+			situation.Attempt, s.unsent = rollout.NewAttempt(*entry, situation.Intent), true
 		}
 	})
 }
 
 // Release lets an App be removed from clusters that it no longer selects.
 func (f *Fleet) Release(ctx context.Context, app agentv1.AppReference, clusters []string) {
-	f.grant(ctx, app, clusters, func(_ *slot, situation *rollout.Situation) { situation.Released = true })
+	f.grant(ctx, app, clusters, func(_ *slot, situation *rollout.Input) { situation.RemovalAllowed = true })
 }
 
-func (f *Fleet) grant(ctx context.Context, app agentv1.AppReference, clusters []string, grant func(*slot, *rollout.Situation)) {
+func (f *Fleet) grant(ctx context.Context, app agentv1.AppReference, clusters []string, grant func(*slot, *rollout.Input)) {
 	for _, name := range clusters {
 		if m := f.member(name); m != nil && f.replan(ctx, m, app, grant) {
 			f.Nudge(name)
@@ -90,7 +90,7 @@ func (f *Fleet) Forget(ctx context.Context, app agentv1.AppReference) {
 }
 
 // replan decides afresh about one App on one cluster, and says whether its agent should be nudged.
-func (f *Fleet) replan(ctx context.Context, m *member, app agentv1.AppReference, grant func(*slot, *rollout.Situation)) bool {
+func (f *Fleet) replan(ctx context.Context, m *member, app agentv1.AppReference, grant func(*slot, *rollout.Input)) bool {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	f.plan(ctx, m, app, grant)
@@ -117,8 +117,8 @@ func (f *Fleet) Observe(app agentv1.AppReference) []Observation {
 }
 
 func (m *member) observe(app agentv1.AppReference, withStored bool) (Observation, bool) {
-	observation := Observation{Member: rollout.Member{
-		Cluster: m.name, Reachable: m.presence.Reachable(), Heard: m.reported != "" && m.subject != nil, LastBeat: m.presence.LastBeat(),
+	observation := Observation{Observation: rollout.Observation{
+		Name: m.name, Reachable: m.presence.Reachable(), HasReported: m.reported != "" && m.subject != nil, LastHeartbeat: m.presence.LastBeat(),
 	}}
 	if withStored {
 		if stored := m.cluster.Status.App(app); stored != nil {

@@ -109,7 +109,7 @@ func (m *member) nextSerial() int64 {
 	own := m.cluster.Status.Serial
 	highest := own
 	for _, slot := range m.slots {
-		if slot.held != nil && rollout.Believable(slot.held.ClusterSerial, own) {
+		if slot.held != nil && rollout.SerialInRange(slot.held.ClusterSerial, own) {
 			highest = max(highest, slot.held.ClusterSerial)
 		}
 	}

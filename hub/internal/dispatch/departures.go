@@ -38,7 +38,7 @@ func (f *Fleet) confirmDepartures(ctx context.Context, m *member, entries []*fle
 	f.ClusterChanged(m.name, true)
 	for _, entry := range entries {
 		if rollout.ClusterConfirms(m.cluster, entry) {
-			f.plan(ctx, m, entry.AppReference, func(_ *slot, situation *rollout.Situation) { situation.Released = true })
+			f.plan(ctx, m, entry.AppReference, func(_ *slot, situation *rollout.Input) { situation.RemovalAllowed = true })
 		}
 	}
 	f.nudgeIfOutstanding(m)
@@ -60,7 +60,7 @@ func (f *Fleet) countDepartures(ctx context.Context, m *member) {
 	var departure fleetv1.Departure
 	m.removal, departure = rollout.GuardCluster(m.removal, entries, f.Clock.Now())
 	for _, entry := range uncounted {
-		f.plan(ctx, m, entry.AppReference, func(_ *slot, situation *rollout.Situation) {
+		f.plan(ctx, m, entry.AppReference, func(_ *slot, situation *rollout.Input) {
 			situation.Claim = situation.Claim.DeepCopy()
 			situation.Claim.Departure = &departure
 		})

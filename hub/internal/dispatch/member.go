@@ -63,7 +63,7 @@ type slot struct {
 	listed  map[string]*bool
 	content content
 
-	step rollout.Step
+	step rollout.Decision
 	// unsent is true from the start of a turn until the cluster is sent something.
 	unsent bool
 }
@@ -74,7 +74,7 @@ func newMember(cluster *fleetv1.Cluster, tracker presence.Tracker) *member {
 		agentVersion: cluster.Status.AgentVersion, facts: cluster.Status.Facts, removal: cluster.Status.Removal,
 	}
 	for _, entry := range cluster.Status.Apps {
-		m.slots[entry.AppReference] = &slot{held: rollout.Recall(entry), target: loading, step: rollout.Step{Entry: &entry}}
+		m.slots[entry.AppReference] = &slot{held: rollout.InstallationOf(entry), target: loading, step: rollout.Decision{Entry: &entry}}
 	}
 	return m
 }

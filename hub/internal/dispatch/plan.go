@@ -31,20 +31,20 @@ func (f *Fleet) planAll(ctx context.Context, m *member) {
 
 // plan decides afresh about one App on one cluster. grant, if given, adds to the
 // situation what the App's rollout has just allowed. The caller holds the member's lock.
-func (f *Fleet) plan(ctx context.Context, m *member, app agentv1.AppReference, grant func(*slot, *rollout.Situation)) {
+func (f *Fleet) plan(ctx context.Context, m *member, app agentv1.AppReference, grant func(*slot, *rollout.Input)) {
 	t := f.target(app)
 	if t == loading || m.subject == nil {
 		return
 	}
 	s, now := m.slot(app), f.Clock.Now()
-	situation := rollout.Situation{App: app, Site: m.site(app, now), Held: s.held, Refusal: s.refusal, Removed: m.removed, Now: now}
+	situation := rollout.Input{App: app, Cluster: m.site(app, now), Reported: s.held, Refusal: s.refusal, Removed: m.removed, Now: now}
 	situation.Tombstones, situation.HubHeld = m.tombstones, f.Held()
 	if t != nil {
 		if s.target != t || s.subject != m.subject {
 			s.placed, s.listed = t.place(m.subject), t.resources.Keep(m.subject.Cluster)
 		}
-		situation.Stance, situation.Problem, situation.Intent = s.stance, s.problem, t.intent
-		situation.Listed, situation.FactsDecide = s.listed, s.factsDecide
+		situation.Selection, situation.Problem, situation.Intent = s.stance, s.problem, t.intent
+		situation.ResourceKeep, situation.FactsDecide = s.listed, s.factsDecide
 		situation.TimedOut = slices.Contains(t.intent.TimedOut, m.name)
 		situation.Render = func(revision int64) rollout.Rendered { return f.render(ctx, m, s, revision) }
 	}
@@ -61,7 +61,7 @@ func (f *Fleet) plan(ctx context.Context, m *member, app agentv1.AppReference, g
 		grant(s, &situation)
 	}
 	if attempt, stored := situation.Attempt, m.cluster.Status.App(app); attempt != nil {
-		situation.Recorded, situation.Unsent = stored != nil && stored.Attempt != nil && stored.Attempt.Serial == attempt.Serial, s.unsent
+		situation.AttemptStored, situation.AttemptUnsent = stored != nil && stored.Attempt != nil && stored.Attempt.Serial == attempt.Serial, s.unsent
 	}
 
 	if s.step = rollout.Decide(situation); s.step.Entry == nil {
@@ -107,11 +107,11 @@ func (f *Fleet) render(ctx context.Context, m *member, s *slot, number int64) ro
 }
 
 // site returns what the Cluster says about one App.
-func (m *member) site(app agentv1.AppReference, now time.Time) rollout.Site {
+func (m *member) site(app agentv1.AppReference, now time.Time) rollout.Cluster {
 	spec := &m.cluster.Spec
-	site := rollout.Site{
+	site := rollout.Cluster{
 		Name: m.name, Serial: m.subject.serial, TimeZone: m.subject.timeZone, Decommission: m.subject.decommission,
-		Enrolled: spec.Identity.Key != "" || spec.Identity.Revoked(), Reachable: m.presence.Reachable(), Heard: m.reported != "",
+		Enrolled: spec.Identity.Key != "" || spec.Identity.Revoked(), Reachable: m.presence.Reachable(), HasReported: m.reported != "",
 	}
 	site.UID, site.Generation = m.cluster.Lineage()
 	for i, pin := range m.subject.pins {
@@ -127,7 +127,7 @@ func (m *member) site(app agentv1.AppReference, now time.Time) rollout.Site {
 		}
 	}
 	if evictions, held := m.cluster.Annotations[fleetv1.AnnotationRemoveUnclaimed], m.slots[app].held; evictions != "" && held != nil {
-		site.Evict = slices.Contains(strings.Split(evictions, ","), fleetv1.UnclaimedRemoval(app, held.Stamp))
+		site.RemoveUnclaimed = slices.Contains(strings.Split(evictions, ","), fleetv1.UnclaimedRemoval(app, held.Stamp))
 	}
 	return site
 }

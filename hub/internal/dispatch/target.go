@@ -34,7 +34,7 @@ type target struct {
 type outline struct {
 	app agentv1.AppReference
 	// stance and problem are the App's towards every cluster, unless it is Selected.
-	stance  rollout.Stance
+	stance  rollout.Selection
 	problem rollout.Problem
 	intent  rollout.Intent
 	digests map[int64]string
@@ -185,7 +185,7 @@ func (t *target) suspension() rollout.Problem {
 
 // placed is where one cluster stands under an App's rules.
 type placed struct {
-	stance  rollout.Stance
+	stance  rollout.Selection
 	problem rollout.Problem
 	stage   int
 	// factsDecide is true if the cluster is deselected, and other facts could get it selected.
@@ -203,7 +203,7 @@ func (t *target) placeByRules(cluster *subject) placed {
 	}
 	picked, err := t.rules.selector.Picks(cluster.Cluster)
 	if err != nil {
-		return placed{stance: rollout.Undecided, problem: rollout.Problem{Reason: fleetv1.ReasonSelectorFailed, Message: err.Error()}}
+		return placed{stance: rollout.SelectorFailed, problem: rollout.Problem{Reason: fleetv1.ReasonSelectorFailed, Message: err.Error()}}
 	}
 	if !picked {
 		return placed{stance: rollout.Deselected, factsDecide: t.rules.selector.NeedsFacts(cluster.Cluster)}

@@ -9,54 +9,54 @@ import (
 
 // nextClaim moves a claim through its life: made while the App selects the
 // cluster, marked for removal when it leaves, and dropped once the agent confirms.
-func (s *Situation) nextClaim() *fleetv1.Claim {
-	claim, left := s.Claim, s.Stance == Deselected || s.Stance == Deleted
+func (in *Input) nextClaim() *fleetv1.Claim {
+	claim, left := in.Claim, in.Selection == Deselected || in.Selection == Deleted
 	switch {
-	case s.Stance == Selected:
-		return s.renew()
-	case claim == nil && s.Site.Evict && s.Held != nil && s.Stance != Undecided:
-		claim = s.evict()
+	case in.Selection == Selected:
+		return in.renewClaim()
+	case claim == nil && in.Cluster.RemoveUnclaimed && in.Reported != nil && in.Selection != SelectorFailed:
+		claim = in.claimForUnclaimed()
 	case claim == nil:
 		return nil
 	case claim.Removal != nil:
 	// The App vanished, or is older than the claim. Nobody asked for a removal.
-	case s.Stance == Absent, claim.AppUID != s.Intent.UID, left && claim.Generation > s.Intent.Generation:
+	case in.Selection == Absent, claim.AppUID != in.Intent.UID, left && claim.Generation > in.Intent.Generation:
 		return nil
 	case !left:
 		return claim
-	case s.Intent.Keep:
+	case in.Intent.Keep:
 		return nil
 	// The cluster may hold the App without having said so yet, and facts alone remove nothing.
-	case s.Held == nil && s.Stance == Deselected && s.Site.Decommission == nil && s.departureCause() == fleetv1.CauseFacts:
+	case in.Reported == nil && in.Selection == Deselected && in.Cluster.Decommission == nil && in.departureCause() == fleetv1.CauseFacts:
 		return nil
 	default:
-		claim = s.release()
-		if s.Held != nil && s.covers(claim) && s.Stance == Deselected && !s.Released && s.Site.Decommission == nil {
-			return s.depart()
+		claim = in.claimWithRemoval()
+		if in.Reported != nil && in.removalApplies(claim) && in.Selection == Deselected && !in.RemovalAllowed && in.Cluster.Decommission == nil {
+			return in.claimWithDeparture()
 		}
 	}
 
-	done := s.Held == nil && (!s.Site.Enrolled || slices.Contains(s.Removed, removalID(claim)))
-	if done || s.Held != nil && !s.covers(claim) {
+	done := in.Reported == nil && (!in.Cluster.Enrolled || slices.Contains(in.Removed, removalID(claim)))
+	if done || in.Reported != nil && !in.removalApplies(claim) {
 		return nil
 	}
 	// Data that blocks a removal can still be given up while the removal waits.
 	claim = claim.DeepCopy()
-	if left && claim.AppUID == s.Intent.UID && !s.Intent.Keep {
-		claim.Removal.DeleteData = s.Intent.DeleteData
-		claim.Removal.Keep = s.keepForRemoval(claim.Removal.Keep)
+	if left && claim.AppUID == in.Intent.UID && !in.Intent.Keep {
+		claim.Removal.DeleteData = in.Intent.DeleteData
+		claim.Removal.Keep = in.keepForRemoval(claim.Removal.Keep)
 	}
-	if decommission := s.Site.Decommission; decommission != nil && decommission.DeleteData {
+	if decommission := in.Cluster.Decommission; decommission != nil && decommission.DeleteData {
 		claim.Removal.DeleteData = true
 	}
 	return claim
 }
 
-// renew claims the cluster. An App that cancels a pending removal inherits what
+// renewClaim claims the cluster. An App that cancels a pending removal inherits what
 // that would have removed.
-func (s *Situation) renew() *fleetv1.Claim {
-	claim := &fleetv1.Claim{AppUID: s.Intent.UID, Generation: s.Intent.Generation, Selector: s.Intent.Selector}
-	switch old := s.Claim; {
+func (in *Input) renewClaim() *fleetv1.Claim {
+	claim := &fleetv1.Claim{AppUID: in.Intent.UID, Generation: in.Intent.Generation, Selector: in.Intent.Selector}
+	switch old := in.Claim; {
 	case old == nil:
 	case old.AppUID == claim.AppUID && old.Removal == nil && old.Departure == nil && old.Selector == claim.Selector:
 		return old
@@ -65,48 +65,48 @@ func (s *Situation) renew() *fleetv1.Claim {
 	case old.AppUID == claim.AppUID:
 		claim.Replaces = old.Replaces
 	case old.Removal != nil:
-		claim.Replaces = remember(old.Replaces, old.AppUID)
+		claim.Replaces = appendBounded(old.Replaces, old.AppUID)
 	}
 	return claim
 }
 
-func (s *Situation) release() *fleetv1.Claim {
+func (in *Input) claimWithRemoval() *fleetv1.Claim {
 	claim := &fleetv1.Claim{
-		AppUID:   s.Intent.UID,
-		Replaces: remember(s.Claim.Replaces, s.Intent.Replaces...),
-		Removal:  &fleetv1.PendingRemoval{Serial: s.Intent.Serial, ClusterSerial: s.Site.Serial, Generation: s.Intent.Generation},
+		AppUID:   in.Intent.UID,
+		Replaces: appendBounded(in.Claim.Replaces, in.Intent.Replaces...),
+		Removal:  &fleetv1.PendingRemoval{Serial: in.Intent.Serial, ClusterSerial: in.Cluster.Serial, Generation: in.Intent.Generation},
 	}
-	claim.Removal.Keep = s.keepForRemoval(s.heldKeep())
+	claim.Removal.Keep = in.keepForRemoval(in.reportedKeep())
 	// Whoever deletes an App or decommissions a cluster means what they see, even if that is Ahead.
-	if held := s.Held; held != nil && (s.Stance == Deleted && !s.holdsSuccessor() || s.Site.Decommission != nil) {
+	if reported := in.Reported; reported != nil && (in.Selection == Deleted && !in.holdsSuccessor() || in.Cluster.Decommission != nil) {
 		removal := claim.Removal
-		removal.Serial, removal.ClusterSerial = max(removal.Serial, held.Serial), max(removal.ClusterSerial, held.ClusterSerial)
-		removal.Generation = max(removal.Generation, held.ClaimedAt)
-		if !s.own() {
-			claim.Replaces = remember(claim.Replaces, held.AppUID)
+		removal.Serial, removal.ClusterSerial = max(removal.Serial, reported.Serial), max(removal.ClusterSerial, reported.ClusterSerial)
+		removal.Generation = max(removal.Generation, reported.ClaimedAt)
+		if !in.hasApp() {
+			claim.Replaces = appendBounded(claim.Replaces, reported.AppUID)
 		}
 	}
 	return claim
 }
 
-func (s *Situation) evict() *fleetv1.Claim {
-	held := s.Held
+func (in *Input) claimForUnclaimed() *fleetv1.Claim {
+	reported := in.Reported
 	return &fleetv1.Claim{
-		AppUID: held.AppUID,
+		AppUID: reported.AppUID,
 		Removal: &fleetv1.PendingRemoval{
-			Serial: held.Serial, ClusterSerial: held.ClusterSerial, Generation: held.ClaimedAt, Keep: s.keepForRemoval(held.Keep),
+			Serial: reported.Serial, ClusterSerial: reported.ClusterSerial, Generation: reported.ClaimedAt, Keep: in.keepForRemoval(reported.Keep),
 		},
 	}
 }
 
-// covers says whether a removal was meant for what the cluster holds. One that
+// removalApplies says whether a removal was meant for what the cluster holds. One that
 // comes back with a restored hub may be older than that.
-func (s *Situation) covers(claim *fleetv1.Claim) bool {
-	held, removal := s.Held, claim.Removal
-	if held.AppUID != claim.AppUID {
-		return slices.Contains(claim.Replaces, held.AppUID)
+func (in *Input) removalApplies(claim *fleetv1.Claim) bool {
+	reported, removal := in.Reported, claim.Removal
+	if reported.AppUID != claim.AppUID {
+		return slices.Contains(claim.Replaces, reported.AppUID)
 	}
-	return held.Serial <= removal.Serial && held.ClusterSerial <= removal.ClusterSerial && held.ClaimedAt <= removal.Generation
+	return reported.Serial <= removal.Serial && reported.ClusterSerial <= removal.ClusterSerial && reported.ClaimedAt <= removal.Generation
 }
 
 func removalID(claim *fleetv1.Claim) string {

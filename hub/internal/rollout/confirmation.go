@@ -9,7 +9,7 @@ import (
 func AllowEmptyWith(app *fleetv1.App, latest *fleetv1.Latest) []int64 {
 	removal := app.Status.Removal
 	if Resolving(app) && latest.Revision != 0 && fleetv1.RequestedNumber(removal.Confirmed) == app.Generation {
-		return remember(removal.AllowEmpty, latest.Revision)
+		return appendBounded(removal.AllowEmpty, latest.Revision)
 	}
 	return removal.AllowEmpty
 }

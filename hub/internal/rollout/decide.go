@@ -9,55 +9,55 @@ import (
 
 // Decide returns the next step for one App on one cluster. Whenever there is
 // doubt, the step is to leave the cluster as it is.
-func Decide(s Situation) Step {
-	step := s.decide()
-	if s.HubHeld {
-		return s.withhold(step)
+func Decide(in Input) Decision {
+	decision := in.decide()
+	if in.HubHeld {
+		return in.withoutSending(decision)
 	}
-	return step
+	return decision
 }
 
-func (s *Situation) decide() Step {
-	s.Claim = s.nextClaim()
+func (in *Input) decide() Decision {
+	in.Claim = in.nextClaim()
 	switch {
-	case s.Claim != nil && s.Claim.Removal != nil && s.cordonHoldsRemoval():
-		return s.holdRemoval()
-	case s.Claim != nil && s.Claim.Removal != nil:
-		return s.remove()
-	case s.Stance == Selected:
-		superseded := s.supersededTurn()
-		if !s.hasTurn() {
-			s.Attempt = nil
+	case in.Claim != nil && in.Claim.Removal != nil && in.cordonHoldsRemoval():
+		return in.decideCordonedRemoval()
+	case in.Claim != nil && in.Claim.Removal != nil:
+		return in.decideRemoval()
+	case in.Selection == Selected:
+		superseded := in.supersededAttempt()
+		if !in.attemptIsCurrent() {
+			in.Attempt = nil
 		}
-		step := s.deliver()
-		s.setAside(step.Entry)
-		step.Entry.Attempt = cmp.Or(s.track(step.Entry), superseded)
-		s.markTimedOut(step.Entry)
-		return step
-	case s.Stance == Undecided:
-		return s.adjourn(s.leave(fleetv1.StateFailed, s.Problem))
-	case s.Claim != nil && s.Stance == Suspended:
-		return s.adjourn(Step{Entry: s.entry(fleetv1.StateHeld, s.Problem)})
-	case s.Claim != nil:
-		return s.adjourn(s.leave(fleetv1.StateHeld, s.whyUnconfirmed()))
-	case s.Held != nil:
-		return Step{Entry: s.entry(fleetv1.StateUnclaimed, Problem{fleetv1.ReasonUnclaimed,
+		decision := in.decideSelected()
+		in.markHeld(decision.Entry)
+		decision.Entry.Attempt = cmp.Or(in.updateAttempt(decision.Entry), superseded)
+		in.markTimedOut(decision.Entry)
+		return decision
+	case in.Selection == SelectorFailed:
+		return in.keepAttempt(in.noChange(fleetv1.StateFailed, in.Problem))
+	case in.Claim != nil && in.Selection == Suspended:
+		return in.keepAttempt(Decision{Entry: in.entry(fleetv1.StateHeld, in.Problem)})
+	case in.Claim != nil:
+		return in.keepAttempt(in.noChange(fleetv1.StateHeld, in.whyUnconfirmed()))
+	case in.Reported != nil:
+		return Decision{Entry: in.entry(fleetv1.StateUnclaimed, Problem{fleetv1.ReasonUnclaimed,
 			"No App asks for this, so it is left running; an App of this name that selects the cluster adopts it"})}
 	default:
-		return Step{}
+		return Decision{}
 	}
 }
 
-func (s *Situation) remove() Step {
-	deleteData, keep := s.Claim.Removal.DeleteData, s.Claim.Removal.Keep
-	step := Step{
-		Remove:      &messaging.Removal{App: s.App, ID: removalID(s.Claim), DeleteData: deleteData, Keep: keep, Tombstone: s.nextTombstone()},
-		Outstanding: s.Held == nil || !s.Held.Removing || s.Held.DeletingData != deleteData || s.lacksKeep(keep),
+func (in *Input) decideRemoval() Decision {
+	deleteData, keep := in.Claim.Removal.DeleteData, in.Claim.Removal.Keep
+	decision := Decision{
+		Remove:      &messaging.Removal{App: in.App, ID: removalID(in.Claim), DeleteData: deleteData, Keep: keep, Tombstone: in.nextTombstone()},
+		Outstanding: in.Reported == nil || !in.Reported.Removing || in.Reported.DeletingData != deleteData || in.lacksKeep(keep),
 	}
 	var untold Problem
-	if step.Outstanding {
+	if decision.Outstanding {
 		untold = Problem{fleetv1.ReasonRemoving, "The App has left this cluster; its agent uninstalls it as soon as it hears"}
 	}
-	step.Entry = s.entry(fleetv1.StateRemoving, untold)
-	return step
+	decision.Entry = in.entry(fleetv1.StateRemoving, untold)
+	return decision
 }

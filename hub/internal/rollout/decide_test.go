@@ -26,11 +26,11 @@ func with(held *messaging.Installation, change func(*messaging.Installation)) *m
 }
 
 // situation is of an App whose target, revision 3 under serial 3, renders as "c".
-func situation(stance rollout.Stance, claim *fleetv1.Claim, held *messaging.Installation) rollout.Situation {
-	return rollout.Situation{
-		Stance: stance, Claim: claim, Held: held, Released: true,
-		Intent: rollout.Intent{UID: "app", Target: 3, Serial: 3, TargetDigest: "revision c", AtOnce: true},
-		Site:   rollout.Site{Serial: 1, Enrolled: true, Reachable: true},
+func situation(stance rollout.Selection, claim *fleetv1.Claim, held *messaging.Installation) rollout.Input {
+	return rollout.Input{
+		Selection: stance, Claim: claim, Reported: held, RemovalAllowed: true,
+		Intent:  rollout.Intent{UID: "app", Target: 3, Serial: 3, TargetDigest: "revision c", AllAtOnce: true},
+		Cluster: rollout.Cluster{Serial: 1, Enrolled: true, Reachable: true},
 		Render: func(revision int64) rollout.Rendered {
 			content := string(rune('a' + revision - 1))
 			return rollout.Rendered{RevisionDigest: "revision " + content, Digest: content}
@@ -76,7 +76,7 @@ var _ = Describe("Decide", func() {
 		func(atOnce bool) {
 			later := with(ready(stamp("app", 2, "b")), func(i *messaging.Installation) { i.ClusterSerial, i.Digest = 2, "b, relabelled" })
 			s := situation(rollout.Selected, claimed, later)
-			s.Intent.AtOnce = atOnce
+			s.Intent.AllAtOnce = atOnce
 			Expect(rollout.Decide(s)).To(And(HaveField("Assign", BeNil()), HaveField("Entry.Reason", fleetv1.ReasonAhead)))
 
 			s.Intent.Overtook = s.Intent.Serial
@@ -107,7 +107,7 @@ var _ = Describe("Decide", func() {
 	})
 
 	DescribeTable("removes only what was claimed and let go",
-		func(stance rollout.Stance, claim *fleetv1.Claim, held agentv1.Stamp, state fleetv1.AppState) {
+		func(stance rollout.Selection, claim *fleetv1.Claim, held agentv1.Stamp, state fleetv1.AppState) {
 			step := rollout.Decide(situation(stance, claim, ready(held)))
 
 			Expect(step.Entry.State).To(Equal(state))
@@ -121,7 +121,7 @@ var _ = Describe("Decide", func() {
 		Entry("not when the App has vanished", rollout.Absent, claimed, stamp("app", 3, "c"), fleetv1.StateUnclaimed),
 		Entry("not on an earlier App's claim", rollout.Deselected, &fleetv1.Claim{AppUID: "earlier"}, stamp("earlier", 1, "a"), fleetv1.StateUnclaimed),
 		Entry("not content newer than the hub", rollout.Deselected, claimed, stamp("app", 4, "d"), fleetv1.StateUnclaimed),
-		Entry("not on a selector's error", rollout.Undecided, claimed, stamp("app", 3, "c"), fleetv1.StateFailed),
+		Entry("not on a selector's error", rollout.SelectorFailed, claimed, stamp("app", 3, "c"), fleetv1.StateFailed),
 		Entry("not while the App is suspended", rollout.Suspended, claimed, stamp("app", 3, "c"), fleetv1.StateHeld),
 	)
 
@@ -170,7 +170,7 @@ var _ = Describe("Decide", func() {
 
 		It("drops it for a cluster that never joined", func() {
 			s := situation(rollout.Absent, pending, nil)
-			s.Site.Enrolled = false
+			s.Cluster.Enrolled = false
 			Expect(rollout.Decide(s)).To(BeZero())
 		})
 	})
@@ -178,10 +178,10 @@ var _ = Describe("Decide", func() {
 
 var _ = Describe("A gate", func() {
 	nightly := []agentv1.Window{{Start: "0 2 * * *", Duration: "3h"}}
-	var s rollout.Situation
+	var s rollout.Input
 	BeforeEach(func() {
 		s = situation(rollout.Selected, nil, ready(stamp("app", 2, "b")))
-		s.Intent.Windows, s.Site.TimeZone = nightly, "Europe/Lisbon"
+		s.Intent.Windows, s.Cluster.TimeZone = nightly, "Europe/Lisbon"
 	})
 
 	It("holds the windows, in the cluster's own time zone", func() {
@@ -189,7 +189,7 @@ var _ = Describe("A gate", func() {
 	})
 
 	It("holds none for a pin", func() {
-		s.Site.Pin = &fleetv1.Pin{Revision: 1}
+		s.Cluster.Pin = &fleetv1.Pin{Revision: 1}
 		Expect(*rollout.Decide(s).Assign).To(And(HaveField("Gate", BeZero()), HaveField("Revision", int64(1)), HaveField("Pinned", true)))
 	})
 
@@ -197,21 +197,21 @@ var _ = Describe("A gate", func() {
 		s.Intent.Stable, s.Intent.Rejected = 3, []int64{2}
 		Expect(rollout.Decide(s).Assign.Gate).To(BeZero())
 
-		s.Held = &messaging.Installation{Stamp: stamp("app", 3, "c"), Installed: metav1.ConditionUnknown}
+		s.Reported = &messaging.Installation{Stamp: stamp("app", 3, "c"), Installed: metav1.ConditionUnknown}
 		Expect(rollout.Decide(s).Assign).To(BeNil())
-		s.Held.Installed = metav1.ConditionTrue
+		s.Reported.Installed = metav1.ConditionTrue
 		Expect(rollout.Decide(s).Assign.Gate.Windows).To(Equal(nightly))
 	})
 
 	It("brings a cordon to a cluster that is otherwise left alone", func() {
-		s.Held, s.Site.Cordon = ready(stamp("app", 9, "z")), &agentv1.Cordon{Reason: "debugging"}
-		Expect(*rollout.Decide(s).Assign).To(And(HaveField("Stamp", s.Held.Stamp), HaveField("Gate.Cordon.Reason", "debugging")))
+		s.Reported, s.Cluster.Cordon = ready(stamp("app", 9, "z")), &agentv1.Cordon{Reason: "debugging"}
+		Expect(*rollout.Decide(s).Assign).To(And(HaveField("Stamp", s.Reported.Stamp), HaveField("Gate.Cordon.Reason", "debugging")))
 	})
 })
 
 var _ = Describe("Advance", func() {
 	advance := func(generation, latest int64, held ...agentv1.Stamp) *fleetv1.RolloutStatus {
-		members := make([]rollout.Member, len(held))
+		members := make([]rollout.Observation, len(held))
 		for i := range held {
 			members[i].Entry = &fleetv1.ClusterApp{Stamp: held[i]}
 		}

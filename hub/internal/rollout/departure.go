@@ -13,9 +13,9 @@ import (
 // maxAppsPerClusterEdit is the most Apps that edits of a Cluster take from it, in quick succession, without confirmation.
 const maxAppsPerClusterEdit = 2
 
-// depart returns the claim on a deselected cluster, with the cause recorded.
-func (s *Situation) depart() *fleetv1.Claim {
-	claim, cause := s.Claim, s.departureCause()
+// claimWithDeparture returns the claim on a deselected cluster, with the cause recorded.
+func (in *Input) claimWithDeparture() *fleetv1.Claim {
+	claim, cause := in.Claim, in.departureCause()
 	if claim.Departure == nil || claim.Departure.Cause != cause {
 		claim = claim.DeepCopy()
 		claim.Departure = &fleetv1.Departure{Cause: cause, Unconfirmed: cause == fleetv1.CauseFacts}
@@ -25,14 +25,14 @@ func (s *Situation) depart() *fleetv1.Claim {
 
 // departureCause goes by the stored claim, so it gives the same answer for a change made while no hub ran.
 // A removal that waits for confirmation keeps its cause through later edits of the selector, which would otherwise release it.
-func (s *Situation) departureCause() fleetv1.DepartureCause {
+func (in *Input) departureCause() fleetv1.DepartureCause {
 	var waitsFor fleetv1.DepartureCause
-	if departure := s.Claim.Departure; departure != nil && departure.Unconfirmed {
+	if departure := in.Claim.Departure; departure != nil && departure.Unconfirmed {
 		waitsFor = departure.Cause
 	}
-	edited := s.Claim.Selector != "" && s.Claim.Selector != s.Intent.Selector
+	edited := in.Claim.Selector != "" && in.Claim.Selector != in.Intent.Selector
 	switch {
-	case s.FactsDecide && (!edited || waitsFor == fleetv1.CauseFacts):
+	case in.FactsDecide && (!edited || waitsFor == fleetv1.CauseFacts):
 		return fleetv1.CauseFacts
 	case !edited || waitsFor == fleetv1.CauseClusterEdit:
 		return fleetv1.CauseClusterEdit
@@ -42,17 +42,17 @@ func (s *Situation) departureCause() fleetv1.DepartureCause {
 }
 
 // whyUnconfirmed explains why a deselected cluster still runs the App.
-func (s *Situation) whyUnconfirmed() Problem {
-	confirmApp := fmt.Sprintf("'pennant rollout confirm %s -n %s'", s.App.Name, s.App.Namespace)
+func (in *Input) whyUnconfirmed() Problem {
+	confirmApp := fmt.Sprintf("'pennant rollout confirm %s -n %s'", in.App.Name, in.App.Namespace)
 	message := "The App no longer selects this cluster, and stays until its removal is confirmed with " + confirmApp
-	switch departure := s.Claim.Departure; {
+	switch departure := in.Claim.Departure; {
 	case departure == nil || !departure.Unconfirmed:
 	case departure.Cause == fleetv1.CauseFacts:
 		message = "The cluster's facts no longer match spec.clusters, so the App stays as it is until they match again; " +
 			"to uninstall it, run " + confirmApp
 	default:
 		message = fmt.Sprintf("Editing the Cluster would take more than %d Apps from it, so they stay; if that is meant, "+
-			"run 'pennant rollout confirm --cluster %s'; if not, correct its labels or values", maxAppsPerClusterEdit, s.Site.Name)
+			"run 'pennant rollout confirm --cluster %s'; if not, correct its labels or values", maxAppsPerClusterEdit, in.Cluster.Name)
 	}
 	return Problem{fleetv1.ReasonRemovalUnconfirmed, message}
 }
@@ -69,7 +69,7 @@ func GuardCluster(
 	status fleetv1.ClusterRemovalStatus, entries []*fleetv1.ClusterApp, now time.Time,
 ) (fleetv1.ClusterRemovalStatus, fleetv1.Departure) {
 	taken, waiting := sets.New[string](), false
-	if inQuickSuccession(status.LastAt, now) {
+	if inRemovalPeriod(status.LastAt, now) {
 		taken.Insert(status.Recent...)
 	}
 	for _, entry := range entries {
@@ -97,17 +97,17 @@ func ClusterConfirms(cluster *fleetv1.Cluster, entry *fleetv1.ClusterApp) bool {
 }
 
 // cordonHoldsRemoval says whether an ordered removal must wait. One that the agent has begun goes on.
-func (s *Situation) cordonHoldsRemoval() bool {
-	return s.Held != nil && !s.Held.Removing && s.Site.Decommission == nil && (s.Held.Cordoned || s.Site.Cordon != nil)
+func (in *Input) cordonHoldsRemoval() bool {
+	return in.Reported != nil && !in.Reported.Removing && in.Cluster.Decommission == nil && (in.Reported.Cordoned || in.Cluster.Cordon != nil)
 }
 
-func (s *Situation) holdRemoval() Step {
+func (in *Input) decideCordonedRemoval() Decision {
 	lift := "'pennant uncordon' lifts it"
-	if s.Held.Cordoned {
+	if in.Reported.Cordoned {
 		lift = "it was set on the cluster itself, and must be lifted there"
 	}
-	step := s.leave(fleetv1.StateRemoving, Problem{fleetv1.ReasonRemovalCordoned,
+	decision := in.noChange(fleetv1.StateRemoving, Problem{fleetv1.ReasonRemovalCordoned,
 		"The App has left this cluster, and keeps running until the cordon ends; " + lift})
-	step.Entry.HeldBy = s.hold()
-	return step
+	decision.Entry.HeldBy = in.heldBy()
+	return decision
 }

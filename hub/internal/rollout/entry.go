@@ -12,12 +12,12 @@ import (
 
 // entry is what the cluster reported, under the hub's verdict. A problem of the
 // hub's takes the place of the agent's own reason.
-func (s *Situation) entry(state fleetv1.AppState, problem Problem) *fleetv1.ClusterApp {
-	entry := &fleetv1.ClusterApp{AppReference: s.App, State: state, Claim: s.Claim, Secrets: s.Secrets}
-	if held := s.Held; held != nil {
-		entry.Stamp, entry.Versions, entry.Outputs = held.Stamp, held.Versions, held.Outputs
-		entry.Installed, entry.Healthy, entry.Progressing = held.Installed, held.Healthy, held.Progressing
-		entry.Reason, entry.Message = held.Reason, held.Message
+func (in *Input) entry(state fleetv1.AppState, problem Problem) *fleetv1.ClusterApp {
+	entry := &fleetv1.ClusterApp{AppReference: in.App, State: state, Claim: in.Claim, Secrets: in.Secrets}
+	if reported := in.Reported; reported != nil {
+		entry.Stamp, entry.Versions, entry.Outputs = reported.Stamp, reported.Versions, reported.Outputs
+		entry.Installed, entry.Healthy, entry.Progressing = reported.Installed, reported.Healthy, reported.Progressing
+		entry.Reason, entry.Message = reported.Reason, reported.Message
 	}
 	if problem != (Problem{}) {
 		entry.Reason, entry.Message = problem.Reason, messaging.Truncate(problem.Message)
@@ -25,26 +25,26 @@ func (s *Situation) entry(state fleetv1.AppState, problem Problem) *fleetv1.Clus
 	return entry
 }
 
-func (s *Situation) hold() fleetv1.Hold {
+func (in *Input) heldBy() fleetv1.Hold {
 	switch {
-	case s.Held != nil && s.Held.Cordoned:
+	case in.Reported != nil && in.Reported.Cordoned:
 		return fleetv1.HoldSiteCordon
-	case s.Site.Cordon != nil:
+	case in.Cluster.Cordon != nil:
 		return fleetv1.HoldCordon
-	case s.Site.Pin != nil:
+	case in.Cluster.Pin != nil:
 		return fleetv1.HoldPin
 	default:
 		return ""
 	}
 }
 
-// setAside marks a pinned or cordoned cluster. Any trouble that it has still shows.
-func (s *Situation) setAside(entry *fleetv1.ClusterApp) {
-	if entry.HeldBy = s.hold(); entry.HeldBy == "" {
+// markHeld marks a pinned or cordoned cluster. Any trouble that it has still shows.
+func (in *Input) markHeld(entry *fleetv1.ClusterApp) {
+	if entry.HeldBy = in.heldBy(); entry.HeldBy == "" {
 		return
 	}
 	entry.State = fleetv1.StateHeld
-	switch pin, cordon := s.Site.Pin, s.Site.Cordon; {
+	switch pin, cordon := in.Cluster.Pin, in.Cluster.Cordon; {
 	case entry.Reason != "":
 	case cordon != nil:
 		entry.Reason, entry.Message = agentv1.ReasonCordoned, "Cordoned"
@@ -58,13 +58,13 @@ func (s *Situation) setAside(entry *fleetv1.ClusterApp) {
 	}
 }
 
-// Recall recovers the report that an entry was made from, so that a new leader
+// InstallationOf recovers the report that an entry was made from, so that a new leader
 // comes to the same verdicts, and writes nothing, before it has heard the agent.
-func Recall(entry fleetv1.ClusterApp) *messaging.Installation {
+func InstallationOf(entry fleetv1.ClusterApp) *messaging.Installation {
 	if entry.Digest == "" {
 		return nil
 	}
-	held := &messaging.Installation{
+	reported := &messaging.Installation{
 		App: entry.AppReference, Stamp: entry.Stamp, Versions: entry.Versions, Outputs: entry.Outputs,
 		Installed: entry.Installed, Healthy: entry.Healthy, Progressing: entry.Progressing,
 		Cordoned: entry.HeldBy == fleetv1.HoldSiteCordon,
@@ -76,10 +76,10 @@ func Recall(entry fleetv1.ClusterApp) *messaging.Installation {
 		fleetv1.ReasonHubHeld:
 		// These are the hub's own. It gives them again if they still hold.
 	default:
-		held.Reason, held.Message = entry.Reason, entry.Message
+		reported.Reason, reported.Message = entry.Reason, entry.Message
 		if entry.Claim != nil && entry.Claim.Removal != nil {
-			held.Removing, held.DeletingData = true, entry.Claim.Removal.DeleteData
+			reported.Removing, reported.DeletingData = true, entry.Claim.Removal.DeleteData
 		}
 	}
-	return held
+	return reported
 }

@@ -13,8 +13,8 @@ import (
 
 const (
 	defaultConfirmAbove = 5
-	// quickSuccession is the longest gap between removals that are counted together.
-	quickSuccession = 10 * time.Minute
+	// removalPeriod is the longest gap between removals that are counted together.
+	removalPeriod = 10 * time.Minute
 )
 
 // ConfirmAbove returns the most clusters that an App may leave unconfirmed.
@@ -32,39 +32,39 @@ func Keeps(app *fleetv1.App) bool {
 
 // AwaitsEmptyConfirmation says whether the cluster refuses an upgrade that would delete every object, until someone confirms it.
 // A cluster that is about to get another revision does not.
-func (m Member) AwaitsEmptyConfirmation(app *fleetv1.App) bool {
-	entry, status := m.Entry, app.Status.Rollout
-	return entry.Reason == agentv1.ReasonReleaseEmpty && m.Selected() && entry.State != fleetv1.StatePending && app.Is(entry.AppUID) &&
+func (o Observation) AwaitsEmptyConfirmation(app *fleetv1.App) bool {
+	entry, status := o.Entry, app.Status.Rollout
+	return entry.Reason == agentv1.ReasonReleaseEmpty && o.Selected() && entry.State != fleetv1.StatePending && app.Is(entry.AppUID) &&
 		(entry.Pinned || status != nil && entry.Revision == status.Target) && !slices.Contains(app.Status.Removal.AllowEmpty, entry.Revision)
 }
 
 // Guard decides which of the clusters that an App no longer selects it may now be removed from, once the status returned
 // has been stored. A confirmation also lets the newest revision, and any other that waits for it, leave a release with no objects.
-func Guard(app *fleetv1.App, members []Member, now time.Time) (status fleetv1.RemovalStatus, release []string) {
+func Guard(app *fleetv1.App, clusters []Observation, now time.Time) (status fleetv1.RemovalStatus, release []string) {
 	status, request := app.Status.Removal, app.Annotations[fleetv1.AnnotationConfirmRemoval]
 	confirmed := request != status.Confirmed && fleetv1.RequestedNumber(request) == app.Generation
 	confirmedAll := confirmed && !fleetv1.IsEditOnly(request)
 
 	var byCluster int32
 	selectorEdited := false
-	for _, member := range members {
-		switch departure := cmp.Or(member.Entry.Departure(), &fleetv1.Departure{}); {
-		case !member.Leaving():
+	for _, cluster := range clusters {
+		switch departure := cmp.Or(cluster.Entry.Departure(), &fleetv1.Departure{}); {
+		case !cluster.Leaving():
 		case departure.Unconfirmed && !confirmedAll:
 			byCluster++
-		case Uncounted(member.Entry) && !confirmedAll && (confirmed || !tripped(status)):
+		case Uncounted(cluster.Entry) && !confirmedAll && (confirmed || !overLimit(status)):
 			// GuardCluster decides first.
 		default:
-			release = append(release, member.Cluster)
+			release = append(release, cluster.Name)
 			selectorEdited = selectorEdited || departure.Cause == fleetv1.CauseSelectorEdit
 		}
 	}
 
 	if confirmed {
-		status = fleetv1.RemovalStatus{Confirmed: request, AllowEmpty: allowEmpty(app, members)}
+		status = fleetv1.RemovalStatus{Confirmed: request, AllowEmpty: allowEmpty(app, clusters)}
 	} else {
-		status = limit(app, status, len(release), selectorEdited && !selectsAny(app, members), now)
-		status.UnconfirmedEmpty = int32(len(awaitingEmptyConfirmation(app, members)))
+		status = applyLimit(app, status, len(release), selectorEdited && !selectsAny(app, clusters), now)
+		status.UnconfirmedEmpty = int32(len(awaitingEmptyConfirmation(app, clusters)))
 	}
 	if status.Unconfirmed > 0 {
 		release = nil
@@ -84,20 +84,20 @@ func GuardDeletion(app *fleetv1.App, running int, now time.Time) fleetv1.Removal
 		status.Unconfirmed, status.NoClusterLeft = 0, false
 	}
 	status.UnconfirmedEmpty = 0
-	return limit(app, status, running, false, now)
+	return applyLimit(app, status, running, false, now)
 }
 
-// limit counts the clusters that an App is about to leave, and makes all of them unconfirmed or none.
-func limit(app *fleetv1.App, status fleetv1.RemovalStatus, leaving int, noClusterLeft bool, now time.Time) fleetv1.RemovalStatus {
+// applyLimit counts the clusters that an App is about to leave, and makes all of them unconfirmed or none.
+func applyLimit(app *fleetv1.App, status fleetv1.RemovalStatus, leaving int, noClusterLeft bool, now time.Time) fleetv1.RemovalStatus {
 	total := int32(leaving)
-	if inQuickSuccession(status.LastAt, now) {
+	if inRemovalPeriod(status.LastAt, now) {
 		total += status.Recent
 	}
 	switch {
 	case leaving == 0:
 		status.Unconfirmed, status.NoClusterLeft = 0, false
 	// Once tripped, the guard stays so. Time alone confirms nothing.
-	case tripped(status) || noClusterLeft || total > ConfirmAbove(app):
+	case overLimit(status) || noClusterLeft || total > ConfirmAbove(app):
 		status.Unconfirmed, status.NoClusterLeft = int32(leaving), status.NoClusterLeft || noClusterLeft
 	default:
 		status.Unconfirmed, status.Recent, status.LastAt = 0, total, new(metav1.NewTime(now.Truncate(time.Second)))
@@ -106,37 +106,37 @@ func limit(app *fleetv1.App, status fleetv1.RemovalStatus, leaving int, noCluste
 	return status
 }
 
-// tripped says whether removals wait because of the App's own limits.
-func tripped(status fleetv1.RemovalStatus) bool {
+// overLimit says whether removals wait because of the App's own limits.
+func overLimit(status fleetv1.RemovalStatus) bool {
 	return status.Unconfirmed > status.UnconfirmedByCluster
 }
 
-func inQuickSuccession(last *metav1.Time, now time.Time) bool {
-	return last != nil && now.Sub(last.Time) <= quickSuccession
+func inRemovalPeriod(last *metav1.Time, now time.Time) bool {
+	return last != nil && now.Sub(last.Time) <= removalPeriod
 }
 
 // selectsAny says whether the App's present selector is known to match a cluster.
-func selectsAny(app *fleetv1.App, members []Member) bool {
+func selectsAny(app *fleetv1.App, clusters []Observation) bool {
 	selector := app.Spec.Clusters.Digest()
-	return slices.ContainsFunc(members, func(m Member) bool {
-		return m.Selected() && m.Entry.Claim != nil && m.Entry.Claim.Selector == selector
+	return slices.ContainsFunc(clusters, func(o Observation) bool {
+		return o.Selected() && o.Entry.Claim != nil && o.Entry.Claim.Selector == selector
 	})
 }
 
-func awaitingEmptyConfirmation(app *fleetv1.App, members []Member) []Member {
-	var waiting []Member
-	for _, member := range members {
-		if member.AwaitsEmptyConfirmation(app) {
-			waiting = append(waiting, member)
+func awaitingEmptyConfirmation(app *fleetv1.App, clusters []Observation) []Observation {
+	var waiting []Observation
+	for _, cluster := range clusters {
+		if cluster.AwaitsEmptyConfirmation(app) {
+			waiting = append(waiting, cluster)
 		}
 	}
 	return waiting
 }
 
-func allowEmpty(app *fleetv1.App, members []Member) []int64 {
-	allowed := remember(app.Status.Removal.AllowEmpty, Frozen(app))
-	for _, member := range awaitingEmptyConfirmation(app, members) {
-		allowed = remember(allowed, member.Entry.Revision)
+func allowEmpty(app *fleetv1.App, clusters []Observation) []int64 {
+	allowed := appendBounded(app.Status.Removal.AllowEmpty, LatestRevision(app))
+	for _, cluster := range awaitingEmptyConfirmation(app, clusters) {
+		allowed = appendBounded(allowed, cluster.Entry.Revision)
 	}
 	return without(allowed, 0)
 }

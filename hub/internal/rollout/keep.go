@@ -9,18 +9,18 @@ import (
 
 // keepForRemoval returns every keep that the App sets on an operator's resources. A resource that has
 // left the App's list goes on being false if it was, since the agent may have yet to delete it.
-func (s *Situation) keepForRemoval(earlier map[string]bool) map[string]bool {
-	if s.Listed == nil && earlier == nil {
+func (in *Input) keepForRemoval(earlier map[string]bool) map[string]bool {
+	if in.ResourceKeep == nil && earlier == nil {
 		return nil
 	}
 	keep := map[string]bool{}
-	for key, value := range s.Listed {
+	for key, value := range in.ResourceKeep {
 		if value != nil {
 			keep[key] = *value
 		}
 	}
 	for _, key := range slices.Sorted(maps.Keys(earlier)) {
-		if _, listed := s.Listed[key]; !listed && !earlier[key] && len(keep) < messaging.MaxKeep {
+		if _, listed := in.ResourceKeep[key]; !listed && !earlier[key] && len(keep) < messaging.MaxKeep {
 			keep[key] = false
 		}
 	}
@@ -31,20 +31,20 @@ func (s *Situation) keepForRemoval(earlier map[string]bool) map[string]bool {
 }
 
 // keepForAssignment leaves out `keep: true`, which the content says.
-func (s *Situation) keepForAssignment() map[string]bool {
-	keep := s.keepForRemoval(s.heldKeep())
+func (in *Input) keepForAssignment() map[string]bool {
+	keep := in.keepForRemoval(in.reportedKeep())
 	maps.DeleteFunc(keep, func(_ string, value bool) bool { return value })
 	return keep
 }
 
-func (s *Situation) heldKeep() map[string]bool {
-	if s.Held == nil {
+func (in *Input) reportedKeep() map[string]bool {
+	if in.Reported == nil {
 		return nil
 	}
-	return s.Held.Keep
+	return in.Reported.Keep
 }
 
 // lacksKeep says whether the cluster holds an Operator whose keep is not the one wanted.
-func (s *Situation) lacksKeep(wanted map[string]bool) bool {
-	return s.heldKeep() != nil && !maps.Equal(s.heldKeep(), wanted)
+func (in *Input) lacksKeep(wanted map[string]bool) bool {
+	return in.reportedKeep() != nil && !maps.Equal(in.reportedKeep(), wanted)
 }

@@ -10,9 +10,9 @@ import (
 
 var _ = Describe("The keep of an operator's resources", func() {
 	type keep = map[string]bool
-	holding := func(stance rollout.Stance, held keep) rollout.Situation {
+	holding := func(stance rollout.Selection, held keep) rollout.Input {
 		s := situation(stance, &fleetv1.Claim{AppUID: "app"}, ready(stamp("app", 3, "c")))
-		s.Held.Keep, s.Listed = held, map[string]*bool{"bucket": new(true), "cache": new(false), "db": nil}
+		s.Reported.Keep, s.ResourceKeep = held, map[string]*bool{"bucket": new(true), "cache": new(false), "db": nil}
 		return s
 	}
 
@@ -32,15 +32,15 @@ var _ = Describe("The keep of an operator's resources", func() {
 
 	It("follows the App while a removal is blocked, and outlives the App", func() {
 		s := holding(rollout.Deleted, keep{"bucket": true, "cache": false})
-		s.Held.Removing = true
+		s.Reported.Removing = true
 		step := rollout.Decide(s)
 		Expect(step.Outstanding).To(BeFalse())
 
-		s.Claim, s.Listed["db"] = step.Entry.Claim, new(false)
+		s.Claim, s.ResourceKeep["db"] = step.Entry.Claim, new(false)
 		step = rollout.Decide(s)
 		Expect(step.Outstanding).To(BeTrue())
 
-		s.Claim, s.Stance, s.Intent, s.Listed = step.Entry.Claim, rollout.Absent, rollout.Intent{}, nil
+		s.Claim, s.Selection, s.Intent, s.ResourceKeep = step.Entry.Claim, rollout.Absent, rollout.Intent{}, nil
 		Expect(rollout.Decide(s).Remove.Keep).To(Equal(keep{"bucket": true, "cache": false, "db": false}))
 	})
 })

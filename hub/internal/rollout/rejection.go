@@ -67,18 +67,18 @@ func (p Parts) onlyValuesDiffer(other Parts) bool {
 
 // recordRejections notes what each newly rejected revision changed from the stable one, and forgets those no longer rejected.
 // With no stable revision nothing tells which part was at fault, so any change is a new attempt.
-func (c course) recordRejections(partsOf PartsOf) {
+func (e editor) recordRejections(partsOf PartsOf) {
 	var rejections []fleetv1.Rejection
-	for _, number := range c.Rejected {
+	for _, number := range e.Rejected {
 		rejection := fleetv1.Rejection{Revision: number}
-		if i := slices.IndexFunc(c.Rejections, func(r fleetv1.Rejection) bool { return r.Revision == number }); i >= 0 {
-			rejection = c.Rejections[i]
-		} else if parts, stable := partsOf(number), partsOf(c.Stable); parts != nil && stable != nil {
+		if i := slices.IndexFunc(e.Rejections, func(r fleetv1.Rejection) bool { return r.Revision == number }); i >= 0 {
+			rejection = e.Rejections[i]
+		} else if parts, stable := partsOf(number), partsOf(e.Stable); parts != nil && stable != nil {
 			rejection.Parts = parts.changedFrom(stable)
 		}
 		rejections = append(rejections, rejection)
 	}
-	c.Rejections = rejections
+	e.Rejections = rejections
 }
 
 // repeat is a rejected change that a revision would bring back.
@@ -89,13 +89,13 @@ type repeat struct {
 
 // repeats returns the rejected changes that a revision would bring back. Someone who edits a rejected
 // spec makes a new attempt at the whole change. Nothing automatic does, unless it replaces every rejected part.
-func (c course) repeats(revision int64, partsOf PartsOf) []repeat {
-	if len(c.Rejections) == 0 || revision == c.Target || revision == c.Stable {
+func (e editor) repeats(revision int64, partsOf PartsOf) []repeat {
+	if len(e.Rejections) == 0 || revision == e.Target || revision == e.Stable {
 		return nil
 	}
-	parts, stable := partsOf(revision), partsOf(c.Stable)
+	parts, stable := partsOf(revision), partsOf(e.Stable)
 	var found []repeat
-	for _, rejection := range c.Rejections {
+	for _, rejection := range e.Rejections {
 		kept, replaced := compareWith(rejection, parts, stable)
 		if len(kept) > 0 && !slices.ContainsFunc(replaced, isEdited) {
 			found = append(found, repeat{rejection.Revision, kept})
@@ -118,103 +118,103 @@ func compareWith(rejection fleetv1.Rejection, parts, stable Parts) (kept, replac
 	return kept, replaced
 }
 
-// refuses says whether a revision was rejected, or would bring back a rejected change.
-func (c course) refuses(revision int64, partsOf PartsOf) bool {
-	return revision != 0 && (slices.Contains(c.Rejected, revision) || len(c.repeats(revision, partsOf)) > 0)
+// withholds says whether a revision was rejected, or would bring back a rejected change.
+func (e editor) withholds(revision int64, partsOf PartsOf) bool {
+	return revision != 0 && (slices.Contains(e.Rejected, revision) || len(e.repeats(revision, partsOf)) > 0)
 }
 
-// accept withdraws every rejection that stands in the way of a revision.
-func (c course) accept(revision int64, partsOf PartsOf) {
-	for _, each := range c.repeats(revision, partsOf) {
-		c.Rejected = without(c.Rejected, each.revision)
+// clearRejections withdraws every rejection that stands in the way of a revision.
+func (e editor) clearRejections(revision int64, partsOf PartsOf) {
+	for _, each := range e.repeats(revision, partsOf) {
+		e.Rejected = without(e.Rejected, each.revision)
 	}
-	c.Rejected = without(c.Rejected, revision)
-	c.recordRejections(partsOf)
+	e.Rejected = without(e.Rejected, revision)
+	e.recordRejections(partsOf)
 }
 
 // NeedsValuesOnStable says whether the hub should make a revision from the stable one and the valuesFrom of the newest.
 // That is how a rotated password reaches the clusters while the newest revision cannot.
-func NeedsValuesOnStable(status *fleetv1.RolloutStatus, newest int64, partsOf PartsOf) bool {
+func NeedsValuesOnStable(status *fleetv1.RolloutStatus, latest int64, partsOf PartsOf) bool {
 	if status == nil || len(status.Rejected) == 0 {
 		return false
 	}
-	c := course{status.DeepCopy()}
-	c.recordRejections(partsOf)
-	return c.refuses(newest, partsOf) && c.valuesFitStable(newest, partsOf) && partsOf(newest)[PartValues] != partsOf(c.Stable)[PartValues]
+	e := editor{status.DeepCopy()}
+	e.recordRejections(partsOf)
+	return e.withholds(latest, partsOf) && e.valuesFitStable(latest, partsOf) && partsOf(latest)[PartValues] != partsOf(e.Stable)[PartValues]
 }
 
 // valuesFitStable says whether a revision's valuesFrom comes from the same objects as the stable one's, and holds nothing rejected.
-func (c course) valuesFitStable(revision int64, partsOf PartsOf) bool {
-	parts, stable := partsOf(revision), partsOf(c.Stable)
+func (e editor) valuesFitStable(revision int64, partsOf PartsOf) bool {
+	parts, stable := partsOf(revision), partsOf(e.Stable)
 	if parts[PartValuesList] == "" || parts[PartValuesList] != stable[PartValuesList] {
 		return false
 	}
 	// Halt leaves the failed spec or chart where it runs, and a rotated Secret must not roll that back.
-	if c.Phase == fleetv1.PhaseHalted && !partsOf(c.Target).onlyValuesDiffer(stable) {
+	if e.Phase == fleetv1.PhaseHalted && !partsOf(e.Target).onlyValuesDiffer(stable) {
 		return false
 	}
-	return !slices.ContainsFunc(c.Rejections, func(rejection fleetv1.Rejection) bool {
+	return !slices.ContainsFunc(e.Rejections, func(rejection fleetv1.Rejection) bool {
 		kept, _ := compareWith(rejection, parts, stable)
 		return slices.ContainsFunc(kept, isValues)
 	})
 }
 
 // valuesOnStable returns the revision that is the stable one with the valuesFrom of the newest, if that may go out, or 0.
-func (c course) valuesOnStable(newest int64, digests map[int64]string, partsOf PartsOf) int64 {
-	if !c.valuesFitStable(newest, partsOf) {
+func (e editor) valuesOnStable(latest int64, digests map[int64]string, partsOf PartsOf) int64 {
+	if !e.valuesFitStable(latest, partsOf) {
 		return 0
 	}
-	values, stable := partsOf(newest)[PartValues], partsOf(c.Stable)
+	values, stable := partsOf(latest)[PartValues], partsOf(e.Stable)
 	for _, number := range slices.Sorted(maps.Keys(digests)) {
-		if parts := partsOf(number); parts[PartValues] == values && parts.onlyValuesDiffer(stable) && !slices.Contains(c.Rejected, number) {
+		if parts := partsOf(number); parts[PartValues] == values && parts.onlyValuesDiffer(stable) && !slices.Contains(e.Rejected, number) {
 			return number
 		}
 	}
 	return 0
 }
 
-// refuse keeps the App's newest revision from the clusters, and gives them its valuesFrom if it can.
-func (c course) refuse(newest int64, digests map[int64]string, partsOf PartsOf) {
+// withhold keeps the App's newest revision from the clusters, and gives them its valuesFrom if it can.
+func (e editor) withhold(latest int64, digests map[int64]string, partsOf PartsOf) {
 	// The list is bounded and drops its oldest first, which must not be a rejection that is still needed.
-	for _, each := range c.repeats(newest, partsOf) {
-		c.Rejected = append(without(c.Rejected, each.revision), each.revision)
+	for _, each := range e.repeats(latest, partsOf) {
+		e.Rejected = append(without(e.Rejected, each.revision), each.revision)
 	}
-	rejected, substitute := slices.Contains(c.Rejected, newest), c.valuesOnStable(newest, digests, partsOf)
+	rejected, substitute := slices.Contains(e.Rejected, latest), e.valuesOnStable(latest, digests, partsOf)
 	switch {
-	case substitute != 0 && substitute != c.Stable:
-		if substitute != c.Target {
-			c.aim(substitute, fleetv1.PhaseProgressing, "")
+	case substitute != 0 && substitute != e.Stable:
+		if substitute != e.Target {
+			e.setTarget(substitute, fleetv1.PhaseProgressing, "")
 		}
-	case newest == c.Target, c.Phase == fleetv1.PhaseRolledBack, c.Phase == fleetv1.PhaseHalted && (!rejected || c.Withheld != nil):
-	case c.Withheld != nil && (c.Withheld.Revision == newest || c.Target == c.Stable):
+	case latest == e.Target, e.Phase == fleetv1.PhaseRolledBack, e.Phase == fleetv1.PhaseHalted && (!rejected || e.Withheld != nil):
+	case e.Withheld != nil && (e.Withheld.Revision == latest || e.Target == e.Stable):
 	case rejected:
-		c.abandon(newest, fleetv1.FailureRollback, fmt.Sprintf("The spec is back at revision %d, which was rejected earlier", newest))
+		e.reject(latest, fleetv1.FailureRollback, fmt.Sprintf("The spec is back at revision %d, which was rejected earlier", latest))
 	default:
-		c.rollBack(fmt.Sprintf("Revision %d has a change that was rejected earlier", newest))
+		e.rollBack(fmt.Sprintf("Revision %d has a change that was rejected earlier", latest))
 	}
 }
 
 // describeWithheld says why the newest revision is not the target, unless the message of a failed rollout does.
-func (c course) describeWithheld(app *fleetv1.App, newest int64, partsOf PartsOf) {
-	if newest == 0 {
+func (e editor) describeWithheld(app *fleetv1.App, latest int64, partsOf PartsOf) {
+	if latest == 0 {
 		return
 	}
-	c.Withheld = nil
-	rejected, stopped := slices.Contains(c.Rejected, newest), c.Phase == fleetv1.PhaseRolledBack || newest == c.Target
-	if rejected && stopped || !c.refuses(newest, partsOf) {
+	e.Withheld = nil
+	rejected, stopped := slices.Contains(e.Rejected, latest), e.Phase == fleetv1.PhaseRolledBack || latest == e.Target
+	if rejected && stopped || !e.withholds(latest, partsOf) {
 		return
 	}
 	why := "it was rejected"
 	if !rejected {
-		first := c.repeats(newest, partsOf)[0]
+		first := e.repeats(latest, partsOf)[0]
 		why = fmt.Sprintf("it has the same %s as revision %d, which was rejected", strings.Join(first.parts, " and "), first.revision)
 	}
 	outcome := "None of its changes reaches the clusters"
-	if values := partsOf(newest)[PartValues]; values != "" && values == partsOf(c.Target)[PartValues] && !slices.Contains(c.Rejected, c.Target) {
-		outcome = fmt.Sprintf("Clusters get revision %d, which has the current valuesFrom content", c.Target)
+	if values := partsOf(latest)[PartValues]; values != "" && values == partsOf(e.Target)[PartValues] && !slices.Contains(e.Rejected, e.Target) {
+		outcome = fmt.Sprintf("Clusters get revision %d, which has the current valuesFrom content", e.Target)
 	}
-	c.Withheld = &fleetv1.Withheld{Revision: newest, Message: fmt.Sprintf(
+	e.Withheld = &fleetv1.Withheld{Revision: latest, Message: fmt.Sprintf(
 		"Revision %d is not rolled out: %s. %s; "+
 			"correct or revert the rejected change, or run 'pennant rollout resume %s -n %s' to try it again",
-		newest, why, outcome, app.Name, app.Namespace)}
+		latest, why, outcome, app.Name, app.Namespace)}
 }

@@ -13,65 +13,65 @@ import (
 
 // isRollback says whether giving the cluster this content puts an earlier revision back, as opposed to upgrading it.
 // An edit that restores an earlier spec is an upgrade, as it is with Helm.
-func (s *Situation) isRollback(want agentv1.Stamp) bool {
-	held := s.Held
+func (in *Input) isRollback(want agentv1.Stamp) bool {
+	reported := in.Reported
 	switch {
-	case !s.own():
+	case !in.hasApp():
 		return false
-	case held.Digest == want.Digest:
-		return held.Rollback
-	case held.Revision == want.Revision: // rendered again, as for a rotated Secret
-		return held.Rollback && held.Installed != metav1.ConditionTrue
+	case reported.Digest == want.Digest:
+		return reported.Rollback
+	case reported.Revision == want.Revision: // rendered again, as for a rotated Secret
+		return reported.Rollback && reported.Installed != metav1.ConditionTrue
 	case want.Pinned:
-		return want.Revision < held.Revision
-	case want.Revision != s.Intent.Stable:
+		return want.Revision < reported.Revision
+	case want.Revision != in.Intent.Stable:
 		return false
 	default:
-		return slices.Contains(s.Intent.Rejected, held.Revision) || s.Intent.RolledBack && want.Revision < held.Revision
+		return slices.Contains(in.Intent.Rejected, reported.Revision) || in.Intent.RolledBack && want.Revision < reported.Revision
 	}
 }
 
 // describeRollback says in a rolled-back status which clusters run the target again, and which do not.
-func (c course) describeRollback(app *fleetv1.App, members []Member) {
-	if c.Phase != fleetv1.PhaseRolledBack {
-		c.Cause, c.NotRolledBack = "", 0
+func (e editor) describeRollback(app *fleetv1.App, clusters []Observation) {
+	if e.Phase != fleetv1.PhaseRolledBack {
+		e.Cause, e.NotRolledBack = "", 0
 		return
 	}
 	// Once every cluster has been back, a workload that changes is only scaling or restarting.
-	finished := c.NotRolledBack == 0 && c.Message != ""
-	var behind, unknown []Member
-	for _, member := range members {
-		switch entry := member.Entry; {
-		case !member.Selected() || entry.Digest == "":
-		case !app.Is(entry.AppUID) || entry.Revision != c.Target ||
+	finished := e.NotRolledBack == 0 && e.Message != ""
+	var behind, unknown []Observation
+	for _, cluster := range clusters {
+		switch entry := cluster.Entry; {
+		case !cluster.Selected() || entry.Digest == "":
+		case !app.Is(entry.AppUID) || entry.Revision != e.Target ||
 			entry.Installed != metav1.ConditionTrue || entry.Progressing == metav1.ConditionTrue && !finished:
-			behind = append(behind, member)
+			behind = append(behind, cluster)
 		// It may have taken the rejected revision after its last report.
-		case !member.Reachable && entry.Serial != c.Serial:
-			unknown = append(unknown, member)
+		case !cluster.Reachable && entry.Serial != e.Serial:
+			unknown = append(unknown, cluster)
 		}
 	}
-	c.NotRolledBack = int32(len(behind) + len(unknown))
-	if c.Cause == "" {
+	e.NotRolledBack = int32(len(behind) + len(unknown))
+	if e.Cause == "" {
 		return
 	}
 
 	var states []string
 	if len(behind) > 0 {
-		states = append(states, fmt.Sprintf("%s not back on revision %d (%s)", clustersAre(behind), c.Target, Names(behind)))
+		states = append(states, fmt.Sprintf("%s not back on revision %d (%s)", clustersAre(behind), e.Target, Names(behind)))
 	}
 	if len(unknown) > 0 {
-		states = append(states, fmt.Sprintf("%s out of reach, last seen on revision %d (%s)", clustersAre(unknown), c.Target, Names(unknown)))
+		states = append(states, fmt.Sprintf("%s out of reach, last seen on revision %d (%s)", clustersAre(unknown), e.Target, Names(unknown)))
 	}
 	if len(states) == 0 {
-		states = []string{fmt.Sprintf("Clusters are back on revision %d", c.Target)}
+		states = []string{fmt.Sprintf("Clusters are back on revision %d", e.Target)}
 	}
-	c.Message = fmt.Sprintf("%s. %s; edit the App, or resume the rollout to try the spec again", c.Cause, strings.Join(states, ", and "))
+	e.Message = fmt.Sprintf("%s. %s; edit the App, or resume the rollout to try the spec again", e.Cause, strings.Join(states, ", and "))
 }
 
-func clustersAre(members []Member) string {
-	if len(members) == 1 {
+func clustersAre(clusters []Observation) string {
+	if len(clusters) == 1 {
 		return "1 cluster is"
 	}
-	return fmt.Sprintf("%d clusters are", len(members))
+	return fmt.Sprintf("%d clusters are", len(clusters))
 }

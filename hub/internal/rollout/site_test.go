@@ -28,7 +28,7 @@ const withSecret = " with "
 
 // view is what the leader remembers of a cluster.
 type view struct {
-	step            rollout.Step
+	step            rollout.Decision
 	known           *messaging.Installation
 	knownTombstones []messaging.Tombstone
 	heard, unsent   bool

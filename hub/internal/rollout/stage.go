@@ -11,8 +11,8 @@ import (
 // stage is a stage's members, by standing.
 type stage struct {
 	fleetv1.Stage
-	size    int
-	members [lost + 1][]Member
+	size     int
+	clusters [silentInAttempt + 1][]Observation
 }
 
 func stagesOf(spec *fleetv1.Rollout) []stage {
@@ -24,43 +24,43 @@ func stagesOf(spec *fleetv1.Rollout) []stage {
 	return stages
 }
 
-func (s *stage) add(member Member, standing standing) {
-	s.members[standing] = append(s.members[standing], member)
+func (s *stage) add(cluster Observation, progress progress) {
+	s.clusters[progress] = append(s.clusters[progress], cluster)
 	s.size++
 }
 
-// busy returns the members that the stage still waits for.
-func (s *stage) busy() []Member {
-	return slices.Concat(s.members[changing], s.members[waiting], s.members[queued])
+// unfinished returns the members that the stage still waits for.
+func (s *stage) unfinished() []Observation {
+	return slices.Concat(s.clusters[changing], s.clusters[waiting], s.clusters[queued])
 }
 
-// vouchedFor says whether a member that has been ready on the target still counts. Without one, nothing soaks.
-func (s *stage) vouchedFor() bool {
-	return len(s.members[ready]) > 0 || slices.ContainsFunc(s.members[changing], func(m Member) bool { return m.Entry.Attempt.Succeeded })
+// hasSucceeded says whether a member that has been ready on the target still counts. Without one, nothing soaks.
+func (s *stage) hasSucceeded() bool {
+	return len(s.clusters[ready]) > 0 || slices.ContainsFunc(s.clusters[changing], func(o Observation) bool { return o.Entry.Attempt.Succeeded })
 }
 
-// next returns the members whose turn it is.
-func (s *stage) next() []string {
+// toStart returns the members whose turn it is.
+func (s *stage) toStart() []string {
 	free := s.size
 	if s.MaxConcurrent != nil {
 		free = Share(*s.MaxConcurrent, s.size)
 	}
-	free -= len(s.members[changing]) + len(s.members[waiting])
+	free -= len(s.clusters[changing]) + len(s.clusters[waiting])
 	var names []string
-	for _, member := range s.members[queued] {
-		if member.Heard && len(names) < free {
-			names = append(names, member.Cluster)
+	for _, cluster := range s.clusters[queued] {
+		if cluster.HasReported && len(names) < free {
+			names = append(names, cluster.Name)
 		}
 	}
 	return names
 }
 
 func (s *stage) status() fleetv1.StageStatus {
-	count := func(standing standing) int32 { return int32(len(s.members[standing])) }
+	count := func(progress progress) int32 { return int32(len(s.clusters[progress])) }
 	return fleetv1.StageStatus{
 		Name: s.Name, Members: int32(s.size),
 		Queued: count(queued), Changing: count(changing), Waiting: count(waiting), Ready: count(ready),
-		Failed: count(failed), Silent: count(silent) + count(lost), Skipped: count(skipped),
+		Failed: count(failed), Silent: count(silent) + count(silentInAttempt), Skipped: count(skipped),
 	}
 }
 

@@ -9,7 +9,7 @@ import (
 // Stale says whether an App from a cache may be older than what this leader has acted on. newest is the last
 // resourceVersion that the leader has read or written. It is empty at first, when the cache may lack the last leader's writes.
 // Nothing may be planned from a stale App: its serial is behind the clusters', and its target may have been rejected since.
-func Stale(cached *fleetv1.App, newest string) bool {
-	order, err := resourceversion.CompareResourceVersion(cached.ResourceVersion, newest)
+func Stale(cached *fleetv1.App, latest string) bool {
+	order, err := resourceversion.CompareResourceVersion(cached.ResourceVersion, latest)
 	return err != nil || order < 0
 }

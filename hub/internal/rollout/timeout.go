@@ -9,8 +9,8 @@ import (
 )
 
 // markTimedOut makes a cluster Failed in its own status too, once the rollout has counted it so for not being ready in time.
-func (s *Situation) markTimedOut(entry *fleetv1.ClusterApp) {
-	if !s.TimedOut || entry.State != fleetv1.StatePending && entry.State != fleetv1.StateProgressing {
+func (in *Input) markTimedOut(entry *fleetv1.ClusterApp) {
+	if !in.TimedOut || entry.State != fleetv1.StatePending && entry.State != fleetv1.StateProgressing {
 		return
 	}
 	entry.State = fleetv1.StateFailed
@@ -18,26 +18,26 @@ func (s *Situation) markTimedOut(entry *fleetv1.ClusterApp) {
 		return // recalled from the stored status
 	}
 	detail := cmp.Or(entry.Message, entry.Reason, "it gave no reason")
-	if !s.taken() {
+	if !in.hasTarget() {
 		detail = "it did not take the revision"
 	}
 	entry.Reason, entry.Message = fleetv1.ReasonTimedOut, messaging.Truncate("Not ready within the rollout's timeout: "+detail)
 }
 
 // noteTimedOut records a member that has failed by the rollout's clock, and not by its agent's verdict.
-func (p *planner) noteTimedOut(member Member) {
+func (p *stagePlanner) noteTimedOut(cluster Observation) {
 	status := p.Status
-	if member.Entry.State != fleetv1.StateFailed && len(status.TimedOut) < maxBlockers {
-		status.TimedOut = append(status.TimedOut, member.Cluster)
+	if cluster.Entry.State != fleetv1.StateFailed && len(status.TimedOut) < maxBlockers {
+		status.TimedOut = append(status.TimedOut, cluster.Name)
 	}
 }
 
 // stillTimedOut drops the clusters that have since become ready, failed in another way, or been set aside.
-func stillTimedOut(timedOut []string, members []Member) []string {
+func stillTimedOut(timedOut []string, clusters []Observation) []string {
 	var still []string
-	for _, member := range members {
-		if member.Entry.Reason == fleetv1.ReasonTimedOut && slices.Contains(timedOut, member.Cluster) {
-			still = append(still, member.Cluster)
+	for _, cluster := range clusters {
+		if cluster.Entry.Reason == fleetv1.ReasonTimedOut && slices.Contains(timedOut, cluster.Name) {
+			still = append(still, cluster.Name)
 		}
 	}
 	return still

@@ -162,9 +162,9 @@ func (w *world) resume() { w.annotate(fleetv1.AnnotationResume, fleetv1.ResumeRe
 func (w *world) failOver() {
 	w.ledSince = w.now
 	for _, s := range w.sites {
-		s.view = view{step: rollout.Step{Entry: w.entries[s.name]}}
+		s.view = view{step: rollout.Decision{Entry: w.entries[s.name]}}
 		if s.step.Entry != nil {
-			s.known = rollout.Recall(*s.step.Entry)
+			s.known = rollout.InstallationOf(*s.step.Entry)
 		}
 	}
 	w.reconcile()
@@ -225,7 +225,7 @@ func (w *world) reconcile() {
 	var release []string
 	status.Rollout = plan.Status
 	status.Removal, release = rollout.Guard(w.app, members, w.now)
-	if !slices.ContainsFunc(members, func(m rollout.Member) bool { return m.Entry.State != fleetv1.StateReady }) {
+	if !slices.ContainsFunc(members, func(m rollout.Observation) bool { return m.Entry.State != fleetv1.StateReady }) {
 		rollout.Settle(w.app, status.Rollout)
 	}
 	if state := strings.TrimSuffix(fmt.Sprintf("%s: %s", plan.Status.Phase, plan.Status.Message), ": "); state != w.lastState {
@@ -234,21 +234,21 @@ func (w *world) reconcile() {
 	}
 
 	for _, s := range w.sites {
-		w.plan(s, func(situation *rollout.Situation) {
+		w.plan(s, func(situation *rollout.Input) {
 			if slices.Contains(plan.Start, s.name) {
-				situation.Attempt, s.unsent = rollout.Begin(*s.step.Entry, situation.Intent), true
+				situation.Attempt, s.unsent = rollout.NewAttempt(*s.step.Entry, situation.Intent), true
 			}
-			situation.Released = slices.Contains(release, s.name)
+			situation.RemovalAllowed = slices.Contains(release, s.name)
 		})
 	}
 }
 
-func (w *world) members() []rollout.Member {
-	var members []rollout.Member
+func (w *world) members() []rollout.Observation {
+	var members []rollout.Observation
 	for _, s := range w.sites {
 		if s.step.Entry != nil {
-			members = append(members, rollout.Member{
-				Cluster: s.name, Stage: s.stage, Reachable: s.reachable(), Heard: s.heard, LastBeat: s.lastBeat, Entry: s.step.Entry,
+			members = append(members, rollout.Observation{
+				Name: s.name, Stage: s.stage, Reachable: s.reachable(), HasReported: s.heard, LastHeartbeat: s.lastBeat, Entry: s.step.Entry,
 			})
 		}
 	}
@@ -257,18 +257,18 @@ func (w *world) members() []rollout.Member {
 
 func (w *world) planAll() {
 	for _, s := range w.sites {
-		w.plan(s, func(*rollout.Situation) {})
+		w.plan(s, func(*rollout.Input) {})
 	}
 }
 
-func (w *world) plan(s *site, grant func(*rollout.Situation)) {
+func (w *world) plan(s *site, grant func(*rollout.Input)) {
 	cluster := w.clusters[s.name]
-	situation := rollout.Situation{
-		Site: rollout.Site{
+	situation := rollout.Input{
+		Cluster: rollout.Cluster{
 			Name: s.name, Generation: cluster.generation, Serial: cluster.serial,
-			Enrolled: true, Reachable: s.reachable(), Heard: s.heard, Pin: s.pin, Cordon: cluster.cordon,
+			Enrolled: true, Reachable: s.reachable(), HasReported: s.heard, Pin: s.pin, Cordon: cluster.cordon,
 		},
-		Held: s.known, Removed: s.removed, Tombstones: s.knownTombstones, Now: w.now,
+		Reported: s.known, Removed: s.removed, Tombstones: s.knownTombstones, Now: w.now,
 		Render: func(revision int64) rollout.Rendered {
 			if s.lacksSecret {
 				return rollout.Rendered{RevisionDigest: w.revisions[revision], Problem: rollout.Problem{Reason: fleetv1.ReasonSecretNotFound}}
@@ -278,17 +278,17 @@ func (w *world) plan(s *site, grant func(*rollout.Situation)) {
 		},
 	}
 	if w.app != nil {
-		situation.Stance, situation.Intent = rollout.Selected, rollout.IntentOf(w.app, w.revisions)
+		situation.Selection, situation.Intent = rollout.Selected, rollout.IntentOf(w.app, w.revisions)
 		situation.TimedOut = slices.Contains(situation.Intent.TimedOut, s.name)
 		switch {
 		case w.invalid:
-			situation.Stance, situation.Problem.Reason = rollout.Suspended, fleetv1.ReasonInvalidSpec
+			situation.Selection, situation.Problem.Reason = rollout.Suspended, fleetv1.ReasonInvalidSpec
 		case s.selectorFails:
-			situation.Stance, situation.Problem.Reason = rollout.Undecided, fleetv1.ReasonSelectorFailed
+			situation.Selection, situation.Problem.Reason = rollout.SelectorFailed, fleetv1.ReasonSelectorFailed
 		case !w.selects(s.name):
-			situation.Stance = rollout.Deselected
+			situation.Selection = rollout.Deselected
 		case s.factsDiffer:
-			situation.Stance, situation.FactsDecide = rollout.Deselected, true
+			situation.Selection, situation.FactsDecide = rollout.Deselected, true
 		}
 	}
 	if entry := s.step.Entry; entry != nil {
@@ -299,9 +299,9 @@ func (w *world) plan(s *site, grant func(*rollout.Situation)) {
 	}
 	grant(&situation)
 	if entry := w.entries[s.name]; entry != nil && entry.Attempt != nil && situation.Attempt != nil {
-		situation.Recorded = entry.Attempt.Serial == situation.Attempt.Serial
+		situation.AttemptStored = entry.Attempt.Serial == situation.Attempt.Serial
 	}
-	situation.Unsent = s.unsent
+	situation.AttemptUnsent = s.unsent
 	s.step = rollout.Decide(situation)
 	if entry := s.step.Entry; entry != nil && rollout.Uncounted(entry) {
 		_, departure := rollout.GuardCluster(fleetv1.ClusterRemovalStatus{}, []*fleetv1.ClusterApp{entry}, w.now)
@@ -321,7 +321,7 @@ func (w *world) exchange(s *site) {
 	s.heard, s.lastBeat = true, w.now
 	report := func() {
 		s.known, s.knownTombstones = s.report(), s.tombstones
-		w.plan(s, func(*rollout.Situation) {})
+		w.plan(s, func(*rollout.Input) {})
 	}
 	report()
 	switch step := s.step; {

@@ -51,10 +51,10 @@ func ofApp(app *fleetv1.App, suspended rollout.Problem, observations []dispatch.
 	return status
 }
 
-func membersOf(observations []dispatch.Observation) []rollout.Member {
-	members := make([]rollout.Member, len(observations))
+func membersOf(observations []dispatch.Observation) []rollout.Observation {
+	members := make([]rollout.Observation, len(observations))
 	for i, observation := range observations {
-		members[i] = observation.Member
+		members[i] = observation.Observation
 	}
 	return members
 }

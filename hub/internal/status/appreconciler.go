@@ -74,8 +74,8 @@ func (r *appReconciler) reconcile(ctx context.Context, key client.ObjectKey) err
 func advance(app *fleetv1.App, revisions []fleetv1.AppRevision, fleet *dispatch.Fleet) *fleetv1.RolloutStatus {
 	members := membersOf(fleet.Observe(app.Reference()))
 	// An edit overwrites clusters that are ahead. One that came back with a snapshot is older than what those clusters now report.
-	if rollout.Frozen(app) != 0 && fleet.InheritedEdit(app) {
-		members = slices.DeleteFunc(members, func(member rollout.Member) bool { return member.Heard })
+	if rollout.LatestRevision(app) != 0 && fleet.InheritedEdit(app) {
+		members = slices.DeleteFunc(members, func(member rollout.Observation) bool { return member.HasReported })
 	}
 	return rollout.Advance(app, dispatch.Digests(revisions), revision.PartsOf(revisions), members)
 }
@@ -112,11 +112,11 @@ func (r *appReconciler) step(ctx context.Context, app *fleetv1.App, revisions []
 	return nil
 }
 
-func namesOf(members []rollout.Member, test func(rollout.Member) bool) []string {
+func namesOf(members []rollout.Observation, test func(rollout.Observation) bool) []string {
 	var names []string
 	for _, member := range members {
 		if test(member) {
-			names = append(names, member.Cluster)
+			names = append(names, member.Name)
 		}
 	}
 	return names
@@ -124,7 +124,7 @@ func namesOf(members []rollout.Member, test func(rollout.Member) bool) []string 
 
 // revisions returns the App's revisions, the newest and the target among them however the cache lags.
 func (r *appReconciler) revisions(ctx context.Context, app *fleetv1.App) ([]fleetv1.AppRevision, error) {
-	newest := rollout.Frozen(app)
+	newest := rollout.LatestRevision(app)
 	for _, reader := range []client.Reader{r.client, r.live} {
 		var list fleetv1.AppRevisionList
 		if err := reader.List(ctx, &list, client.InNamespace(app.Namespace), client.UnsafeDisableDeepCopy); err != nil {

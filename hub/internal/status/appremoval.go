@@ -69,7 +69,7 @@ func (r *appReconciler) meant(ctx context.Context, app *fleetv1.App) (bool, erro
 
 // confirm stores whether the guard lets the App leave all the clusters that run it.
 func (r *appReconciler) confirm(ctx context.Context, app *fleetv1.App) error {
-	running := namesOf(membersOf(r.fleet.Observe(app.Reference())), func(member rollout.Member) bool {
+	running := namesOf(membersOf(r.fleet.Observe(app.Reference())), func(member rollout.Observation) bool {
 		claim := member.Entry.Claim
 		return claim != nil && app.Is(claim.AppUID) && claim.Removal == nil && member.Entry.Digest != ""
 	})

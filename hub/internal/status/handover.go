@@ -15,7 +15,7 @@ import (
 // leader knows it only by its Cluster's status, which is stored later than an App's. So an App with no rollout
 // under way stays as it was summed up, for as long as the clusters that are known at first hand agree with that.
 func stands(stored, next fleetv1.AppStatus, observations []dispatch.Observation) bool {
-	unheard := func(o dispatch.Observation) bool { return o.Reachable && !o.Heard }
+	unheard := func(o dispatch.Observation) bool { return o.Reachable && !o.HasReported }
 	if !slices.ContainsFunc(observations, unheard) || !atRest(stored, next) {
 		return false
 	}

@@ -15,7 +15,7 @@ var _ = Describe("The status that a new leader finds on an App that is Ready on 
 	var suspended rollout.Problem
 	heard := func(cluster string, state fleetv1.AppState) dispatch.Observation {
 		observation := on(cluster, state)
-		observation.Heard = true
+		observation.HasReported = true
 		return observation
 	}
 	behind := on("edge-1", fleetv1.StateProgressing)

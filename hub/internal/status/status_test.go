@@ -24,7 +24,7 @@ func on(cluster string, state fleetv1.AppState) dispatch.Observation {
 	if state == fleetv1.StateFailed {
 		entry.Healthy, entry.Reason, entry.Message = "False", agentv1.ReasonUnhealthy, "Pod web-1 cannot pull its image"
 	}
-	return dispatch.Observation{Member: rollout.Member{Cluster: cluster, Reachable: true, Entry: &entry}}
+	return dispatch.Observation{Observation: rollout.Observation{Name: cluster, Reachable: true, Entry: &entry}}
 }
 
 func dark(cluster string, state fleetv1.AppState) dispatch.Observation {

@@ -14,7 +14,7 @@ import (
 )
 
 // group is some of an App's clusters, in name order.
-type group []*rollout.Member
+type group []*rollout.Observation
 
 // where allocates nothing if all pass or none does, as is usual however large the fleet.
 func (g group) where(test func(*fleetv1.ClusterApp) bool) group {
@@ -38,7 +38,7 @@ func (g group) in(states ...fleetv1.AppState) group {
 func (g group) names() string {
 	names := make([]string, len(g))
 	for i, member := range g {
-		names[i] = member.Cluster
+		names[i] = member.Name
 	}
 	return rollout.Summarize(names)
 }
@@ -56,7 +56,7 @@ func (g group) blame(conditionType string, status metav1.ConditionStatus, fallba
 	if detail := cmp.Or(first.Entry.Message, first.Entry.Reason); detail != "" && len(g) == 1 {
 		message += ": " + detail
 	} else if detail != "" {
-		message += fmt.Sprintf(". On %s: %s", first.Cluster, detail)
+		message += fmt.Sprintf(". On %s: %s", first.Name, detail)
 	}
 	return condition(conditionType, status, reason, message)
 }
@@ -68,7 +68,7 @@ type tally struct{ heard, silent, aside, leaving group }
 func count(observations []dispatch.Observation) tally {
 	t := tally{heard: make(group, 0, len(observations))}
 	for i := range observations {
-		switch member := &observations[i].Member; {
+		switch member := &observations[i].Observation; {
 		case member.Leaving():
 			t.leaving = append(t.leaving, member)
 		case !member.Selected():

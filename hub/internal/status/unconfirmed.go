@@ -37,7 +37,7 @@ func awaited(app *fleetv1.App, observations []dispatch.Observation) group {
 		deferred := !o.Reachable || o.Entry.Reason == fleetv1.ReasonRemovalCordoned
 		recorded := deferred && own(o.Stored) && o.Stored.Removal != nil
 		if (own(o.Entry.Claim) || own(o.Stored)) && !recorded {
-			waiting = append(waiting, new(o.Member))
+			waiting = append(waiting, new(o.Observation))
 		}
 	}
 	return waiting

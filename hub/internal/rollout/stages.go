@@ -14,8 +14,8 @@ import (
 
 const (
 	defaultTimeout = 10 * time.Minute
-	// rollCall is how long a new leader waits for connected clusters to speak before it moves on without them.
-	rollCall = messaging.MaxMissedHeartbeats * messaging.DefaultHeartbeat
+	// newLeaderWait is how long a new leader waits for connected clusters to speak before it moves on without them.
+	newLeaderWait = messaging.MissedBeats * messaging.DefaultHeartbeat
 	// maxBlockers bounds the names in an App's status.
 	maxBlockers = 1000
 )
@@ -38,30 +38,30 @@ func Paused(app *fleetv1.App) bool {
 // Settle completes a rollout that has no stages. Call it once the App is Ready.
 func Settle(app *fleetv1.App, status *fleetv1.RolloutStatus) {
 	if app.Spec.Rollout == nil && status.Phase == fleetv1.PhaseProgressing {
-		course{status}.settle()
+		editor{status}.complete()
 	}
 }
 
 // Next moves an App's rollout one step on. members are in name order, and
 // ledSince is when this hub became the leader.
-func Next(app *fleetv1.App, members []Member, ledSince, now time.Time) Plan {
-	p := planner{Plan: Plan{Status: app.Status.Rollout.DeepCopy()}, app: app, now: now}
+func Next(app *fleetv1.App, clusters []Observation, ledSince, now time.Time) Plan {
+	p := stagePlanner{Plan: Plan{Status: app.Status.Rollout.DeepCopy()}, app: app, now: now}
 	if p.Status == nil {
 		return p.Plan
 	}
-	p.Status.TimedOut = stillTimedOut(p.Status.TimedOut, members)
+	p.Status.TimedOut = stillTimedOut(p.Status.TimedOut, clusters)
 	if !p.Status.Phase.Active() {
-		course{p.Status}.describeRollback(app, members)
+		editor{p.Status}.describeRollback(app, clusters)
 		return p.Plan
 	}
-	members = slices.DeleteFunc(slices.Clone(members), func(m Member) bool { return !m.Selected() })
+	clusters = slices.DeleteFunc(slices.Clone(clusters), func(o Observation) bool { return !o.Selected() })
 	p.Status.Stages, p.Status.Blockers = nil, nil
-	if app.Spec.Rollout != nil && p.survey(members, ledSince) {
-		course{p.Status}.describeRollback(app, members)
+	if app.Spec.Rollout != nil && p.sortIntoStages(clusters, ledSince) {
+		editor{p.Status}.describeRollback(app, clusters)
 		return p.Plan
 	}
 
-	unheard := slices.ContainsFunc(members, func(m Member) bool { return m.Reachable && !m.Heard })
+	unheard := slices.ContainsFunc(clusters, func(o Observation) bool { return o.Reachable && !o.HasReported })
 	switch {
 	case Paused(app):
 		p.wait(fleetv1.PhasePaused, "No more clusters move to revision %d until the rollout is resumed", p.Status.Target)
@@ -69,52 +69,52 @@ func Next(app *fleetv1.App, members []Member, ledSince, now time.Time) Plan {
 		p.Status.Phase, p.Status.Message, p.Status.Stage = fleetv1.PhaseProgressing, "", ""
 	case Resolving(app):
 		p.wait(fleetv1.PhaseProgressing, "No more clusters move to revision %d while the hub fetches the source of a newer edit", p.Status.Target)
-	case len(members) == 0:
+	case len(clusters) == 0:
 		p.wait(fleetv1.PhaseProgressing, "No cluster is selected, so revision %d has not been tried", p.Status.Target)
-	case unheard && now.Before(ledSince.Add(rollCall)):
+	case unheard && now.Before(ledSince.Add(newLeaderWait)):
 		p.Status = app.Status.Rollout.DeepCopy()
-		p.recheck(ledSince.Add(rollCall))
+		p.recheck(ledSince.Add(newLeaderWait))
 	default:
 		p.proceed()
 	}
 	return p.Plan
 }
 
-type planner struct {
+type stagePlanner struct {
 	Plan
 	app *fleetv1.App
 	now time.Time
 
 	stages []stage
-	// at is the index of the stage that the rollout has reached.
-	at int
+	// current is the index of the stage that the rollout has reached.
+	current int
 }
 
-// survey sorts the members into stages, and says whether the rollout has failed.
-func (p *planner) survey(members []Member, ledSince time.Time) bool {
+// sortIntoStages sorts the members into stages, and says whether the rollout has failed.
+func (p *stagePlanner) sortIntoStages(clusters []Observation, ledSince time.Time) bool {
 	spec, status := p.app.Spec.Rollout, p.Status
 	p.stages = stagesOf(spec)
-	p.at = slices.IndexFunc(p.stages, func(s stage) bool { return s.Name == status.Stage })
-	if p.at < 0 {
-		p.open(0)
+	p.current = slices.IndexFunc(p.stages, func(s stage) bool { return s.Name == status.Stage })
+	if p.current < 0 {
+		p.enterStage(0)
 	}
 	excused := status.Excused
 	status.Excused = nil
-	for _, member := range members {
-		standing, deadline := standingOf(member, status.Serial, spec.Timeout.Or(defaultTimeout), ledSince, p.now)
+	for _, cluster := range clusters {
+		progress, deadline := progressOf(cluster, status.Serial, spec.Timeout.Or(defaultTimeout), ledSince, p.now)
 		switch {
-		case standing == lost && slices.Contains(excused, member.Cluster):
-			standing, status.Excused = silent, append(status.Excused, member.Cluster)
-		case standing == changing || standing == waiting:
+		case progress == silentInAttempt && slices.Contains(excused, cluster.Name):
+			progress, status.Excused = silent, append(status.Excused, cluster.Name)
+		case progress == changing || progress == waiting:
 			p.recheck(deadline)
 		}
-		if member.Stage < p.at {
-			standing = inHindsight(standing, *member.Entry)
+		if cluster.Stage < p.current {
+			progress = afterStagePassed(progress, *cluster.Entry)
 		}
-		if standing == failed {
-			p.noteTimedOut(member)
+		if progress == failed {
+			p.noteTimedOut(cluster)
 		}
-		p.stages[min(member.Stage, len(spec.Stages))].add(member, standing)
+		p.stages[min(cluster.Stage, len(spec.Stages))].add(cluster, progress)
 	}
 	for i := range p.stages {
 		if i < len(spec.Stages) || p.stages[i].size > 0 {
@@ -123,8 +123,8 @@ func (p *planner) survey(members []Member, ledSince time.Time) bool {
 	}
 
 	for _, stage := range p.stages {
-		if failures := stage.members[failed]; len(failures) > int(spec.MaxFailures) {
-			course{status}.abandon(status.Target, spec.OnFailure, fmt.Sprintf("Revision %d failed in stage %s on %s (%d allowed): %s",
+		if failures := stage.clusters[failed]; len(failures) > int(spec.MaxFailures) {
+			editor{status}.reject(status.Target, spec.OnFailure, fmt.Sprintf("Revision %d failed in stage %s on %s (%d allowed): %s",
 				status.Target, stage.Name, Names(failures), spec.MaxFailures, cause(*failures[0].Entry, spec)))
 			p.RecheckAt = time.Time{}
 			return true
@@ -147,42 +147,42 @@ func cause(entry fleetv1.ClusterApp, spec *fleetv1.Rollout) string {
 }
 
 // proceed passes as many stages as can pass, and starts whatever clusters may start.
-func (p *planner) proceed() {
+func (p *stagePlanner) proceed() {
 	for p.passes() {
-		if p.at == len(p.stages)-1 {
-			course{p.Status}.settle()
+		if p.current == len(p.stages)-1 {
+			editor{p.Status}.complete()
 			p.Status.Stage = ""
 			return
 		}
-		p.open(p.at + 1)
+		p.enterStage(p.current + 1)
 	}
 }
 
-func (p *planner) open(index int) {
-	p.at, p.Status.Stage, p.Status.SoakStart, p.Status.Waived = index, p.stages[index].Name, nil, false
+func (p *stagePlanner) enterStage(index int) {
+	p.current, p.Status.Stage, p.Status.SoakStart, p.Status.Waived = index, p.stages[index].Name, nil, false
 }
 
 // passes says whether the current stage is done. If not, the status says why.
-func (p *planner) passes() bool {
+func (p *stagePlanner) passes() bool {
 	if p.blocked() {
 		return false
 	}
-	current := &p.stages[p.at]
-	if !current.vouchedFor() {
+	current := &p.stages[p.current]
+	if !current.hasSucceeded() {
 		p.Status.SoakStart = nil
 	}
 
 	// Stages that have passed stay open, for members that were silent or join late.
-	approved, open := current.Approval != fleetv1.ApprovalManual || p.app.Approved(current.Name), p.stages[:p.at]
+	approved, open := current.Approval != fleetv1.ApprovalManual || p.app.Approved(current.Name), p.stages[:p.current]
 	if approved {
-		open = p.stages[:p.at+1]
+		open = p.stages[:p.current+1]
 	}
-	var busy []Member
+	var busy []Observation
 	for i := range open {
-		p.Start, busy = append(p.Start, open[i].next()...), append(busy, open[i].busy()...)
+		p.Start, busy = append(p.Start, open[i].toStart()...), append(busy, open[i].unfinished()...)
 	}
 	switch {
-	case p.lacksMembers():
+	case p.stageIsEmpty():
 		return p.wait(fleetv1.PhaseBlocked, "Stage %s matches no cluster, so revision %d goes no further; correct the stage's selector "+
 			"or the clusters' labels, give the stage 'optional: true', or run 'pennant rollout resume %s -n %s' to skip it this time",
 			current.Name, p.Status.Target, p.app.Name, p.app.Namespace)
@@ -191,7 +191,7 @@ func (p *planner) passes() bool {
 			current.Name, p.Status.Target, p.app.Name, p.app.Namespace)
 	case len(busy) > 0:
 		return p.wait(fleetv1.PhaseProgressing, "Stage %s waits for %s", current.Name, Names(busy))
-	case len(current.members[ready]) > 0:
+	case len(current.clusters[ready]) > 0:
 		return p.soaked(current)
 	case current.size == 0 || p.Status.Waived:
 		return true
@@ -201,21 +201,21 @@ func (p *planner) passes() bool {
 	}
 }
 
-// lacksMembers says whether passing the current stage, which is empty, would send later stages a revision that it was meant to try.
-func (p *planner) lacksMembers() bool {
-	current, later := p.stages[p.at], p.stages[p.at+1:]
+// stageIsEmpty says whether passing the current stage, which is empty, would send later stages a revision that it was meant to try.
+func (p *stagePlanner) stageIsEmpty() bool {
+	current, later := p.stages[p.current], p.stages[p.current+1:]
 	return current.size == 0 && !current.Optional && !p.Status.Waived && slices.ContainsFunc(later, func(s stage) bool { return s.size > 0 })
 }
 
 // blocked says whether a member of an open stage has gone out of reach on its turn. If so, the status says which.
-func (p *planner) blocked() bool {
-	for _, stage := range p.stages[:p.at+1] {
-		blockers := stage.members[lost]
+func (p *stagePlanner) blocked() bool {
+	for _, stage := range p.stages[:p.current+1] {
+		blockers := stage.clusters[silentInAttempt]
 		if len(blockers) == 0 {
 			continue
 		}
-		for _, member := range blockers[:min(len(blockers), maxBlockers)] {
-			p.Status.Blockers = append(p.Status.Blockers, member.Cluster)
+		for _, cluster := range blockers[:min(len(blockers), maxBlockers)] {
+			p.Status.Blockers = append(p.Status.Blockers, cluster.Name)
 		}
 		p.wait(fleetv1.PhaseBlocked, "In stage %s, %s went out of reach just after being given revision %d, which may be the cause; "+
 			"the rollout goes on when it returns or is resumed, and can be undone", stage.Name, Names(blockers), p.Status.Target)
@@ -224,7 +224,7 @@ func (p *planner) blocked() bool {
 	return false
 }
 
-func (p *planner) soaked(current *stage) bool {
+func (p *stagePlanner) soaked(current *stage) bool {
 	soak := current.Soak.Or(0)
 	if soak == 0 {
 		return true
@@ -242,12 +242,12 @@ func (p *planner) soaked(current *stage) bool {
 }
 
 // wait says what holds the rollout, and returns false.
-func (p *planner) wait(phase fleetv1.RolloutPhase, format string, args ...any) bool {
+func (p *stagePlanner) wait(phase fleetv1.RolloutPhase, format string, args ...any) bool {
 	p.Status.Phase, p.Status.Message = phase, fmt.Sprintf(format, args...)
 	return false
 }
 
-func (p *planner) recheck(at time.Time) {
+func (p *stagePlanner) recheck(at time.Time) {
 	if !at.IsZero() && (p.RecheckAt.IsZero() || at.Before(p.RecheckAt)) {
 		p.RecheckAt = at
 	}

@@ -10,16 +10,16 @@ import (
 	"pennant.dev/pennant/messaging"
 )
 
-// Stance is how an App stands towards one cluster.
-type Stance int
+// Selection is how an App stands towards one cluster.
+type Selection int
 
 const (
 	// Absent means that the hub has no such App.
-	Absent Stance = iota
+	Absent Selection = iota
 	// Suspended means that the App cannot be acted on anywhere.
 	Suspended
-	// Undecided means that the App's selector fails on this cluster.
-	Undecided
+	// SelectorFailed means that the App's selector fails on this cluster.
+	SelectorFailed
 	// Selected means that the App wants this cluster.
 	Selected
 	// Deselected means that the App does not want this cluster.
@@ -55,10 +55,10 @@ type Intent struct {
 	// AllowEmpty lists the revisions that may leave a release with no objects.
 	AllowEmpty []int64
 
-	// AtOnce means that every cluster gets the target now, and ByTurns that each
+	// AllAtOnce means that every cluster gets the target now, and ByTurns that each
 	// gets it on its turn. With neither, no more clusters get it.
-	AtOnce, ByTurns bool
-	Windows         []agentv1.Window
+	AllAtOnce, InStages bool
+	Windows             []agentv1.Window
 	// Resolving is true while the hub fetches the source of an edit. A cluster that lacks the App waits for that edit's content.
 	Resolving bool
 
@@ -81,16 +81,16 @@ func IntentOf(app *fleetv1.App, digests map[int64]string) Intent {
 		intent.Stable, intent.StableSerial = status.Stable, status.StableSerial
 		intent.Rejected, intent.Replaces, intent.Overtook = status.Rejected, status.Replaces, status.Overtook
 		intent.Forced, intent.PlacedAt = status.Forced, status.Placement.Generation
-		intent.AtOnce = status.Target == status.Stable || status.Phase.Active() && !staged && !Paused(app) && !intent.Resolving
+		intent.AllAtOnce = status.Target == status.Stable || status.Phase.Active() && !staged && !Paused(app) && !intent.Resolving
 		intent.TimedOut = status.TimedOut
 		intent.RolledBack = status.Phase == fleetv1.PhaseRolledBack
-		intent.ByTurns = status.Phase.Active() && staged
+		intent.InStages = status.Phase.Active() && staged
 	}
 	return intent
 }
 
-// Site is what a Cluster says about one App.
-type Site struct {
+// Cluster is what a Cluster says about one App.
+type Cluster struct {
 	Name string
 	// UID and Generation are the Cluster's lineage.
 	UID        types.UID
@@ -101,14 +101,14 @@ type Site struct {
 	// Cordon is set only while it is in force.
 	Cordon       *agentv1.Cordon
 	Decommission *fleetv1.Decommission
-	// Evict is true if someone has asked to remove what the cluster holds, unclaimed.
-	Evict bool
+	// RemoveUnclaimed is true if someone has asked to remove what the cluster holds, unclaimed.
+	RemoveUnclaimed bool
 
 	// Enrolled is false of a cluster that no agent can speak for.
 	Enrolled  bool
 	Reachable bool
-	// Heard is true once this leader has had a report from the cluster.
-	Heard bool
+	// HasReported is true once this leader has had a report from the cluster.
+	HasReported bool
 }
 
 // Rendered identifies one revision's content for one cluster, or says why there is none.
@@ -120,36 +120,36 @@ type Rendered struct {
 	Problem Problem
 }
 
-// Situation is all that is known of one App on one cluster.
-type Situation struct {
-	App    agentv1.AppReference
-	Stance Stance
+// Input is all that is known of one App on one cluster.
+type Input struct {
+	App       agentv1.AppReference
+	Selection Selection
 	// Problem says why the stance is Suspended or Undecided.
 	Problem Problem
 	// FactsDecide is true if the stance is Deselected, and other facts could make it Selected.
 	FactsDecide bool
 	Intent      Intent
-	Site        Site
+	Cluster     Cluster
 	Render      func(revision int64) Rendered
-	// Listed has the keep field of each resource that an operator App now lists for the cluster, by key.
-	Listed map[string]*bool
+	// ResourceKeep has the keep field of each resource that an operator App now lists for the cluster, by key.
+	ResourceKeep map[string]*bool
 
 	// Claim and Attempt are carried forward from the last step.
 	Claim   *fleetv1.Claim
 	Attempt *fleetv1.Attempt
 	// Secrets is carried forward too, and StoredSecrets is what the Cluster's status has.
 	Secrets, StoredSecrets fleetv1.CopiedSecrets
-	// Recorded is true once the attempt has been stored, and Unsent while this
+	// AttemptStored is true once the attempt has been stored, and Unsent while this
 	// leader knows that the cluster has been sent nothing for it.
-	Recorded, Unsent bool
+	AttemptStored, AttemptUnsent bool
 	// TimedOut is true if the rollout's status lists the cluster as not ready in time.
 	TimedOut bool
-	// Released is the guard's leave to remove the App from a deselected cluster.
-	Released bool
+	// RemovalAllowed is the guard's leave to remove the App from a deselected cluster.
+	RemovalAllowed bool
 
-	// Held and Refusal are from the cluster's last report.
-	Held    *messaging.Installation
-	Refusal *messaging.Refusal
+	// Reported and Refusal are from the cluster's last report.
+	Reported *messaging.Installation
+	Refusal  *messaging.Refusal
 	// Removed holds the IDs of the removals that the report confirms.
 	Removed    []string
 	Tombstones []messaging.Tombstone
@@ -160,16 +160,16 @@ type Situation struct {
 	Now time.Time
 }
 
-// own says whether the cluster holds content of this very App.
-func (s *Situation) own() bool { return s.Held != nil && s.Held.AppUID == s.Intent.UID }
+// hasApp says whether the cluster holds content of this very App.
+func (in *Input) hasApp() bool { return in.Reported != nil && in.Reported.AppUID == in.Intent.UID }
 
-// taken says whether the cluster holds the rollout's target.
-func (s *Situation) taken() bool {
-	return s.own() && s.Held.Serial == s.Intent.Serial && !s.Held.Pinned
+// hasTarget says whether the cluster holds the rollout's target.
+func (in *Input) hasTarget() bool {
+	return in.hasApp() && in.Reported.Serial == in.Intent.Serial && !in.Reported.Pinned
 }
 
-// Step is what to do about one App on one cluster. The zero Step is to do nothing.
-type Step struct {
+// Decision is what to do about one App on one cluster. The zero Step is to do nothing.
+type Decision struct {
 	// Entry goes in the Cluster's status.
 	Entry *fleetv1.ClusterApp
 	// Assign or Remove goes in the cluster's desired state.

@@ -18,17 +18,17 @@ const lostAdvice = ", as happens when a hub is restored, so it is left alone; "
 
 // lostInput says what the cluster has been sent since the state that the hub has, if anything.
 // sameContent says that the hub wants the content that the cluster holds.
-func (s *Situation) lostInput(sameContent bool) string {
+func (in *Input) lostInput(sameContent bool) string {
 	switch {
-	case s.removalLost():
+	case in.removalLost():
 		return "The App was removed from this cluster by a change that the hub does not have" + lostAdvice +
 			"delete or deselect the App again, or resume its rollout to install it"
-	case s.cordonLost():
+	case in.cordonLost():
 		return "The cluster has a cordon that the hub does not have" + lostAdvice + "cordon it again, or resume the App's rollout to lift the cordon"
-	case !sameContent && s.secretsLost():
+	case !sameContent && in.secretsLost():
 		return "The cluster has newer copied Secrets than the hub" + lostAdvice +
 			"put the newer Secrets on the hub, or resume the App's rollout to send the hub's"
-	case s.placementLost() && (!sameContent || s.Held.Gate != messaging.GateDigest(s.assign(s.Held.Stamp).Gate)):
+	case in.placementLost() && (!sameContent || in.Reported.Gate != messaging.GateDigest(in.assign(in.Reported.Stamp).Gate)):
 		return "The cluster was selected, or given windows, by a later spec than the hub has" + lostAdvice + "edit the App, or resume its rollout"
 	default:
 		return ""
@@ -36,31 +36,31 @@ func (s *Situation) lostInput(sameContent bool) string {
 }
 
 // tombstone returns the cluster's record of a removal of this App, unless it has been given the App again.
-func (s *Situation) tombstone() (messaging.Tombstone, bool) {
-	i := slices.IndexFunc(s.Tombstones, func(tombstone messaging.Tombstone) bool { return tombstone.AppUID == s.Intent.UID })
-	if i < 0 || s.Held != nil && !s.Held.Removing {
+func (in *Input) tombstone() (messaging.Tombstone, bool) {
+	i := slices.IndexFunc(in.Tombstones, func(tombstone messaging.Tombstone) bool { return tombstone.AppUID == in.Intent.UID })
+	if i < 0 || in.Reported != nil && !in.Reported.Removing {
 		return messaging.Tombstone{}, false
 	}
-	return s.Tombstones[i], true
+	return in.Tombstones[i], true
 }
 
 // holdsSuccessor says whether the cluster has removed this App, and has since been given another App of the same name.
-func (s *Situation) holdsSuccessor() bool {
-	removed := slices.ContainsFunc(s.Tombstones, func(tombstone messaging.Tombstone) bool { return tombstone.AppUID == s.Intent.UID })
-	return removed && s.Held != nil && !s.own()
+func (in *Input) holdsSuccessor() bool {
+	removed := slices.ContainsFunc(in.Tombstones, func(tombstone messaging.Tombstone) bool { return tombstone.AppUID == in.Intent.UID })
+	return removed && in.Reported != nil && !in.hasApp()
 }
 
 // nextTombstone returns the record of the claim's removal. It is no older than the one that it replaces.
-func (s *Situation) nextTombstone() messaging.Tombstone {
-	removal := s.Claim.Removal
+func (in *Input) nextTombstone() messaging.Tombstone {
+	removal := in.Claim.Removal
 	next := messaging.Tombstone{
-		AppUID: s.Claim.AppUID, Generation: removal.Generation, Serial: removal.Serial,
-		ClusterUID: s.Site.UID, ClusterSerial: removal.ClusterSerial, SecretsSerial: s.Secrets.Serial,
+		AppUID: in.Claim.AppUID, Generation: removal.Generation, Serial: removal.Serial,
+		ClusterUID: in.Cluster.UID, ClusterSerial: removal.ClusterSerial, SecretsSerial: in.Secrets.Serial,
 	}
-	if s.Held != nil {
-		next.SecretsSerial = max(next.SecretsSerial, s.Held.SecretsSerial)
+	if in.Reported != nil {
+		next.SecretsSerial = max(next.SecretsSerial, in.Reported.SecretsSerial)
 	}
-	if earlier, found := s.tombstone(); found && earlier.AppUID == next.AppUID {
+	if earlier, found := in.tombstone(); found && earlier.AppUID == next.AppUID {
 		next.Generation, next.Serial = max(next.Generation, earlier.Generation), max(next.Serial, earlier.Serial)
 		next.SecretsSerial = max(next.SecretsSerial, earlier.SecretsSerial)
 		if earlier.ClusterUID == next.ClusterUID {
@@ -70,85 +70,85 @@ func (s *Situation) nextTombstone() messaging.Tombstone {
 	return next
 }
 
-func (s *Situation) removalLost() bool {
-	removed, found := s.tombstone()
-	later := removed.Generation > s.Intent.Generation || removed.ClusterUID == s.Site.UID && removed.ClusterSerial > s.Site.Serial
-	return found && later && removed.Serial >= s.Intent.Overtook
+func (in *Input) removalLost() bool {
+	removed, found := in.tombstone()
+	later := removed.Generation > in.Intent.Generation || removed.ClusterUID == in.Cluster.UID && removed.ClusterSerial > in.Cluster.Serial
+	return found && later && removed.Serial >= in.Intent.Overtook
 }
 
 // An edit of the App is no request to lift a cordon or to send an old password. Only resuming its rollout is.
 
-func (s *Situation) cordonLost() bool {
-	return s.own() && s.Held.CordonedAt > s.Site.Generation && s.Held.Serial >= s.Intent.Forced
+func (in *Input) cordonLost() bool {
+	return in.hasApp() && in.Reported.CordonedAt > in.Cluster.Generation && in.Reported.Serial >= in.Intent.Forced
 }
 
-func (s *Situation) secretsLost() bool {
-	return s.own() && s.Held.SecretsSerial > s.Secrets.Serial && s.Held.Serial >= s.Intent.Forced
+func (in *Input) secretsLost() bool {
+	return in.hasApp() && in.Reported.SecretsSerial > in.Secrets.Serial && in.Reported.Serial >= in.Intent.Forced
 }
 
-func (s *Situation) placementLost() bool {
-	return s.own() && s.Held.ClaimedAt > s.Intent.Generation && s.Held.Serial >= s.Intent.Overtook
+func (in *Input) placementLost() bool {
+	return in.hasApp() && in.Reported.ClaimedAt > in.Intent.Generation && in.Reported.Serial >= in.Intent.Overtook
 }
 
-// leaveAhead changes nothing of what the cluster holds, and says what the hub has lost.
-func (s *Situation) leaveAhead(lost string) Step {
-	step := s.leave(fleetv1.StateHeld, Problem{fleetv1.ReasonAhead, lost})
-	if removed, found := s.tombstone(); found && s.Held == nil {
-		step.Entry.Serial = removed.Serial // for a request to overtake
+// noChangeAhead changes nothing of what the cluster holds, and says what the hub has lost.
+func (in *Input) noChangeAhead(lost string) Decision {
+	decision := in.noChange(fleetv1.StateHeld, Problem{fleetv1.ReasonAhead, lost})
+	if removed, found := in.tombstone(); found && in.Reported == nil {
+		decision.Entry.Serial = removed.Serial // for a request to overtake
 	}
-	return step
+	return decision
 }
 
 // mayChangeGate is false if the hub's gate may be older than the cluster's. A new cordon is always safe to send.
-func (s *Situation) mayChangeGate() bool {
-	return !s.cordonLost() && (s.Site.Cordon != nil || !s.placementLost())
+func (in *Input) mayChangeGate() bool {
+	return !in.cordonLost() && (in.Cluster.Cordon != nil || !in.placementLost())
 }
 
 // noteSecrets gives the cluster's copied Secrets the next serial if they have changed.
-func (s *Situation) noteSecrets(digest string) {
-	if s.Secrets != (fleetv1.CopiedSecrets{}) && s.Secrets.Digest != digest {
-		s.Secrets.Serial++
+func (in *Input) noteSecrets(digest string) {
+	if in.Secrets != (fleetv1.CopiedSecrets{}) && in.Secrets.Digest != digest {
+		in.Secrets.Serial++
 	}
-	s.Secrets.Digest = digest
+	in.Secrets.Digest = digest
 	// An install starts above any serial that an earlier state of the hub has for this cluster, which is 0 if it has none.
-	if removed, _ := s.tombstone(); digest != "" && s.Held == nil && s.Site.Heard && Believable(removed.SecretsSerial, 0) {
-		s.Secrets.Serial = max(s.Secrets.Serial, removed.SecretsSerial+1)
+	if removed, _ := in.tombstone(); digest != "" && in.Reported == nil && in.Cluster.HasReported && SerialInRange(removed.SecretsSerial, 0) {
+		in.Secrets.Serial = max(in.Secrets.Serial, removed.SecretsSerial+1)
 	}
 }
 
-// overtakeSecrets carries on from the cluster's serial, once the hub's Secrets are the cluster's or are meant to replace them.
-func (s *Situation) overtakeSecrets() {
-	if s.own() && Believable(s.Held.SecretsSerial, s.Secrets.Serial) {
-		s.Secrets.Serial = max(s.Secrets.Serial, s.Held.SecretsSerial)
+// adoptSecretsSerial carries on from the cluster's serial, once the hub's Secrets are the cluster's or are meant to replace them.
+func (in *Input) adoptSecretsSerial() {
+	if in.hasApp() && SerialInRange(in.Reported.SecretsSerial, in.Secrets.Serial) {
+		in.Secrets.Serial = max(in.Secrets.Serial, in.Reported.SecretsSerial)
 	}
 }
 
 // secretsUnstored says whether a serial has yet to be stored. Until then it must not be sent, or the hub could forget it.
-func (s *Situation) secretsUnstored() bool { return s.Secrets.Serial > s.StoredSecrets.Serial }
+func (in *Input) secretsUnstored() bool { return in.Secrets.Serial > in.StoredSecrets.Serial }
 
 // sameStamp says whether a cluster has a stamp. A serial that the cluster's stamp lacks is left
 // out: it is sent with the next change, and an agent that does not know it would never report it.
-func sameStamp(held, want agentv1.Stamp) bool {
-	if held.SecretsSerial == 0 {
+func sameStamp(reported, want agentv1.Stamp) bool {
+	if reported.SecretsSerial == 0 {
 		want.SecretsSerial = 0
 	}
-	if held.CordonedAt == 0 {
+	if reported.CordonedAt == 0 {
 		want.CordonedAt = 0
 	}
-	return held == want
+	return reported == want
 }
 
 // notePlacement records the generation at which an App's selector or windows last changed.
-func (c course) notePlacement(app *fleetv1.App) {
+func (e editor) notePlacement(app *fleetv1.App) {
 	var windows []agentv1.Window
 	if app.Spec.Rollout != nil {
 		windows = app.Spec.Rollout.Windows
 	}
 	digest := shortDigest(fmt.Append(nil, app.Spec.Clusters.Digest(), windows))
-	if c.Placement.Digest != "" && c.Placement.Digest != digest {
-		_, c.Placement.Generation = app.Lineage()
+	if e.Placement.Digest != "" && e.Placement.Digest != digest {
+		_, e.Placement.Generation = app.Lineage()
 	}
-	c.Placement.Digest = digest
+	e.Placement.Digest = digest
 }
 
 // SecretsDigest identifies the Secrets that a cluster's content copies. It is empty if there are none.

@@ -1,0 +1,192 @@
+package rollout
+
+import (
+	"fmt"
+	"slices"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	agentv1 "pennant.dev/pennant/api/agent/v1alpha1"
+	fleetv1 "pennant.dev/pennant/api/fleet/v1alpha1"
+	"pennant.dev/pennant/messaging"
+)
+
+// decideSelected brings a selected cluster to the revision that it should run now.
+func (in *Input) decideSelected() Decision {
+	want, reported := in.wantedRevision(), in.Reported
+	if want.Revision == 0 {
+		return in.noChange(fleetv1.StatePending, Problem{})
+	}
+	content := in.Render(want.Revision)
+	if want.RevisionDigest != "" && want.RevisionDigest != content.RevisionDigest {
+		return in.noChange(fleetv1.StatePending, Problem{}) // what it runs is no longer on the hub
+	}
+	want.RevisionDigest, want.Digest = content.RevisionDigest, content.Digest
+	want.AppUID, want.ClusterSerial, want.ClaimedAt = in.Intent.UID, in.Cluster.Serial, max(in.Claim.Generation, in.Intent.PlacedAt)
+	if content.Problem != (Problem{}) {
+		return in.noChange(fleetv1.StateFailed, content.Problem)
+	}
+
+	same := reported != nil && reported.Digest == want.Digest
+	in.noteSecrets(content.Secrets)
+	if lost := in.lostInput(same); lost != "" {
+		return in.noChangeAhead(lost)
+	}
+	if same || !in.ahead() {
+		in.adoptSecretsSerial()
+	}
+	want.SecretsSerial = in.Secrets.Serial
+
+	switch {
+	case same:
+		return in.decideSameContent(want)
+	case in.ahead():
+		return in.noChange(fleetv1.StateHeld, Problem{fleetv1.ReasonAhead, fmt.Sprintf(
+			"The cluster runs content (revision %d, serial %d) that this hub did not send, as happens when a hub is restored or an App "+
+				"or Cluster is made anew, so it is left alone; to replace it, edit the App or resume its rollout", reported.Revision, reported.Serial)})
+	case in.secretsUnstored():
+		return in.noChange(fleetv1.StatePending, Problem{})
+	case in.Refusal != nil && in.Refusal.Digest == want.Digest:
+		return Decision{Entry: in.entry(fleetv1.StateFailed, Problem{in.Refusal.Reason, in.Refusal.Message}), Assign: in.assign(want)}
+	default:
+		return Decision{Entry: in.entry(fleetv1.StatePending, Problem{}), Assign: in.assign(want), Outstanding: true}
+	}
+}
+
+// wantedRevision returns the revision that the cluster should run, with its serial. If
+// that is to be whatever it runs now, the revision's digest is set too.
+func (in *Input) wantedRevision() agentv1.Stamp {
+	intent, reported := in.Intent, in.Reported
+	stable := agentv1.Stamp{Revision: intent.Stable, Serial: intent.StableSerial}
+	switch {
+	case in.Cluster.Pin != nil:
+		return agentv1.Stamp{Revision: in.Cluster.Pin.Revision, Serial: intent.Serial, Pinned: true}
+	case intent.Resolving && !in.hasApp() && in.Attempt == nil:
+		return agentv1.Stamp{}
+	case intent.AllAtOnce, in.Attempt != nil && in.AttemptStored, in.ahead():
+		return agentv1.Stamp{Revision: intent.Target, Serial: intent.Serial}
+	case !in.hasApp():
+		return stable
+	// A cluster that missed a rollback gets it on its return, even if another rollout has begun.
+	case slices.Contains(intent.Rejected, reported.Revision) && reported.Serial < intent.StableSerial:
+		return stable
+	// A rejected revision that only waits to be applied is taken back.
+	case slices.Contains(intent.Rejected, reported.Revision) && reported.Installed != metav1.ConditionTrue && waitsToApply(reported.Reason) && intent.Stable != 0:
+		return stable
+	default:
+		return agentv1.Stamp{Revision: reported.Revision, RevisionDigest: reported.RevisionDigest, Serial: reported.Serial, Pinned: reported.Pinned}
+	}
+}
+
+// ahead says whether replacing what the cluster holds could be a downgrade.
+func (in *Input) ahead() bool {
+	intent, reported := in.Intent, in.Reported
+	switch {
+	case reported == nil:
+		return false
+	case in.Cluster.Pin != nil:
+		return in.hasApp() && in.clusterSerialAhead()
+	case !in.hasApp():
+		return !slices.Contains(in.Claim.Replaces, reported.AppUID) && !slices.Contains(intent.Replaces, reported.AppUID)
+	case in.clusterSerialAhead():
+		return true
+	case reported.Serial != intent.Serial:
+		return reported.Serial > intent.Serial
+	default:
+		return !reported.Pinned && reported.RevisionDigest != intent.TargetDigest
+	}
+}
+
+// clusterSerialAhead says whether the cluster's content was rendered from labels, values or
+// pins that the hub has lost, and nobody has since asked to replace it.
+func (in *Input) clusterSerialAhead() bool {
+	return in.Reported.ClusterSerial > in.Cluster.Serial && in.Reported.Serial >= in.Intent.Overtook
+}
+
+// decideSameContent handles a cluster that holds the wanted content, though perhaps under another stamp.
+func (in *Input) decideSameContent(want agentv1.Stamp) Decision {
+	reported, state := in.Reported, stateOf(in.Reported)
+	if want.Revision != in.Intent.Target {
+		state = fleetv1.StatePending
+	} else if state == fleetv1.StateReady && reported.Reason == agentv1.ReasonDegraded && in.Attempt != nil {
+		state = fleetv1.StateProgressing // a rollout waits to see whether the trouble outlasts the grace period
+	}
+	if in.hasApp() && reported.Serial > in.Intent.Serial {
+		want = reported.Stamp // it stays ahead, for the next time that the two differ
+	}
+	if in.placementLost() {
+		want.ClaimedAt = reported.ClaimedAt
+	}
+	if in.secretsUnstored() {
+		want.SecretsSerial = reported.SecretsSerial
+	}
+	decision, assignment := Decision{Entry: in.entry(state, Problem{})}, in.assign(want)
+	if !sameStamp(reported.Stamp, assignment.Stamp) || reported.Gate != messaging.GateDigest(assignment.Gate) || reported.Removing || reported.Reason == agentv1.ReasonContentMissing {
+		decision.Assign, decision.Outstanding = assignment, true
+	}
+	if in.lacksKeep(assignment.Keep) {
+		decision.Assign, decision.Outstanding = assignment, true
+	}
+	// A confirmation alone is sent only to an agent that asks for it, since agents do not report having stored it.
+	if assignment.AllowEmpty && reported.Reason == agentv1.ReasonReleaseEmpty {
+		decision.Assign, decision.Outstanding = assignment, true
+		if state == fleetv1.StateFailed {
+			decision.Entry.State = fleetv1.StateProgressing
+		}
+	}
+	return decision
+}
+
+// noChange changes nothing of what the cluster holds. A cordon still reaches it.
+func (in *Input) noChange(state fleetv1.AppState, problem Problem) Decision {
+	decision := Decision{Entry: in.entry(state, problem)}
+	if reported := in.Reported; reported != nil && !reported.Removing && in.mayChangeGate() {
+		if assignment := in.assign(reported.Stamp); reported.Gate != messaging.GateDigest(assignment.Gate) {
+			decision.Assign, decision.Outstanding = assignment, true
+		}
+	}
+	return decision
+}
+
+func (in *Input) assign(want agentv1.Stamp) *messaging.Assignment {
+	if want.CordonedAt = 0; in.Cluster.Cordon != nil {
+		want.CordonedAt = in.Cluster.Generation
+	}
+	assignment := &messaging.Assignment{
+		App: in.App, Stamp: want, Gate: agentv1.Gate{Cordon: in.Cluster.Cordon},
+		Rollback:   in.isRollback(want),
+		AllowEmpty: want.AppUID == in.Intent.UID && slices.Contains(in.Intent.AllowEmpty, want.Revision),
+		Keep:       in.keepForAssignment(),
+	}
+	if len(in.Intent.Windows) > 0 && !in.skipsWindows(want, assignment.Gate) {
+		assignment.Gate.Windows, assignment.Gate.TimeZone = in.Intent.Windows, in.Cluster.TimeZone
+	}
+	return assignment
+}
+
+// skipsWindows says whether a change ignores windows, as a pin and a rollback do. A
+// rollback stays urgent until the agent has applied it.
+func (in *Input) skipsWindows(want agentv1.Stamp, open agentv1.Gate) bool {
+	reported, rejected := in.Reported, in.Intent.Rejected
+	if in.Cluster.Pin != nil {
+		return true
+	}
+	if !in.hasApp() || len(rejected) == 0 || want.Revision != in.Intent.Stable {
+		return false
+	}
+	return slices.Contains(rejected, reported.Revision) ||
+		reported.Digest == want.Digest && reported.Gate == messaging.GateDigest(open) && reported.Installed != metav1.ConditionTrue
+}
+
+func stateOf(reported *messaging.Installation) fleetv1.AppState {
+	switch {
+	case reported.Removing:
+		return fleetv1.StatePending
+	case agentv1.Failed(reported.Installed, reported.Reason):
+		return fleetv1.StateFailed
+	case reported.Installed == metav1.ConditionTrue && reported.Healthy == metav1.ConditionTrue && reported.Progressing == metav1.ConditionFalse:
+		return fleetv1.StateReady
+	default:
+		return fleetv1.StateProgressing
+	}
+}
