@@ -17,8 +17,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	fleetv1 "pennant.dev/pennant/api/fleet/v1alpha1"
+	"pennant.dev/pennant/hub/internal/controller/revision"
 	"pennant.dev/pennant/hub/internal/grant"
-	"pennant.dev/pennant/hub/internal/revision"
 	"pennant.dev/pennant/messaging"
 	"pennant.dev/pennant/messaging/blob"
 )

@@ -1,6 +1,7 @@
 package rollout
 
 import (
+	"slices"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -9,15 +10,28 @@ import (
 	fleetv1 "pennant.dev/pennant/api/fleet/v1alpha1"
 )
 
-// attemptIsCurrent says whether the attempt still stands. A cluster that is set aside, or
-// that went silent before it was sent anything, gives its turn back.
+// NewAttempt returns the attempt that lets a cluster take the target. A failure that the cluster already has will not count
+// against the target, unless a superseded rollout or a rejected revision may have caused it.
+func NewAttempt(entry *fleetv1.ClusterApp, intent Intent) *fleetv1.Attempt {
+	failing := entry.State == fleetv1.StateFailed || agentv1.Failed(entry.Installed, entry.Reason)
+	causedByRollout := entry.Attempt != nil || slices.Contains(intent.Rejected, entry.Revision)
+	return &fleetv1.Attempt{Serial: intent.Serial, WasFailing: failing && !causedByRollout}
+}
+
+// attemptStored says whether the Cluster's status has the attempt. The target is sent only then, so that a new leader knows of it.
+func (in *Input) attemptStored() bool {
+	return in.Attempt != nil && in.Stored != nil && in.Stored.Attempt != nil && in.Stored.Attempt.Serial == in.Attempt.Serial
+}
+
+// attemptIsCurrent says whether the cluster keeps its attempt. It loses the attempt
+// if it is pinned or cordoned, or if it went silent before it was sent anything.
 func (in *Input) attemptIsCurrent() bool {
 	switch {
 	case in.Attempt == nil || !in.Intent.InStages || in.Attempt.Serial != in.Intent.Serial || in.heldBy() != "":
 		return false
 	case in.hasTarget():
 		return true
-	// It gave up its slot for want of a Secret, so once that is there it must queue for another.
+	// A cluster that lacks a Secret does not count towards maxConcurrent. Once the Secret exists, the cluster queues again.
 	case in.Attempt.Waiting:
 		return in.Cluster.Reachable && in.lacksSecret()
 	default:
@@ -26,11 +40,12 @@ func (in *Input) attemptIsCurrent() bool {
 }
 
 func (in *Input) lacksSecret() bool {
-	return in.Render(in.Intent.Target).Problem.Reason == fleetv1.ReasonSecretNotFound
+	target, _ := in.rendered(in.Intent.Target)
+	return target.Problem.Reason == fleetv1.ReasonSecretNotFound
 }
 
-// supersededAttempt returns the attempt of an earlier rollout, if that found the
-// cluster well and left it on a revision that never became stable. See Begin.
+// supersededAttempt returns the attempt of an earlier rollout, if the cluster was healthy
+// before it and still has its revision, which never became stable. NewAttempt needs to know that.
 func (in *Input) supersededAttempt() *fleetv1.Attempt {
 	if in.Attempt != nil && in.Intent.InStages && in.Attempt.Serial < in.Intent.Serial && !in.Attempt.WasFailing &&
 		in.hasApp() && !in.Reported.Pinned && in.Reported.Serial > in.Intent.StableSerial {
@@ -39,8 +54,8 @@ func (in *Input) supersededAttempt() *fleetv1.Attempt {
 	return nil
 }
 
-// keepAttempt keeps the turn of a cluster that may hold the target, while the App
-// cannot act on it. Otherwise a typo would excuse whatever the target did there.
+// keepAttempt keeps the attempt while the App is invalid or has deselected
+// the cluster, so that a failure of the target on this cluster still counts afterwards.
 func (in *Input) keepAttempt(decision Decision) Decision {
 	if (in.hasTarget() || !in.Cluster.Reachable) && in.attemptIsCurrent() {
 		attempt := *in.Attempt
@@ -49,15 +64,16 @@ func (in *Input) keepAttempt(decision Decision) Decision {
 	return decision
 }
 
-// updateAttempt notes in the attempt what the cluster has made of its turn.
+// updateAttempt records in the attempt when its timeout started, and whether the cluster waits or has been Ready.
 func (in *Input) updateAttempt(entry *fleetv1.ClusterApp) *fleetv1.Attempt {
 	if in.Attempt == nil || entry.State == fleetv1.StateHeld {
 		return nil
 	}
 	attempt := *in.Attempt
-	waiting := in.AttemptStored && in.lacksSecret() || in.hasTarget() && entry.State != fleetv1.StatePending && waitsToApply(entry.Reason)
+	waiting := in.attemptStored() && in.lacksSecret() ||
+		in.hasTarget() && entry.State != fleetv1.StatePending && waitsToApply(entry.Reason)
 	switch {
-	case !in.Cluster.Reachable || !in.AttemptStored:
+	case !in.Cluster.Reachable || !in.attemptStored():
 		attempt.Since = nil
 	case attempt.Since == nil || attempt.Waiting != waiting:
 		attempt.Since = new(metav1.NewTime(in.Now.Truncate(time.Second)))

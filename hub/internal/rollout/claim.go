@@ -7,8 +7,8 @@ import (
 	fleetv1 "pennant.dev/pennant/api/fleet/v1alpha1"
 )
 
-// nextClaim moves a claim through its life: made while the App selects the
-// cluster, marked for removal when it leaves, and dropped once the agent confirms.
+// nextClaim returns the claim that the entry should have. A claim is made when the App selects the
+// cluster, marked for removal when the App leaves, and dropped when the agent confirms the removal.
 func (in *Input) nextClaim() *fleetv1.Claim {
 	claim, left := in.Claim, in.Selection == Deselected || in.Selection == Deleted
 	switch {
@@ -31,7 +31,8 @@ func (in *Input) nextClaim() *fleetv1.Claim {
 		return nil
 	default:
 		claim = in.claimWithRemoval()
-		if in.Reported != nil && in.removalApplies(claim) && in.Selection == Deselected && !in.RemovalAllowed && in.Cluster.Decommission == nil {
+		guarded := in.Selection == Deselected && !in.RemovalAllowed && in.Cluster.Decommission == nil
+		if guarded && in.Reported != nil && in.removalApplies(claim) {
 			return in.claimWithDeparture()
 		}
 	}
@@ -40,7 +41,7 @@ func (in *Input) nextClaim() *fleetv1.Claim {
 	if done || in.Reported != nil && !in.removalApplies(claim) {
 		return nil
 	}
-	// Data that blocks a removal can still be given up while the removal waits.
+	// deleteData can still be set while a removal waits, as it does when data blocks it.
 	claim = claim.DeepCopy()
 	if left && claim.AppUID == in.Intent.UID && !in.Intent.Keep {
 		claim.Removal.DeleteData = in.Intent.DeleteData
@@ -52,8 +53,8 @@ func (in *Input) nextClaim() *fleetv1.Claim {
 	return claim
 }
 
-// renewClaim claims the cluster. An App that cancels a pending removal inherits what
-// that would have removed.
+// renewClaim claims the cluster. If that cancels the pending removal of an earlier App
+// of the same name, this App may replace what the earlier App installed.
 func (in *Input) renewClaim() *fleetv1.Claim {
 	claim := &fleetv1.Claim{AppUID: in.Intent.UID, Generation: in.Intent.Generation, Selector: in.Intent.Selector}
 	switch old := in.Claim; {
@@ -77,10 +78,12 @@ func (in *Input) claimWithRemoval() *fleetv1.Claim {
 		Removal:  &fleetv1.PendingRemoval{Serial: in.Intent.Serial, ClusterSerial: in.Cluster.Serial, Generation: in.Intent.Generation},
 	}
 	claim.Removal.Keep = in.keepForRemoval(in.reportedKeep())
-	// Whoever deletes an App or decommissions a cluster means what they see, even if that is Ahead.
-	if reported := in.Reported; reported != nil && (in.Selection == Deleted && !in.holdsSuccessor() || in.Cluster.Decommission != nil) {
+	// Deleting an App, or decommissioning a cluster, removes what the cluster has even if that is ahead of the hub.
+	reported := in.Reported
+	if reported != nil && (in.Selection == Deleted && !in.holdsSuccessor() || in.Cluster.Decommission != nil) {
 		removal := claim.Removal
-		removal.Serial, removal.ClusterSerial = max(removal.Serial, reported.Serial), max(removal.ClusterSerial, reported.ClusterSerial)
+		removal.Serial = max(removal.Serial, reported.Serial)
+		removal.ClusterSerial = max(removal.ClusterSerial, reported.ClusterSerial)
 		removal.Generation = max(removal.Generation, reported.ClaimedAt)
 		if !in.hasApp() {
 			claim.Replaces = appendBounded(claim.Replaces, reported.AppUID)
@@ -94,7 +97,8 @@ func (in *Input) claimForUnclaimed() *fleetv1.Claim {
 	return &fleetv1.Claim{
 		AppUID: reported.AppUID,
 		Removal: &fleetv1.PendingRemoval{
-			Serial: reported.Serial, ClusterSerial: reported.ClusterSerial, Generation: reported.ClaimedAt, Keep: in.keepForRemoval(reported.Keep),
+			Serial: reported.Serial, ClusterSerial: reported.ClusterSerial, Generation: reported.ClaimedAt,
+			Keep: in.keepForRemoval(reported.Keep),
 		},
 	}
 }

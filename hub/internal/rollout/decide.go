@@ -2,13 +2,33 @@ package rollout
 
 import (
 	"cmp"
+	"slices"
 
 	fleetv1 "pennant.dev/pennant/api/fleet/v1alpha1"
 	"pennant.dev/pennant/messaging"
 )
 
-// Decide returns the next step for one App on one cluster. Whenever there is
-// doubt, the step is to leave the cluster as it is.
+// NeedsRendering returns the revisions whose content Decide needs. The answer may depend on that
+// content, so the caller renders those that the input lacks, and asks again until it lacks none.
+func NeedsRendering(in Input) []int64 {
+	var revisions []int64
+	if in.Attempt != nil {
+		revisions = append(revisions, in.Intent.Target) // for lacksSecret
+	}
+	if in.Selection != Selected {
+		return revisions
+	}
+	in.Claim = in.renewClaim()
+	if !in.attemptIsCurrent() {
+		in.Attempt = nil
+	}
+	if wanted := in.wantedRevision().Revision; wanted != 0 && !slices.Contains(revisions, wanted) {
+		revisions = append(revisions, wanted)
+	}
+	return revisions
+}
+
+// Decide returns what to do about one App on one cluster. If in doubt, it leaves the cluster as it is.
 func Decide(in Input) Decision {
 	decision := in.decide()
 	if in.HubHeld {
@@ -51,13 +71,15 @@ func (in *Input) decide() Decision {
 func (in *Input) decideRemoval() Decision {
 	deleteData, keep := in.Claim.Removal.DeleteData, in.Claim.Removal.Keep
 	decision := Decision{
-		Remove:      &messaging.Removal{App: in.App, ID: removalID(in.Claim), DeleteData: deleteData, Keep: keep, Tombstone: in.nextTombstone()},
+		Remove: &messaging.Removal{
+			App: in.App, ID: removalID(in.Claim), DeleteData: deleteData, Keep: keep, Tombstone: in.nextTombstone(),
+		},
 		Outstanding: in.Reported == nil || !in.Reported.Removing || in.Reported.DeletingData != deleteData || in.lacksKeep(keep),
 	}
-	var untold Problem
+	var problem Problem
 	if decision.Outstanding {
-		untold = Problem{fleetv1.ReasonRemoving, "The App has left this cluster; its agent uninstalls it as soon as it hears"}
+		problem = Problem{fleetv1.ReasonRemoving, "The App has left this cluster; its agent uninstalls it as soon as it hears"}
 	}
-	decision.Entry = in.entry(fleetv1.StateRemoving, untold)
+	decision.Entry = in.entry(fleetv1.StateRemoving, problem)
 	return decision
 }

@@ -31,9 +31,11 @@ func situation(stance rollout.Selection, claim *fleetv1.Claim, held *messaging.I
 		Selection: stance, Claim: claim, Reported: held, RemovalAllowed: true,
 		Intent:  rollout.Intent{UID: "app", Target: 3, Serial: 3, TargetDigest: "revision c", AllAtOnce: true},
 		Cluster: rollout.Cluster{Serial: 1, Enrolled: true, Reachable: true},
-		Render: func(revision int64) rollout.Rendered {
-			content := string(rune('a' + revision - 1))
-			return rollout.Rendered{RevisionDigest: "revision " + content, Digest: content}
+		Rendered: []rollout.Rendered{
+			{Revision: 1, RevisionDigest: "revision a", Digest: "a"},
+			{Revision: 2, RevisionDigest: "revision b", Digest: "b"},
+			{Revision: 3, RevisionDigest: "revision c", Digest: "c"},
+			{Revision: 4, RevisionDigest: "revision d", Digest: "d"},
 		},
 	}
 }
@@ -88,9 +90,7 @@ var _ = Describe("Decide", func() {
 
 	It("leaves a cluster untouched when its content cannot be rendered", func() {
 		s := situation(rollout.Selected, claimed, ready(stamp("app", 2, "b")))
-		s.Render = func(int64) rollout.Rendered {
-			return rollout.Rendered{Problem: rollout.Problem{Reason: fleetv1.ReasonRenderFailed, Message: "no such key"}}
-		}
+		s.Rendered = []rollout.Rendered{{Revision: 3, Problem: rollout.Problem{Reason: fleetv1.ReasonRenderFailed, Message: "no such key"}}}
 		step := rollout.Decide(s)
 
 		Expect(step.Assign).To(BeNil())
@@ -209,19 +209,23 @@ var _ = Describe("A gate", func() {
 	})
 })
 
-var _ = Describe("Advance", func() {
+var _ = Describe("PlanApp", func() {
 	advance := func(generation, latest int64, held ...agentv1.Stamp) *fleetv1.RolloutStatus {
 		members := make([]rollout.Observation, len(held))
 		for i := range held {
 			members[i].Entry = &fleetv1.ClusterApp{Stamp: held[i]}
 		}
-		return rollout.Advance(&fleetv1.App{
+		app := &fleetv1.App{
 			ObjectMeta: metav1.ObjectMeta{UID: "app", Generation: generation},
 			Status: fleetv1.AppStatus{
 				Latest:  &fleetv1.Latest{Generation: generation, Revision: latest},
 				Rollout: &fleetv1.RolloutStatus{Target: 2, Serial: 3, Generation: 5},
 			},
-		}, map[int64]string{1: "revision a", 2: "revision b", 3: "revision c"}, func(int64) rollout.Parts { return nil }, members)
+		}
+		return rollout.PlanApp(rollout.AppInput{
+			App: app, Digests: map[int64]string{1: "revision a", 2: "revision b", 3: "revision c"},
+			PartsOf: func(int64) rollout.Parts { return nil }, Fleet: rollout.Snapshot{Clusters: members},
+		}).Status.Rollout
 	}
 	at := func(target, serial int64) OmegaMatcher {
 		return And(HaveField("Target", target), HaveField("Serial", serial))
@@ -250,4 +254,10 @@ var _ = Describe("Advance", func() {
 	It("does not let one agent run the serial out", func() {
 		Expect(advance(6, 3, stamp("app", 1<<62, "z"))).To(at(3, 4))
 	})
+})
+
+var _ = It("A rollback is not sent again to an agent that knows neither rollback nor allowEmpty", func() {
+	s := situation(rollout.Selected, nil, ready(stamp("app", 3, "c")))
+	s.Intent.Stable, s.Intent.RolledBack, s.Intent.Rejected, s.Intent.AllowEmpty = 3, true, []int64{4}, []int64{3}
+	Expect(rollout.Decide(s)).To(And(HaveField("Assign", BeNil()), HaveField("Outstanding", false)))
 })

@@ -10,7 +10,7 @@ import (
 	fleetv1 "pennant.dev/pennant/api/fleet/v1alpha1"
 )
 
-// maxAppsPerClusterEdit is the most Apps that edits of a Cluster take from it, in quick succession, without confirmation.
+// maxAppsPerClusterEdit is the most Apps that edits of a Cluster take from it within removalPeriod without confirmation.
 const maxAppsPerClusterEdit = 2
 
 // claimWithDeparture returns the claim on a deselected cluster, with the cause recorded.
@@ -98,7 +98,8 @@ func ClusterConfirms(cluster *fleetv1.Cluster, entry *fleetv1.ClusterApp) bool {
 
 // cordonHoldsRemoval says whether an ordered removal must wait. One that the agent has begun goes on.
 func (in *Input) cordonHoldsRemoval() bool {
-	return in.Reported != nil && !in.Reported.Removing && in.Cluster.Decommission == nil && (in.Reported.Cordoned || in.Cluster.Cordon != nil)
+	return in.Reported != nil && !in.Reported.Removing && in.Cluster.Decommission == nil &&
+		(in.Reported.Cordoned || in.Cluster.Cordon != nil)
 }
 
 func (in *Input) decideCordonedRemoval() Decision {

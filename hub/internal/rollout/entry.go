@@ -10,8 +10,8 @@ import (
 	"pennant.dev/pennant/messaging"
 )
 
-// entry is what the cluster reported, under the hub's verdict. A problem of the
-// hub's takes the place of the agent's own reason.
+// entry returns what the cluster reported, with the state that the hub has decided on.
+// A problem, if there is one, replaces the agent's reason and message.
 func (in *Input) entry(state fleetv1.AppState, problem Problem) *fleetv1.ClusterApp {
 	entry := &fleetv1.ClusterApp{AppReference: in.App, State: state, Claim: in.Claim, Secrets: in.Secrets}
 	if reported := in.Reported; reported != nil {
@@ -38,7 +38,7 @@ func (in *Input) heldBy() fleetv1.Hold {
 	}
 }
 
-// markHeld marks a pinned or cordoned cluster. Any trouble that it has still shows.
+// markHeld marks a pinned or cordoned cluster. A reason that the entry already has is kept.
 func (in *Input) markHeld(entry *fleetv1.ClusterApp) {
 	if entry.HeldBy = in.heldBy(); entry.HeldBy == "" {
 		return
@@ -58,8 +58,8 @@ func (in *Input) markHeld(entry *fleetv1.ClusterApp) {
 	}
 }
 
-// InstallationOf recovers the report that an entry was made from, so that a new leader
-// comes to the same verdicts, and writes nothing, before it has heard the agent.
+// InstallationOf returns the report that a stored entry was made from. With it, a new leader
+// decides on the same entry, and so writes nothing, until the agent has reported.
 func InstallationOf(entry fleetv1.ClusterApp) *messaging.Installation {
 	if entry.Digest == "" {
 		return nil
@@ -74,7 +74,7 @@ func InstallationOf(entry fleetv1.ClusterApp) *messaging.Installation {
 		fleetv1.ReasonAhead, fleetv1.ReasonUnclaimed, fleetv1.ReasonRemoving, fleetv1.ReasonNotGranted, fleetv1.ReasonInvalidSpec,
 		fleetv1.ReasonPinned, fleetv1.ReasonRevisionNotFound, fleetv1.ReasonRemovalUnconfirmed, fleetv1.ReasonRemovalCordoned,
 		fleetv1.ReasonHubHeld:
-		// These are the hub's own. It gives them again if they still hold.
+		// These reasons come from the hub, which gives them again if they still apply.
 	default:
 		reported.Reason, reported.Message = entry.Reason, entry.Message
 		if entry.Claim != nil && entry.Claim.Removal != nil {

@@ -13,7 +13,7 @@ import (
 
 const (
 	defaultConfirmAbove = 5
-	// removalPeriod is the longest gap between removals that are counted together.
+	// removalPeriod is the longest time between two removals that count towards one limit.
 	removalPeriod = 10 * time.Minute
 )
 
@@ -30,17 +30,18 @@ func Keeps(app *fleetv1.App) bool {
 	return app.Spec.Removal != nil && app.Spec.Removal.Policy == fleetv1.RemovalKeep
 }
 
-// AwaitsEmptyConfirmation says whether the cluster refuses an upgrade that would delete every object, until someone confirms it.
+// awaitsEmptyConfirmation says whether the cluster refuses an upgrade that would delete every object, until someone confirms it.
 // A cluster that is about to get another revision does not.
-func (o Observation) AwaitsEmptyConfirmation(app *fleetv1.App) bool {
+func (o Observation) awaitsEmptyConfirmation(app *fleetv1.App) bool {
 	entry, status := o.Entry, app.Status.Rollout
-	return entry.Reason == agentv1.ReasonReleaseEmpty && o.Selected() && entry.State != fleetv1.StatePending && app.Is(entry.AppUID) &&
-		(entry.Pinned || status != nil && entry.Revision == status.Target) && !slices.Contains(app.Status.Removal.AllowEmpty, entry.Revision)
+	wanted := entry.Pinned || status != nil && entry.Revision == status.Target
+	return entry.Reason == agentv1.ReasonReleaseEmpty && o.Selected() && entry.State != fleetv1.StatePending &&
+		app.Is(entry.AppUID) && wanted && !slices.Contains(app.Status.Removal.AllowEmpty, entry.Revision)
 }
 
-// Guard decides which of the clusters that an App no longer selects it may now be removed from, once the status returned
-// has been stored. A confirmation also lets the newest revision, and any other that waits for it, leave a release with no objects.
-func Guard(app *fleetv1.App, clusters []Observation, now time.Time) (status fleetv1.RemovalStatus, release []string) {
+// guardApp returns the deselected clusters from which the App may now be uninstalled.
+// A confirmation also lets the latest revision, and any other that a cluster refuses as empty, delete every object.
+func guardApp(app *fleetv1.App, clusters []Observation, now time.Time) (status fleetv1.RemovalStatus, remove []string) {
 	status, request := app.Status.Removal, app.Annotations[fleetv1.AnnotationConfirmRemoval]
 	confirmed := request != status.Confirmed && fleetv1.RequestedNumber(request) == app.Generation
 	confirmedAll := confirmed && !fleetv1.IsEditOnly(request)
@@ -55,7 +56,7 @@ func Guard(app *fleetv1.App, clusters []Observation, now time.Time) (status flee
 		case Uncounted(cluster.Entry) && !confirmedAll && (confirmed || !overLimit(status)):
 			// GuardCluster decides first.
 		default:
-			release = append(release, cluster.Name)
+			remove = append(remove, cluster.Name)
 			selectorEdited = selectorEdited || departure.Cause == fleetv1.CauseSelectorEdit
 		}
 	}
@@ -63,19 +64,19 @@ func Guard(app *fleetv1.App, clusters []Observation, now time.Time) (status flee
 	if confirmed {
 		status = fleetv1.RemovalStatus{Confirmed: request, AllowEmpty: allowEmpty(app, clusters)}
 	} else {
-		status = applyLimit(app, status, len(release), selectorEdited && !selectsAny(app, clusters), now)
+		status = applyLimit(app, status, len(remove), selectorEdited && !selectsAny(app, clusters), now)
 		status.UnconfirmedEmpty = int32(len(awaitingEmptyConfirmation(app, clusters)))
 	}
 	if status.Unconfirmed > 0 {
-		release = nil
+		remove = nil
 	}
 	status.Unconfirmed, status.UnconfirmedByCluster = status.Unconfirmed+byCluster, byCluster
-	return status, release
+	return status, remove
 }
 
-// GuardDeletion decides whether a deleted App may be removed from the clusters that run it.
+// guardDeletion decides whether a deleted App may be removed from the clusters that run it.
 // It may if the status returned has none unconfirmed, once that has been stored.
-func GuardDeletion(app *fleetv1.App, running int, now time.Time) fleetv1.RemovalStatus {
+func guardDeletion(app *fleetv1.App, running int, now time.Time) fleetv1.RemovalStatus {
 	status := app.Status.Removal
 	if app.Annotations[fleetv1.AnnotationConfirmRemoval] == fleetv1.ConfirmDeletion {
 		return fleetv1.RemovalStatus{Confirmed: fleetv1.ConfirmDeletion, AllowEmpty: status.AllowEmpty}
@@ -96,7 +97,7 @@ func applyLimit(app *fleetv1.App, status fleetv1.RemovalStatus, leaving int, noC
 	switch {
 	case leaving == 0:
 		status.Unconfirmed, status.NoClusterLeft = 0, false
-	// Once tripped, the guard stays so. Time alone confirms nothing.
+	// Removals that wait for confirmation go on waiting, however much time passes.
 	case overLimit(status) || noClusterLeft || total > ConfirmAbove(app):
 		status.Unconfirmed, status.NoClusterLeft = int32(leaving), status.NoClusterLeft || noClusterLeft
 	default:
@@ -126,7 +127,7 @@ func selectsAny(app *fleetv1.App, clusters []Observation) bool {
 func awaitingEmptyConfirmation(app *fleetv1.App, clusters []Observation) []Observation {
 	var waiting []Observation
 	for _, cluster := range clusters {
-		if cluster.AwaitsEmptyConfirmation(app) {
+		if cluster.awaitsEmptyConfirmation(app) {
 			waiting = append(waiting, cluster)
 		}
 	}
@@ -139,4 +140,14 @@ func allowEmpty(app *fleetv1.App, clusters []Observation) []int64 {
 		allowed = appendBounded(allowed, cluster.Entry.Revision)
 	}
 	return without(allowed, 0)
+}
+
+// allowEmptyWith returns the revisions that may delete every object, once latest is stored.
+// A confirmation that was given while an edit's source was being fetched covers that edit's revision.
+func allowEmptyWith(app *fleetv1.App, latest *fleetv1.Latest) []int64 {
+	removal := app.Status.Removal
+	if Resolving(app) && latest.Revision != 0 && fleetv1.RequestedNumber(removal.Confirmed) == app.Generation {
+		return appendBounded(removal.AllowEmpty, latest.Revision)
+	}
+	return removal.AllowEmpty
 }

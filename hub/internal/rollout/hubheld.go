@@ -7,7 +7,7 @@ import (
 	"pennant.dev/pennant/messaging"
 )
 
-// withoutSending takes all that would be sent out of a step, and has the entry say what it would change.
+// withoutSending takes the assignment or removal out of a decision, and has the entry describe it.
 func (in *Input) withoutSending(decision Decision) Decision {
 	if change := in.describeChange(decision); change != "" && decision.Outstanding {
 		decision.Entry.Reason, decision.Entry.Message = fleetv1.ReasonHubHeld, change
@@ -18,7 +18,7 @@ func (in *Input) withoutSending(decision Decision) Decision {
 	return Decision{Entry: decision.Entry}
 }
 
-// describeChange is empty for a step that changes only the stamp.
+// describeChange is empty for a decision that changes only the stamp.
 func (in *Input) describeChange(decision Decision) string {
 	reported, want := in.Reported, decision.Assign
 	switch {

@@ -10,7 +10,7 @@ import (
 	"pennant.dev/pennant/messaging"
 )
 
-// Selection is how an App stands towards one cluster.
+// Selection says whether an App wants one cluster.
 type Selection int
 
 const (
@@ -24,7 +24,7 @@ const (
 	Selected
 	// Deselected means that the App does not want this cluster.
 	Deselected
-	// Deleted means that the App is being deleted, on purpose.
+	// Deleted means that the App was deleted on purpose, and is to be uninstalled.
 	Deleted
 )
 
@@ -34,62 +34,7 @@ type Problem struct {
 	Message string
 }
 
-// Intent is what an App asks of all its clusters.
-type Intent struct {
-	UID        types.UID
-	Generation int64
-	// Selector is the digest of spec.clusters.
-	Selector string
-
-	Target, Serial       int64
-	Stable, StableSerial int64
-	Overtook, Forced     int64
-	// PlacedAt is the generation at which the selector or the windows last changed.
-	PlacedAt     int64
-	TargetDigest string
-	Rejected     []int64
-	Replaces     []types.UID
-	TimedOut     []string
-	// RolledBack is true if the target is an earlier revision that was put back.
-	RolledBack bool
-	// AllowEmpty lists the revisions that may leave a release with no objects.
-	AllowEmpty []int64
-
-	// AllAtOnce means that every cluster gets the target now, and ByTurns that each
-	// gets it on its turn. With neither, no more clusters get it.
-	AllAtOnce, InStages bool
-	Windows             []agentv1.Window
-	// Resolving is true while the hub fetches the source of an edit. A cluster that lacks the App waits for that edit's content.
-	Resolving bool
-
-	Keep, DeleteData bool
-}
-
-// IntentOf reads an App as it is stored. digests are those of its revisions, by number.
-func IntentOf(app *fleetv1.App, digests map[int64]string) Intent {
-	intent := Intent{Keep: Keeps(app), DeleteData: app.Spec.Removal != nil && app.Spec.Removal.DeleteData}
-	intent.UID, intent.Generation = app.Lineage()
-	intent.Selector = app.Spec.Clusters.Digest()
-	intent.AllowEmpty = app.Status.Removal.AllowEmpty
-	intent.Resolving = Resolving(app)
-	staged := app.Spec.Rollout != nil
-	if staged {
-		intent.Windows = app.Spec.Rollout.Windows
-	}
-	if status := app.Status.Rollout; status != nil {
-		intent.Target, intent.Serial, intent.TargetDigest = status.Target, status.Serial, digests[status.Target]
-		intent.Stable, intent.StableSerial = status.Stable, status.StableSerial
-		intent.Rejected, intent.Replaces, intent.Overtook = status.Rejected, status.Replaces, status.Overtook
-		intent.Forced, intent.PlacedAt = status.Forced, status.Placement.Generation
-		intent.AllAtOnce = status.Target == status.Stable || status.Phase.Active() && !staged && !Paused(app) && !intent.Resolving
-		intent.TimedOut = status.TimedOut
-		intent.RolledBack = status.Phase == fleetv1.PhaseRolledBack
-		intent.InStages = status.Phase.Active() && staged
-	}
-	return intent
-}
-
-// Cluster is what a Cluster says about one App.
+// Cluster is what a Cluster object, and its connection, mean for one App.
 type Cluster struct {
 	Name string
 	// UID and Generation are the Cluster's lineage.
@@ -101,10 +46,10 @@ type Cluster struct {
 	// Cordon is set only while it is in force.
 	Cordon       *agentv1.Cordon
 	Decommission *fleetv1.Decommission
-	// RemoveUnclaimed is true if someone has asked to remove what the cluster holds, unclaimed.
+	// RemoveUnclaimed is true if someone has asked to remove the installation that the cluster has, which no App claims.
 	RemoveUnclaimed bool
 
-	// Enrolled is false of a cluster that no agent can speak for.
+	// Enrolled is false if no agent has ever had a key for the cluster.
 	Enrolled  bool
 	Reachable bool
 	// HasReported is true once this leader has had a report from the cluster.
@@ -113,6 +58,7 @@ type Cluster struct {
 
 // Rendered identifies one revision's content for one cluster, or says why there is none.
 type Rendered struct {
+	Revision       int64
 	RevisionDigest string
 	Digest         string
 	// Secrets is the SecretsDigest of the content.
@@ -124,27 +70,26 @@ type Rendered struct {
 type Input struct {
 	App       agentv1.AppReference
 	Selection Selection
-	// Problem says why the stance is Suspended or Undecided.
+	// Problem says why the selection is Suspended or SelectorFailed.
 	Problem Problem
-	// FactsDecide is true if the stance is Deselected, and other facts could make it Selected.
+	// FactsDecide is true if the selection is Deselected, and other facts could make it Selected.
 	FactsDecide bool
 	Intent      Intent
 	Cluster     Cluster
-	Render      func(revision int64) Rendered
+	// Rendered has the revisions that NeedsRendering asks for.
+	Rendered []Rendered
 	// ResourceKeep has the keep field of each resource that an operator App now lists for the cluster, by key.
 	ResourceKeep map[string]*bool
 
-	// Claim and Attempt are carried forward from the last step.
+	// Claim, Attempt and Secrets come from the entry of the last decision.
 	Claim   *fleetv1.Claim
 	Attempt *fleetv1.Attempt
-	// Secrets is carried forward too, and StoredSecrets is what the Cluster's status has.
-	Secrets, StoredSecrets fleetv1.CopiedSecrets
-	// AttemptStored is true once the attempt has been stored, and Unsent while this
-	// leader knows that the cluster has been sent nothing for it.
-	AttemptStored, AttemptUnsent bool
-	// TimedOut is true if the rollout's status lists the cluster as not ready in time.
-	TimedOut bool
-	// RemovalAllowed is the guard's leave to remove the App from a deselected cluster.
+	Secrets fleetv1.CopiedSecrets
+	// Stored is the App's entry in the Cluster's stored status, if there is one.
+	Stored *fleetv1.ClusterApp
+	// AttemptUnsent is true while this leader knows that the cluster has been sent nothing for its attempt.
+	AttemptUnsent bool
+	// RemovalAllowed is true if the removal guard lets the App leave this cluster, which it no longer selects.
 	RemovalAllowed bool
 
 	// Reported and Refusal are from the cluster's last report.
@@ -160,21 +105,31 @@ type Input struct {
 	Now time.Time
 }
 
-// hasApp says whether the cluster holds content of this very App.
+// hasApp says whether the cluster has content of this App, and not of an earlier App with the same name.
 func (in *Input) hasApp() bool { return in.Reported != nil && in.Reported.AppUID == in.Intent.UID }
 
-// hasTarget says whether the cluster holds the rollout's target.
+// hasTarget says whether the cluster has the rollout's target.
 func (in *Input) hasTarget() bool {
 	return in.hasApp() && in.Reported.Serial == in.Intent.Serial && !in.Reported.Pinned
 }
 
-// Decision is what to do about one App on one cluster. The zero Step is to do nothing.
+// rendered returns a revision's content, if the input has it.
+func (in *Input) rendered(revision int64) (Rendered, bool) {
+	for _, content := range in.Rendered {
+		if content.Revision == revision {
+			return content, true
+		}
+	}
+	return Rendered{}, false
+}
+
+// Decision is what to do about one App on one cluster. The zero Decision is to do nothing.
 type Decision struct {
 	// Entry goes in the Cluster's status.
 	Entry *fleetv1.ClusterApp
 	// Assign or Remove goes in the cluster's desired state.
 	Assign *messaging.Assignment
 	Remove *messaging.Removal
-	// Outstanding is true until the agent has taken that in.
+	// Outstanding is true until the agent reports that it has the assignment or the removal.
 	Outstanding bool
 }

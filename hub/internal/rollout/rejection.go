@@ -132,15 +132,16 @@ func (e editor) clearRejections(revision int64, partsOf PartsOf) {
 	e.recordRejections(partsOf)
 }
 
-// NeedsValuesOnStable says whether the hub should make a revision from the stable one and the valuesFrom of the newest.
-// That is how a rotated password reaches the clusters while the newest revision cannot.
+// NeedsValuesOnStable says whether the hub should make a revision from the stable one and the valuesFrom of the latest.
+// That is how a rotated password reaches the clusters while the latest revision cannot.
 func NeedsValuesOnStable(status *fleetv1.RolloutStatus, latest int64, partsOf PartsOf) bool {
 	if status == nil || len(status.Rejected) == 0 {
 		return false
 	}
 	e := editor{status.DeepCopy()}
 	e.recordRejections(partsOf)
-	return e.withholds(latest, partsOf) && e.valuesFitStable(latest, partsOf) && partsOf(latest)[PartValues] != partsOf(e.Stable)[PartValues]
+	return e.withholds(latest, partsOf) && e.valuesFitStable(latest, partsOf) &&
+		partsOf(latest)[PartValues] != partsOf(e.Stable)[PartValues]
 }
 
 // valuesFitStable says whether a revision's valuesFrom comes from the same objects as the stable one's, and holds nothing rejected.
@@ -159,7 +160,7 @@ func (e editor) valuesFitStable(revision int64, partsOf PartsOf) bool {
 	})
 }
 
-// valuesOnStable returns the revision that is the stable one with the valuesFrom of the newest, if that may go out, or 0.
+// valuesOnStable returns the revision that is the stable one with the valuesFrom of the latest, if that may go out, or 0.
 func (e editor) valuesOnStable(latest int64, digests map[int64]string, partsOf PartsOf) int64 {
 	if !e.valuesFitStable(latest, partsOf) {
 		return 0
@@ -173,7 +174,7 @@ func (e editor) valuesOnStable(latest int64, digests map[int64]string, partsOf P
 	return 0
 }
 
-// withhold keeps the App's newest revision from the clusters, and gives them its valuesFrom if it can.
+// withhold keeps the App's latest revision from the clusters, and gives them its valuesFrom if it can.
 func (e editor) withhold(latest int64, digests map[int64]string, partsOf PartsOf) {
 	// The list is bounded and drops its oldest first, which must not be a rejection that is still needed.
 	for _, each := range e.repeats(latest, partsOf) {
@@ -194,7 +195,7 @@ func (e editor) withhold(latest int64, digests map[int64]string, partsOf PartsOf
 	}
 }
 
-// describeWithheld says why the newest revision is not the target, unless the message of a failed rollout does.
+// describeWithheld says why the latest revision is not the target, unless the message of a failed rollout does.
 func (e editor) describeWithheld(app *fleetv1.App, latest int64, partsOf PartsOf) {
 	if latest == 0 {
 		return
@@ -210,7 +211,8 @@ func (e editor) describeWithheld(app *fleetv1.App, latest int64, partsOf PartsOf
 		why = fmt.Sprintf("it has the same %s as revision %d, which was rejected", strings.Join(first.parts, " and "), first.revision)
 	}
 	outcome := "None of its changes reaches the clusters"
-	if values := partsOf(latest)[PartValues]; values != "" && values == partsOf(e.Target)[PartValues] && !slices.Contains(e.Rejected, e.Target) {
+	values := partsOf(latest)[PartValues]
+	if values != "" && values == partsOf(e.Target)[PartValues] && !slices.Contains(e.Rejected, e.Target) {
 		outcome = fmt.Sprintf("Clusters get revision %d, which has the current valuesFrom content", e.Target)
 	}
 	e.Withheld = &fleetv1.Withheld{Revision: latest, Message: fmt.Sprintf(

@@ -16,20 +16,22 @@ import (
 
 const lostAdvice = ", as happens when a hub is restored, so it is left alone; "
 
-// lostInput says what the cluster has been sent since the state that the hub has, if anything.
-// sameContent says that the hub wants the content that the cluster holds.
+// lostInput describes a change that the cluster has been sent and the hub has lost, if there is one.
+// sameContent says that the cluster has the content that the hub wants.
 func (in *Input) lostInput(sameContent bool) string {
 	switch {
 	case in.removalLost():
 		return "The App was removed from this cluster by a change that the hub does not have" + lostAdvice +
 			"delete or deselect the App again, or resume its rollout to install it"
 	case in.cordonLost():
-		return "The cluster has a cordon that the hub does not have" + lostAdvice + "cordon it again, or resume the App's rollout to lift the cordon"
+		return "The cluster has a cordon that the hub does not have" + lostAdvice +
+			"cordon it again, or resume the App's rollout to lift the cordon"
 	case !sameContent && in.secretsLost():
 		return "The cluster has newer copied Secrets than the hub" + lostAdvice +
 			"put the newer Secrets on the hub, or resume the App's rollout to send the hub's"
 	case in.placementLost() && (!sameContent || in.Reported.Gate != messaging.GateDigest(in.assign(in.Reported.Stamp).Gate)):
-		return "The cluster was selected, or given windows, by a later spec than the hub has" + lostAdvice + "edit the App, or resume its rollout"
+		return "The cluster was selected, or given windows, by a later spec than the hub has" + lostAdvice +
+			"edit the App, or resume its rollout"
 	default:
 		return ""
 	}
@@ -37,17 +39,20 @@ func (in *Input) lostInput(sameContent bool) string {
 
 // tombstone returns the cluster's record of a removal of this App, unless it has been given the App again.
 func (in *Input) tombstone() (messaging.Tombstone, bool) {
-	i := slices.IndexFunc(in.Tombstones, func(tombstone messaging.Tombstone) bool { return tombstone.AppUID == in.Intent.UID })
+	i := slices.IndexFunc(in.Tombstones, in.isOfApp)
 	if i < 0 || in.Reported != nil && !in.Reported.Removing {
 		return messaging.Tombstone{}, false
 	}
 	return in.Tombstones[i], true
 }
 
+func (in *Input) isOfApp(tombstone messaging.Tombstone) bool {
+	return tombstone.AppUID == in.Intent.UID
+}
+
 // holdsSuccessor says whether the cluster has removed this App, and has since been given another App of the same name.
 func (in *Input) holdsSuccessor() bool {
-	removed := slices.ContainsFunc(in.Tombstones, func(tombstone messaging.Tombstone) bool { return tombstone.AppUID == in.Intent.UID })
-	return removed && in.Reported != nil && !in.hasApp()
+	return slices.ContainsFunc(in.Tombstones, in.isOfApp) && in.Reported != nil && !in.hasApp()
 }
 
 // nextTombstone returns the record of the claim's removal. It is no older than the one that it replaces.
@@ -90,11 +95,11 @@ func (in *Input) placementLost() bool {
 	return in.hasApp() && in.Reported.ClaimedAt > in.Intent.Generation && in.Reported.Serial >= in.Intent.Overtook
 }
 
-// noChangeAhead changes nothing of what the cluster holds, and says what the hub has lost.
+// noChangeAhead leaves the cluster's content as it is, and says what the hub has lost.
 func (in *Input) noChangeAhead(lost string) Decision {
 	decision := in.noChange(fleetv1.StateHeld, Problem{fleetv1.ReasonAhead, lost})
 	if removed, found := in.tombstone(); found && in.Reported == nil {
-		decision.Entry.Serial = removed.Serial // for a request to overtake
+		decision.Entry.Serial = removed.Serial // so that an edit or a resume raises the App's serial above it
 	}
 	return decision
 }
@@ -111,7 +116,8 @@ func (in *Input) noteSecrets(digest string) {
 	}
 	in.Secrets.Digest = digest
 	// An install starts above any serial that an earlier state of the hub has for this cluster, which is 0 if it has none.
-	if removed, _ := in.tombstone(); digest != "" && in.Reported == nil && in.Cluster.HasReported && SerialInRange(removed.SecretsSerial, 0) {
+	removed, _ := in.tombstone()
+	if digest != "" && in.Reported == nil && in.Cluster.HasReported && SerialInRange(removed.SecretsSerial, 0) {
 		in.Secrets.Serial = max(in.Secrets.Serial, removed.SecretsSerial+1)
 	}
 }
@@ -124,7 +130,9 @@ func (in *Input) adoptSecretsSerial() {
 }
 
 // secretsUnstored says whether a serial has yet to be stored. Until then it must not be sent, or the hub could forget it.
-func (in *Input) secretsUnstored() bool { return in.Secrets.Serial > in.StoredSecrets.Serial }
+func (in *Input) secretsUnstored() bool {
+	return in.Secrets.Serial > 0 && (in.Stored == nil || in.Secrets.Serial > in.Stored.Secrets.Serial)
+}
 
 // sameStamp says whether a cluster has a stamp. A serial that the cluster's stamp lacks is left
 // out: it is sent with the next change, and an agent that does not know it would never report it.

@@ -39,8 +39,9 @@ func (e editor) describeRollback(app *fleetv1.App, clusters []Observation) {
 	}
 	// Once every cluster has been back, a workload that changes is only scaling or restarting.
 	finished := e.NotRolledBack == 0 && e.Message != ""
-	var behind, unknown []Observation
-	for _, cluster := range clusters {
+	var behind, unknown Group
+	for i := range clusters {
+		cluster := &clusters[i]
 		switch entry := cluster.Entry; {
 		case !cluster.Selected() || entry.Digest == "":
 		case !app.Is(entry.AppUID) || entry.Revision != e.Target ||
@@ -58,10 +59,11 @@ func (e editor) describeRollback(app *fleetv1.App, clusters []Observation) {
 
 	var states []string
 	if len(behind) > 0 {
-		states = append(states, fmt.Sprintf("%s not back on revision %d (%s)", clustersAre(behind), e.Target, Names(behind)))
+		states = append(states, fmt.Sprintf("%s not back on revision %d (%s)", clustersAre(behind), e.Target, behind.Names()))
 	}
 	if len(unknown) > 0 {
-		states = append(states, fmt.Sprintf("%s out of reach, last seen on revision %d (%s)", clustersAre(unknown), e.Target, Names(unknown)))
+		states = append(states, fmt.Sprintf("%s out of reach, last seen on revision %d (%s)",
+			clustersAre(unknown), e.Target, unknown.Names()))
 	}
 	if len(states) == 0 {
 		states = []string{fmt.Sprintf("Clusters are back on revision %d", e.Target)}
@@ -69,7 +71,7 @@ func (e editor) describeRollback(app *fleetv1.App, clusters []Observation) {
 	e.Message = fmt.Sprintf("%s. %s; edit the App, or resume the rollout to try the spec again", e.Cause, strings.Join(states, ", and "))
 }
 
-func clustersAre(clusters []Observation) string {
+func clustersAre(clusters Group) string {
 	if len(clusters) == 1 {
 		return "1 cluster is"
 	}

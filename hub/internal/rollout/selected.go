@@ -14,12 +14,12 @@ import (
 // decideSelected brings a selected cluster to the revision that it should run now.
 func (in *Input) decideSelected() Decision {
 	want, reported := in.wantedRevision(), in.Reported
-	if want.Revision == 0 {
+	content, found := in.rendered(want.Revision)
+	if !found { // no revision is wanted yet
 		return in.noChange(fleetv1.StatePending, Problem{})
 	}
-	content := in.Render(want.Revision)
 	if want.RevisionDigest != "" && want.RevisionDigest != content.RevisionDigest {
-		return in.noChange(fleetv1.StatePending, Problem{}) // what it runs is no longer on the hub
+		return in.noChange(fleetv1.StatePending, Problem{}) // the hub no longer has the revision that the cluster runs
 	}
 	want.RevisionDigest, want.Digest = content.RevisionDigest, content.Digest
 	want.AppUID, want.ClusterSerial, want.ClaimedAt = in.Intent.UID, in.Cluster.Serial, max(in.Claim.Generation, in.Intent.PlacedAt)
@@ -43,18 +43,20 @@ func (in *Input) decideSelected() Decision {
 	case in.ahead():
 		return in.noChange(fleetv1.StateHeld, Problem{fleetv1.ReasonAhead, fmt.Sprintf(
 			"The cluster runs content (revision %d, serial %d) that this hub did not send, as happens when a hub is restored or an App "+
-				"or Cluster is made anew, so it is left alone; to replace it, edit the App or resume its rollout", reported.Revision, reported.Serial)})
+				"or Cluster is made anew, so it is left alone; to replace it, edit the App or resume its rollout",
+			reported.Revision, reported.Serial)})
 	case in.secretsUnstored():
 		return in.noChange(fleetv1.StatePending, Problem{})
 	case in.Refusal != nil && in.Refusal.Digest == want.Digest:
-		return Decision{Entry: in.entry(fleetv1.StateFailed, Problem{in.Refusal.Reason, in.Refusal.Message}), Assign: in.assign(want)}
+		refusal := Problem{in.Refusal.Reason, in.Refusal.Message}
+		return Decision{Entry: in.entry(fleetv1.StateFailed, refusal), Assign: in.assign(want)}
 	default:
 		return Decision{Entry: in.entry(fleetv1.StatePending, Problem{}), Assign: in.assign(want), Outstanding: true}
 	}
 }
 
-// wantedRevision returns the revision that the cluster should run, with its serial. If
-// that is to be whatever it runs now, the revision's digest is set too.
+// wantedRevision returns the revision that the cluster should run, with its serial. If the cluster
+// is to stay on the revision that it has, the revision's digest is set too.
 func (in *Input) wantedRevision() agentv1.Stamp {
 	intent, reported := in.Intent, in.Reported
 	stable := agentv1.Stamp{Revision: intent.Stable, Serial: intent.StableSerial}
@@ -63,18 +65,21 @@ func (in *Input) wantedRevision() agentv1.Stamp {
 		return agentv1.Stamp{Revision: in.Cluster.Pin.Revision, Serial: intent.Serial, Pinned: true}
 	case intent.Resolving && !in.hasApp() && in.Attempt == nil:
 		return agentv1.Stamp{}
-	case intent.AllAtOnce, in.Attempt != nil && in.AttemptStored, in.ahead():
+	case intent.AllAtOnce, in.attemptStored(), in.ahead():
 		return agentv1.Stamp{Revision: intent.Target, Serial: intent.Serial}
 	case !in.hasApp():
 		return stable
 	// A cluster that missed a rollback gets it on its return, even if another rollout has begun.
 	case slices.Contains(intent.Rejected, reported.Revision) && reported.Serial < intent.StableSerial:
 		return stable
-	// A rejected revision that only waits to be applied is taken back.
-	case slices.Contains(intent.Rejected, reported.Revision) && reported.Installed != metav1.ConditionTrue && waitsToApply(reported.Reason) && intent.Stable != 0:
+	// A rejected revision that the agent has stored but not yet applied is replaced.
+	case slices.Contains(intent.Rejected, reported.Revision) && intent.Stable != 0 &&
+		reported.Installed != metav1.ConditionTrue && waitsToApply(reported.Reason):
 		return stable
 	default:
-		return agentv1.Stamp{Revision: reported.Revision, RevisionDigest: reported.RevisionDigest, Serial: reported.Serial, Pinned: reported.Pinned}
+		return agentv1.Stamp{
+			Revision: reported.Revision, RevisionDigest: reported.RevisionDigest, Serial: reported.Serial, Pinned: reported.Pinned,
+		}
 	}
 }
 
@@ -112,7 +117,7 @@ func (in *Input) decideSameContent(want agentv1.Stamp) Decision {
 		state = fleetv1.StateProgressing // a rollout waits to see whether the trouble outlasts the grace period
 	}
 	if in.hasApp() && reported.Serial > in.Intent.Serial {
-		want = reported.Stamp // it stays ahead, for the next time that the two differ
+		want = reported.Stamp // the cluster keeps its higher serial, and so is Ahead if the content differs later
 	}
 	if in.placementLost() {
 		want.ClaimedAt = reported.ClaimedAt
@@ -121,10 +126,8 @@ func (in *Input) decideSameContent(want agentv1.Stamp) Decision {
 		want.SecretsSerial = reported.SecretsSerial
 	}
 	decision, assignment := Decision{Entry: in.entry(state, Problem{})}, in.assign(want)
-	if !sameStamp(reported.Stamp, assignment.Stamp) || reported.Gate != messaging.GateDigest(assignment.Gate) || reported.Removing || reported.Reason == agentv1.ReasonContentMissing {
-		decision.Assign, decision.Outstanding = assignment, true
-	}
-	if in.lacksKeep(assignment.Keep) {
+	differs := !sameStamp(reported.Stamp, assignment.Stamp) || reported.Gate != messaging.GateDigest(assignment.Gate)
+	if differs || in.lacksKeep(assignment.Keep) || reported.Removing || reported.Reason == agentv1.ReasonContentMissing {
 		decision.Assign, decision.Outstanding = assignment, true
 	}
 	// A confirmation alone is sent only to an agent that asks for it, since agents do not report having stored it.
@@ -137,7 +140,7 @@ func (in *Input) decideSameContent(want agentv1.Stamp) Decision {
 	return decision
 }
 
-// noChange changes nothing of what the cluster holds. A cordon still reaches it.
+// noChange leaves the cluster's content as it is. A change of its cordon or windows is still sent.
 func (in *Input) noChange(state fleetv1.AppState, problem Problem) Decision {
 	decision := Decision{Entry: in.entry(state, problem)}
 	if reported := in.Reported; reported != nil && !reported.Removing && in.mayChangeGate() {
@@ -149,7 +152,8 @@ func (in *Input) noChange(state fleetv1.AppState, problem Problem) Decision {
 }
 
 func (in *Input) assign(want agentv1.Stamp) *messaging.Assignment {
-	if want.CordonedAt = 0; in.Cluster.Cordon != nil {
+	want.CordonedAt = 0
+	if in.Cluster.Cordon != nil {
 		want.CordonedAt = in.Cluster.Generation
 	}
 	assignment := &messaging.Assignment{
@@ -165,7 +169,7 @@ func (in *Input) assign(want agentv1.Stamp) *messaging.Assignment {
 }
 
 // skipsWindows says whether a change ignores windows, as a pin and a rollback do. A
-// rollback stays urgent until the agent has applied it.
+// rollback goes on ignoring them until the agent has applied it.
 func (in *Input) skipsWindows(want agentv1.Stamp, open agentv1.Gate) bool {
 	reported, rejected := in.Reported, in.Intent.Rejected
 	if in.Cluster.Pin != nil {
@@ -184,7 +188,8 @@ func stateOf(reported *messaging.Installation) fleetv1.AppState {
 		return fleetv1.StatePending
 	case agentv1.Failed(reported.Installed, reported.Reason):
 		return fleetv1.StateFailed
-	case reported.Installed == metav1.ConditionTrue && reported.Healthy == metav1.ConditionTrue && reported.Progressing == metav1.ConditionFalse:
+	case reported.Installed == metav1.ConditionTrue && reported.Healthy == metav1.ConditionTrue &&
+		reported.Progressing == metav1.ConditionFalse:
 		return fleetv1.StateReady
 	default:
 		return fleetv1.StateProgressing

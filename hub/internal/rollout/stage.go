@@ -8,11 +8,11 @@ import (
 	fleetv1 "pennant.dev/pennant/api/fleet/v1alpha1"
 )
 
-// stage is a stage's members, by standing.
+// stage is a stage's clusters, by progress.
 type stage struct {
 	fleetv1.Stage
 	size     int
-	clusters [silentInAttempt + 1][]Observation
+	clusters [silentInAttempt + 1]Group
 }
 
 func stagesOf(spec *fleetv1.Rollout) []stage {
@@ -24,26 +24,27 @@ func stagesOf(spec *fleetv1.Rollout) []stage {
 	return stages
 }
 
-func (s *stage) add(cluster Observation, progress progress) {
+func (s *stage) add(cluster *Observation, progress progress) {
 	s.clusters[progress] = append(s.clusters[progress], cluster)
 	s.size++
 }
 
-// unfinished returns the members that the stage still waits for.
-func (s *stage) unfinished() []Observation {
+// unfinished returns the clusters that the stage still waits for.
+func (s *stage) unfinished() Group {
 	return slices.Concat(s.clusters[changing], s.clusters[waiting], s.clusters[queued])
 }
 
-// hasSucceeded says whether a member that has been ready on the target still counts. Without one, nothing soaks.
+// hasSucceeded says whether the stage has a cluster that has been Ready on the target. A soak needs one.
 func (s *stage) hasSucceeded() bool {
-	return len(s.clusters[ready]) > 0 || slices.ContainsFunc(s.clusters[changing], func(o Observation) bool { return o.Entry.Attempt.Succeeded })
+	succeeded := func(entry *fleetv1.ClusterApp) bool { return entry.Attempt.Succeeded }
+	return len(s.clusters[ready]) > 0 || len(s.clusters[changing].Where(succeeded)) > 0
 }
 
-// toStart returns the members whose turn it is.
+// toStart returns the queued clusters that maxConcurrent has room for.
 func (s *stage) toStart() []string {
 	free := s.size
 	if s.MaxConcurrent != nil {
-		free = Share(*s.MaxConcurrent, s.size)
+		free = scaledCount(*s.MaxConcurrent, s.size)
 	}
 	free -= len(s.clusters[changing]) + len(s.clusters[waiting])
 	var names []string
@@ -64,8 +65,8 @@ func (s *stage) status() fleetv1.StageStatus {
 	}
 }
 
-// Share turns a number, or a percentage of a total, into a count. It rounds up, and is at least 1.
-func Share(amount intstr.IntOrString, total int) int {
+// scaledCount turns a number, or a percentage of a total, into a count. It rounds up, and is at least 1.
+func scaledCount(amount intstr.IntOrString, total int) int {
 	share, _ := intstr.GetScaledValueFromIntOrPercent(&amount, total, true) // the API server admits nothing else
 	return max(share, 1)
 }

@@ -14,18 +14,16 @@ import (
 
 const (
 	defaultTimeout = 10 * time.Minute
-	// newLeaderWait is how long a new leader waits for connected clusters to speak before it moves on without them.
-	newLeaderWait = messaging.MissedBeats * messaging.DefaultHeartbeat
+	// newLeaderWait is how long a new leader waits for connected clusters to report before it moves on without them.
+	newLeaderWait = messaging.MaxMissedHeartbeats * messaging.DefaultHeartbeat
 	// maxBlockers bounds the names in an App's status.
 	maxBlockers = 1000
 )
 
-// Plan is a rollout's next step. Its status must be stored before any cluster starts.
-type Plan struct {
-	Status *fleetv1.RolloutStatus
-	// Start names the clusters whose turn it is.
-	Start []string
-	// RecheckAt, unless zero, is when the plan changes by itself.
+// stagePlan is the part of an AppPlan that concerns stages.
+type stagePlan struct {
+	Status    *fleetv1.RolloutStatus
+	Start     []string
 	RecheckAt time.Time
 }
 
@@ -35,30 +33,22 @@ func Paused(app *fleetv1.App) bool {
 	return paused
 }
 
-// Settle completes a rollout that has no stages. Call it once the App is Ready.
-func Settle(app *fleetv1.App, status *fleetv1.RolloutStatus) {
-	if app.Spec.Rollout == nil && status.Phase == fleetv1.PhaseProgressing {
-		editor{status}.complete()
-	}
-}
-
-// Next moves an App's rollout one step on. members are in name order, and
-// ledSince is when this hub became the leader.
-func Next(app *fleetv1.App, clusters []Observation, ledSince, now time.Time) Plan {
-	p := stagePlanner{Plan: Plan{Status: app.Status.Rollout.DeepCopy()}, app: app, now: now}
+// planStages fails an App's rollout, or passes the stages that are done and starts the clusters that may start.
+func planStages(app *fleetv1.App, clusters []Observation, leaderSince, now time.Time) stagePlan {
+	p := stagePlanner{stagePlan: stagePlan{Status: app.Status.Rollout.DeepCopy()}, app: app, now: now}
 	if p.Status == nil {
-		return p.Plan
+		return p.stagePlan
 	}
 	p.Status.TimedOut = stillTimedOut(p.Status.TimedOut, clusters)
 	if !p.Status.Phase.Active() {
 		editor{p.Status}.describeRollback(app, clusters)
-		return p.Plan
+		return p.stagePlan
 	}
 	clusters = slices.DeleteFunc(slices.Clone(clusters), func(o Observation) bool { return !o.Selected() })
 	p.Status.Stages, p.Status.Blockers = nil, nil
-	if app.Spec.Rollout != nil && p.sortIntoStages(clusters, ledSince) {
+	if app.Spec.Rollout != nil && p.sortIntoStages(clusters, leaderSince) {
 		editor{p.Status}.describeRollback(app, clusters)
-		return p.Plan
+		return p.stagePlan
 	}
 
 	unheard := slices.ContainsFunc(clusters, func(o Observation) bool { return o.Reachable && !o.HasReported })
@@ -68,20 +58,21 @@ func Next(app *fleetv1.App, clusters []Observation, ledSince, now time.Time) Pla
 	case app.Spec.Rollout == nil:
 		p.Status.Phase, p.Status.Message, p.Status.Stage = fleetv1.PhaseProgressing, "", ""
 	case Resolving(app):
-		p.wait(fleetv1.PhaseProgressing, "No more clusters move to revision %d while the hub fetches the source of a newer edit", p.Status.Target)
+		p.wait(fleetv1.PhaseProgressing, "No more clusters move to revision %d while the hub fetches the source of a newer edit",
+			p.Status.Target)
 	case len(clusters) == 0:
 		p.wait(fleetv1.PhaseProgressing, "No cluster is selected, so revision %d has not been tried", p.Status.Target)
-	case unheard && now.Before(ledSince.Add(newLeaderWait)):
+	case unheard && now.Before(leaderSince.Add(newLeaderWait)):
 		p.Status = app.Status.Rollout.DeepCopy()
-		p.recheck(ledSince.Add(newLeaderWait))
+		p.recheck(leaderSince.Add(newLeaderWait))
 	default:
 		p.proceed()
 	}
-	return p.Plan
+	return p.stagePlan
 }
 
 type stagePlanner struct {
-	Plan
+	stagePlan
 	app *fleetv1.App
 	now time.Time
 
@@ -90,8 +81,8 @@ type stagePlanner struct {
 	current int
 }
 
-// sortIntoStages sorts the members into stages, and says whether the rollout has failed.
-func (p *stagePlanner) sortIntoStages(clusters []Observation, ledSince time.Time) bool {
+// sortIntoStages sorts the clusters into stages, and says whether the rollout has failed.
+func (p *stagePlanner) sortIntoStages(clusters []Observation, leaderSince time.Time) bool {
 	spec, status := p.app.Spec.Rollout, p.Status
 	p.stages = stagesOf(spec)
 	p.current = slices.IndexFunc(p.stages, func(s stage) bool { return s.Name == status.Stage })
@@ -100,8 +91,9 @@ func (p *stagePlanner) sortIntoStages(clusters []Observation, ledSince time.Time
 	}
 	excused := status.Excused
 	status.Excused = nil
-	for _, cluster := range clusters {
-		progress, deadline := progressOf(cluster, status.Serial, spec.Timeout.Or(defaultTimeout), ledSince, p.now)
+	for i := range clusters {
+		cluster := &clusters[i]
+		progress, deadline := progressOf(cluster, status.Serial, spec.Timeout.Or(defaultTimeout), leaderSince, p.now)
 		switch {
 		case progress == silentInAttempt && slices.Contains(excused, cluster.Name):
 			progress, status.Excused = silent, append(status.Excused, cluster.Name)
@@ -124,8 +116,9 @@ func (p *stagePlanner) sortIntoStages(clusters []Observation, ledSince time.Time
 
 	for _, stage := range p.stages {
 		if failures := stage.clusters[failed]; len(failures) > int(spec.MaxFailures) {
-			editor{status}.reject(status.Target, spec.OnFailure, fmt.Sprintf("Revision %d failed in stage %s on %s (%d allowed): %s",
-				status.Target, stage.Name, Names(failures), spec.MaxFailures, cause(*failures[0].Entry, spec)))
+			message := fmt.Sprintf("Revision %d failed in stage %s on %s (%d allowed): %s",
+				status.Target, stage.Name, failures.Names(), spec.MaxFailures, cause(*failures[0].Entry, spec))
+			editor{status}.reject(status.Target, spec.OnFailure, message)
 			p.RecheckAt = time.Time{}
 			return true
 		}
@@ -172,14 +165,15 @@ func (p *stagePlanner) passes() bool {
 		p.Status.SoakStart = nil
 	}
 
-	// Stages that have passed stay open, for members that were silent or join late.
+	// Stages that have passed stay open, for clusters that were silent or join late.
 	approved, open := current.Approval != fleetv1.ApprovalManual || p.app.Approved(current.Name), p.stages[:p.current]
 	if approved {
 		open = p.stages[:p.current+1]
 	}
-	var busy []Observation
+	var unfinished Group
 	for i := range open {
-		p.Start, busy = append(p.Start, open[i].toStart()...), append(busy, open[i].unfinished()...)
+		p.Start = append(p.Start, open[i].toStart()...)
+		unfinished = append(unfinished, open[i].unfinished()...)
 	}
 	switch {
 	case p.stageIsEmpty():
@@ -189,25 +183,27 @@ func (p *stagePlanner) passes() bool {
 	case !approved:
 		return p.wait(fleetv1.PhaseAwaitingApproval, "Stage %s needs approval for revision %d; run 'pennant rollout approve %s -n %s'",
 			current.Name, p.Status.Target, p.app.Name, p.app.Namespace)
-	case len(busy) > 0:
-		return p.wait(fleetv1.PhaseProgressing, "Stage %s waits for %s", current.Name, Names(busy))
+	case len(unfinished) > 0:
+		return p.wait(fleetv1.PhaseProgressing, "Stage %s waits for %s", current.Name, unfinished.Names())
 	case len(current.clusters[ready]) > 0:
 		return p.soaked(current)
 	case current.size == 0 || p.Status.Waived:
 		return true
 	default:
-		return p.wait(fleetv1.PhaseBlocked, "Stage %s needs one cluster ready on revision %d, and all of its own are silent, set aside or failing; "+
+		return p.wait(fleetv1.PhaseBlocked, "Stage %s needs one cluster ready on revision %d, "+
+			"and all of its clusters are silent, pinned, cordoned or failing; "+
 			"the rollout goes on when one is ready, or when it is resumed", current.Name, p.Status.Target)
 	}
 }
 
-// stageIsEmpty says whether passing the current stage, which is empty, would send later stages a revision that it was meant to try.
+// stageIsEmpty says whether the current stage matches no cluster, and so would pass an untried revision on to later stages.
 func (p *stagePlanner) stageIsEmpty() bool {
 	current, later := p.stages[p.current], p.stages[p.current+1:]
-	return current.size == 0 && !current.Optional && !p.Status.Waived && slices.ContainsFunc(later, func(s stage) bool { return s.size > 0 })
+	laterClusters := slices.ContainsFunc(later, func(s stage) bool { return s.size > 0 })
+	return current.size == 0 && !current.Optional && !p.Status.Waived && laterClusters
 }
 
-// blocked says whether a member of an open stage has gone out of reach on its turn. If so, the status says which.
+// blocked says whether a cluster of an open stage has gone out of reach during its attempt. If so, the status says which.
 func (p *stagePlanner) blocked() bool {
 	for _, stage := range p.stages[:p.current+1] {
 		blockers := stage.clusters[silentInAttempt]
@@ -218,7 +214,7 @@ func (p *stagePlanner) blocked() bool {
 			p.Status.Blockers = append(p.Status.Blockers, cluster.Name)
 		}
 		p.wait(fleetv1.PhaseBlocked, "In stage %s, %s went out of reach just after being given revision %d, which may be the cause; "+
-			"the rollout goes on when it returns or is resumed, and can be undone", stage.Name, Names(blockers), p.Status.Target)
+			"the rollout goes on when it returns or is resumed, and can be undone", stage.Name, blockers.Names(), p.Status.Target)
 		return true
 	}
 	return false
@@ -241,7 +237,7 @@ func (p *stagePlanner) soaked(current *stage) bool {
 	return p.wait(fleetv1.PhaseSoaking, "Stage %s soaks until %s", current.Name, end.UTC().Format(time.RFC3339))
 }
 
-// wait says what holds the rollout, and returns false.
+// wait records what the rollout waits for, and returns false.
 func (p *stagePlanner) wait(phase fleetv1.RolloutPhase, format string, args ...any) bool {
 	p.Status.Phase, p.Status.Message = phase, fmt.Sprintf(format, args...)
 	return false

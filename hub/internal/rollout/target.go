@@ -1,8 +1,3 @@
-// Package rollout decides which revision an App's clusters are given, and what
-// to do about each of them. It is pure: values and the time in, values out.
-//
-// Advance picks an App's target, Next moves its stages on, and Guard says whether
-// it may leave clusters. Decide then acts on all that for one cluster.
 package rollout
 
 import (
@@ -13,8 +8,8 @@ import (
 )
 
 const (
-	// maxSerialLead is the furthest ahead that a reported serial is believed. Without it,
-	// one agent could push an App's serial to where it overflows.
+	// maxSerialLead is how far a reported serial may be ahead of the hub's and still be used.
+	// Without a limit, one agent could raise an App's serial until it overflows.
 	maxSerialLead = 1 << 20
 	// maxRemembered bounds the lists of earlier Apps and of rejected revisions.
 	maxRemembered = 16
@@ -28,16 +23,15 @@ func LatestRevision(app *fleetv1.App) int64 {
 	return 0
 }
 
-// Resolving says whether the App's current spec has yet to be frozen, or to fail to be. Meanwhile the
+// Resolving says whether the App's current spec has no revision yet, and no error either. Meanwhile the
 // rollout can fail, pause or be undone, but its target is about to be replaced and goes to no more clusters.
 func Resolving(app *fleetv1.App) bool {
 	return app.Status.Latest == nil || app.Status.Latest.Generation != app.Generation
 }
 
-// Advance takes a new revision, or a request to resume or undo, into an App's
-// rollout. digests are those of its revisions, by number. The result is nil until
-// there is one.
-func Advance(app *fleetv1.App, digests map[int64]string, partsOf PartsOf, clusters []Observation) *fleetv1.RolloutStatus {
+// chooseTarget takes a new revision, or a request to resume or undo, into an App's rollout.
+// digests are those of the App's revisions, by number. The result is nil until the App has a revision.
+func chooseTarget(app *fleetv1.App, digests map[int64]string, partsOf PartsOf, clusters []Observation) *fleetv1.RolloutStatus {
 	latest, current := LatestRevision(app), app.Status.Rollout
 	resume, undo := app.Annotations[fleetv1.AnnotationResume], app.Annotations[fleetv1.AnnotationUndo]
 	if current == nil {
@@ -88,7 +82,7 @@ func Advance(app *fleetv1.App, digests map[int64]string, partsOf PartsOf, cluste
 	return next.RolloutStatus
 }
 
-// editor is a rollout that is being changed.
+// editor changes a copy of a rollout's status.
 type editor struct{ *fleetv1.RolloutStatus }
 
 // setTarget gives the rollout a target under the next serial, and starts it afresh.
@@ -96,12 +90,12 @@ func (e editor) setTarget(revision int64, phase fleetv1.RolloutPhase, cause stri
 	e.Target, e.Serial, e.Phase, e.Cause, e.Message = revision, e.Serial+1, phase, cause, ""
 	e.SoakStart, e.Blockers, e.Excused, e.Waived = nil, nil, nil, false
 	e.TimedOut = nil
-	if phase != fleetv1.PhaseRolledBack { // which keeps the stages as they were when it failed
+	if phase != fleetv1.PhaseRolledBack { // a rollback keeps the stages as they were at the failure
 		e.Stage, e.Stages = "", nil
 	}
 }
 
-// followLatest makes the App's newest revision the target, unless that would bring back a rejected change.
+// followLatest makes the App's latest revision the target, unless that would bring back a rejected change.
 func (e editor) followLatest(latest int64, digests map[int64]string, partsOf PartsOf) {
 	switch {
 	case latest == 0:
@@ -192,9 +186,9 @@ func (e editor) complete() {
 	e.SoakStart, e.Blockers, e.Excused, e.Waived = nil, nil, nil, false
 }
 
-// raiseSerial deals with clusters that are ahead of the serial that the rollout had.
-// Only a person's request overtakes them. A restored hub that merely finds a newer
-// chart in a range must not take that as leave to downgrade all else.
+// raiseSerial deals with clusters that report a higher serial than the rollout had, as after a restore.
+// Only a person's request replaces their content. A newer chart in a version range is no such
+// request: it would come with the restored spec, and so downgrade everything else.
 func (e editor) raiseSerial(app *fleetv1.App, had int64, targetDigest string, clusters []Observation, asked bool) {
 	_, generation := app.Lineage()
 	for _, cluster := range clusters {
@@ -218,7 +212,7 @@ func (e editor) raiseSerial(app *fleetv1.App, had int64, targetDigest string, cl
 	}
 }
 
-// SerialInRange says whether a serial that an agent reports may be built upon.
+// SerialInRange says whether a serial that an agent reports is near enough to the hub's to be used.
 func SerialInRange(reported, own int64) bool { return reported <= own+maxSerialLead }
 
 func appendBounded[Item comparable](known []Item, items ...Item) []Item {

@@ -8,14 +8,15 @@ import (
 	"pennant.dev/pennant/messaging"
 )
 
-// markTimedOut makes a cluster Failed in its own status too, once the rollout has counted it so for not being ready in time.
+// markTimedOut makes the entry Failed once the rollout has counted the cluster as not ready in time.
 func (in *Input) markTimedOut(entry *fleetv1.ClusterApp) {
-	if !in.TimedOut || entry.State != fleetv1.StatePending && entry.State != fleetv1.StateProgressing {
+	timedOut := slices.Contains(in.Intent.TimedOut, in.Cluster.Name)
+	if !timedOut || entry.State != fleetv1.StatePending && entry.State != fleetv1.StateProgressing {
 		return
 	}
 	entry.State = fleetv1.StateFailed
 	if entry.Reason == fleetv1.ReasonTimedOut {
-		return // recalled from the stored status
+		return // the stored status already says so
 	}
 	detail := cmp.Or(entry.Message, entry.Reason, "it gave no reason")
 	if !in.hasTarget() {
@@ -24,15 +25,15 @@ func (in *Input) markTimedOut(entry *fleetv1.ClusterApp) {
 	entry.Reason, entry.Message = fleetv1.ReasonTimedOut, messaging.Truncate("Not ready within the rollout's timeout: "+detail)
 }
 
-// noteTimedOut records a member that has failed by the rollout's clock, and not by its agent's verdict.
-func (p *stagePlanner) noteTimedOut(cluster Observation) {
+// noteTimedOut records a cluster that has failed only by passing the rollout's timeout.
+func (p *stagePlanner) noteTimedOut(cluster *Observation) {
 	status := p.Status
 	if cluster.Entry.State != fleetv1.StateFailed && len(status.TimedOut) < maxBlockers {
 		status.TimedOut = append(status.TimedOut, cluster.Name)
 	}
 }
 
-// stillTimedOut drops the clusters that have since become ready, failed in another way, or been set aside.
+// stillTimedOut drops the clusters that have since become ready, failed in another way, or been pinned or cordoned.
 func stillTimedOut(timedOut []string, clusters []Observation) []string {
 	var still []string
 	for _, cluster := range clusters {

@@ -8,13 +8,13 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 
 	fleetv1 "pennant.dev/pennant/api/fleet/v1alpha1"
-	"pennant.dev/pennant/hub/internal/dispatch"
+	"pennant.dev/pennant/hub/internal/state"
 )
 
 // slim is what each object goes through on its way into the cache.
 func slim(object any) (any, error) {
 	if cluster, ok := object.(*fleetv1.Cluster); ok {
-		dispatch.Share(cluster)
+		state.Intern(cluster)
 	}
 	return cache.TransformStripManagedFields()(object)
 }

@@ -7,7 +7,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/tools/leaderelection/resourcelock"
 
-	"pennant.dev/pennant/hub/internal/presence"
+	"pennant.dev/pennant/hub/internal/state/presence"
 )
 
 // Create implements resourcelock.Interface.

@@ -20,7 +20,7 @@ import (
 	"pennant.dev/pennant/hub/internal/broker"
 	"pennant.dev/pennant/hub/internal/broker/callout"
 	"pennant.dev/pennant/hub/internal/certificate"
-	"pennant.dev/pennant/hub/internal/presence"
+	"pennant.dev/pennant/hub/internal/state/presence"
 )
 
 // replica is one process's place among those of the hub. It is the lock that leader

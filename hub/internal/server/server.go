@@ -19,15 +19,15 @@ import (
 
 	"pennant.dev/pennant/hub/internal/access"
 	"pennant.dev/pennant/hub/internal/certificate"
+	"pennant.dev/pennant/hub/internal/controller"
+	"pennant.dev/pennant/hub/internal/controller/revision"
 	"pennant.dev/pennant/hub/internal/crds"
-	"pennant.dev/pennant/hub/internal/dispatch"
 	"pennant.dev/pennant/hub/internal/endpoint"
 	"pennant.dev/pennant/hub/internal/enrol"
 	"pennant.dev/pennant/hub/internal/grant"
 	"pennant.dev/pennant/hub/internal/preview"
 	"pennant.dev/pennant/hub/internal/profile"
-	"pennant.dev/pennant/hub/internal/revision"
-	"pennant.dev/pennant/hub/internal/status"
+	"pennant.dev/pennant/hub/internal/state"
 	"pennant.dev/pennant/messaging"
 	"pennant.dev/pennant/messaging/blob"
 	msgserver "pennant.dev/pennant/messaging/server"
@@ -94,10 +94,18 @@ func assemble(mgr manager.Manager, self *replica, live client.Client, grants *gr
 		return certificates.Endpoint(options.Addresses, options.AlsoTrust)
 	}}
 
-	fleet, err := status.Setup(mgr, dispatch.Options{
+	fleet, err := controller.Setup(mgr, controller.Options{
 		Namespace: options.Namespace,
-		Cache:     mgr.GetCache(), Blobs: blobs, Grants: grants, Interval: options.Heartbeat, Clock: now, Nudge: wire.nudger(msgserver.Nudge),
-		Announce: announcer.Unless, KeyOffered: rotator.Offer, PreviousLeader: self.previousLeadership,
+		Revisions: revision.Options{Grants: grants, Blobs: blobs, Clock: now},
+		State: state.Options{
+			Secrets:    mgr.GetCache(),
+			Blobs:      func(namespace string) state.BlobReader { return blobs(namespace) },
+			Heartbeat:  options.Heartbeat,
+			Clock:      now,
+			Nudge:      wire.nudger(msgserver.Nudge),
+			Endpoint:   announcer.Unless,
+			KeyOffered: rotator.Offer,
+		},
 	})
 	if err != nil {
 		return err
@@ -112,7 +120,6 @@ func assemble(mgr manager.Manager, self *replica, live client.Client, grants *gr
 	}
 	return errors.Join(
 		grants.Setup(mgr),
-		revision.Setup(mgr, status.SaveLatest(mgr, fleet), revision.Options{Grants: grants, Blobs: blobs, Clock: now}),
 		enrol.SetupTokens(mgr, announcer.Endpoint, now),
 		enrol.Index(mgr.GetFieldIndexer()),
 		mgr.Add(rotator),
@@ -120,6 +127,12 @@ func assemble(mgr manager.Manager, self *replica, live client.Client, grants *gr
 		mgr.Add(wire),
 		mgr.Add(manager.RunnableFunc(self.lead)),
 		mgr.Add(manager.RunnableFunc(func(ctx context.Context) error {
+			if !wire.await(ctx) {
+				return nil
+			}
+			if err := controller.Load(ctx, mgr.GetCache(), options.Namespace, fleet, self.previousLeadership()); err != nil {
+				return err
+			}
 			return wire.lead(ctx, fleet, previews, desk, enrol.NewRegistrar(live, keys, now))
 		})),
 		profile.Setup(mgr, options.ClusterProfileNamespace),

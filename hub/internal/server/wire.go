@@ -13,10 +13,10 @@ import (
 	"pennant.dev/pennant/hub/internal/access"
 	"pennant.dev/pennant/hub/internal/broker"
 	"pennant.dev/pennant/hub/internal/certificate"
-	"pennant.dev/pennant/hub/internal/dispatch"
 	"pennant.dev/pennant/hub/internal/enrol"
 	"pennant.dev/pennant/hub/internal/metrics"
 	"pennant.dev/pennant/hub/internal/preview"
+	"pennant.dev/pennant/hub/internal/state"
 	"pennant.dev/pennant/messaging"
 	msgserver "pennant.dev/pennant/messaging/server"
 )
@@ -78,15 +78,9 @@ func (w *wire) Start(ctx context.Context) error {
 	return nil
 }
 
-func (w *wire) lead(ctx context.Context, fleet *dispatch.Fleet, previews *preview.Desk, desk *access.Desk, registrar *enrol.Registrar) error {
-	if !w.await(ctx) {
-		return nil
-	}
+func (w *wire) lead(ctx context.Context, fleet *state.Store, previews *preview.Desk, desk *access.Desk, registrar *enrol.Registrar) error {
 	ctx = log.IntoContext(ctx, log.FromContext(ctx).WithName("wire"))
-	if err := fleet.Load(ctx); err != nil {
-		return err
-	}
-	guarded := unlessHeld{PreviewHandler: previews, access: desk, registrar: registrar, held: fleet.Held}
+	guarded := unlessHeld{PreviewHub: previews, access: desk, registrar: registrar, held: fleet.Held}
 	if err := msgserver.ServePreviews(ctx, w.broker.Conn, guarded); err != nil {
 		return err
 	}
@@ -96,7 +90,7 @@ func (w *wire) lead(ctx context.Context, fleet *dispatch.Fleet, previews *previe
 	if err := msgserver.Serve(ctx, w.broker.Conn, metrics.Hub{Handler: reminder{fleet, previews, desk}}, metrics.Registrar{EnrolHandler: guarded}); err != nil {
 		return err
 	}
-	fleet.Watch(ctx)
+	fleet.Run(ctx)
 	return nil
 }
 

@@ -1,0 +1,85 @@
+package app
+
+import (
+	"context"
+	"fmt"
+	"sync"
+
+	"k8s.io/apimachinery/pkg/util/resourceversion"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	fleetv1 "pennant.dev/pennant/api/fleet/v1alpha1"
+	"pennant.dev/pennant/hub/internal/controller/revision"
+	"pennant.dev/pennant/hub/internal/rollout"
+	"pennant.dev/pennant/hub/internal/state"
+)
+
+// Stale says whether a cached App may be older than the resourceVersion that this leader last read or wrote.
+// That is empty at first, when the cache may lack the previous leader's writes. Nothing may be
+// planned from a stale App: its serial is behind the clusters', and its target may have been rejected since.
+func Stale(cached *fleetv1.App, lastSeen string) bool {
+	order, err := resourceversion.CompareResourceVersion(cached.ResourceVersion, lastSeen)
+	return err != nil || order < 0
+}
+
+// readApp reads from the cache, or from the API server if the cache is stale.
+func (r *Reconciler) readApp(ctx context.Context, key client.ObjectKey) (*fleetv1.App, error) {
+	app := &fleetv1.App{}
+	err := r.client.Get(ctx, key, app)
+	if err == nil && Stale(app, r.versions.get(key)) {
+		app = &fleetv1.App{}
+		err = r.live.Get(ctx, key, app)
+	}
+	if err == nil {
+		r.versions.set(key, app.ResourceVersion)
+	}
+	return app, err
+}
+
+// readRevisions returns a new status.latest, if there is one, and the App's revisions.
+// They include the latest and the target, however far the cache is behind.
+func (r *Reconciler) readRevisions(ctx context.Context, app state.App) (*fleetv1.Latest, []fleetv1.AppRevision, error) {
+	if result := r.results.get(client.ObjectKeyFromObject(app)); result.AppliesTo(app.App) {
+		return result.Latest, result.Revisions, nil
+	}
+	latest := rollout.LatestRevision(app.App)
+	var err error
+	if app.Revisions, err = revision.List(ctx, r.client, app.App); err != nil || !app.Granted() {
+		return nil, app.Revisions, err
+	}
+	lacks := func(number int64) bool { return number != 0 && app.Digests()[number] == "" }
+	if lacks(latest) || app.Status.Rollout != nil && lacks(app.Status.Rollout.Target) {
+		app.Revisions, err = revision.List(ctx, r.live, app.App)
+	}
+	if err == nil && lacks(latest) {
+		err = fmt.Errorf("revision %d is missing, and is about to be made again", latest)
+	}
+	return nil, app.Revisions, err
+}
+
+// byApp is a map that is safe for concurrent use. The zero value is empty.
+type byApp[Value any] struct {
+	mu     sync.Mutex
+	values map[client.ObjectKey]Value
+}
+
+func (m *byApp[Value]) get(key client.ObjectKey) Value {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.values[key]
+}
+
+func (m *byApp[Value]) set(key client.ObjectKey, value Value) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if m.values == nil {
+		m.values = map[client.ObjectKey]Value{}
+	}
+	m.values[key] = value
+}
+
+func (m *byApp[Value]) delete(key client.ObjectKey) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	delete(m.values, key)
+}

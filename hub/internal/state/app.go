@@ -1,0 +1,123 @@
+package state
+
+import (
+	"context"
+	"runtime"
+	"slices"
+	"sync"
+
+	"golang.org/x/sync/errgroup"
+
+	agentv1 "pennant.dev/pennant/api/agent/v1alpha1"
+	fleetv1 "pennant.dev/pennant/api/fleet/v1alpha1"
+	"pennant.dev/pennant/hub/internal/grant"
+	"pennant.dev/pennant/hub/internal/rollout"
+)
+
+// Calls that change one App must not overlap. Its controller's work queue sees to that.
+
+// planBatch is how many clusters one goroutine plans.
+const planBatch = 128
+
+// App is an App as it is stored, with what it refers to.
+type App struct {
+	*fleetv1.App
+	Revisions []fleetv1.AppRevision
+	// Scope is what the App's namespace may do.
+	Scope *grant.Scope
+}
+
+// Publish makes an App what clusters are given, and carries out the plan whose status it has.
+func (s *Store) Publish(ctx context.Context, app App, plan rollout.AppPlan) error {
+	ref := app.Reference()
+	last := s.app(ref)
+	next, err := compile(ctx, app, last, s.options.Blobs(app.Namespace))
+	if err != nil {
+		return err
+	}
+	if next != last {
+		u := blocking // the App is planned again, now that its entries follow from it
+		// The status of an edit that is on its way to every cluster can wait for the outcome.
+		if s.setApp(ctx, ref, next) && app.Spec.Rollout == nil && app.Status.ObservedGeneration != app.Generation {
+			u = progress
+		}
+		s.enqueueApp(ref, u)
+	}
+	if !s.Held() {
+		s.request(ctx, ref, plan.Start, request{start: true})
+	}
+	s.request(ctx, ref, plan.Remove, request{remove: true})
+	return nil
+}
+
+// SetScope applies a namespace's grants to an App as it was last published.
+func (s *Store) SetScope(ctx context.Context, ref agentv1.AppReference, scope *grant.Scope) {
+	if last := s.app(ref); last != nil && last != unpublished && last.scope != scope {
+		next := *last
+		next.scope = scope
+		s.setApp(ctx, ref, &next)
+	}
+}
+
+// DeleteApp forgets an App. That removes it from no cluster.
+func (s *Store) DeleteApp(ctx context.Context, ref agentv1.AppReference) {
+	if s.app(ref) != nil {
+		s.setApp(ctx, ref, nil)
+	}
+}
+
+// setApp replaces an App, decides it on every cluster, and nudges those with something to pull. It says whether there were any.
+func (s *Store) setApp(ctx context.Context, ref agentv1.AppReference, app *compiledApp) bool {
+	s.mu.Lock()
+	if app == nil {
+		delete(s.apps, ref)
+	} else {
+		s.apps[ref] = app
+	}
+	s.mu.Unlock()
+
+	var (
+		mu      sync.Mutex
+		toNudge []string
+		workers errgroup.Group
+	)
+	workers.SetLimit(runtime.GOMAXPROCS(0))
+	for batch := range slices.Chunk(s.allClusters(), planBatch) {
+		workers.Go(func() error {
+			for _, c := range batch {
+				if s.planApp(ctx, c, ref, request{}) {
+					mu.Lock()
+					toNudge = append(toNudge, c.name)
+					mu.Unlock()
+				}
+			}
+			return nil
+		})
+	}
+	_ = workers.Wait() // none returns an error
+	for _, name := range toNudge {
+		s.options.Nudge(name)
+	}
+	return len(toNudge) > 0
+}
+
+func (s *Store) request(ctx context.Context, ref agentv1.AppReference, clusters []string, r request) {
+	for _, name := range clusters {
+		if c := s.cluster(name); c != nil && s.planApp(ctx, c, ref, r) {
+			s.options.Nudge(name)
+		}
+	}
+}
+
+// planApp decides one App on one cluster, and says whether the agent should be nudged.
+func (s *Store) planApp(ctx context.Context, c *clusterState, ref agentv1.AppReference, r request) bool {
+	s.lockPlanned(ctx, c)
+	defer c.mu.Unlock()
+	if a := c.apps[ref]; a != nil && c.inputs != nil {
+		a.request = r
+	}
+	c.stale = append(c.stale, ref)
+	s.plan(ctx, c)
+	a := c.apps[ref]
+	return c.presence.Connected && (c.withdrawn || a != nil && a.decision.Outstanding)
+}

@@ -1,0 +1,85 @@
+package state
+
+import (
+	"time"
+
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller/priorityqueue"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+
+	agentv1 "pennant.dev/pennant/api/agent/v1alpha1"
+	fleetv1 "pennant.dev/pennant/api/fleet/v1alpha1"
+)
+
+// Queue is a controller's work queue. A key that is added twice keeps the earlier time and the higher priority.
+type Queue interface {
+	AddWithOpts(priorityqueue.AddOpts, ...reconcile.Request)
+}
+
+// urgency says how soon a status should follow a change. Routine changes wait in the
+// queue, so that many of them cost one write. The larger the fleet, the longer they wait.
+type urgency int
+
+const (
+	// progress is news from a cluster that is still changing, and is soon out of date.
+	progress urgency = iota
+	// routine is any other news.
+	routine
+	// blocking is a change that must be stored before the hub can go on. It does not wait.
+	blocking
+	// failure does not wait, and goes ahead of everything else.
+	failure
+)
+
+const (
+	// ProgressDelay is how long an App's status waits for an outcome before it reports progress.
+	ProgressDelay = time.Second
+	// With 10,000 clusters, an App's status waits for 3 s and a Cluster's for 10 s.
+	appDelayPerCluster     = 300 * time.Microsecond
+	clusterDelayPerCluster = time.Millisecond
+	// A Cluster with many Apps is costly to write. With 100 it waits for 1 s more.
+	clusterDelayPerApp = 10 * time.Millisecond
+)
+
+// urgencyOf classifies a change to an entry. Either entry may be nil.
+func urgencyOf(before, after *fleetv1.ClusterApp, appChanged bool) urgency {
+	switch {
+	case hasFailed(after) && !hasFailed(before):
+		return failure
+	case isChanging(after) && (appChanged || isChanging(before)):
+		return progress
+	default:
+		return routine
+	}
+}
+
+func hasFailed(entry *fleetv1.ClusterApp) bool {
+	return entry != nil && entry.State == fleetv1.StateFailed
+}
+
+// isChanging is false of an entry with an attempt, because the App's rollout follows each change to such an entry.
+func isChanging(entry *fleetv1.ClusterApp) bool {
+	return entry != nil && entry.Attempt == nil && (entry.State == fleetv1.StatePending || entry.State == fleetv1.StateProgressing)
+}
+
+func (s *Store) enqueueApp(app agentv1.AppReference, u urgency) {
+	delay := time.Duration(s.fleetSize()) * appDelayPerCluster
+	if u == progress {
+		delay += ProgressDelay
+	}
+	enqueue(s.options.Apps, client.ObjectKey{Namespace: app.Namespace, Name: app.Name}, u, delay)
+}
+
+// enqueueCluster needs the cluster's lock.
+func (s *Store) enqueueCluster(c *clusterState, u urgency) {
+	delay := time.Duration(s.fleetSize())*clusterDelayPerCluster + time.Duration(len(c.apps))*clusterDelayPerApp
+	enqueue(s.options.Clusters, client.ObjectKey{Name: c.name}, u, delay)
+}
+
+func enqueue(queue Queue, key client.ObjectKey, u urgency, delay time.Duration) {
+	if u >= blocking {
+		delay = 0
+	}
+	// A watch adds keys with priority 0, which is that of blocking.
+	queue.AddWithOpts(priorityqueue.AddOpts{After: delay, Priority: new(int(u - blocking))}, reconcile.Request{NamespacedName: key})
+}
