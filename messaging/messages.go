@@ -75,8 +75,6 @@ type DesiredRequest struct {
 type Desired struct {
 	Assignments []Assignment `json:"assignments,omitempty"`
 	Removals    []Removal    `json:"removals,omitempty"`
-	// Lull asks for no report or pull for this long, because the rest of a fleet has yet to get the same change.
-	Lull time.Duration `json:"lull,omitempty"`
 }
 
 // Assignment gives a cluster an App's content.

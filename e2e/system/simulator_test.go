@@ -18,7 +18,7 @@ import (
 )
 
 var _ = Describe("150 simulated clusters", Ordered, func() {
-	const size = 150 // enough for the hub to plan in batches, and to ask for a lull
+	const size = 150 // enough for the hub to plan in batches
 	var agents []*simulator.Agent
 	till := agentv1.AppReference{Namespace: "default", Name: "till"}
 	expectEverywhere := func(ctx context.Context, greeting string) {

@@ -12,9 +12,6 @@ import (
 	"pennant.dev/pennant/messaging/internal/wire"
 )
 
-// maxLull bounds how long a hub can keep an agent from reporting.
-const maxLull = 30 * time.Second
-
 // syncLoop reports and pulls, one request at a time, so that neither can arrive out of order.
 func (s *Session) syncLoop(ctx context.Context, conn *transport.Conn) error {
 	for failures := 0; ; {
@@ -61,19 +58,8 @@ func (s *Session) sync(ctx context.Context, conn *transport.Conn) error {
 		return err
 	default:
 		s.agent.Accept(desired)
-		lull(ctx, desired.Lull)
 	}
 	return nil
-}
-
-// lull waits as long as the hub has asked. Whatever happens meanwhile goes into one report.
-func lull(ctx context.Context, asked time.Duration) {
-	if asked > 0 {
-		select {
-		case <-time.After(min(asked, maxLull)):
-		case <-ctx.Done():
-		}
-	}
 }
 
 // sendReport makes sure that the hub has a report, and returns the report's digest.

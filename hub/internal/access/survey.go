@@ -11,7 +11,6 @@ import (
 
 	agentv1 "pennant.dev/pennant/api/agent/v1alpha1"
 	fleetv1 "pennant.dev/pennant/api/fleet/v1alpha1"
-	"pennant.dev/pennant/hub/internal/rollout"
 	"pennant.dev/pennant/messaging"
 )
 
@@ -127,5 +126,5 @@ func names(entries []fleetv1.UnreadyTarget) string {
 	for i, entry := range entries {
 		clusters[i] = entry.Cluster
 	}
-	return rollout.Summarize(clusters)
+	return messaging.Summarize(clusters, 3)
 }

@@ -1,8 +1,6 @@
 package rollout
 
 import (
-	"fmt"
-	"strings"
 	"time"
 
 	fleetv1 "pennant.dev/pennant/api/fleet/v1alpha1"
@@ -39,13 +37,4 @@ func (o Observation) Selected() bool {
 // Leaving says whether the App has deselected the cluster, and waits for the removal guard.
 func (o Observation) Leaving() bool {
 	return o.Entry.State == fleetv1.StateHeld && o.Entry.HeldBy == "" && o.Entry.Reason == fleetv1.ReasonRemovalUnconfirmed
-}
-
-// Summarize keeps a list of names short.
-func Summarize(names []string) string {
-	const shown = 3
-	if len(names) <= shown {
-		return strings.Join(names, ", ")
-	}
-	return fmt.Sprintf("%s and %d more", strings.Join(names[:shown], ", "), len(names)-shown)
 }

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	fleetv1 "pennant.dev/pennant/api/fleet/v1alpha1"
+	"pennant.dev/pennant/messaging"
 )
 
 // Group is some of an App's clusters, in name order.
@@ -35,7 +36,7 @@ func (g Group) Names() string {
 	for i, cluster := range g {
 		names[i] = cluster.Name
 	}
-	return Summarize(names)
+	return messaging.Summarize(names, 3)
 }
 
 // Tally sorts an App's clusters into groups that do not overlap.

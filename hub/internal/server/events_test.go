@@ -136,13 +136,11 @@ var _ = Describe("The hub's events", Ordered, func() {
 	})
 
 	It("tell of the start of a later revision's rollout", func() {
-		ofApp := from("news")
-		edit("two")
-		// That the App is Ready again, now that its cluster is back, may be told this late.
-		butReady := func(told []string) []string {
-			return slices.DeleteFunc(told, func(event string) bool { return event == "Normal Ready" })
-		}
-		Eventually(ofApp).Should(WithTransform(butReady, ConsistOf("Normal RolloutStarted", "Normal StageReached", "Normal AwaitingApproval")))
+		apply("later", plus(settings("{names: [herald]}", "one"), "rollout: {}"))
+		Eventually(eventsOf("later")).Should(ContainElement("Normal Ready"))
+		ofApp := from("later")
+		apply("later", plus(settings("{names: [herald]}", "two"), "rollout: {stages: [{name: only, approval: Manual}]}"))
+		Eventually(ofApp).Should(ConsistOf("Normal RolloutStarted", "Normal StageReached", "Normal AwaitingApproval"))
 	})
 
 	It("warn of an App that stalls", func() {

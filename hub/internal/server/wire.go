@@ -80,7 +80,7 @@ func (w *wire) Start(ctx context.Context) error {
 
 func (w *wire) lead(ctx context.Context, fleet *state.Store, previews *preview.Desk, desk *access.Desk, registrar *enrol.Registrar) error {
 	ctx = log.IntoContext(ctx, log.FromContext(ctx).WithName("wire"))
-	guarded := unlessHeld{PreviewHub: previews, access: desk, registrar: registrar, held: fleet.Held}
+	guarded := unlessHeld{PreviewHandler: previews, access: desk, registrar: registrar, held: fleet.Held}
 	if err := msgserver.ServePreviews(ctx, w.broker.Conn, guarded); err != nil {
 		return err
 	}

@@ -8,6 +8,7 @@ import (
 	agentv1 "pennant.dev/pennant/api/agent/v1alpha1"
 	fleetv1 "pennant.dev/pennant/api/fleet/v1alpha1"
 	"pennant.dev/pennant/hub/internal/rollout"
+	"pennant.dev/pennant/messaging"
 )
 
 var noEntry = &fleetv1.ClusterApp{}
@@ -90,5 +91,5 @@ func (s *Store) refusedClusters(app *compiledApp) rollout.Problem {
 	}
 	return rollout.Problem{Reason: fleetv1.ReasonNotGranted, Message: fmt.Sprintf(
 		"No ClusterGrant lets this App run on %s; leave them out of spec.clusters, "+
-			"or have an administrator widen the grant of namespace %s", rollout.Summarize(refused), app.ref.Namespace)}
+			"or have an administrator widen the grant of namespace %s", messaging.Summarize(refused, 3), app.ref.Namespace)}
 }

@@ -9,9 +9,9 @@ import (
 
 	fleetv1 "pennant.dev/pennant/api/fleet/v1alpha1"
 	"pennant.dev/pennant/hub/internal/controller/status"
-	"pennant.dev/pennant/hub/internal/rollout"
 	"pennant.dev/pennant/hub/internal/state"
 	"pennant.dev/pennant/hub/internal/state/presence"
+	"pennant.dev/pennant/messaging"
 	"pennant.dev/pennant/messaging/window"
 )
 
@@ -118,7 +118,7 @@ func clusterReady(name string, api, crds metav1.Condition, view state.ClusterVie
 			"The hub is held after a restore; run 'pennant restore --confirm'")
 	case len(unready) > 0:
 		return status.Condition(is, metav1.ConditionFalse, fleetv1.ReasonAppsNotReady,
-			fmt.Sprintf("Not ready: %s; run 'pennant explain --cluster %s'", rollout.Summarize(unready), name))
+			fmt.Sprintf("Not ready: %s; run 'pennant explain --cluster %s'", messaging.Summarize(unready, 3), name))
 	default:
 		return status.Condition(is, metav1.ConditionTrue, fleetv1.ReasonReady,
 			"The cluster is connected, and every App on it is ready")

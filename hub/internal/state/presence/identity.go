@@ -31,8 +31,8 @@ func (t *Tracker) resumeIdentity(status *fleetv1.ClusterStatus, now time.Time) {
 
 func (t *Tracker) noteIdentity(heartbeat messaging.Heartbeat, now time.Time) {
 	t.Conflict = t.conflicts.note(heartbeat, t.interval, now)
-	if custody := heartbeat.Credentials; heartbeat.Leading && !t.Conflict && blob.IsDigest(custody.Endpoint) {
-		t.Endpoint = fleetv1.HeardEndpoint{Digest: custody.Endpoint, OwnAddresses: custody.OwnAddresses}
+	if credentials := heartbeat.Credentials; heartbeat.Leading && !t.Conflict && blob.IsDigest(credentials.Endpoint) {
+		t.Endpoint = fleetv1.HeardEndpoint{Digest: credentials.Endpoint, OwnAddresses: credentials.OwnAddresses}
 	}
 }
 
