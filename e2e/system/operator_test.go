@@ -125,11 +125,14 @@ var _ = Describe("The cloud resources example, with the agent killed at each ste
 	It("approves the install plan, and waits for the operator and then its CRDs", func(ctx context.Context) {
 		whileKilled(ctx, func() {
 			create(ctx, plan, fmt.Sprintf("spec: {approval: Manual, approved: false, clusterServiceVersionNames: [%s]}", csv.GetName()))
-			report(ctx, subscription, fmt.Sprintf(`{lastUpdated: "2026-01-01T00:00:00Z", currentCSV: %s, installPlanRef: {name: install-1}}`, csv.GetName()))
+			report(ctx, subscription, fmt.Sprintf(`{lastUpdated: "2026-01-01T00:00:00Z", state: UpgradePending,
+  currentCSV: %s, installPlanRef: {name: install-1}}`, csv.GetName()))
 		})
 		Eventually(ctx, read).WithArguments(plan).Should(HaveField("Object", HaveKeyWithValue("spec", HaveKeyWithValue("approved", true))))
 
-		create(ctx, csv, "spec: {displayName: Cloud resources, version: 1.1.4, install: {strategy: deployment}}")
+		create(ctx, csv, `spec: {displayName: Cloud resources, version: 1.1.4, install: {strategy: deployment},
+  installModes: [{type: SingleNamespace, supported: true}]}`)
+		report(ctx, subscription, "{state: AtLatestKnown, installedCSV: "+csv.GetName()+"}")
 		report(ctx, csv, "{phase: Succeeded}")
 		hubSays(ctx, agentv1.ReasonAwaitingOperator, "CRD of kind BlobStorage.integreatly.org")
 		whileKilled(ctx, func() { installCRDs("integreatly.org") })

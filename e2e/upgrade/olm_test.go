@@ -46,6 +46,15 @@ spec: {displayName: Cache, version: 1.0.0, install: {strategy: deployment}}`)
 		mergePatch(`{"status": {"lastUpdated": "2026-01-01T00:00:00Z", "currentCSV": "cache.v1.0.0", "installedCSV": "cache.v1.0.0"}}`),
 	)).To(Succeed())
 	Eventually(ctx, u.Entries).WithArguments(upgradedEdge).Should(user.HaveState("cache", fleetv1.StateReady))
+
+	// The catalog has a later version, whose plan no agent may approve or delete.
+	Expect(edge.Create(ctx, olmObject(`
+kind: InstallPlan
+metadata: {namespace: cache-operator, name: install-2}
+spec: {approval: Manual, approved: false, clusterServiceVersionNames: [cache.v2.0.0]}`))).To(Succeed())
+	Expect(edge.Status().Patch(ctx, olmObject("{kind: Subscription, metadata: {namespace: cache-operator, name: cache}}"),
+		mergePatch(`{"status": {"state": "UpgradePending", "currentCSV": "cache.v2.0.0", "installPlanRef": {"name": "install-2"}}}`),
+	)).To(Succeed())
 	return true
 }
 

@@ -24,7 +24,7 @@ var comparedKinds = map[string][]string{
 	"apiextensions.k8s.io/v1":       {"CustomResourceDefinition"},
 	"example.com/v1":                {"Database", "Till"},
 	"operators.coreos.com/v1":       {"OperatorGroup"},
-	"operators.coreos.com/v1alpha1": {"ClusterServiceVersion", "Subscription"},
+	"operators.coreos.com/v1alpha1": {"InstallPlan", "ClusterServiceVersion", "Subscription"},
 }
 
 // appOfName says which App a namespace or a CRD belongs to.

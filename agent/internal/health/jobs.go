@@ -28,3 +28,8 @@ func expired(ref watch.Ref, run agentv1.JobRun) finding {
 	// The news of its end may be on its way, so this gets the grace period.
 	return finding{ref: ref, state: down, detail: "has been deleted", cause: "the agent did not see it finish" + rerun}
 }
+
+// ReadJobRun is Probe.Read for a Job that has been deleted.
+func ReadJobRun(ref watch.Ref, run agentv1.JobRun) Reading {
+	return (&Probe{}).read(watch.Object{Ref: ref}, expired(ref, run))
+}

@@ -33,7 +33,9 @@ type blueprint struct {
 	probes map[watch.Ref]*health.Probe
 	// unchecked are the refs that need only exist.
 	unchecked []watch.Ref
-	guard     *drift.Guard
+	// jobs holds a digest of each resource that is a Job with ttlSecondsAfterFinished.
+	jobs  map[watch.Ref]string
+	guard *drift.Guard
 }
 
 // load returns the blueprint, or why there is none.
@@ -64,7 +66,8 @@ func (p *pass) draw(stored []byte) (*blueprint, error) {
 	spec := &p.operator.Spec
 	b := &blueprint{
 		uid: p.operator.UID, generation: p.operator.Generation,
-		probes: map[watch.Ref]*health.Probe{}, guard: drift.NewGuard(ptr.Deref(spec.Drift, agentv1.Drift{})),
+		probes: map[watch.Ref]*health.Probe{}, jobs: map[watch.Ref]string{},
+		guard: drift.NewGuard(ptr.Deref(spec.Drift, agentv1.Drift{})),
 	}
 	// The decoder's own error could quote a secret.
 	if stored != nil && json.Unmarshal(stored, &b.objects) != nil || len(b.objects) != len(spec.Resources) || slices.Contains(b.objects, nil) {
@@ -109,6 +112,10 @@ func (p *pass) drawResource(b *blueprint, object *unstructured.Unstructured, res
 	b.refs = append(b.refs, ref)
 
 	object.SetNamespace(ref.Namespace)
+	if health.Expires(object) {
+		encoded, _ := json.Marshal(object.Object) // it was decoded from JSON
+		b.jobs[ref] = blob.Digest(encoded)
+	}
 	if ptr.Deref(resource.Keep, false) {
 		object.SetAnnotations(labels.Merge(object.GetAnnotations(), labels.Set{annotationKeep: "true"}))
 	}
@@ -119,15 +126,19 @@ func (p *pass) drawResource(b *blueprint, object *unstructured.Unstructured, res
 func (p *pass) sight(ctx context.Context, b *blueprint) ([]sighting, error) {
 	p.watcher.Track(p.key, p.operator.Spec.Digest, b.refs)
 	found := p.watcher.Read(ctx, p.key)
+	runs := p.followJobs(ctx, b, found[:len(b.objects)])
 	sightings := make([]sighting, len(b.objects))
 	for i, resource := range p.operator.Spec.Resources {
 		object, s := found[i], &sightings[i]
 		s.ref = object.Ref
+		run, hasRun := runs[object.Ref]
 		switch {
 		case meta.IsNoMatchError(object.Err):
 			s.state = unserved
 		case object.Err != nil:
 			return nil, fmt.Errorf("reading %s: %w", object.Ref, object.Err)
+		case object.Missing() && hasRun:
+			s.state, s.reading = current, p.readDeletedJob(resource, run)
 		case object.Missing():
 			s.state = absent
 		case !p.owns(object.Live):

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"pennant.dev/pennant/agent/internal/installation"
+	"pennant.dev/pennant/agent/internal/watch"
 	agentv1 "pennant.dev/pennant/api/agent/v1alpha1"
 )
 
@@ -102,9 +103,7 @@ func (p *pass) advance(ctx context.Context, b *blueprint, operator standing) (*i
 		case next <= last:
 			return waiting(agentv1.ReasonAwaitingComponents, "Something deletes or rewrites %s as soon as it is applied", resources[next].ref), nil
 		}
-		object := b.objects[next].DeepCopy()
-		object.SetNamespace(resources[next].ref.Namespace)
-		if err := p.apply(ctx, object); err != nil {
+		if err := p.applyResource(ctx, b, next, resources[next].ref); err != nil {
 			if refusal, refused := errors.AsType[*refusedError](err); refused {
 				refusal.reason = agentv1.ReasonResourceFailed
 			}
@@ -112,6 +111,15 @@ func (p *pass) advance(ctx context.Context, b *blueprint, operator standing) (*i
 		}
 		last = next
 	}
+}
+
+func (p *pass) applyResource(ctx context.Context, b *blueprint, index int, ref watch.Ref) error {
+	object := b.objects[index].DeepCopy()
+	object.SetNamespace(ref.Namespace)
+	if b.jobs[ref] != "" {
+		return p.startJob(ctx, b, object)
+	}
+	return p.apply(ctx, object)
 }
 
 // conclude deletes the resources that have left the spec, which is the last step.

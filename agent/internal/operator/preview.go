@@ -63,7 +63,7 @@ func (p *pass) previewSubscription(ctx context.Context, o *Outcome) error {
 		return nil
 	}
 	for _, kind := range []schema.GroupVersionKind{subscriptionKind, csvKind, groupKind} {
-		objects, err := p.list(ctx, kind.GroupKind(), subscription{p}.here(), mark(p.operator))
+		objects, err := subscription{p}.ownObjects(ctx, kind)
 		if err != nil {
 			return err
 		}

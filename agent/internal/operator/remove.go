@@ -35,7 +35,8 @@ func (p *pass) tearDown(ctx context.Context) (*installation.Hold, error) {
 	p.forget(p.key)
 	if status := &p.operator.Status; status.Started != "" {
 		// If the removal is cancelled, what it took must come back in order.
-		status.Started, status.Completed, status.Outputs = "", "", nil
+		status.Started, status.Completed = "", ""
+		status.Outputs, status.Jobs = nil, nil
 		p.await(waiting(agentv1.ReasonUninstalling, "The teardown is starting"))
 		if err := p.save(ctx); err != nil {
 			return nil, err
@@ -104,7 +105,12 @@ func (p *pass) custom(kind schema.GroupKind) bool {
 
 // listResources returns the App's own resources of some kinds, and the objects of others that a teardown may have to wait for.
 func (p *pass) listResources(ctx context.Context, kinds []schema.GroupKind) (own, others []metav1.PartialObjectMetadata, err error) {
-	spec := &p.operator.Spec
+	spec, scope := &p.operator.Spec, watchScope{all: true}
+	if spec.Subscription != nil && spec.Remove != nil {
+		if scope, err = (subscription{p}).watchScope(ctx); err != nil {
+			return nil, nil, err
+		}
+	}
 	for _, kind := range kinds {
 		declared := len(spec.Teardown) == 0 || slices.Contains(spec.Teardown, kind.String())
 		var only []client.ListOption
@@ -116,10 +122,12 @@ func (p *pass) listResources(ctx context.Context, kinds []schema.GroupKind) (own
 			return nil, nil, err
 		}
 		for _, object := range objects {
-			if !p.owns(&object) {
-				others = append(others, object)
-			} else if !p.ofOperator(&object) {
+			switch {
+			case p.ofOperator(&object):
+			case p.owns(&object):
 				own = append(own, object)
+			case object.Namespace == "" || object.Namespace == spec.OperatorNamespace || scope.covers(object.Namespace):
+				others = append(others, object)
 			}
 		}
 	}
@@ -139,7 +147,7 @@ func (p *pass) unaffected(object *metav1.PartialObjectMetadata, kept []metav1.Pa
 	if spec.Release != nil {
 		return another && !spec.Remove.DeleteData || p.ofRelease(object)
 	}
-	return another || !spec.Subscription.AllNamespaces && !slices.Contains([]string{"", spec.TargetNamespace, spec.OperatorNamespace}, object.Namespace)
+	return another
 }
 
 // ofOperator tells the operator's own namespace and OLM objects from resources of those kinds, which have the same mark.

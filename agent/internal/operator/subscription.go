@@ -5,7 +5,6 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"strings"
 	"sync"
 
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -20,15 +19,6 @@ import (
 	"pennant.dev/pennant/agent/internal/installation"
 	"pennant.dev/pennant/agent/internal/watch"
 	agentv1 "pennant.dev/pennant/api/agent/v1alpha1"
-)
-
-const olmGroup = "operators.coreos.com"
-
-var (
-	groupKind        = schema.GroupVersionKind{Group: olmGroup, Version: "v1", Kind: "OperatorGroup"}
-	subscriptionKind = schema.GroupVersionKind{Group: olmGroup, Version: "v1alpha1", Kind: "Subscription"}
-	planKind         = subscriptionKind.GroupVersion().WithKind("InstallPlan")
-	csvKind          = subscriptionKind.GroupVersion().WithKind("ClusterServiceVersion")
 )
 
 var csvProbe = sync.OnceValues(func() (*health.Probe, error) {
@@ -86,7 +76,7 @@ func (s subscription) pending(ctx context.Context) (pending []*unstructured.Unst
 	if err != nil {
 		return nil, err
 	}
-	// OLM refuses a namespace with two groups, so somebody else's is used as it is.
+	// OLM refuses a namespace with two groups, so somebody else's is used if checkGroup passes it.
 	groups, err := s.list(ctx, groupKind.GroupKind(), s.here())
 	if err != nil {
 		return nil, err
@@ -103,10 +93,15 @@ func (s subscription) pending(ctx context.Context) (pending []*unstructured.Unst
 	case !found.Missing() && !s.owns(found.Live):
 		return nil, &refusedError{agentv1.ReasonOwnershipConflict,
 			fmt.Sprintf("%s exists and was not created for this App; delete it and its ClusterServiceVersion", found.Ref)}
-	case found.Missing() || !upToDate(found.Live, subscribed) || field(found, "spec", "installPlanApproval") != "Manual":
+	case found.Missing() || !upToDate(found.Live, subscribed) || !needsApproval(found.Live):
 		pending = append(pending, subscribed)
 	}
 	return pending, nil
+}
+
+func needsApproval(subscription *unstructured.Unstructured) bool {
+	approval, _, _ := unstructured.NestedString(subscription.Object, "spec", "installPlanApproval")
+	return approval == "Manual"
 }
 
 func (s subscription) outdated(ctx context.Context) (bool, error) {
@@ -122,98 +117,140 @@ func (s subscription) install(ctx context.Context, held bool) (standing, error) 
 	if err != nil {
 		return standing{}, err
 	}
+	if err := s.labelCSVs(ctx); err != nil {
+		return standing{}, err
+	}
+	if hold, err := s.checkNamespace(ctx); hold != nil || err != nil {
+		return standing{awaited: hold}, err
+	}
 	for _, object := range pending {
 		if err := s.apply(ctx, object); err != nil {
 			return standing{}, err
 		}
-	}
-	subscribed, err := s.claim(ctx)
-	if err != nil {
-		return standing{}, err
 	}
 	csv, err := s.get(ctx, s.csv())
 	if err != nil {
 		return standing{}, err
 	}
 	if csv.Missing() {
-		awaited, err := s.approve(ctx, subscribed)
-		return standing{awaited: awaited}, err
+		hold, err := s.advancePlan(ctx)
+		return standing{awaited: hold}, err
 	}
+	return s.readCSV(ctx, csv)
+}
+
+// checkNamespace refuses what others have put in the way of an install or upgrade. After that, trouble is a matter of health.
+func (s subscription) checkNamespace(ctx context.Context) (*installation.Hold, error) {
+	if s.completed() {
+		return nil, nil
+	}
+	if hold, err := s.checkOtherInstalls(ctx); hold != nil || err != nil {
+		return hold, err
+	}
+	return s.checkGroup(ctx)
+}
+
+// checkOtherInstalls refuses to subscribe to an operator that somebody else runs here. OLM would report their CSV as
+// this Subscription's, or replace their CRDs and only then find the conflict.
+func (s subscription) checkOtherInstalls(ctx context.Context) (*installation.Hold, error) {
+	const wayOut = "uninstall that one, or use it as it is, with the resources in an App of manifests"
+	spec := &s.operator.Spec
+	subscriptions, err := listOLM[olmSubscription](ctx, s, subscriptionKind)
+	if err != nil {
+		return nil, err
+	}
+	subscribed := false
+	for _, other := range subscriptions {
+		if other.Name == s.ref().Name {
+			subscribed = true
+		} else if other.Spec.Package == spec.Subscription.Package {
+			return failure(agentv1.ReasonOwnershipConflict, "Subscription %s/%s already installs package %s; %s",
+				other.Namespace, other.Name, other.Spec.Package, wayOut), nil
+		}
+	}
+	for _, namespace := range []string{spec.OperatorNamespace, spec.TargetNamespace} {
+		csvs, err := s.list(ctx, csvKind.GroupKind(), client.InNamespace(namespace))
+		if err != nil {
+			return nil, err
+		}
+		for _, csv := range csvs {
+			switch origin := copiedFrom(&csv); {
+			case !sameOperator(csv.Name, s.csv().Name) || origin == spec.OperatorNamespace:
+			case origin != "":
+				return failure(agentv1.ReasonOwnershipConflict, "%s already runs in namespace %s, and watches namespace %s; %s",
+					csv.Name, origin, namespace, wayOut), nil
+			case namespace == spec.OperatorNamespace && !subscribed && !s.owns(&csv):
+				return failure(agentv1.ReasonOwnershipConflict, "%s exists and was not created for this App; %s", watch.RefTo(&csv), wayOut), nil
+			}
+		}
+	}
+	return nil, nil
+}
+
+// readCSV says how the wanted version is doing.
+func (s subscription) readCSV(ctx context.Context, object watch.Object) (standing, error) {
 	probe, err := csvProbe()
 	if err != nil {
 		return standing{}, err
 	}
-	switch reading := probe.Read(csv); {
+	csv, err := decode[clusterServiceVersion](object.Live)
+	if err != nil {
+		return standing{}, err
+	}
+	switch reading := probe.Read(object); {
+	case reading.Failed && csv.Status.Reason == "UnsupportedOperatorGroup":
+		hold, err := s.explainInstallModes(ctx, csv)
+		return standing{awaited: hold}, err
+	case reading.Failed && csv.Status.Reason == "InterOperatorGroupOwnerConflict":
+		return standing{awaited: failure(agentv1.ReasonOwnershipConflict,
+			"%s; another operator provides the same kinds in these namespaces, so uninstall one of the two", reading.Problem)}, nil
 	case reading.Failed:
 		return standing{awaited: failure(agentv1.ReasonInstallFailed, "%s", reading.Problem)}, nil
 	case reading.Problem != "":
 		return standing{awaited: waiting(agentv1.ReasonAwaitingOperator, "Waiting for the operator: %s", reading.Problem)}, nil
 	}
-	return standing{versions: agentv1.Versions{App: field(csv, "spec", "version")}}, nil
+	return standing{versions: agentv1.Versions{App: csv.Spec.Version}}, nil
 }
 
-// approve lets OLM carry out its plan if that installs the wanted version, and says how things stand.
-func (s subscription) approve(ctx context.Context, subscribed watch.Object) (*installation.Hold, error) {
-	wanted := s.operator.Spec.Subscription.CSV
-	var plan watch.Object
-	if name := field(subscribed, "status", "installPlanRef", "name"); name != "" {
-		var err error
-		if plan, err = s.get(ctx, s.named(planKind, name)); err != nil {
-			return nil, err
-		}
+// labelCSVs labels the CSVs that the App's Subscription installed, so that they can be found once it has gone.
+func (s subscription) labelCSVs(ctx context.Context) error {
+	found, err := s.get(ctx, s.ref())
+	if err != nil || found.Missing() || !s.owns(found.Live) {
+		return err
 	}
-	if plan.Live == nil {
-		return waiting(agentv1.ReasonAwaitingOperator, "Waiting for OLM to plan the install of %s%s", wanted, complaint(subscribed, "ResolutionFailed", "True")), nil
+	own, err := decode[olmSubscription](found.Live)
+	if err != nil {
+		return err
 	}
-	offered, _, _ := unstructured.NestedStringSlice(plan.Live.Object, "spec", "clusterServiceVersionNames")
-	approved, _, _ := unstructured.NestedBool(plan.Live.Object, "spec", "approved")
-	switch {
-	case !slices.Contains(offered, wanted):
-		return waiting(agentv1.ReasonAwaitingOperator, "Waiting for OLM to plan the install of %s; its latest plan is for %s, and if that lies on the way, ask for it first%s",
-			wanted, strings.Join(slices.Sorted(slices.Values(offered)), ", "), complaint(subscribed, "ResolutionFailed", "True")), nil
-	case field(plan, "status", "phase") == "Failed":
-		return failure(agentv1.ReasonInstallFailed, "%s failed%s", plan.Ref, complaint(plan, "Installed", "False")), nil
-	case !approved:
-		if err := s.amend(ctx, plan, func(object *unstructured.Unstructured) { object.Object["spec"].(map[string]any)["approved"] = true }); err != nil {
-			return nil, err
-		}
-	}
-	return waiting(agentv1.ReasonAwaitingOperator, "Waiting for OLM to carry out %s, for %s", plan.Ref, wanted), nil
-}
-
-// claim marks the ClusterServiceVersions that the Operator's Subscription brought,
-// so that they are known once that has gone. It returns the Subscription.
-func (s subscription) claim(ctx context.Context) (watch.Object, error) {
-	subscribed, err := s.get(ctx, s.ref())
-	if err != nil || subscribed.Missing() || !s.owns(subscribed.Live) {
-		return subscribed, err
-	}
-	for _, name := range []string{field(subscribed, "status", "installedCSV"), field(subscribed, "status", "currentCSV")} {
+	for _, name := range []string{own.Status.InstalledCSV, own.Status.CurrentCSV} {
 		if name == "" {
 			continue
 		}
 		csv, err := s.get(ctx, s.named(csvKind, name))
-		if csv.Live != nil && !s.owns(csv.Live) {
-			err = s.amend(ctx, csv, func(object *unstructured.Unstructured) {
-				object.SetLabels(labels.Merge(object.GetLabels(), labels.Set(mark(s.operator))))
-			})
-		}
 		if err != nil {
-			return subscribed, err
+			return err
+		}
+		if csv.Missing() || s.owns(csv.Live) || copiedFrom(csv.Live) != "" {
+			continue
+		}
+		labelled := csv.Live.DeepCopy()
+		labelled.SetLabels(labels.Merge(labelled.GetLabels(), labels.Set(mark(s.operator))))
+		patch := client.MergeFromWithOptions(csv.Live, client.MergeFromWithOptimisticLock{})
+		if err := s.client.Patch(ctx, labelled, patch); err != nil {
+			return explain("change", csv.Ref, err)
 		}
 	}
-	return subscribed, nil
+	return nil
 }
 
-// amend changes one of OLM's objects, unless it has changed since it was read.
-func (s subscription) amend(ctx context.Context, object watch.Object, change func(*unstructured.Unstructured)) error {
-	changed := object.Live.DeepCopy()
-	change(changed)
-	return explain("change", object.Ref, s.client.Patch(ctx, changed, client.MergeFromWithOptions(object.Live, client.MergeFromWithOptimisticLock{})))
+// ownObjects lists the App's objects of one of OLM's kinds. A copied CSV is never one, whatever its labels say.
+func (s subscription) ownObjects(ctx context.Context, kind schema.GroupVersionKind) ([]metav1.PartialObjectMetadata, error) {
+	objects, err := s.list(ctx, kind.GroupKind(), s.here(), mark(s.operator))
+	return slices.DeleteFunc(objects, func(object metav1.PartialObjectMetadata) bool { return copiedFrom(&object) != "" }), err
 }
 
 func (s subscription) presence(ctx context.Context) (presence, error) {
-	if _, err := s.claim(ctx); err != nil && !meta.IsNoMatchError(err) {
+	if err := s.labelCSVs(ctx); err != nil && !meta.IsNoMatchError(err) {
 		return gone, err
 	}
 	csvs, err := s.list(ctx, csvKind.GroupKind(), s.here(), mark(s.operator))
@@ -232,7 +269,7 @@ func (s subscription) uninstall(ctx context.Context) (*installation.Hold, error)
 				return nil, err
 			}
 		}
-		left, err := s.list(ctx, kind.GroupKind(), s.here(), mark(s.operator))
+		left, err := s.ownObjects(ctx, kind)
 		if err != nil {
 			return nil, err
 		}
@@ -259,27 +296,4 @@ func (s subscription) ownsData(ctx context.Context, objects []metav1.PartialObje
 		}
 	}
 	return "", nil
-}
-
-// field reads a string, which is empty if it or the object is absent.
-func field(object watch.Object, path ...string) string {
-	if object.Live == nil {
-		return ""
-	}
-	value, _, _ := unstructured.NestedString(object.Live.Object, path...)
-	return value
-}
-
-// complaint quotes a condition's message, to follow a sentence, if the condition has that status.
-func complaint(object watch.Object, conditionType, status string) string {
-	if object.Live == nil {
-		return ""
-	}
-	conditions, _, _ := unstructured.NestedSlice(object.Live.Object, "status", "conditions")
-	for _, each := range conditions {
-		if condition, _ := each.(map[string]any); condition["type"] == conditionType && condition["status"] == status && condition["message"] != nil {
-			return fmt.Sprintf("; OLM says: %s", condition["message"])
-		}
-	}
-	return ""
 }

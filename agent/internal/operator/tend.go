@@ -3,6 +3,8 @@ package operator
 import (
 	"context"
 	"fmt"
+	"maps"
+	"slices"
 
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -24,7 +26,8 @@ func (p *pass) tend(ctx context.Context, b *blueprint, operator standing, hold *
 			return err
 		}
 	}
-	criteria := health.Criteria{Checks: p.operator.Spec.HealthChecks, Probes: b.probes, Unchecked: b.unchecked}
+	runs := p.followJobs(ctx, b, p.watcher.Read(ctx, p.key)[:len(b.objects)])
+	criteria := health.Criteria{Checks: p.operator.Spec.HealthChecks, Probes: b.probes, Unchecked: b.unchecked, Jobs: runs}
 	verdict := p.checker.Check(ctx, p.operator, criteria)
 	for _, own := range []metav1.Condition{verdict.Healthy, verdict.Progressing} {
 		p.SetAll(worse(own, meta.FindStatusCondition(operator.conditions, own.Type)))
@@ -59,7 +62,7 @@ func (p *pass) tend(ctx context.Context, b *blueprint, operator standing, hold *
 // repair puts the resources right, and describes the drift that remains.
 func (p *pass) repair(ctx context.Context, b *blueprint) (string, error) {
 	outcome, err := b.guard.Check(ctx, drift.Subject{
-		Client: p.client, Live: p.watcher.Read(ctx, p.key)[:len(b.objects)],
+		Client: p.client, Live: p.watcher.Read(ctx, p.key)[:len(b.objects)], Optional: slices.Collect(maps.Keys(b.jobs)),
 		Manifest: func(context.Context) ([]*unstructured.Unstructured, error) { return b.objects, nil },
 	}, p.keeper.Clock.Now())
 	if len(outcome.Repaired) > 0 {

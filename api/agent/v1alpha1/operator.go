@@ -231,6 +231,12 @@ const (
 	ReasonAwaitingComponents = "AwaitingComponents"
 	// ReasonOLMMissing (False) means that there is a subscription, and the cluster has no OLM.
 	ReasonOLMMissing = "OLMMissing"
+	// ReasonVersionNotOffered (False) means that OLM would skip the wanted version, or runs a later one.
+	ReasonVersionNotOffered = "VersionNotOffered"
+	// ReasonOperatorGroupMismatch (False) means that the OperatorGroup does not fit the App, or the operator's install modes.
+	ReasonOperatorGroupMismatch = "OperatorGroupMismatch"
+	// ReasonInstallPlanShared (False) means that OLM's plan also holds an upgrade that is somebody else's to approve.
+	ReasonInstallPlanShared = "InstallPlanShared"
 	// ReasonResourceFailed (False) means that a resource was refused, or says that it failed.
 	ReasonResourceFailed = "ResourceFailed"
 )
@@ -256,6 +262,11 @@ type OperatorStatus struct {
 	// +optional
 	// +listType=atomic
 	Kinds []string `json:"kinds,omitempty"`
+
+	// jobs are the resources that are Jobs with ttlSecondsAfterFinished, whose outcomes must outlast them.
+	// +optional
+	// +listType=atomic
+	Jobs []JobRun `json:"jobs,omitempty"`
 }
 
 // Assigned implements Installation.

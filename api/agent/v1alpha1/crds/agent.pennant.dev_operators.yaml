@@ -785,6 +785,49 @@ spec:
                   digest is the spec.digest that the conditions describe, so that a verdict
                   on earlier content never vouches for newer content.
                 type: string
+              jobs:
+                description: jobs are the resources that are Jobs with ttlSecondsAfterFinished,
+                  whose outcomes must outlast them.
+                items:
+                  description: JobRun is what is remembered of a Job that Kubernetes
+                    deletes once it has finished.
+                  properties:
+                    digest:
+                      description: digest covers the Job's spec and annotations in
+                        the manifest. A Job with another digest is run anew.
+                      type: string
+                    message:
+                      description: message says why the Job failed.
+                      type: string
+                    name:
+                      description: name is the Job's name.
+                      type: string
+                    namespace:
+                      description: namespace is the Job's namespace.
+                      type: string
+                    outcome:
+                      description: |-
+                        outcome is Pending until the Job is seen, then Running, then Succeeded or Failed.
+                        It is Unknown if the Job went and nothing says how it ended.
+                      enum:
+                      - Pending
+                      - Running
+                      - Succeeded
+                      - Failed
+                      - Unknown
+                      type: string
+                    uid:
+                      description: uid is the Job's UID, if the agent read the Job
+                        before it went.
+                      type: string
+                  required:
+                  - digest
+                  - name
+                  - namespace
+                  - outcome
+                  type: object
+                type: array
+                x-kubernetes-list-type: atomic
               kinds:
                 description: kinds are those of every resource so far, so that one
                   that left the spec is still found.

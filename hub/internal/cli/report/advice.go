@@ -133,7 +133,7 @@ var adviceByReason = map[string]advice{
 	agentv1.ReasonReleaseEmpty: do("Nothing has been deleted. If the chart lacks its templates, or the values turn everything off by mistake, correct that. "+
 		"If the release is meant to be empty, confirm it.", confirm),
 	agentv1.ReasonConflict:              do("To take over a release made by helm, set adopt: Release (or pass --adopt). If another App has it, create this App anew with another releaseName or targetNamespace.", releases),
-	agentv1.ReasonOwnershipConflict:     do("To take the object over, set adopt: Resources (or pass --adopt=Resources). Otherwise rename it in the chart, or delete the existing one."),
+	agentv1.ReasonOwnershipConflict:     do("For an operator, do as the message says. To take a chart's object over, set adopt: Resources (or pass --adopt=Resources). Otherwise rename it in the chart, or delete the existing one."),
 	agentv1.ReasonDependencyNotSelected: do("Make the App named above select this cluster too, or take it out of dependsOn."),
 	agentv1.ReasonDependencyCycle:       do("Take one of these Apps out of another's dependsOn."),
 	agentv1.ReasonContentMissing:        do("Nothing; the hub sends it again. If this recurs, something deletes Secrets in the agent's namespace.", agentLog),
@@ -147,6 +147,11 @@ var adviceByReason = map[string]advice{
 	agentv1.ReasonAwaitingComponents: do("Nothing yet; the operator is providing that resource. If this lasts, read the operator's log."),
 	agentv1.ReasonOLMMissing:         do("Install the Operator Lifecycle Manager on {cluster}, for instance with an App in dependsOn. The agent notices by itself."),
 	agentv1.ReasonResourceFailed:     do("Correct that resource in spec.operator.resources, or mend the cause that it names. Later resources follow once it is complete.", theApp),
+
+	// Operators from OLM.
+	agentv1.ReasonVersionNotOffered:     do("The installed version keeps running. Change spec.operator.subscription as the message says.", theApp),
+	agentv1.ReasonOperatorGroupMismatch: do("Make the OperatorGroup and the operator agree on namespaces, as the message says.", theApp),
+	agentv1.ReasonInstallPlanShared:     do("OLM makes one plan for a whole namespace. Give each operator a namespace of its own.", theApp),
 
 	// Access. Here {app} stands for the AccessRequest.
 	fleetv1.ReasonPolicyMissing:      do("The hub grants nothing unless its admission policy vouches for the requester. An administrator restores it by installing the hub again."),

@@ -1,0 +1,98 @@
+package operator
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	batchv1 "k8s.io/api/batch/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"pennant.dev/pennant/agent/internal/health"
+	"pennant.dev/pennant/agent/internal/impersonate"
+	"pennant.dev/pennant/agent/internal/watch"
+	agentv1 "pennant.dev/pennant/api/agent/v1alpha1"
+	"pennant.dev/pennant/messaging"
+)
+
+// Kubernetes deletes a Job with ttlSecondsAfterFinished once it has finished. The Operator's status
+// remembers each such run, so that the Job is created again only if its object changes.
+
+// jobRun finds the run of a Job as the blueprint has it, or else returns one that is pending.
+func (p *pass) jobRun(b *blueprint, ref watch.Ref) (run agentv1.JobRun, found bool) {
+	for _, run := range p.operator.Status.Jobs {
+		if run.Namespace == ref.Namespace && run.Name == ref.Name && run.Digest == b.jobs[ref] {
+			return run, true
+		}
+	}
+	return agentv1.JobRun{Namespace: ref.Namespace, Name: ref.Name, Digest: b.jobs[ref], Outcome: agentv1.JobPending}, false
+}
+
+// startJob creates a Job and records that at once, since it may have gone by the next read.
+func (p *pass) startJob(ctx context.Context, b *blueprint, job *unstructured.Unstructured) error {
+	ref := watch.RefTo(job)
+	p.watcher.ExpectJob(ctx, ref)
+	if err := p.apply(ctx, job); err != nil {
+		return err
+	}
+	if run, found := p.jobRun(b, ref); !found {
+		p.operator.Status.Jobs = append(slices.Clone(p.operator.Status.Jobs), run)
+	}
+	return p.save(ctx)
+}
+
+// followJobs brings the status up to date with the resources that are such Jobs, and returns their runs.
+func (p *pass) followJobs(ctx context.Context, b *blueprint, resources []watch.Object) map[watch.Ref]agentv1.JobRun {
+	runs := map[watch.Ref]agentv1.JobRun{}
+	var stored []agentv1.JobRun
+	for i, object := range resources {
+		if b.jobs[object.Ref] == "" {
+			continue
+		}
+		p.watcher.WatchJobs()
+		run, found := p.jobRun(b, object.Ref)
+		switch {
+		case object.Live != nil && upToDate(object.Live, b.objects[i]):
+			run.UID, run.Outcome, run.Message = object.Live.GetUID(), agentv1.JobRunning, ""
+			if job, err := decode[batchv1.Job](object.Live); err == nil {
+				run = withEnd(run, watch.EndOf(job))
+			}
+		case !found && object.Missing() && p.completed():
+			run.Outcome = agentv1.JobSucceeded // an agent that remembered no Jobs completed this content
+		case !found:
+			continue
+		case object.Missing() && run.Outcome != agentv1.JobSucceeded && run.Outcome != agentv1.JobFailed:
+			end := p.watcher.SeenJobEnd(object.Ref, run.UID)
+			if end == nil && run.UID != "" {
+				end = p.watcher.RecordedJobEnd(impersonate.Agent(ctx), object.Ref, run.UID, time.Time{})
+			}
+			run.Outcome = agentv1.JobUnknown
+			run = withEnd(run, end)
+		}
+		runs[object.Ref], stored = run, append(stored, run)
+	}
+	p.operator.Status.Jobs = stored
+	return runs
+}
+
+func withEnd(run agentv1.JobRun, end *watch.JobEnd) agentv1.JobRun {
+	switch {
+	case end == nil:
+	case end.Failed:
+		run.Outcome, run.Message = agentv1.JobFailed, messaging.Truncate(end.Message)
+	default:
+		run.Outcome = agentv1.JobSucceeded
+	}
+	return run
+}
+
+// readDeletedJob judges a Job by its run. Its outputs stay as they were last read.
+func (p *pass) readDeletedJob(resource agentv1.Resource, run agentv1.JobRun) health.Reading {
+	reading := health.ReadJobRun(refOf(resource), run)
+	for name := range resource.Outputs {
+		if value, found := p.operator.Status.Outputs[name]; found {
+			reading.Outputs[name] = value
+		}
+	}
+	return reading
+}
