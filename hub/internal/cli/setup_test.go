@@ -149,7 +149,7 @@ var _ = Describe("install", func() {
 		Expect(r.log()).To(MatchRegexp(`must lead to port 30443 of a node\.\n\nNext.*\n  pennant join .*\n$`))
 
 		judgeCluster(ctx, "edge-1", true)
-		again := start("heartbeat: 1m\nreplicas: 0", "install", "--values", "-", "-n", "")
+		again := start("heartbeat: 1m", "install", "--values", "-", "--wait=false", "-n", "")
 		again.succeeds()
 		Expect(again.log()).To(MatchRegexp(`Next.*\n  pennant status.*\n$`))
 		container := deployment(ctx, charts.Hub).Spec.Template.Spec.Containers[0]

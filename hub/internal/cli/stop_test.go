@@ -13,7 +13,7 @@ import (
 	"pennant.dev/pennant/charts"
 )
 
-var _ = Describe("install --set replicas=0", func() {
+var _ = Describe("install with replicas=0", func() {
 	It("returns only once the hub's pod has stopped", func(ctx context.Context) {
 		uninstallAfterwards()
 		install("--wait=false").succeeds()
@@ -23,7 +23,7 @@ var _ = Describe("install --set replicas=0", func() {
 		Expect(server.Client.Create(ctx, pod)).To(Succeed())
 		Expect(server.Client.Delete(ctx, pod)).To(Succeed())
 
-		r := install("--set", "replicas=0")
+		r := start("replicas: 0", "install", "--values", "-")
 		Eventually(r.stderr).Should(gbytes.Say("pod hub-1 has not stopped"))
 		Expect(r.done).NotTo(BeClosed())
 
