@@ -69,7 +69,7 @@ func (i *Inspector) Destroys(ctx context.Context, live client.Object) (reason st
 			return d.reason(), nil
 		}
 	}
-	return "", err
+	return unlinkedData(live), err
 }
 
 // dependent is data that an object owns, directly or through a chain of owners.

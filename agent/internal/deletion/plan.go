@@ -88,7 +88,7 @@ func (p planner) stepsFor(ctx context.Context, stored *unstructured.Unstructured
 	return []step{s}, err
 }
 
-// decideOnOwner decides on an object that is not data itself, by the data that it owns.
+// decideOnOwner decides on an object that is not data itself, by the data that it owns or may stand for.
 func (p planner) decideOnOwner(ctx context.Context, s *step) error {
 	dependents, err := p.inspector.dependentsOf(ctx, s.live)
 	if apierrors.IsForbidden(err) {
@@ -109,6 +109,9 @@ func (p planner) decideOnOwner(ctx context.Context, s *step) error {
 		case s.keep == "":
 			s.keep = d.reason()
 		}
+	}
+	if s.keep == "" && p.mode != DeleteData && !declaresNoData(s.stored) {
+		s.keep = unlinkedData(s.live)
 	}
 	return err
 }

@@ -16,6 +16,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"pennant.dev/pennant/agent/internal/deletion"
 	"pennant.dev/pennant/agent/internal/watch"
 )
 
@@ -108,7 +109,7 @@ func compare(ctx context.Context, c client.Client, desired *unstructured.Unstruc
 	if len(paths) == 0 {
 		return nil, nil
 	}
-	return &finding{want: want, paths: paths, manager: managerOf(live, paths)}, nil
+	return &finding{want: want, paths: paths, manager: managerOf(live, paths)}, deletion.RetainOnScaleDown(live, want)
 }
 
 // sameWhenTyped sees through spelling, such as 1000m for 1, without a request.

@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"pennant.dev/pennant/agent/internal/deletion"
 	"pennant.dev/pennant/agent/internal/watch"
 	agentv1 "pennant.dev/pennant/api/agent/v1alpha1"
 )
@@ -145,6 +146,10 @@ func (g *Guard) ignored(object *unstructured.Unstructured) []string {
 		if Selects(rule.Target, object) {
 			paths = append(paths, rule.Paths...)
 		}
+	}
+	if deletion.DeletesOnScaleDown(object) {
+		// The agent set it to Retain if it scaled the StatefulSet down, and the pods may still be going.
+		paths = append(paths, deletion.WhenScaledPointer)
 	}
 	return paths
 }

@@ -166,7 +166,10 @@ func (a applier) create(ctx context.Context, object *unstructured.Unstructured) 
 
 func (a applier) update(ctx context.Context, input merge.Input) error {
 	merged := merge.ThreeWay(input)
-	if err := a.leaveReplicas(ctx, input.Live, merged); err != nil || reflect.DeepEqual(merged.Object, input.Live.Object) {
+	if err := a.leaveReplicas(ctx, input.Live, merged); err != nil {
+		return err
+	}
+	if err := deletion.RetainOnScaleDown(input.Live, merged); err != nil || reflect.DeepEqual(merged.Object, input.Live.Object) {
 		return err
 	}
 	before, err := json.Marshal(input.Live.Object)
