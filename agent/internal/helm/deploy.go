@@ -128,6 +128,9 @@ func (d *deployment) start(ctx context.Context) error {
 	if err := d.applyCRDs(ctx, next); err != nil {
 		return err
 	}
+	if err := d.checkFields(ctx, next, true); err != nil {
+		return err
+	}
 	d.objects[next.Version] = next.objects
 	return d.create(ctx, next.revision)
 }
@@ -162,9 +165,7 @@ func (d *deployment) applyLatest(ctx context.Context, current *revision) error {
 	if err != nil {
 		return err
 	}
-	// A rollback must go through, even to manifests that were accepted before their fields were checked.
-	strict := current.chartMetadata() == nil && d.action != rollback
-	unknown, err := d.apply(ctx, objects, previous, strict)
+	unknown, err := d.apply(ctx, objects, previous, d.refusesUnknownFields(current))
 	if len(unknown) > 0 {
 		current.state.Warnings = append(current.state.Warnings, d.secrets.Redact(describeUnknownFields(unknown), d.name, d.namespace))
 	}

@@ -60,7 +60,10 @@ func (d *deployment) prepare(ctx context.Context) (next *candidate, err error) {
 			return nil, err
 		}
 	}
-	return next, d.checkOwnership(ctx, next.objects, previous)
+	if err := d.checkOwnership(ctx, next.objects, previous); err != nil {
+		return nil, err
+	}
+	return next, d.checkFields(ctx, next, false)
 }
 
 // restore copies a stored revision, as `helm rollback` does. Nothing is rendered, so generated passwords stay as they were.

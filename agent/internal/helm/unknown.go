@@ -1,13 +1,19 @@
 package helm
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"regexp"
 	"strings"
 
+	"golang.org/x/sync/errgroup"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"pennant.dev/pennant/agent/internal/merge"
 	agentv1 "pennant.dev/pennant/api/agent/v1alpha1"
 )
 
@@ -62,4 +68,40 @@ func refusal(object *unstructured.Unstructured, err error) error {
 		Message: fmt.Sprintf("%s has fields that this cluster does not know: %s; correct or remove them in the manifests",
 			describe(object), strings.Join(fields.paths, ", ")),
 	}
+}
+
+// refusesUnknownFields says whether a revision is one of manifests, in which an unknown field is an error.
+// A rollback must go through, even to manifests that were accepted before their fields were checked.
+func (d *deployment) refusesUnknownFields(made *revision) bool {
+	return made.chartMetadata() == nil && d.action != rollback
+}
+
+// checkFields has the API server look for unknown fields in a dry run, so that one refuses the revision before any
+// of its objects is written. With ownKinds it checks the kinds that the revision's CRDs define, and otherwise the rest.
+func (d *deployment) checkFields(ctx context.Context, next *candidate, ownKinds bool) error {
+	if !d.refusesUnknownFields(next.revision) {
+		return nil
+	}
+	defined := definedKinds(next.crds)
+	refusals := make([]*Error, len(next.objects))
+	var group errgroup.Group
+	group.SetLimit(concurrentWrites)
+	for i, object := range next.objects {
+		if _, own := defined[object.GroupVersionKind()]; own != ownKinds {
+			continue
+		}
+		group.Go(func() error {
+			// Fields are checked before the API server finds that the object exists. The real write reports any other error.
+			sent := &unstructured.Unstructured{Object: merge.Normalize(object)}
+			if err := d.Client.Create(ctx, sent, client.DryRunAll, client.FieldValidation(metav1.FieldValidationStrict)); err != nil {
+				refusals[i], _ = errors.AsType[*Error](refusal(object, err))
+			}
+			return nil
+		})
+	}
+	_ = group.Wait() // refusals has every error
+	if first := cmp.Or(refusals...); first != nil {
+		return first
+	}
+	return nil
 }
