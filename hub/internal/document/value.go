@@ -25,6 +25,16 @@ var oldBooleans = map[string]bool{
 
 var decimal = regexp.MustCompile(`^(0|-?[1-9][0-9]*)$`)
 
+// DuplicateKeyError means that a map has a key twice. Its message quotes the key.
+type DuplicateKeyError struct {
+	Key             string
+	Line, FirstLine int
+}
+
+func (e *DuplicateKeyError) Error() string {
+	return fmt.Sprintf("line %d: duplicate key %.80q, first set on line %d; keep one", e.Line, e.Key, e.FirstLine)
+}
+
 // reader turns nodes into values, within a budget of bytes.
 type reader struct{ budget int }
 
@@ -70,7 +80,7 @@ func (r *reader) mapping(node *yaml.Node, depth int) (Map, error) {
 			return nil, err
 		}
 		if first, repeated := lines[key]; repeated {
-			return nil, fmt.Errorf("line %d: duplicate key %.80q, first set on line %d; keep one", keyNode.Line, key, first)
+			return nil, &DuplicateKeyError{Key: key, Line: keyNode.Line, FirstLine: first}
 		}
 		mapping[key], lines[key] = value, keyNode.Line
 	}

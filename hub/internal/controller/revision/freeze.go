@@ -18,7 +18,7 @@ import (
 // freeze returns the number of the revision that holds the App's content, making
 // it and adding it to revisions if need be, or 0 while an artifact is lacking.
 func (r *reconciler) freeze(ctx context.Context, app *fleetv1.App, sources resolution, revisions *history) (int64, error) {
-	values, valuesSources, err := r.valuesFrom(ctx, app)
+	values, valuesSources, err := r.saltedValues(ctx, app, *revisions)
 	if err != nil || sources.incomplete {
 		return 0, err
 	}

@@ -79,6 +79,9 @@ func (r *reconciler) valuesLayer(ctx context.Context, namespace string, referenc
 	if err == nil {
 		err = document.RefuseEncrypted(layer)
 	}
+	if duplicate, ok := errors.AsType[*document.DuplicateKeyError](err); ok && reference.Kind == kindSecret {
+		duplicate.Key = "***" // in a Secret, a key may be a token or a part of a password
+	}
 	if err != nil {
 		return nil, fault.New(fleetv1.ReasonInvalidSpec, "key %s of %s %s: %w", key, reference.Kind, reference.Name, err)
 	}
