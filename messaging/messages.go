@@ -97,6 +97,8 @@ type Removal struct {
 	// ID goes in Report.Removed once nothing of the App is left.
 	ID         string `json:"id"`
 	DeleteData bool   `json:"deleteData,omitempty"`
+	// OverrideCordon lifts the site's own cordon, which otherwise holds the removal. Only decommissioning sets it.
+	OverrideCordon bool `json:"overrideCordon,omitempty"`
 	// Tombstone is for the agent to store, and to report from then on.
 	Tombstone Tombstone `json:"tombstone,omitzero"`
 	// Keep replaces the keep field of an Operator's spec.

@@ -59,9 +59,14 @@ var _ = Describe("A gate", func() {
 			Expect(config.at("data.greeting")).To(Equal("new"))
 		})
 
-		It("does not stop a removal", func() {
-			create("web", chartOf(greeter)).expectInstalled().change(untilTwo, removal(false)).expectGone()
+		It("holds a removal until it ends", func() {
+			web := create("web", chartOf(greeter)).expectInstalled()
 
+			web.change(untilTwo, removal(false)).expect(metav1.ConditionUnknown, agentv1.ReasonCordoned, "so the removal waits")
+			Expect(config.exists()).To(BeTrue())
+
+			clock.SetTime(two)
+			web.expectGone()
 			Expect(config.exists()).To(BeFalse())
 		})
 	})

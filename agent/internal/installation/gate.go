@@ -17,7 +17,7 @@ import (
 const clockCheck = time.Minute
 
 // Cordoned returns the hold of a cordon that is in force, or nil. Under one,
-// nothing may be written but a removal. With applied, Installed stays True.
+// nothing may be written. With applied, Installed stays True.
 func (k *Keeper) Cordoned(installation agentv1.Installation, applied bool) *Hold {
 	return cordonHold(installation.Assigned(), applied, k.Clock.Now())
 }
@@ -51,7 +51,9 @@ func cordonHold(spec *agentv1.Assignment, applied bool, now time.Time) *Hold {
 		hold.Message += " (" + cordon.Reason + ")"
 	}
 	effect := "this content waits"
-	if applied {
+	if spec.Remove != nil {
+		effect = "the removal waits"
+	} else if applied {
 		hold.Status, effect = metav1.ConditionTrue, "nothing is upgraded or repaired"
 	}
 	hold.Message += fmt.Sprintf(", so %s; %s ends that", effect, lift)

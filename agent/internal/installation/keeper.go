@@ -102,9 +102,12 @@ func (k *Keeper) Prepare(ctx context.Context, installation agentv1.Installation,
 	return k.copySecrets(ctx, installation)
 }
 
-// PrepareRemoval holds an uninstall until the Apps that depend on it, and are
-// being removed too, have gone.
+// PrepareRemoval holds an uninstall while a cordon is in force, and until the
+// Apps that depend on it, and are being removed too, have gone.
 func (k *Keeper) PrepareRemoval(ctx context.Context, installation agentv1.Installation) (*Hold, error) {
+	if hold := k.Cordoned(installation, false); hold != nil {
+		return hold, nil
+	}
 	all, err := List(ctx, k.Own, k.Namespace)
 	if err != nil {
 		return nil, err

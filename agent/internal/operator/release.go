@@ -139,7 +139,8 @@ func (r release) uninstall(ctx context.Context) (*installation.Hold, error) {
 	} else if left, err := r.presence(ctx); left == gone || err != nil {
 		return nil, err
 	}
-	want.Spec.Remove = r.operator.Spec.Remove
+	// The Chart may still have a cordon that has since been lifted from the Operator.
+	want.Spec.Remove, want.Spec.Cordon, want.Spec.Gate.Cordon = r.operator.Spec.Remove, nil, nil
 	if live, err = r.write(ctx, want, live); err != nil {
 		return nil, err
 	}

@@ -194,7 +194,7 @@ func (c *courier) write(ctx context.Context, wanted, held agentv1.Installation, 
 		if now := c.store.clock.Now(); held.Assigned().Cordon.InForce(now) || wanted.Assigned().Gate.Cordon.InForce(now) {
 			return &refusalError{agentv1.ReasonCordoned, "This content would replace the workload with another, which waits until the cordon ends"}
 		}
-		if err := c.mark(ctx, held, agentv1.Removal{}, keepOf(held)); err != nil {
+		if err := c.mark(ctx, held, messaging.Removal{Keep: keepOf(held)}); err != nil {
 			return err
 		}
 	}
@@ -221,17 +221,22 @@ func (c *courier) remove(ctx context.Context, removal messaging.Removal, turn tu
 	if err := turn.after(ctx, dependants); err != nil {
 		return err
 	}
-	if err := c.mark(ctx, held, agentv1.Removal{DeleteData: removal.DeleteData}, removal.Keep); err != nil {
+	if err := c.mark(ctx, held, removal); err != nil {
 		return err
 	}
 	turn.written()
 	return c.awaitGone(ctx, removal.App)
 }
 
-func (c *courier) mark(ctx context.Context, held agentv1.Installation, removal agentv1.Removal, keep map[string]bool) error {
+func (c *courier) mark(ctx context.Context, held agentv1.Installation, removal messaging.Removal) error {
 	return client.IgnoreNotFound(c.store.edit(ctx, held, func(object agentv1.Installation) {
-		object.Assigned().Remove = &removal
-		setKeep(object, keep)
+		spec := object.Assigned()
+		// The hub orders no removal under its own cordon, and sends no assignment to say that one has been lifted.
+		spec.Remove, spec.Gate.Cordon = &agentv1.Removal{DeleteData: removal.DeleteData}, nil
+		if removal.OverrideCordon {
+			spec.Cordon = nil
+		}
+		setKeep(object, removal.Keep)
 	}))
 }
 

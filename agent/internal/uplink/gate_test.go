@@ -63,7 +63,20 @@ var _ = Describe("Gates", func() {
 		Expect(s.mustChart("web").Spec.Remove).To(BeNil())
 	})
 
-	It("hold back no removal, which can later be told to delete data too", func() {
+	It("lose the hub's cordon to a removal, and the site's only to one that overrides it", func() {
+		s.install(gated(manifests("a"), cordoned))
+		chart := s.mustChart("web")
+		chart.Spec.Cordon = &agentv1.Cordon{Reason: "stock take"}
+		Expect(cluster.Update(ctx, chart)).To(Succeed())
+
+		s.remove(messaging.Removal{App: app("web"), ID: "r1"})
+		Eventually(s.installations).Should(ConsistOf(And(HaveField("Removing", true), HaveField("Gate", ""), HaveField("Cordoned", true))))
+
+		s.remove(messaging.Removal{App: app("web"), ID: "r1", OverrideCordon: true})
+		Eventually(s.installations).Should(ConsistOf(HaveField("Cordoned", false)))
+	})
+
+	It("let a removal be stored, which can later be told to delete data too", func() {
 		s.install(gated(manifests("a"), cordoned))
 
 		for _, deleteData := range []bool{false, true} {

@@ -76,6 +76,10 @@ func (in *Input) decideRemoval() Decision {
 		},
 		Outstanding: in.Reported == nil || !in.Reported.Removing || in.Reported.DeletingData != deleteData || in.lacksKeep(keep),
 	}
+	if in.Cluster.Decommission != nil {
+		decision.Remove.OverrideCordon = true
+		decision.Outstanding = decision.Outstanding || in.Reported.Cordoned
+	}
 	var problem Problem
 	if decision.Outstanding {
 		problem = Problem{fleetv1.ReasonRemoving, "The App has left this cluster; its agent uninstalls it as soon as it hears"}
