@@ -11,6 +11,7 @@ import (
 	"pennant.dev/pennant/agent/internal/health"
 	"pennant.dev/pennant/agent/internal/helm"
 	"pennant.dev/pennant/agent/internal/installation"
+	"pennant.dev/pennant/agent/internal/watch"
 	agentv1 "pennant.dev/pennant/api/agent/v1alpha1"
 )
 
@@ -22,7 +23,11 @@ type Prospect struct {
 }
 
 // Preview says what the controller would make of a spec, in place of the one held, if any.
-func Preview(ctx context.Context, keeper *installation.Keeper, cluster *helm.Cluster, spec, held *agentv1.ChartSpec, fetch func(context.Context) (helm.Content, error)) (p Prospect, err error) {
+// The objects in gone would have been deleted by then.
+func Preview(
+	ctx context.Context, keeper *installation.Keeper, cluster *helm.Cluster, spec, held *agentv1.ChartSpec, gone []watch.Ref,
+	fetch func(context.Context) (helm.Content, error),
+) (p Prospect, err error) {
 	if err := health.Validate(spec.HealthChecks); err != nil {
 		return p, err
 	}
@@ -52,7 +57,7 @@ func Preview(ctx context.Context, keeper *installation.Keeper, cluster *helm.Clu
 	if err := guardSelf(ctx, keeper, release, s, &request); err != nil {
 		return p, err
 	}
-	p.Before, p.After, err = release.Preview(ctx, s.history, request)
+	p.Before, p.After, err = release.Preview(ctx, s.history, request, gone)
 	return p, err
 }
 

@@ -59,7 +59,7 @@ func (o *operation) loadPrevious(ctx context.Context, history History) (previous
 func (o *operation) checkOwnership(ctx context.Context, objects []*unstructured.Unstructured, previous previous) error {
 	for _, object := range objects {
 		id := idOf(object)
-		if previous.deployed[id] || id.Name == "" || o.isTargetNamespace(object) {
+		if previous.deployed[id] || o.absent[id] || id.Name == "" || o.isTargetNamespace(object) {
 			continue
 		}
 		live, err := o.metadata(ctx, object)

@@ -12,6 +12,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"pennant.dev/pennant/agent/internal/merge"
+	"pennant.dev/pennant/agent/internal/watch"
 	agentv1 "pennant.dev/pennant/api/agent/v1alpha1"
 )
 
@@ -38,8 +39,8 @@ func (r readOnly) RoundTrip(request *http.Request) (*http.Response, error) {
 	return r.next.RoundTrip(request)
 }
 
-// Preview returns the revision that is deployed, if any, and the one that Deploy would make.
-func (r *Release) Preview(ctx context.Context, history History, request Request) (before, after Rendering, err error) {
+// Preview returns the revision that is deployed, if any, and the one that Deploy would make once the objects in gone are deleted.
+func (r *Release) Preview(ctx context.Context, history History, request Request, gone []watch.Ref) (before, after Rendering, err error) {
 	// The content may have to cross a slow link, which must not occupy a worker.
 	content, err := request.Fetch(ctx)
 	if err != nil {
@@ -49,6 +50,9 @@ func (r *Release) Preview(ctx context.Context, history History, request Request)
 
 	d := &deployment{operation: r.begin(history, request), action: chooseAction(history, request)}
 	defer d.unload()
+	for _, ref := range gone {
+		d.absent[idOf(ref.Object())] = true
+	}
 	before, after, err = d.preview(ctx)
 	return before, after, d.explain(ctx, err, agentv1.ReasonChartInvalid)
 }

@@ -16,6 +16,7 @@ import (
 	"pennant.dev/pennant/agent/internal/helm"
 	"pennant.dev/pennant/agent/internal/installation"
 	"pennant.dev/pennant/agent/internal/nats"
+	"pennant.dev/pennant/agent/internal/watch"
 	agentv1 "pennant.dev/pennant/api/agent/v1alpha1"
 	"pennant.dev/pennant/messaging"
 	"pennant.dev/pennant/messaging/blob"
@@ -42,6 +43,10 @@ type comparison struct {
 	public []string
 	// notes say, by name, what becomes of the objects whose diff would mislead.
 	notes map[string]string
+	// going are the objects that a removal would delete.
+	going []watch.Ref
+	// replaced is the removal of what the cluster runs, if the content is another workload.
+	replaced *comparison
 }
 
 func (c *comparison) gather(ctx context.Context) error {
@@ -56,6 +61,9 @@ func (c *comparison) gather(ctx context.Context) error {
 	c.public = []string{c.app.Name, content.TargetNamespace}
 	if c.held, err = installation.Find(ctx, c.keeper.Own, c.keeper.Namespace, c.app); err != nil {
 		return fmt.Errorf("reading what the cluster holds: %w", err)
+	}
+	if err := c.uninstallIfReplaced(ctx, content); err != nil {
+		return err
 	}
 	if err := c.secrets(ctx, content); err != nil {
 		return err
@@ -148,7 +156,11 @@ func (c *comparison) release(ctx context.Context, assigned agentv1.Assignment, c
 	if err != nil {
 		return err
 	}
-	prospect, err := chart.Preview(ctx, c.keeper, cluster, spec, held, func(ctx context.Context) (input helm.Content, err error) {
+	var gone []watch.Ref
+	if c.replaced != nil {
+		gone = c.replaced.going
+	}
+	prospect, err := chart.Preview(ctx, c.keeper, cluster, spec, held, gone, func(ctx context.Context) (input helm.Content, err error) {
 		input.Values, input.Manifests = content.Values, []byte(content.Inline)
 		if spec.Archive != "" {
 			input.Archive, err = c.obtain(ctx, spec.Archive)

@@ -56,8 +56,8 @@ func (p *Previewer) Preview(ctx context.Context, app agentv1.AppReference, propo
 	err := c.gather(ctx)
 	masks := newMasks(c.before, c.after, c.public)
 	if err == nil {
-		answer.New = c.held == nil
-		answer.Diff, err = unified(c.before.objects, c.after.objects, c.notes, masks)
+		answer.New = c.held == nil && c.replaced == nil
+		answer.Diff, err = c.diff(masks)
 	}
 	if err != nil {
 		answer = messaging.PreviewAnswer{Failure: masks.both.text(err.Error())}

@@ -221,6 +221,27 @@ metadata:
 		Expect(ask(messaging.Content{}, nil).Diff).To(Equal(thePage + " would be deleted.\n" + theClaim + " would be deleted.\n"))
 	})
 
+	It("names what is uninstalled when the content is another release, or of another kind", func() {
+		const perRelease = `{apiVersion: v1, kind: ConfigMap, metadata: {name: {{ .Release.Name }} } }`
+		archive := pack("templates/own.yaml", perRelease, "templates/page.yaml", `{apiVersion: v1, kind: ConfigMap, metadata: {name: page} }`)
+		release := agentv1.Release{ReleaseName: "old", Archive: store(archive)}
+		local := &agentv1.Chart{Spec: agentv1.ChartSpec{Assignment: assigned, Release: release}}
+		hold(local)
+		daemontest.Run(cluster, daemontest.Options(namespace, clock.RealClock{}, chart.Setup))
+		awaitInstalled(local)
+		says := func(name, what string) OmegaMatcher {
+			return ContainSubstring("# ConfigMap/%s/%s %s.\n", namespace, name, what)
+		}
+		adds := func(kind, name string) OmegaMatcher {
+			return ContainSubstring("+++ b/%s/%s/%s\n", kind, namespace, name)
+		}
+
+		Expect(askChart(archive, "")).To(And(HaveField("New", false), HaveField("Diff", And(
+			says("old", "would be deleted"), adds("ConfigMap", "web"), says("page", "would be deleted"), adds("ConfigMap", "page")))))
+		Expect(ask(messaging.Content{NATS: &agentv1.NATSCluster{Name: "bus"}}, nil).Diff).To(And(
+			says("old", "would be deleted"), adds("StatefulSet.apps", "bus")))
+	})
+
 	It("says why a chart would fail, without its values", func() {
 		failing := pack("templates/site.yaml", `{{ fail (print "weak: " .Values.password) }}`)
 		Expect(askChart(failing, `{"password":"swordfish"}`).Failure).To(ContainSubstring("weak: ***"))

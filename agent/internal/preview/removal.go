@@ -118,6 +118,7 @@ func (c *comparison) releaseRemoval(ctx context.Context, spec *agentv1.ChartSpec
 const wouldBeDeleted = "would be deleted"
 
 func (c *comparison) noteRemoval(result deletion.Result) {
+	c.going = append(c.going, result.Going...)
 	for _, ref := range result.Going {
 		c.notes[nameOf(ref)] = wouldBeDeleted
 	}

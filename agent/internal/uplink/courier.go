@@ -15,6 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"pennant.dev/pennant/agent/internal/installation"
 	agentv1 "pennant.dev/pennant/api/agent/v1alpha1"
 	"pennant.dev/pennant/messaging"
 	"pennant.dev/pennant/messaging/blob"
@@ -181,7 +182,7 @@ func (c *courier) write(ctx context.Context, wanted, held agentv1.Installation, 
 	switch {
 	case held == nil:
 		return c.store.create(ctx, wanted)
-	case becomes(held, wanted):
+	case installation.SameWorkload(held, wanted):
 		return c.store.edit(ctx, held, func(object agentv1.Installation) {
 			copySpec(wanted, object)
 			if storedBlobs && contentMissing(held) {

@@ -108,12 +108,6 @@ func (p parcel) add(data []byte) string {
 	return digest
 }
 
-// becomes says whether one object can be changed into another. If not, it would
-// lose track of its workload, which must be removed first.
-func becomes(from, to agentv1.Installation) bool {
-	return workloadOf(from) == workloadOf(to)
-}
-
 // sameButForBlobs says whether two Charts differ in nothing that the API server could object to.
 func sameButForBlobs(held, wanted agentv1.Installation) bool {
 	from, wasChart := held.(*agentv1.Chart)
@@ -126,26 +120,6 @@ func sameButForBlobs(held, wanted agentv1.Installation) bool {
 	spec.Rollback, spec.AllowEmpty = was.Rollback, was.AllowEmpty
 	spec.Archive, spec.Manifests, spec.Values = was.Archive, was.Manifests, was.Values
 	return equality.Semantic.DeepEqual(was, spec)
-}
-
-type workload struct{ kind, namespace, name string }
-
-func workloadOf(object agentv1.Installation) workload {
-	switch object := object.(type) {
-	case *agentv1.Chart:
-		return workload{"Chart", object.Spec.TargetNamespace, object.Spec.ReleaseName}
-	case *agentv1.NATS:
-		return workload{"NATS", object.Spec.TargetNamespace, object.Spec.Name}
-	case *agentv1.Operator:
-		name := object.Spec.OperatorNamespace
-		if release := object.Spec.Release; release != nil {
-			name += "/release/" + release.ReleaseName
-		} else if subscription := object.Spec.Subscription; subscription != nil {
-			name += "/package/" + subscription.Package
-		}
-		return workload{"Operator", object.Spec.TargetNamespace, name}
-	}
-	panic(fmt.Sprintf("%T is not a kind of installation", object))
 }
 
 // copySpec gives an object the spec of another of its kind, all but the site's own cordon.

@@ -100,7 +100,7 @@ func (s *store) create(ctx context.Context, object agentv1.Installation, options
 
 // vet asks whether the API server would take wanted, in place of what is held, if anything.
 func (s *store) vet(ctx context.Context, wanted, held agentv1.Installation) error {
-	if held != nil && becomes(held, wanted) {
+	if held != nil && installation.SameWorkload(held, wanted) {
 		return s.edit(ctx, held, func(object agentv1.Installation) { copySpec(wanted, object) }, client.DryRunAll)
 	}
 	// A name that is taken is found only after validation.
