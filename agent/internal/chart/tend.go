@@ -15,6 +15,7 @@ import (
 	"pennant.dev/pennant/agent/internal/health"
 	"pennant.dev/pennant/agent/internal/helm"
 	"pennant.dev/pennant/agent/internal/installation"
+	"pennant.dev/pennant/agent/internal/redact"
 	"pennant.dev/pennant/agent/internal/watch"
 	agentv1 "pennant.dev/pennant/api/agent/v1alpha1"
 )
@@ -27,8 +28,7 @@ type inventory struct {
 	jobs           map[watch.Ref]expiringJob
 	policy         agentv1.Drift
 	guard          *drift.Guard
-	// quotes maps what other controllers say of the objects to the same with its secrets hidden.
-	quotes map[string]string
+	redacted       redact.Cache
 }
 
 // tend looks after a release that is up to date: it repairs drift and judges health.
@@ -74,30 +74,27 @@ func (p *pass) tendPredecessor(ctx context.Context, record helm.Record) error {
 
 // check judges the objects that guard tracks.
 func (p *pass) check(ctx context.Context, record helm.Record) health.Verdict {
+	deployed := &lazyContents{release: p.release, record: record}
+	defer deployed.close()
 	return p.checker.Check(ctx, p.chart, health.Criteria{
-		Checks: p.chart.Spec.HealthChecks, Optional: p.memory.inventory.optional, Jobs: p.checkedJobs(), Redact: p.quoteRedactor(ctx, record),
+		Checks: p.chart.Spec.HealthChecks, Optional: p.memory.inventory.optional, Jobs: p.checkedJobs(), Redact: p.redactor(ctx, deployed.get),
 	})
 }
 
 // guard watches the objects of a deployed revision and repairs them. It describes the drift that remains.
 func (p *pass) guard(ctx context.Context, record helm.Record) (string, error) {
-	// The revision is unpacked at most once in a pass, and in most not at all.
-	var contents *helm.Contents
-	defer func() {
-		if contents != nil {
-			contents.Close()
-		}
-	}()
-	manifest := func(ctx context.Context) (_ []*unstructured.Unstructured, err error) {
-		if contents == nil {
-			if contents, err = p.release.Contents(ctx, record); err != nil {
-				return nil, err
-			}
+	deployed := &lazyContents{release: p.release, record: record}
+	defer deployed.close()
+	manifest := func(ctx context.Context) ([]*unstructured.Unstructured, error) {
+		contents, err := deployed.get(ctx)
+		if err != nil {
+			return nil, err
 		}
 		return contents.Objects, nil
 	}
 	if p.memory.inventory == nil || p.memory.inventory.record != record.UID {
-		if _, err := manifest(ctx); err != nil {
+		contents, err := deployed.get(ctx)
+		if err != nil {
 			return "", err
 		}
 		p.memory.inventory = inventoryOf(record, contents)
@@ -117,7 +114,10 @@ func (p *pass) guard(ctx context.Context, record helm.Record) (string, error) {
 	p.chart.Status.Versions = held.versions
 	p.watcher.Track(p.key, string(record.UID), held.refs)
 
-	subject := drift.Subject{Client: p.release.Client, Live: p.watcher.Read(ctx, p.key), Manifest: manifest, Optional: held.optional}
+	subject := drift.Subject{
+		Client: p.release.Client, Live: p.watcher.Read(ctx, p.key), Manifest: manifest, Optional: held.optional,
+		Redact: p.redactor(ctx, deployed.get),
+	}
 	p.followJobs(ctx, record, subject.Live)
 	report, err := held.guard.Check(ctx, subject, p.keeper.Clock.Now())
 	if len(report.Repaired) > 0 {

@@ -36,7 +36,7 @@ type finding struct {
 	manager string
 }
 
-func (f *finding) String() string {
+func (f *finding) describe(redact func(string) string) string {
 	name := watch.RefTo(f.want).String()
 	if len(f.paths) == 0 {
 		return name + " was deleted"
@@ -45,7 +45,7 @@ func (f *finding) String() string {
 	if f.manager != "" {
 		by = " by " + f.manager
 	}
-	paths := strings.Join(f.paths[:min(len(f.paths), shownPaths)], ", ")
+	paths := redact(strings.Join(f.paths[:min(len(f.paths), shownPaths)], ", "))
 	if hidden := len(f.paths) - shownPaths; hidden > 0 {
 		paths += fmt.Sprintf(" and %d more", hidden)
 	}
@@ -144,14 +144,14 @@ func Autoscaled(ctx context.Context, reader client.Reader, object *unstructured.
 func lostRace(err error) bool { return apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) }
 
 // refusal says why a write failed, without the server's words, which may quote secrets.
-func refusal(err error) string {
+func refusal(err error, redact func(string) string) string {
 	status, ok := errors.AsType[*apierrors.StatusError](err)
 	if !ok {
 		return "no answer"
 	}
 	words := []string{cmp.Or(string(status.ErrStatus.Reason), "denied")}
 	if details := status.ErrStatus.Details; details != nil && len(details.Causes) > 0 && details.Causes[0].Field != "" {
-		words = append(words, details.Causes[0].Field)
+		words = append(words, redact(details.Causes[0].Field))
 	}
 	return strings.Join(words, ": ")
 }

@@ -48,6 +48,8 @@ type Subject struct {
 	Manifest func(context.Context) ([]*unstructured.Unstructured, error)
 	// Optional lists the objects that may be absent.
 	Optional []watch.Ref
+	// Redact hides secrets in the paths of fields, since a template may make a key of a value.
+	Redact func(string) string
 }
 
 // Outcome is the result of a check. It never quotes an object's content.
@@ -93,7 +95,7 @@ func (g *Guard) Check(ctx context.Context, subject Subject, now time.Time) (Outc
 		object.fingerprint = new(live.Fingerprint)
 		if plainlyIntact(manifest[i], live, g.ignored(manifest[i])) {
 			object.problem = ""
-		} else if repaired := g.settle(ctx, subject.Client, object, manifest[i], now); repaired != "" {
+		} else if repaired := g.settle(ctx, subject, object, manifest[i], now); repaired != "" {
 			report.Repaired = append(report.Repaired, repaired)
 		}
 	}
@@ -110,8 +112,8 @@ func (g *Guard) due(object *guarded, live watch.Object, now time.Time) bool {
 func (g *Guard) corrects() bool { return g.policy.Mode != agentv1.DriftReport }
 
 // settle compares one object, and says what it repaired, if anything.
-func (g *Guard) settle(ctx context.Context, c client.Client, object *guarded, desired *unstructured.Unstructured, now time.Time) string {
-	found, err := compare(ctx, c, desired, g.ignored(desired))
+func (g *Guard) settle(ctx context.Context, subject Subject, object *guarded, desired *unstructured.Unstructured, now time.Time) string {
+	found, err := compare(ctx, subject.Client, desired, g.ignored(desired))
 	switch {
 	case err != nil:
 		// Health reports what cannot be read. The last finding stands until the next look.
@@ -121,23 +123,24 @@ func (g *Guard) settle(ctx context.Context, c client.Client, object *guarded, de
 		object.problem = ""
 		return ""
 	}
-	object.problem = found.String()
+	description := found.describe(subject.Redact)
+	object.problem = description
 	if !g.corrects() || object.fight.wait(now) > 0 {
 		return ""
 	}
-	err = found.repair(ctx, c)
+	err = found.repair(ctx, subject.Client)
 	if lostRace(err) {
 		object.fingerprint = nil
 		return ""
 	}
-	object.fight = object.fight.after(found.String(), now)
+	object.fight = object.fight.after(description, now)
 	if err != nil {
-		object.problem += fmt.Sprintf(", and the API server refuses the repair (%s)", refusal(err))
+		object.problem += fmt.Sprintf(", and the API server refuses the repair (%s)", refusal(err, subject.Redact))
 		return ""
 	}
 	repairs.Inc()
 	object.fingerprint, object.problem = nil, ""
-	return found.String()
+	return description
 }
 
 func (g *Guard) ignored(object *unstructured.Unstructured) []string {

@@ -95,6 +95,9 @@ func (c *Checker) Check(ctx context.Context, installation agentv1.Installation, 
 		}
 	}
 	c.lookAtPods(ctx, owner, findings)
+	for i, f := range findings {
+		findings[i] = f.redacted(criteria.Redact)
+	}
 
 	grace := gracePeriodOf(installation)
 	c.dropNeedlessWaits(ctx, findings, grace)
@@ -104,11 +107,14 @@ func (c *Checker) Check(ctx context.Context, installation agentv1.Installation, 
 }
 
 // Read judges one object of an installation with a Probe, and gives a new custom resource time to get a status.
-func (c *Checker) Read(ctx context.Context, installation agentv1.Installation, probe *Probe, object watch.Object) Reading {
+// redact is as in Criteria.
+func (c *Checker) Read(
+	ctx context.Context, installation agentv1.Installation, probe *Probe, object watch.Object, redact func(string) string,
+) Reading {
 	findings, grace, now := []finding{probe.inspect(object, probe.kinds)}, gracePeriodOf(installation), c.clock.Now()
 	c.dropNeedlessWaits(ctx, findings, grace)
 	waits := memory{}.awaitStatus(findings, grace, now)
-	reading := probe.read(object, findings[0])
+	reading := probe.read(object, findings[0], redact)
 	reading.RecheckIn = waits[object.Ref].left(grace, now)
 	return reading
 }
@@ -178,11 +184,7 @@ func (c Criteria) inspect(object watch.Object, custom rules) finding {
 	case object.Missing() && c.optional(object.Ref), object.Live != nil && slices.Contains(c.Unchecked, object.Ref):
 		return finding{ref: object.Ref}
 	}
-	f := c.amend(c.Probes[object.Ref].inspect(object, custom))
-	if f.quote != "" && c.Redact != nil {
-		f.quote = c.Redact(f.quote)
-	}
-	return f
+	return c.amend(c.Probes[object.Ref].inspect(object, custom))
 }
 
 func (c Criteria) amend(f finding) finding {

@@ -3,7 +3,6 @@ package health
 import (
 	"context"
 	"errors"
-	"fmt"
 	"math"
 	"time"
 
@@ -48,8 +47,11 @@ type finding struct {
 	cause string
 	// hint stands in for a cause when trouble shows no sign but delay.
 	hint string
-	// quote is a controller's own explanation. It may repeat a secret, so it is redacted before it is shown.
+	// quote is free text that the agent did not write, such as a controller's message or an expression's error.
+	// It may repeat a secret, so it is redacted before it is shown. No other field may hold such text.
 	quote string
+	// advice says what to do, and comes last.
+	advice string
 	// position changes whenever the object gets further.
 	position string
 	// patience is how long the position may stay the same, if not the default.
@@ -64,6 +66,13 @@ type finding struct {
 }
 
 func (f finding) well() bool { return f.state == serving && !f.progressing }
+
+func (f finding) redacted(redact func(string) string) finding {
+	if f.quote != "" && redact != nil {
+		f.quote = redact(f.quote)
+	}
+	return f
+}
 
 var builtin = map[schema.GroupKind]func(*unstructured.Unstructured) finding{
 	{Group: "apps", Kind: "Deployment"}:                               typed(deployment),
@@ -120,7 +129,10 @@ func typed[T any](check func(*T) finding) func(*unstructured.Unstructured) findi
 }
 
 func malformed(err error) finding {
-	return finding{state: unreadable, detail: fmt.Sprintf("has a status that cannot be understood (%v); give its kind an entry in healthChecks", err)}
+	return finding{
+		state: unreadable, detail: "has a status that cannot be understood", quote: err.Error(),
+		advice: "give its kind an entry in healthChecks",
+	}
 }
 
 // whyUnreadable leaves out the error's own text, which holds ports and times.

@@ -130,11 +130,11 @@ var _ = Describe("An App's healthChecks", func() {
 		const ten = "[0,1,2,3,4,5,6,7,8,9]"
 		f := check(fmt.Sprintf(`%s.all(a, %[1]s.all(b, %[1]s.all(c, %[1]s.all(d, %[1]s.all(e, %[1]s.all(f, a+f >= 0))))))`, ten), "", `spec: {}`)
 		Expect(outcome(f)).To(Equal("failed"))
-		Expect(f.cause).To(ContainSubstring("costs more than the limit"))
+		Expect(f.quote).To(ContainSubstring("costs more than the limit"))
 	})
 
 	It("fail on a result that is not true or false", func() {
-		Expect(check(`self.kind`, "", `spec: {}`).cause).To(Equal("it gives string, not true or false"))
+		Expect(check(`self.kind`, "", `spec: {}`).quote).To(Equal("it gives string, not true or false"))
 	})
 
 	DescribeTable("are refused, naming the field,",

@@ -74,7 +74,7 @@ func claim(c *corev1.PersistentVolumeClaim) finding {
 
 func definition(crd *conditioned) finding {
 	if names := crd.Status.Conditions.find("NamesAccepted"); names.Status == metav1.ConditionFalse {
-		return finding{state: failed, detail: "was not accepted", cause: cmp.Or(names.Message, names.Reason)}
+		return finding{state: failed, detail: "was not accepted", quote: cmp.Or(names.Message, names.Reason)}
 	}
 	if crd.Status.Conditions.find("Established").Status != metav1.ConditionTrue {
 		return finding{state: down, detail: "is not established"}
@@ -102,7 +102,7 @@ func conventional(live *unstructured.Unstructured) finding {
 	case kstatus.CurrentStatus:
 		return finding{}
 	case kstatus.FailedStatus:
-		return finding{state: failed, detail: "failed", cause: result.Message}
+		return finding{state: failed, detail: "failed", quote: result.Message}
 	}
 	return finding{state: down, progressing: true, detail: "is not ready", position: result.Message}
 }

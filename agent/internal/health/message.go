@@ -41,6 +41,9 @@ func describe(findings []finding, hints bool) string {
 		if f.quote != "" {
 			line += ": " + f.quote
 		}
+		if f.advice != "" {
+			line += "; " + f.advice
+		}
 		lines = append(lines, plain(line))
 		if len(strings.Join(lines, ". ")) > messageLimit {
 			lines = lines[:len(lines)-1]

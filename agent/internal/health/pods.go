@@ -15,13 +15,13 @@ func pod(p *corev1.Pod) finding {
 	case p.Status.Phase == corev1.PodSucceeded:
 		return finding{}
 	case p.Status.Phase == corev1.PodFailed:
-		return finding{state: failed, detail: "failed", cause: cmp.Or(p.Status.Message, p.Status.Reason)}
+		return finding{state: failed, detail: "failed", quote: cmp.Or(p.Status.Message, p.Status.Reason)}
 	case podReady(p):
 		return finding{}
 	}
 	f := finding{state: down, progressing: true, detail: "is not ready"}
-	if cause := podCause(p); cause != "" {
-		f.cause = "it " + cause
+	if cause, quote := podCause(p); cause != "" {
+		f.cause, f.quote = "it "+cause, quote
 	}
 	return f
 }
@@ -34,8 +34,8 @@ func blame(f finding, pods []corev1.Pod) finding {
 		if p.DeletionTimestamp != nil || p.Status.Phase == corev1.PodSucceeded || p.Status.Phase == corev1.PodFailed || podReady(&p) {
 			continue
 		}
-		if cause := podCause(&p); cause != "" {
-			f.cause, f.quote = "pod "+p.Name+" "+cause, ""
+		if cause, quote := podCause(&p); cause != "" {
+			f.cause, f.quote = "pod "+p.Name+" "+cause, quote
 			return f
 		}
 		f.hint = cmp.Or(f.hint, "pod "+p.Name+" is not ready; see its events and its readiness probe")
@@ -49,34 +49,37 @@ func podReady(p *corev1.Pod) bool {
 	})
 }
 
-// podCause says what keeps a pod from running, or nothing if it may just be slow.
-func podCause(p *corev1.Pod) string {
+// podCause says what keeps a pod from running, or nothing if it may just be slow. The quote is as in a finding.
+func podCause(p *corev1.Pod) (cause, quote string) {
 	for _, c := range p.Status.Conditions {
 		if c.Type == corev1.PodScheduled && c.Status == corev1.ConditionFalse && c.Reason == corev1.PodReasonUnschedulable {
 			return unschedulable(p, c.Message)
 		}
 	}
 	for _, container := range slices.Concat(p.Status.InitContainerStatuses, p.Status.ContainerStatuses) {
-		if cause := containerCause(container); cause != "" {
-			return cause
+		if cause, quote := containerCause(container); cause != "" {
+			return cause, quote
 		}
 	}
-	return ""
+	return "", ""
 }
 
 // containerCause gives one text for all the states that a retry passes through.
-func containerCause(c corev1.ContainerStatus) string {
+func containerCause(c corev1.ContainerStatus) (cause, quote string) {
 	var waiting corev1.ContainerStateWaiting
 	if c.State.Waiting != nil {
 		waiting = *c.State.Waiting
 	}
 	switch waiting.Reason {
-	case "ErrImagePull", "ImagePullBackOff", "ErrImageNeverPull", "InvalidImageName", "RegistryUnavailable", "ImageInspectError":
-		return fmt.Sprintf("cannot pull image %q (ImagePullBackOff); check the name and the pull secrets", c.Image)
+	case "InvalidImageName":
+		// A valid reference is a name, like that of an object. Anything else may be a misplaced secret.
+		return fmt.Sprintf("cannot pull image for container %s, since its name is invalid", c.Name), c.Image
+	case "ErrImagePull", "ImagePullBackOff", "ErrImageNeverPull", "RegistryUnavailable", "ImageInspectError":
+		return fmt.Sprintf("cannot pull image %q (ImagePullBackOff); check the name and the pull secrets", c.Image), ""
 	case "CreateContainerConfigError":
-		return fmt.Sprintf("cannot start container %s: %s", c.Name, waiting.Message)
+		return "cannot start container " + c.Name, waiting.Message
 	case "CreateContainerError":
-		return fmt.Sprintf("cannot create container %s; see the pod's events", c.Name)
+		return fmt.Sprintf("cannot create container %s; see the pod's events", c.Name), ""
 	}
 	exit := cmp.Or(c.State.Terminated, c.LastTerminationState.Terminated)
 	crashed := exit != nil && (exit.ExitCode != 0 || c.RestartCount > 1)
@@ -84,18 +87,18 @@ func containerCause(c corev1.ContainerStatus) string {
 	recovering := c.State.Running != nil && c.RestartCount <= 1
 	switch {
 	case c.Ready, waiting.Reason != "CrashLoopBackOff" && (!crashed || recovering):
-		return ""
+		return "", ""
 	case exit != nil && exit.Reason == "OOMKilled":
-		return fmt.Sprintf("keeps running out of memory in container %s (OOMKilled); raise its limit", c.Name)
+		return fmt.Sprintf("keeps running out of memory in container %s (OOMKilled); raise its limit", c.Name), ""
 	default:
-		return fmt.Sprintf("keeps crashing in container %s (CrashLoopBackOff); see its logs", c.Name)
+		return fmt.Sprintf("keeps crashing in container %s (CrashLoopBackOff); see its logs", c.Name), ""
 	}
 }
 
 // nodeCounts matches the tallies in a scheduler's message.
 var nodeCounts = regexp.MustCompile(`^\d+/\d+ nodes are available: (\d+ )?|(, )\d+ `)
 
-func unschedulable(p *corev1.Pod, message string) string {
+func unschedulable(p *corev1.Pod, message string) (cause, quote string) {
 	if strings.Contains(message, "unbound immediate PersistentVolumeClaims") {
 		var claims []string
 		for _, volume := range p.Spec.Volumes {
@@ -103,11 +106,11 @@ func unschedulable(p *corev1.Pod, message string) string {
 				claims = append(claims, volume.PersistentVolumeClaim.ClaimName)
 			}
 		}
-		return fmt.Sprintf("waits for an unbound claim (%s); check the StorageClass", strings.Join(claims, ", "))
+		return fmt.Sprintf("waits for an unbound claim (%s); check the StorageClass", strings.Join(claims, ", ")), ""
 	}
 	// The sentences after the first are about preemption and devices.
 	message, _, _ = strings.Cut(message, ". ")
 	reasons := strings.Split(strings.TrimRight(nodeCounts.ReplaceAllString(message, "$2"), ". "), ", ")
 	slices.Sort(reasons)
-	return strings.TrimSuffix("is unschedulable: "+strings.Join(reasons, ", "), ": ")
+	return "is unschedulable", strings.Join(reasons, ", ")
 }

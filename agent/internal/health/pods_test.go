@@ -1,6 +1,8 @@
 package health
 
 import (
+	"strings"
+
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 	corev1 "k8s.io/api/core/v1"
@@ -23,7 +25,8 @@ var _ = Describe("A workload's pods", func() {
 	DescribeTable("give one cause for all the forms of",
 		func(want string, statuses ...string) {
 			for _, status := range statuses {
-				Expect(blame(finding{}, []corev1.Pod{podOf("web-1", status)}).cause).To(Equal(want), status)
+				f := blame(finding{}, []corev1.Pod{podOf("web-1", status)})
+				Expect(strings.TrimSuffix(f.cause+": "+f.quote, ": ")).To(Equal(want), status)
 			}
 		},
 		Entry("an image that cannot be pulled", `pod web-1 cannot pull image "web:2" (ImagePullBackOff); check the name and the pull secrets`,

@@ -68,10 +68,12 @@ func NewProbe(terms agentv1.ResourceTerms, checks []agentv1.HealthCheck) (*Probe
 }
 
 // Read judges the object. It is for a Probe with terms of its own; others need [Checker.Read].
-func (p *Probe) Read(object watch.Object) Reading { return p.read(object, p.inspect(object, p.kinds)) }
+func (p *Probe) Read(object watch.Object) Reading {
+	return p.read(object, p.inspect(object, p.kinds), nil)
+}
 
 // read adds the object's outputs to what was found of it.
-func (p *Probe) read(object watch.Object, f finding) Reading {
+func (p *Probe) read(object watch.Object, f finding, redact func(string) string) Reading {
 	reading := Reading{Outputs: map[string]string{}}
 	for _, name := range slices.Sorted(maps.Keys(p.outputs)) {
 		if object.Live == nil {
@@ -82,13 +84,13 @@ func (p *Probe) read(object watch.Object, f finding) Reading {
 			reading.Outputs[name] = messaging.Truncate(value)
 		case !f.well():
 		case absentField(err):
-			f.state, f.detail, f.hint = down, "has no value for output "+name, err.Error()
+			f.state, f.detail, f.quote = down, "has no value for output "+name, err.Error()
 		default:
-			f.state, f.detail, f.cause = failed, "cannot give output "+name, err.Error()
+			f.state, f.detail, f.quote = failed, "cannot give output "+name, err.Error()
 		}
 	}
 	if !f.well() {
-		reading.Failed, reading.Problem = f.state == failed, describe([]finding{f}, true)
+		reading.Failed, reading.Problem = f.state == failed, describe([]finding{f.redacted(redact)}, true)
 	}
 	return reading
 }
@@ -108,11 +110,11 @@ func (p *Probe) inspect(object watch.Object, custom rules) finding {
 	words, _ := text(p.message, object.Live) // an object need not say anything
 	switch lost, err := evaluate(p.failed, object.Live); {
 	case lost:
-		f.state, f.detail, f.cause, f.hint = failed, "failed", words, ""
+		f.state, f.detail, f.quote = failed, "failed", words
 	case err != nil && !absentField(err):
-		f.state, f.detail, f.cause = failed, "cannot be judged by health.failed", err.Error()
+		f.state, f.detail, f.quote = failed, "cannot be judged by health.failed", err.Error()
 	default:
-		f.hint = cmp.Or(words, f.hint)
+		f.quote = cmp.Or(words, f.quote)
 	}
 	return f
 }

@@ -47,7 +47,7 @@ func argoRollout(r *rollout) finding {
 	case "Paused":
 		return finding{progressing: true, detail: "is paused", patience: forever}
 	case "Degraded":
-		return finding{state: failed, detail: "is degraded", cause: message, pods: r.Spec.Selector}
+		return finding{state: failed, detail: "is degraded", quote: message, pods: r.Spec.Selector}
 	}
 	// Analysis may take any time, and the Rollout keeps a deadline of its own.
 	f := finding{progressing: true, detail: detailUpdating, patience: forever, pods: r.Spec.Selector}

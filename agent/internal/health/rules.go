@@ -101,7 +101,7 @@ func (r *rule) check(live *unstructured.Unstructured) finding {
 		f.state, f.detail = down, "does not pass its health check"
 	}
 	if err != nil {
-		f.hint = err.Error()
+		f.quote = err.Error()
 		return f
 	}
 	if r.progressing == nil {
@@ -139,5 +139,5 @@ func absentField(err error) bool {
 }
 
 func brokenRule(field string, err error) finding {
-	return finding{state: failed, detail: "cannot be judged by the " + field + " expression in healthChecks", cause: err.Error()}
+	return finding{state: failed, detail: "cannot be judged by the " + field + " expression in healthChecks", quote: err.Error()}
 }

@@ -23,7 +23,7 @@ const (
 func deployment(d *appsv1.Deployment) finding {
 	want, status := ptr.Deref(d.Spec.Replicas, 1), d.Status
 	observed := status.ObservedGeneration >= d.Generation
-	available, cause, quote, hint := false, "", "", ""
+	available, blocked, cause, quote := false, false, "", ""
 	for _, c := range status.Conditions {
 		switch {
 		case c.Type == appsv1.DeploymentAvailable:
@@ -35,19 +35,19 @@ func deployment(d *appsv1.Deployment) finding {
 		case c.Type == appsv1.DeploymentProgressing && c.Reason == "ProgressDeadlineExceeded":
 			cause = cmp.Or(cause, "it passed its progress deadline")
 		case c.Type == appsv1.DeploymentProgressing && c.Status == corev1.ConditionFalse:
-			hint = cmp.Or(c.Message, c.Reason)
+			blocked, quote = true, cmp.Or(quote, c.Message, c.Reason)
 		}
 	}
 	// With a generous maxUnavailable, Kubernetes calls a Deployment with no pods available.
 	available = available && status.AvailableReplicas >= min(want, 1)
 
 	f := workload(d.Spec.Selector, available && cause == "",
-		!observed || hint != "" || status.UpdatedReplicas < want || status.Replicas > status.UpdatedReplicas || status.AvailableReplicas < want,
+		!observed || blocked || status.UpdatedReplicas < want || status.Replicas > status.UpdatedReplicas || status.AvailableReplicas < want,
 		status.Replicas, status.UpdatedReplicas, status.AvailableReplicas)
 	if cause != "" {
-		f.detail, f.cause, f.quote = "is not rolling out", cause, quote
+		f.detail, f.cause = "is not rolling out", cause
 	}
-	f.hint, f.patience = hint, time.Duration(ptr.Deref(d.Spec.ProgressDeadlineSeconds, 0))*time.Second
+	f.quote, f.patience = quote, time.Duration(ptr.Deref(d.Spec.ProgressDeadlineSeconds, 0))*time.Second
 	if d.Spec.Paused && f.state == serving {
 		f.detail, f.patience = "is paused", forever
 	}
@@ -111,7 +111,7 @@ func workload(pods *metav1.LabelSelector, available, progressing bool, counts ..
 func job(j *batchv1.Job) finding {
 	end := watch.EndOf(j)
 	if end != nil && end.Failed {
-		return finding{state: failed, detail: "failed", cause: end.Message}
+		return finding{state: failed, detail: "failed", quote: end.Message}
 	}
 	if end != nil || ptr.Deref(j.Spec.Suspend, false) {
 		return finding{}

@@ -13,6 +13,8 @@ type Contents struct {
 	Versions agentv1.Versions
 	// Objects are as they were sent to the API server, in the same order.
 	Objects []*unstructured.Unstructured
+	// Values decodes the values that a chart was given.
+	Values func() map[string]any
 	// Close gives back the memory that is reserved for them.
 	Close func()
 }
@@ -29,8 +31,9 @@ func (r *Release) Contents(ctx context.Context, record Record) (*Contents, error
 		o.unload()
 		return nil, err
 	}
-	contents := &Contents{Versions: agentv1.Versions{Release: int64(record.Revision)}, Close: o.unload}
-	if metadata := o.revisions[record.Revision].chartMetadata(); metadata != nil {
+	stored := o.revisions[record.Revision]
+	contents := &Contents{Versions: agentv1.Versions{Release: int64(record.Revision)}, Values: stored.values, Close: o.unload}
+	if metadata := stored.chartMetadata(); metadata != nil {
 		contents.Versions.Chart, contents.Versions.App = metadata.Version, metadata.AppVersion
 	}
 	for _, object := range objects {

@@ -17,6 +17,7 @@ import (
 	"pennant.dev/pennant/agent/internal/drift"
 	"pennant.dev/pennant/agent/internal/health"
 	"pennant.dev/pennant/agent/internal/installation"
+	"pennant.dev/pennant/agent/internal/redact"
 	"pennant.dev/pennant/agent/internal/watch"
 	agentv1 "pennant.dev/pennant/api/agent/v1alpha1"
 	"pennant.dev/pennant/messaging/blob"
@@ -34,8 +35,9 @@ type blueprint struct {
 	// unchecked are the refs that need only exist.
 	unchecked []watch.Ref
 	// jobs holds a digest of each resource that is a Job with ttlSecondsAfterFinished.
-	jobs  map[watch.Ref]string
-	guard *drift.Guard
+	jobs     map[watch.Ref]string
+	guard    *drift.Guard
+	redacted redact.Cache
 }
 
 // load returns the blueprint, or why there is none.
@@ -127,6 +129,7 @@ func (p *pass) sight(ctx context.Context, b *blueprint) ([]sighting, error) {
 	p.watcher.Track(p.key, p.operator.Spec.Digest, b.refs)
 	found := p.watcher.Read(ctx, p.key)
 	runs := p.followJobs(ctx, b, found[:len(b.objects)])
+	hideSecrets := p.redactor(ctx, b)
 	sightings := make([]sighting, len(b.objects))
 	for i, resource := range p.operator.Spec.Resources {
 		object, s := found[i], &sightings[i]
@@ -138,7 +141,7 @@ func (p *pass) sight(ctx context.Context, b *blueprint) ([]sighting, error) {
 		case object.Err != nil:
 			return nil, fmt.Errorf("reading %s: %w", object.Ref, object.Err)
 		case object.Missing() && hasRun:
-			s.state, s.reading = current, p.readDeletedJob(resource, run)
+			s.state, s.reading = current, p.readDeletedJob(resource, run, hideSecrets)
 		case object.Missing():
 			s.state = absent
 		case !p.owns(object.Live):
@@ -146,7 +149,7 @@ func (p *pass) sight(ctx context.Context, b *blueprint) ([]sighting, error) {
 		case !upToDate(object.Live, b.objects[i]):
 			s.state = outdated
 		default:
-			s.state, s.reading = current, p.checker.Read(ctx, p.operator, b.probes[object.Ref], object)
+			s.state, s.reading = current, p.checker.Read(ctx, p.operator, b.probes[object.Ref], object, hideSecrets)
 			p.Recheck(s.reading.RecheckIn)
 		}
 		if at := slices.Index(b.refs, secretOf(resource)); at >= 0 && found[at].Live == nil {

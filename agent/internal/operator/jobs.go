@@ -87,8 +87,8 @@ func withEnd(run agentv1.JobRun, end *watch.JobEnd) agentv1.JobRun {
 }
 
 // readDeletedJob judges a Job by its run. Its outputs stay as they were last read.
-func (p *pass) readDeletedJob(resource agentv1.Resource, run agentv1.JobRun) health.Reading {
-	reading := health.ReadJobRun(refOf(resource), run)
+func (p *pass) readDeletedJob(resource agentv1.Resource, run agentv1.JobRun, redact func(string) string) health.Reading {
+	reading := health.ReadJobRun(refOf(resource), run, redact)
 	for name := range resource.Outputs {
 		if value, found := p.operator.Status.Outputs[name]; found {
 			reading.Outputs[name] = value

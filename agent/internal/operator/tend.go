@@ -27,7 +27,9 @@ func (p *pass) tend(ctx context.Context, b *blueprint, operator standing, hold *
 		}
 	}
 	runs := p.followJobs(ctx, b, p.watcher.Read(ctx, p.key)[:len(b.objects)])
-	criteria := health.Criteria{Checks: p.operator.Spec.HealthChecks, Probes: b.probes, Unchecked: b.unchecked, Jobs: runs}
+	criteria := health.Criteria{
+		Checks: p.operator.Spec.HealthChecks, Probes: b.probes, Unchecked: b.unchecked, Jobs: runs, Redact: p.redactor(ctx, b),
+	}
 	verdict := p.checker.Check(ctx, p.operator, criteria)
 	for _, own := range []metav1.Condition{verdict.Healthy, verdict.Progressing} {
 		p.SetAll(worse(own, meta.FindStatusCondition(operator.conditions, own.Type)))
@@ -64,6 +66,7 @@ func (p *pass) repair(ctx context.Context, b *blueprint) (string, error) {
 	outcome, err := b.guard.Check(ctx, drift.Subject{
 		Client: p.client, Live: p.watcher.Read(ctx, p.key)[:len(b.objects)], Optional: slices.Collect(maps.Keys(b.jobs)),
 		Manifest: func(context.Context) ([]*unstructured.Unstructured, error) { return b.objects, nil },
+		Redact:   p.redactor(ctx, b),
 	}, p.keeper.Clock.Now())
 	if len(outcome.Repaired) > 0 {
 		p.watcher.Refresh(p.key)

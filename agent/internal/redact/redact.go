@@ -30,6 +30,7 @@ var dumps = []struct {
 	{regexp.MustCompile(`(invalid map key: |unsupported map key of type: ).*`), "${1}" + Hidden},
 	{regexp.MustCompile(`((?:Invalid|Unsupported|Duplicate) value: )"(?:\\.|[^"\\])*"`), "${1}" + Hidden},
 	{regexp.MustCompile(`((?:Invalid|Unsupported|Duplicate) value: )(?:[\w.*&\[\]]*\{.*\}|\[.*\])`), "${1}" + Hidden},
+	{regexp.MustCompile(`(://[^\s/:@]*:)[^\s/]+@`), "${1}" + Hidden + "@"},
 	{regexp.MustCompile(`map\[.*[\]}]`), Hidden},
 }
 
