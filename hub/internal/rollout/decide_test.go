@@ -138,6 +138,14 @@ var _ = Describe("Decide", func() {
 			Expect(rollout.Decide(situation(rollout.Absent, pending, held)).Remove.ID).To(Equal(id))
 		})
 
+		It("overrides a cordon that the site has set since, only to decommission the cluster", func() {
+			s := situation(rollout.Absent, pending, with(ready(held.Stamp), func(i *messaging.Installation) { i.Removing, i.Cordoned = true, true }))
+			Expect(rollout.Decide(s)).To(And(HaveField("Remove.OverrideCordon", false), HaveField("Outstanding", false)))
+
+			s.Cluster.Decommission = &fleetv1.Decommission{}
+			Expect(rollout.Decide(s)).To(And(HaveField("Remove.OverrideCordon", true), HaveField("Outstanding", true)))
+		})
+
 		It("waits for the agent to confirm, since an install may still be on its way", func() {
 			s := situation(rollout.Absent, pending, nil)
 			Expect(rollout.Decide(s).Outstanding).To(BeTrue())
