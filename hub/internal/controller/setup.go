@@ -69,7 +69,7 @@ func Setup(mgr manager.Manager, options Options) (*state.Store, error) {
 			Complete(afterLoad(store, apps)),
 		named("cluster").WithOptions(withQueue(clusterQueue)).WatchesRawSource(noSource).Complete(afterLoad(store, clusters)),
 		named("cluster-state").WithOptions(controller.Options{MaxConcurrentReconciles: workers}).
-			For(&fleetv1.Cluster{}).
+			For(&fleetv1.Cluster{}).WatchesRawSource(loadedClusters(store)).
 			Complete(afterLoad(store, cluster.StateReconciler{Cache: mgr.GetCache(), Store: store})),
 		named("secret").For(&corev1.Secret{}).Complete(afterLoad(store, secrets)),
 		named("hold").For(&corev1.ConfigMap{}, builder.WithPredicates(isHold)).Complete(afterLoad(store, hold)),
@@ -99,6 +99,22 @@ func syncHold(ctx context.Context, cache client.Reader, namespace string, store 
 		store.SetHeld(ctx, held)
 	}
 	return err
+}
+
+// loadedClusters enqueues every Cluster that Load has found. One that was deleted before the watch began gets no event.
+func loadedClusters(store *state.Store) source.Func {
+	return func(ctx context.Context, queue workqueue.TypedRateLimitingInterface[reconcile.Request]) error {
+		go func() {
+			select {
+			case <-store.Loaded():
+				for _, name := range store.ClusterNames() {
+					queue.Add(reconcile.Request{NamespacedName: client.ObjectKey{Name: name}})
+				}
+			case <-ctx.Done():
+			}
+		}()
+		return nil
+	}
 }
 
 // newQueue makes a queue before its controller starts, so that the state can add to it at any time.

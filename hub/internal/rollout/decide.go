@@ -12,7 +12,7 @@ import (
 // content, so the caller renders those that the input lacks, and asks again until it lacks none.
 func NeedsRendering(in Input) []int64 {
 	var revisions []int64
-	if in.Attempt != nil {
+	if in.Attempt != nil && in.Intent.Target != 0 {
 		revisions = append(revisions, in.Intent.Target) // for lacksSecret
 	}
 	if in.Selection != Selected {

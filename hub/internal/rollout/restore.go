@@ -115,7 +115,7 @@ func (in *Input) noteSecrets(digest string) {
 		in.Secrets.Serial++
 	}
 	in.Secrets.Digest = digest
-	// An install starts above any serial that an earlier state of the hub has for this cluster, which is 0 if it has none.
+	// A new install goes on from the serial of the last removal, so that a backup from before that removal is seen to be older.
 	removed, _ := in.tombstone()
 	if digest != "" && in.Reported == nil && in.Cluster.HasReported && SerialInRange(removed.SecretsSerial, 0) {
 		in.Secrets.Serial = max(in.Secrets.Serial, removed.SecretsSerial+1)

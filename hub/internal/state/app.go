@@ -27,7 +27,8 @@ type App struct {
 	Scope *grant.Scope
 }
 
-// Publish makes an App what clusters are given, and carries out the plan whose status it has.
+// Publish makes an App, as it is stored, what clusters are given. It then starts and removes what the plan asks for.
+// The plan's status must have been stored.
 func (s *Store) Publish(ctx context.Context, app App, plan rollout.AppPlan) error {
 	ref := app.Reference()
 	last := s.app(ref)
@@ -36,12 +37,13 @@ func (s *Store) Publish(ctx context.Context, app App, plan rollout.AppPlan) erro
 		return err
 	}
 	if next != last {
-		u := blocking // the App is planned again, now that its entries follow from it
-		// The status of an edit that is on its way to every cluster can wait for the outcome.
-		if s.setApp(ctx, ref, next) && app.Spec.Rollout == nil && app.Status.ObservedGeneration != app.Generation {
-			u = progress
+		// The App has new entries, so it is planned again. That can wait if all there is to store is that an edit is on its way.
+		sending := s.setApp(ctx, ref, next)
+		if sending && app.Spec.Rollout == nil && app.Status.ObservedGeneration != app.Generation {
+			s.enqueueApp(ref, progress)
+		} else {
+			s.enqueueApp(ref, blocking)
 		}
-		s.enqueueApp(ref, u)
 	}
 	if !s.Held() {
 		s.request(ctx, ref, plan.Start, request{start: true})
@@ -66,7 +68,8 @@ func (s *Store) DeleteApp(ctx context.Context, ref agentv1.AppReference) {
 	}
 }
 
-// setApp replaces an App, decides it on every cluster, and nudges those with something to pull. It says whether there were any.
+// setApp replaces an App, decides it on every cluster, and nudges the agents that have something to pull.
+// It says whether it nudged any.
 func (s *Store) setApp(ctx context.Context, ref agentv1.AppReference, app *compiledApp) bool {
 	s.mu.Lock()
 	if app == nil {

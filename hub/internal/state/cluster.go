@@ -29,7 +29,7 @@ type clusterState struct {
 	apps map[agentv1.AppReference]*appState
 	// stale lists the Apps whose decisions are out of date. See Store.plan.
 	stale []agentv1.AppReference
-	// cordonsReadAt is when every App was last marked stale.
+	// cordonsReadAt is when every App was last marked stale, and so took in which cordons were in force.
 	cordonsReadAt time.Time
 	// withdrawn is true if the agent may be working on an assignment that the hub has taken back.
 	withdrawn bool
@@ -167,6 +167,7 @@ func (c *clusterState) inputFor(app agentv1.AppReference, now time.Time) rollout
 	input := rollout.Cluster{
 		Name:         c.name,
 		Serial:       c.inputs.serial,
+		Pin:          c.inputs.pinOf(app),
 		TimeZone:     c.inputs.timeZone,
 		Decommission: c.inputs.decommission,
 		Enrolled:     spec.Identity.Key != "" || spec.Identity.Revoked(),
@@ -174,11 +175,6 @@ func (c *clusterState) inputFor(app agentv1.AppReference, now time.Time) rollout
 		HasReported:  c.reportDigest != "",
 	}
 	input.UID, input.Generation = c.stored.Lineage()
-	for i, pin := range c.inputs.pins {
-		if string(pin.App) == app.String() {
-			input.Pin = &c.inputs.pins[i]
-		}
-	}
 	for i, cordon := range spec.Cordons {
 		applies := (cordon.App == "" || string(cordon.App) == app.String()) && cordon.InForce(now)
 		// Of several cordons, the agent needs the one that lasts longest.

@@ -49,7 +49,7 @@ func internNames(app *agentv1.AppReference, stamp *agentv1.Stamp, versions *agen
 	intern(&stamp.AppUID)
 }
 
-// intern keeps no handle, so a text gets a new copy after each garbage collection. That is still one for thousands.
+// intern keeps no handle, so a string gets a new copy after each garbage collection. Thousands of entries still share each copy.
 func intern[Text ~string](texts ...*Text) {
 	for _, text := range texts {
 		*text = Text(unique.Make(string(*text)).Value())

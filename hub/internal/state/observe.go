@@ -40,7 +40,8 @@ func (s *Store) Observe(ctx context.Context, app App) rollout.Snapshot {
 	if published := s.app(ref); published.hasInputs(inputsOf(app)) {
 		snapshot.Current = true
 		snapshot.Suspended = published.suspension()
-		// A selector only picks among the granted clusters. So an App is refused only if it names another, or is left with none.
+		// A selector may match clusters outside the grants, which are passed over.
+		// That is a problem only if the App lists clusters by name, or has no cluster left.
 		if len(app.Spec.Clusters.Names) > 0 || !slices.ContainsFunc(snapshot.Clusters, rollout.Observation.Selected) {
 			snapshot.NotGranted = s.refusedClusters(published)
 		}
@@ -61,8 +62,8 @@ func (c *clusterState) observe(ref agentv1.AppReference) rollout.Observation {
 		return observation
 	}
 	observation.Entry, observation.Stage = a.decision.Entry, a.placement.stage
-	if observation.Entry.HeldBy == fleetv1.HoldPin && len(a.contents) > 0 {
-		observation.Pin = a.contents[len(a.contents)-1].Revision
+	if pin := c.inputs.pinOf(ref); pin != nil && a.placement.app.renderKey(pin.Revision, c.inputs).revision != nil {
+		observation.Pin = pin.Revision
 	}
 	// The stored entry is about labels or values that have since changed.
 	if c.inputs == nil && observation.Entry.State == fleetv1.StateReady {

@@ -14,7 +14,7 @@ import (
 )
 
 // Whatever changes an input of a decision adds the App to the cluster's stale list, and then calls plan.
-// Whatever reads a decision calls lockPlanned. Every function here but lockPlanned needs the cluster's lock.
+// Whatever reads a decision calls lockPlanned. The other methods here need the cluster's lock.
 
 // lockPlanned takes a cluster's lock, and returns once none of its decisions is stale.
 func (s *Store) lockPlanned(ctx context.Context, c *clusterState) {
@@ -171,8 +171,12 @@ func (s *Store) setDecision(c *clusterState, ref agentv1.AppReference, next roll
 	}
 	u := urgencyOf(last.Entry, next.Entry, appChanged)
 	s.enqueueApp(ref, u)
-	if requested {
+	switch {
+	case requested:
 		u = max(u, blocking)
+	// A claim is what makes a later removal possible, and copied Secrets are sent only once their serial is stored.
+	case last.Entry == nil || next.Entry == nil || last.Entry.Claim != next.Entry.Claim || last.Entry.Secrets != next.Entry.Secrets:
+		u = max(u, routine)
 	}
 	s.enqueueCluster(c, u)
 }

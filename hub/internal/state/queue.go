@@ -27,14 +27,14 @@ const (
 	routine
 	// blocking is a change that must be stored before the hub can go on. It does not wait.
 	blocking
-	// failure does not wait, and goes ahead of everything else.
+	// failure does not wait either. A Cluster with a failure goes to the head of its queue.
 	failure
 )
 
 const (
-	// ProgressDelay is how long an App's status waits for an outcome before it reports progress.
+	// ProgressDelay is how much longer progress waits than other news, so that the outcome can replace it.
 	ProgressDelay = time.Second
-	// With 10,000 clusters, an App's status waits for 3 s and a Cluster's for 10 s.
+	// With 10,000 clusters, news waits for up to 3 s to reach an App's status, and 10 s to reach a Cluster's.
 	appDelayPerCluster     = 300 * time.Microsecond
 	clusterDelayPerCluster = time.Millisecond
 	// A Cluster with many Apps is costly to write. With 100 it waits for 1 s more.
@@ -64,10 +64,8 @@ func isChanging(entry *fleetv1.ClusterApp) bool {
 
 func (s *Store) enqueueApp(app agentv1.AppReference, u urgency) {
 	delay := time.Duration(s.fleetSize()) * appDelayPerCluster
-	if u == progress {
-		delay += ProgressDelay
-	}
-	enqueue(s.options.Apps, client.ObjectKey{Namespace: app.Namespace, Name: app.Name}, u, delay)
+	// Apps that keep failing must not take every worker from the others.
+	enqueue(s.options.Apps, client.ObjectKey{Namespace: app.Namespace, Name: app.Name}, min(u, blocking), delay)
 }
 
 // enqueueCluster needs the cluster's lock.
@@ -79,6 +77,8 @@ func (s *Store) enqueueCluster(c *clusterState, u urgency) {
 func enqueue(queue Queue, key client.ObjectKey, u urgency, delay time.Duration) {
 	if u >= blocking {
 		delay = 0
+	} else if u == progress {
+		delay += ProgressDelay
 	}
 	// A watch adds keys with priority 0, which is that of blocking.
 	queue.AddWithOpts(priorityqueue.AddOpts{After: delay, Priority: new(int(u - blocking))}, reconcile.Request{NamespacedName: key})

@@ -9,6 +9,7 @@ import (
 
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	agentv1 "pennant.dev/pennant/api/agent/v1alpha1"
 	fleetv1 "pennant.dev/pennant/api/fleet/v1alpha1"
 	"pennant.dev/pennant/hub/internal/document"
 	"pennant.dev/pennant/hub/internal/expression"
@@ -53,6 +54,15 @@ func (r *renderInputs) withFacts(facts *fleetv1.Facts) *renderInputs {
 	next.cluster = new(*r.cluster)
 	next.cluster.Facts = facts
 	return &next
+}
+
+func (r *renderInputs) pinOf(app agentv1.AppReference) *fleetv1.Pin {
+	for i := 0; r != nil && i < len(r.pins); i++ {
+		if string(r.pins[i].App) == app.String() {
+			return &r.pins[i]
+		}
+	}
+	return nil
 }
 
 // digestInputs identifies all of a Cluster that goes into its renderInputs. The digest is stored in status.inputs.

@@ -39,12 +39,8 @@ func (s *Store) SetCluster(ctx context.Context, cluster *fleetv1.Cluster) {
 			c.stale = append(c.stale, app)
 		}
 	}
-	for _, entry := range before.Status.Apps {
-		// A deleted App waits until its removal is stored.
-		if app := s.app(entry.AppReference); app != nil && app.selection == rollout.Deleted {
-			s.enqueueApp(entry.AppReference, routine)
-		}
-	}
+	s.enqueueDeletedApps(before.Status.Apps)
+	s.enqueueDeletedApps(cluster.Status.Apps)
 	s.planAndNudge(ctx, c)
 	c.shareEntries()
 
@@ -52,6 +48,15 @@ func (s *Store) SetCluster(ctx context.Context, cluster *fleetv1.Cluster) {
 		s.enqueueCluster(c, routine)
 	} else {
 		s.enqueueCluster(c, blocking)
+	}
+}
+
+// enqueueDeletedApps follows a change to stored entries. A deleted App waits until its removal is stored, or its entry is gone.
+func (s *Store) enqueueDeletedApps(entries []fleetv1.ClusterApp) {
+	for i := range entries {
+		if app := s.app(entries[i].AppReference); app != nil && app.selection == rollout.Deleted {
+			s.enqueueApp(app.ref, routine)
+		}
 	}
 }
 
@@ -97,8 +102,8 @@ func (s *Store) clusterChanged(c *clusterState) {
 	u := routine
 	if !c.presence.Reachable() {
 		c.reportDigest = "" // the report may be out of date by the time that the cluster is back
-		if c.agentVersion != "" {
-			u = failure // and not a cluster that has yet to join
+		if hasJoined := c.agentVersion != ""; hasJoined {
+			u = failure
 		}
 	}
 	s.markAllStale(c)

@@ -172,6 +172,13 @@ func (s *Store) allClusters() []*clusterState {
 	return s.sorted
 }
 
+// ClusterNames lists the clusters that the Store has.
+func (s *Store) ClusterNames() []string {
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	return slices.Collect(maps.Keys(s.clusters))
+}
+
 func (s *Store) fleetSize() int {
 	s.mu.RLock()
 	defer s.mu.RUnlock()

@@ -122,6 +122,18 @@ var _ = Describe("The leader's state", func() {
 		Expect(f.secrets.reads.Load()).To(BeEquivalentTo(2))
 	})
 
+	It("enqueues a deleted App when its removal is the first thing stored about it on a cluster", func(ctx context.Context) {
+		app := &fleetv1.App{ObjectMeta: metav1.ObjectMeta{Namespace: "default", Name: "web"}, Status: fleetv1.AppStatus{Uninstalling: true}}
+		Expect(f.Publish(ctx, state.App{App: app, Scope: grant.Everything}, rollout.AppPlan{})).To(Succeed())
+		view, _ := f.ViewCluster(ctx, edge)
+		stored := view.Stored.DeepCopy()
+		stored.Status.Apps = []fleetv1.ClusterApp{{AppReference: app.Reference(), State: fleetv1.StateRemoving}}
+
+		f.apps.last = priorityqueue.AddOpts{}
+		f.SetCluster(ctx, stored)
+		Expect(f.apps.last).NotTo(BeZero())
+	})
+
 	It("lets statuses wait for progress, but not for a failure", func(ctx context.Context) {
 		f.publish(ctx)
 		Expect(f.Report(ctx, edge, "empty", messaging.Report{})).To(HaveField("Pull", true))
@@ -140,8 +152,7 @@ var _ = Describe("The leader's state", func() {
 
 		installation.Installed, installation.Reason = metav1.ConditionFalse, agentv1.ReasonInstallFailed
 		amend("failed", "installing")
-		atOnce := And(HaveField("After", BeZero()), HaveField("Priority", HaveValue(BeNumerically(">", 0))))
-		Expect(f.apps.last).To(atOnce)
-		Expect(f.clusters.last).To(atOnce)
+		Expect(f.apps.last.After).To(BeZero())
+		Expect(f.clusters.last).To(And(HaveField("After", BeZero()), HaveField("Priority", HaveValue(BeNumerically(">", 0)))))
 	})
 })

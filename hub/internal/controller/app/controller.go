@@ -62,14 +62,14 @@ func (r *Reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 	if err == nil {
 		result, err = r.reconcile(ctx, state.App{App: app, Scope: r.grants.Of(app.Namespace)})
 	} else if apierrors.IsNotFound(err) {
-		r.syncer.Store.DeleteApp(ctx, agentv1.AppReference{Namespace: request.Namespace, Name: request.Name})
 		r.versions.delete(request.NamespacedName)
 		r.results.delete(request.NamespacedName)
+		r.syncer.Store.DeleteApp(ctx, agentv1.AppReference{Namespace: request.Namespace, Name: request.Name})
 	}
-	if apierrors.IsConflict(err) || apierrors.IsNotFound(err) {
-		return reconcile.Result{}, nil // the App has changed, so its watch enqueues it again
+	if apierrors.IsConflict(err) {
+		return reconcile.Result{RequeueAfter: status.ConflictRetry}, nil
 	}
-	return result, err
+	return result, client.IgnoreNotFound(err)
 }
 
 func (r *Reconciler) reconcile(ctx context.Context, app state.App) (reconcile.Result, error) {

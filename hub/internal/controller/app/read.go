@@ -15,8 +15,8 @@ import (
 )
 
 // Stale says whether a cached App may be older than the resourceVersion that this leader last read or wrote.
-// That is empty at first, when the cache may lack the previous leader's writes. Nothing may be
-// planned from a stale App: its serial is behind the clusters', and its target may have been rejected since.
+// lastSeen is empty before the first read, when the cache may lack the previous leader's writes.
+// Nothing may be planned from a stale App: its serial is behind the clusters', and its target may have been rejected since.
 func Stale(cached *fleetv1.App, lastSeen string) bool {
 	order, err := resourceversion.CompareResourceVersion(cached.ResourceVersion, lastSeen)
 	return err != nil || order < 0
@@ -37,24 +37,22 @@ func (r *Reconciler) readApp(ctx context.Context, key client.ObjectKey) (*fleetv
 }
 
 // readRevisions returns a new status.latest, if there is one, and the App's revisions.
-// They include the latest and the target, however far the cache is behind.
-func (r *Reconciler) readRevisions(ctx context.Context, app state.App) (*fleetv1.Latest, []fleetv1.AppRevision, error) {
+// It asks the API server if the cache lacks the latest revision or the target.
+func (r *Reconciler) readRevisions(ctx context.Context, app state.App) (latest *fleetv1.Latest, _ []fleetv1.AppRevision, err error) {
+	newest := rollout.LatestRevision(app.App)
 	if result := r.results.get(client.ObjectKeyFromObject(app)); result.AppliesTo(app.App) {
-		return result.Latest, result.Revisions, nil
-	}
-	latest := rollout.LatestRevision(app.App)
-	var err error
-	if app.Revisions, err = revision.List(ctx, r.client, app.App); err != nil || !app.Granted() {
+		latest, newest, app.Revisions = result.Latest, result.Latest.Revision, result.Revisions
+	} else if app.Revisions, err = revision.List(ctx, r.client, app.App); err != nil || !app.Granted() {
 		return nil, app.Revisions, err
 	}
 	lacks := func(number int64) bool { return number != 0 && app.Digests()[number] == "" }
-	if lacks(latest) || app.Status.Rollout != nil && lacks(app.Status.Rollout.Target) {
+	if lacks(newest) || app.Status.Rollout != nil && lacks(app.Status.Rollout.Target) {
 		app.Revisions, err = revision.List(ctx, r.live, app.App)
 	}
-	if err == nil && lacks(latest) {
-		err = fmt.Errorf("revision %d is missing, and is about to be made again", latest)
+	if err == nil && lacks(newest) {
+		err = fmt.Errorf("revision %d is missing, and is about to be made again", newest)
 	}
-	return nil, app.Revisions, err
+	return latest, app.Revisions, err
 }
 
 // byApp is a map that is safe for concurrent use. The zero value is empty.

@@ -30,8 +30,8 @@ func (r *Reconciler) SetLatest(key client.ObjectKey, result revision.Result) {
 	r.enqueue(key, 0)
 }
 
-// AppEvents enqueues an App when it changes. A new spec is delayed, since SetLatest
-// usually follows within milliseconds. So is a new status, which is usually this controller's own.
+// AppEvents enqueues an App when it changes. A request or a deletion is enqueued at once. A new spec is delayed,
+// because SetLatest usually follows within milliseconds. A new status is delayed, because this controller usually wrote it.
 func (r *Reconciler) AppEvents() handler.EventHandler {
 	return handler.Funcs{
 		CreateFunc: func(_ context.Context, e event.CreateEvent, _ workQueue) {

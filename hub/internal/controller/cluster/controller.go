@@ -4,7 +4,6 @@ package cluster
 import (
 	"context"
 	"fmt"
-	"time"
 
 	"golang.org/x/time/rate"
 	"k8s.io/apimachinery/pkg/api/equality"
@@ -27,8 +26,6 @@ const (
 	entriesPerSecond = 3000
 	// entriesPerWrite is the cost of the rest of a Cluster.
 	entriesPerWrite = 5
-	// conflictRetry gives the cache time to catch up.
-	conflictRetry = 50 * time.Millisecond
 )
 
 // StateReconciler tells the state of each change to a Cluster. The state then decides when the status is due.
@@ -84,7 +81,7 @@ func (r *Reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 		err = r.clearRemoveUnclaimed(ctx, view.Stored)
 	}
 	if apierrors.IsConflict(err) {
-		return reconcile.Result{RequeueAfter: conflictRetry}, nil
+		return reconcile.Result{RequeueAfter: status.ConflictRetry}, nil
 	}
 	return reconcile.Result{}, client.IgnoreNotFound(err)
 }

@@ -29,8 +29,11 @@ import (
 	"pennant.dev/pennant/messaging/blob"
 )
 
-// staleRetry is how long the cache is given to catch up after a conflict.
-const staleRetry = 20 * time.Millisecond
+const (
+	// staleRetry is how long the cache is given to catch up after a conflict.
+	staleRetry  = 20 * time.Millisecond
+	reportRetry = 5 * time.Second
+)
 
 // Options connect the controller to the rest of the hub.
 type Options struct {
@@ -132,7 +135,8 @@ func (r *reconciler) reconcile(ctx context.Context, app *fleetv1.App) (wait time
 	result := Result{Latest: latest, Revisions: revisions, app: app}
 	r.report(client.ObjectKeyFromObject(app), result)
 	if result.Changed() {
-		return wait, nil // the App is reconciled again once the result is stored
+		// Storing the result triggers the next reconcile. If the result is lost instead, that reconcile reports it again.
+		return min(cmp.Or(wait, reportRetry), reportRetry), nil
 	}
 	return wait, r.prune(ctx, revisions.expired(app.Status))
 }

@@ -1,4 +1,4 @@
-// Package status has what the App and Cluster controllers share for writing conditions and events.
+// Package status has what the App and Cluster controllers share for writing a status: conditions and events.
 package status
 
 import (
@@ -7,6 +7,9 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
+
+// ConflictRetry is how long the cache gets to catch up after a write has conflicted.
+const ConflictRetry = 200 * time.Millisecond
 
 // Condition returns a condition that SetConditions completes.
 func Condition(conditionType string, status metav1.ConditionStatus, reason, message string) metav1.Condition {
