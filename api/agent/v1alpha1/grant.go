@@ -1,6 +1,7 @@
 package v1alpha1
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 )
@@ -22,6 +23,37 @@ type Grant struct {
 	// the workload cluster's RBAC decides what that may be.
 	// +required
 	ServiceAccount ServiceAccountReference `json:"serviceAccount"`
+
+	// podSecurity is the Pod Security level that the target namespaces must enforce. The default is baseline.
+	// The agent labels the namespaces that it creates, and refuses any other namespace that enforces less.
+	// +optional
+	PodSecurity PodSecurityLevel `json:"podSecurity,omitempty"`
+}
+
+// PodSecurityLevel is a level of Kubernetes' Pod Security Standards.
+// +kubebuilder:validation:Enum=privileged;baseline;restricted
+type PodSecurityLevel string
+
+// The levels, from the least strict.
+const (
+	PodSecurityPrivileged PodSecurityLevel = "privileged"
+	PodSecurityBaseline   PodSecurityLevel = "baseline"
+	PodSecurityRestricted PodSecurityLevel = "restricted"
+)
+
+// AtLeast says whether a level is as strict as another. The empty level counts as privileged.
+func (l PodSecurityLevel) AtLeast(other PodSecurityLevel) bool {
+	strictness := []PodSecurityLevel{PodSecurityBaseline, PodSecurityRestricted}
+	return slices.Index(strictness, l) >= slices.Index(strictness, other)
+}
+
+// PodSecurityLevel returns the level that a grant requires. An App without a grant may run any pod.
+// The default is applied here and never stored, since the grant is part of an App's content.
+func (g *Grant) PodSecurityLevel() PodSecurityLevel {
+	if g == nil {
+		return PodSecurityPrivileged
+	}
+	return cmp.Or(g.PodSecurity, PodSecurityBaseline)
 }
 
 // ServiceAccountReference names a ServiceAccount of a workload cluster.

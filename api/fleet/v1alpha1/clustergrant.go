@@ -51,6 +51,15 @@ type ClusterGrantSpec struct {
 	// +required
 	Clusters ClusterSelector `json:"clusters"`
 
+	// privateSources are the host names, addresses and CIDR ranges on private networks from which the hub may
+	// fetch the team's charts and manifests. Public addresses need no entry. No entry allows loopback or link-local ones.
+	// +optional
+	// +listType=set
+	// +kubebuilder:validation:MaxItems=64
+	// +kubebuilder:validation:items:MaxLength=253
+	// +kubebuilder:validation:items:XValidation:rule="self.matches('^([a-z0-9]([-.a-z0-9]*[a-z0-9])?|[0-9a-f]*:[0-9a-f.]*:[0-9a-f.:]*|[0-9a-f.:]+/[0-9]{1,3})$')",message="must be a host name, an address or a CIDR range, in lower case and with no scheme or port, as in git.example.com or 10.20.0.0/16"
+	PrivateSources []string `json:"privateSources,omitempty"`
+
 	agentv1.Grant `json:",inline"`
 }
 

@@ -98,7 +98,7 @@ type Chart struct {
 	// +optional
 	SecretRef *SecretReference `json:"secretRef,omitempty"`
 
-	// plainHTTP reaches an OCI registry without TLS.
+	// plainHTTP reaches an OCI registry without TLS, and lets credentials go to an http:// repository.
 	// +optional
 	PlainHTTP bool `json:"plainHTTP,omitempty"`
 

@@ -42,6 +42,10 @@ type Git struct {
 	// secretRef names a Secret with the repository's credentials, and its CA or known hosts.
 	// +optional
 	SecretRef *SecretReference `json:"secretRef,omitempty"`
+
+	// plainHTTP lets the credentials go to an http:// url, where anyone on the network can read them.
+	// +optional
+	PlainHTTP bool `json:"plainHTTP,omitempty"`
 }
 
 // SecretReference names a Secret in the App's namespace.

@@ -894,6 +894,11 @@ func (in *ClusterGrantSpec) DeepCopyInto(out *ClusterGrantSpec) {
 		copy(*out, *in)
 	}
 	in.Clusters.DeepCopyInto(&out.Clusters)
+	if in.PrivateSources != nil {
+		in, out := &in.PrivateSources, &out.PrivateSources
+		*out = make([]string, len(*in))
+		copy(*out, *in)
+	}
 	in.Grant.DeepCopyInto(&out.Grant)
 }
 

@@ -244,6 +244,15 @@ spec:
                 description: grant confines all that is done for a team's App. Without
                   one, the agent's own rights are used.
                 properties:
+                  podSecurity:
+                    description: |-
+                      podSecurity is the Pod Security level that the target namespaces must enforce. The default is baseline.
+                      The agent labels the namespaces that it creates, and refuses any other namespace that enforces less.
+                    enum:
+                    - privileged
+                    - baseline
+                    - restricted
+                    type: string
                   serviceAccount:
                     description: |-
                       serviceAccount is impersonated for all that is done on an App's behalf, so

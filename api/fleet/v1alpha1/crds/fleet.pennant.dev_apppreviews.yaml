@@ -122,6 +122,10 @@ spec:
                               The default is its root.
                             maxLength: 1024
                             type: string
+                          plainHTTP:
+                            description: plainHTTP lets the credentials go to an http://
+                              url, where anyone on the network can read them.
+                            type: boolean
                           secretRef:
                             description: secretRef names a Secret with the repository's
                               credentials, and its CA or known hosts.
@@ -221,7 +225,8 @@ spec:
                         type: array
                         x-kubernetes-list-type: atomic
                       plainHTTP:
-                        description: plainHTTP reaches an OCI registry without TLS.
+                        description: plainHTTP reaches an OCI registry without TLS,
+                          and lets credentials go to an http:// repository.
                         type: boolean
                       releaseName:
                         description: |-
@@ -571,6 +576,10 @@ spec:
                               The default is its root.
                             maxLength: 1024
                             type: string
+                          plainHTTP:
+                            description: plainHTTP lets the credentials go to an http://
+                              url, where anyone on the network can read them.
+                            type: boolean
                           secretRef:
                             description: secretRef names a Secret with the repository's
                               credentials, and its CA or known hosts.
@@ -1295,6 +1304,11 @@ spec:
                                   The default is its root.
                                 maxLength: 1024
                                 type: string
+                              plainHTTP:
+                                description: plainHTTP lets the credentials go to
+                                  an http:// url, where anyone on the network can
+                                  read them.
+                                type: boolean
                               secretRef:
                                 description: secretRef names a Secret with the repository's
                                   credentials, and its CA or known hosts.
@@ -1398,7 +1412,7 @@ spec:
                             x-kubernetes-list-type: atomic
                           plainHTTP:
                             description: plainHTTP reaches an OCI registry without
-                              TLS.
+                              TLS, and lets credentials go to an http:// repository.
                             type: boolean
                           releaseName:
                             description: |-

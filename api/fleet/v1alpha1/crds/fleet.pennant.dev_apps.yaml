@@ -129,6 +129,10 @@ spec:
                           default is its root.
                         maxLength: 1024
                         type: string
+                      plainHTTP:
+                        description: plainHTTP lets the credentials go to an http://
+                          url, where anyone on the network can read them.
+                        type: boolean
                       secretRef:
                         description: secretRef names a Secret with the repository's
                           credentials, and its CA or known hosts.
@@ -227,7 +231,8 @@ spec:
                     type: array
                     x-kubernetes-list-type: atomic
                   plainHTTP:
-                    description: plainHTTP reaches an OCI registry without TLS.
+                    description: plainHTTP reaches an OCI registry without TLS, and
+                      lets credentials go to an http:// repository.
                     type: boolean
                   releaseName:
                     description: |-
@@ -573,6 +578,10 @@ spec:
                           default is its root.
                         maxLength: 1024
                         type: string
+                      plainHTTP:
+                        description: plainHTTP lets the credentials go to an http://
+                          url, where anyone on the network can read them.
+                        type: boolean
                       secretRef:
                         description: secretRef names a Secret with the repository's
                           credentials, and its CA or known hosts.
@@ -1284,6 +1293,10 @@ spec:
                               The default is its root.
                             maxLength: 1024
                             type: string
+                          plainHTTP:
+                            description: plainHTTP lets the credentials go to an http://
+                              url, where anyone on the network can read them.
+                            type: boolean
                           secretRef:
                             description: secretRef names a Secret with the repository's
                               credentials, and its CA or known hosts.
@@ -1383,7 +1396,8 @@ spec:
                         type: array
                         x-kubernetes-list-type: atomic
                       plainHTTP:
-                        description: plainHTTP reaches an OCI registry without TLS.
+                        description: plainHTTP reaches an OCI registry without TLS,
+                          and lets credentials go to an http:// repository.
                         type: boolean
                       releaseName:
                         description: |-

@@ -147,6 +147,29 @@ spec:
                 minItems: 1
                 type: array
                 x-kubernetes-list-type: set
+              podSecurity:
+                description: |-
+                  podSecurity is the Pod Security level that the target namespaces must enforce. The default is baseline.
+                  The agent labels the namespaces that it creates, and refuses any other namespace that enforces less.
+                enum:
+                - privileged
+                - baseline
+                - restricted
+                type: string
+              privateSources:
+                description: |-
+                  privateSources are the host names, addresses and CIDR ranges on private networks from which the hub may
+                  fetch the team's charts and manifests. Public addresses need no entry. No entry allows loopback or link-local ones.
+                items:
+                  maxLength: 253
+                  type: string
+                  x-kubernetes-validations:
+                  - message: must be a host name, an address or a CIDR range, in lower
+                      case and with no scheme or port, as in git.example.com or 10.20.0.0/16
+                    rule: self.matches('^([a-z0-9]([-.a-z0-9]*[a-z0-9])?|[0-9a-f]*:[0-9a-f.]*:[0-9a-f.:]*|[0-9a-f.:]+/[0-9]{1,3})$')
+                maxItems: 64
+                type: array
+                x-kubernetes-list-type: set
               serviceAccount:
                 description: |-
                   serviceAccount is impersonated for all that is done on an App's behalf, so
