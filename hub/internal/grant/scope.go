@@ -14,6 +14,7 @@ import (
 	fleetv1 "pennant.dev/pennant/api/fleet/v1alpha1"
 	"pennant.dev/pennant/hub/internal/expression"
 	"pennant.dev/pennant/hub/internal/placement"
+	"pennant.dev/pennant/hub/internal/source/remote"
 	"pennant.dev/pennant/messaging"
 )
 
@@ -55,6 +56,9 @@ type compiled struct {
 func compile(stored *fleetv1.ClusterGrant) *compiled {
 	c := &compiled{name: stored.Name, spec: *stored.Spec.DeepCopy()}
 	c.clusters, c.invalid = placement.Compile("spec.clusters", c.spec.Clusters)
+	if err := remote.ValidatePrivateSources(c.spec.PrivateSources); err != nil {
+		c.invalid = fmt.Errorf("spec.privateSources: %w", err)
+	}
 	return c
 }
 
@@ -70,6 +74,18 @@ func (c *compiled) covers(cluster *expression.Cluster) bool {
 
 // Admin says whether the namespace may do anything, anywhere.
 func (s *Scope) Admin() bool { return s.admin }
+
+// Addresses returns the policy under which the hub fetches the sources of the namespace's Apps.
+func (s *Scope) Addresses() remote.AddressPolicy {
+	if s.admin {
+		return remote.AddressPolicy{}
+	}
+	var privateSources []string
+	for _, grant := range s.grants {
+		privateSources = append(privateSources, grant.spec.PrivateSources...)
+	}
+	return remote.TeamPolicy(privateSources...)
+}
 
 // Check says why the namespace may not use these target namespaces together on any cluster, or is nil.
 func (s *Scope) Check(targets ...string) error {

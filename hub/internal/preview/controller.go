@@ -52,7 +52,8 @@ type reconciler struct {
 
 // Setup adds the controller to a manager, and returns what its agents talk to.
 func Setup(mgr manager.Manager, options Options) (*Desk, error) {
-	r := &reconciler{Options: options, client: mgr.GetClient(), drafter: revision.NewDrafter(options.Live, options.Blobs), desk: &Desk{}}
+	drafter := revision.NewDrafter(options.Live, options.Grants, options.Blobs)
+	r := &reconciler{Options: options, client: mgr.GetClient(), drafter: drafter, desk: &Desk{}}
 	return r.desk, builder.ControllerManagedBy(mgr).
 		Named("preview").
 		For(&fleetv1.AppPreview{}, builder.WithPredicates(predicate.GenerationChangedPredicate{})).

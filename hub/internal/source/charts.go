@@ -22,7 +22,7 @@ func (f *Fetcher) fromRepository(ctx context.Context, request Request) (Result, 
 	if err != nil {
 		return Result{}, fault.New(fleetv1.ReasonInvalidSpec, "repository is not a valid URL; write it as https://host/path")
 	}
-	chart := repository.Chart{Repository: location, Credentials: request.Credentials, Name: request.Name, Version: request.Version, Digest: request.Digest}
+	chart := repository.Chart{Repository: location, Access: request.access(), Name: request.Name, Version: request.Version, Digest: request.Digest}
 
 	asked := time.Now()
 	notBefore := asked.Add(-request.MaxAge)
@@ -54,7 +54,9 @@ func (f *Fetcher) release(ctx context.Context, request Request, chart repository
 		}
 		// An index may send its readers to a registry, which gets none of the credentials.
 		path, tag, _ := strings.Cut(release.URL.Path, ":")
-		registry, err := oci.Open(release.URL.Host+path, request.PlainHTTP, remote.Credentials{CA: request.Credentials.CA}, &f.layers)
+		anonymous := request.access()
+		anonymous.Credentials = remote.Credentials{CA: request.Credentials.CA}
+		registry, err := oci.Open(release.URL.Host+path, anonymous, &f.layers)
 		if err != nil {
 			return nil, err
 		}
@@ -73,7 +75,7 @@ func (f *Fetcher) release(ctx context.Context, request Request, chart repository
 
 func (f *Fetcher) fromRegistry(ctx context.Context, request Request) (Result, error) {
 	path := strings.TrimRight(strings.TrimPrefix(request.Repository, "oci://"), "/") + "/" + request.Name
-	registry, err := oci.Open(path, request.PlainHTTP, request.Credentials, &f.layers)
+	registry, err := oci.Open(path, request.access(), &f.layers)
 	if err != nil {
 		return Result{}, err
 	}

@@ -23,7 +23,7 @@ func (f *Fetcher) fromGit(ctx context.Context, request Request) (result Result, 
 	if !fs.ValidPath(folder) {
 		return Result{}, fault.New(fleetv1.ReasonInvalidSpec, "path %q leads out of the repository; give a folder within it", request.Git.Path)
 	}
-	repository := git.NewRepository(request.Git.URL, request.Credentials)
+	repository := git.NewRepository(request.Git.URL, request.access())
 	commit := request.Git.Commit
 	if commit == "" {
 		if commit, err = repository.Resolve(ctx, request.Git.Branch, request.Git.Tag); err != nil {
@@ -57,7 +57,7 @@ func (f *Fetcher) checkout(ctx context.Context, repository git.Repository, commi
 		return nil, err
 	}
 	defer leave()
-	key := repository.URL + " " + commit + " " + repository.Credentials.Fingerprint()
+	key := repository.URL + " " + commit + " " + repository.CacheKey()
 	pack, err := f.lastPack.get(key, func() ([]byte, error) { return repository.Download(ctx, commit) })
 	return func() (fs.FS, error) {
 		return f.lastTree.get(key, func() (fs.FS, error) { return git.Unpack(pack, commit) })

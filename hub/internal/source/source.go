@@ -31,7 +31,7 @@ type Reference struct {
 	Manifests bool
 	// With a Repository, Digest pins a chart in it. Alone, it names an upload.
 	Repository, Name, Version, Digest string
-	// Git has no SecretRef.
+	// Git has neither SecretRef nor PlainHTTP.
 	Git fleetv1.Git
 }
 
@@ -48,12 +48,18 @@ type Request struct {
 	Reference
 	Credentials remote.Credentials
 	PlainHTTP   bool
+	// Addresses limits where the hub connects to.
+	Addresses remote.AddressPolicy
 	// Store is that of the App's namespace, where an upload is looked for.
 	Store blob.Store
 	// Known is the Origin of a result that the caller still holds, if any.
 	Known string
 	// MaxAge is how old an index may be that a range is resolved against.
 	MaxAge time.Duration
+}
+
+func (r Request) access() remote.Access {
+	return remote.Access{Credentials: r.Credentials, PlainHTTP: r.PlainHTTP, Addresses: r.Addresses}
 }
 
 // Result is a chart archive or a stream of manifests, checked and within the limits.

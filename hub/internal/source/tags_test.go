@@ -145,7 +145,7 @@ var _ = DescribeTableSubtree("a server that answers with Retry-After", func(newS
 		Expect(failure(request)).To(failWith(fleetv1.ReasonFetchFailed, "503"))
 		Expect(server.Requests("")).To(HaveLen(1))
 
-		request.Credentials.BearerToken = "new"
+		request.Credentials.BearerToken, request.PlainHTTP = "new", true
 		Expect(failure(request)).To(HaveOccurred())
 		Expect(server.Requests("")).To(HaveLen(2))
 	})

@@ -34,7 +34,7 @@ var _ = Describe("What an App holds itself", func() {
 		func(text string, phrases ...string) {
 			app := create("web", contentOf(text))
 			latestOf(app).Should(report(0, fleetv1.ReasonInvalidSpec, phrases...))
-			Expect(NewDrafter(server.Client, blobsIn).Draft(ctx, app)).Error().To(MatchError(ContainSubstring(phrases[0])))
+			Expect(NewDrafter(server.Client, grants, blobsIn).Draft(ctx, app)).Error().To(MatchError(ContainSubstring(phrases[0])))
 		},
 		Entry("a manifest in SOPS form", "manifests: {inline: "+encrypted+"}", "spec.manifests.inline: line 6", "SOPS"),
 		Entry("a Git LFS pointer", "manifests: {inline: "+quoted(sourcetest.LFSPointer)+"}", "spec.manifests.inline", "Git LFS"),

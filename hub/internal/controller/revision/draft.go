@@ -10,6 +10,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	fleetv1 "pennant.dev/pennant/api/fleet/v1alpha1"
+	"pennant.dev/pennant/hub/internal/grant"
 	"pennant.dev/pennant/hub/internal/source"
 	"pennant.dev/pennant/hub/internal/source/version"
 	"pennant.dev/pennant/messaging/blob"
@@ -32,8 +33,8 @@ type Drafter struct {
 }
 
 // NewDrafter returns a Drafter. It reads past the cache, so a draft sees what was written just before it.
-func NewDrafter(live client.Client, blobs func(namespace string) blob.Store) *Drafter {
-	return &Drafter{reader: &reconciler{Options: Options{Blobs: blobs}, client: live, live: live}}
+func NewDrafter(live client.Client, grants *grant.Book, blobs func(namespace string) blob.Store) *Drafter {
+	return &Drafter{reader: &reconciler{Options: Options{Grants: grants, Blobs: blobs}, client: live, live: live}}
 }
 
 // Draft freezes an App that need not exist.
@@ -88,7 +89,7 @@ func (d *Drafter) get(ctx context.Context, reference source.Reference, access ac
 	}
 	result, err := source.Result{}, access.problem
 	if err == nil {
-		result, err = d.fetcher.Fetch(ctx, source.Request{Reference: reference, Credentials: access.credentials, PlainHTTP: access.plainHTTP, Store: access.store})
+		result, err = d.fetcher.Fetch(ctx, access.request(reference))
 	}
 	if absent == nil && (err != nil || reference.Repository != "" && !known.fallback && version.Before(result.Version, stored.Version)) {
 		return stored, nil //nolint:nilerr // An App outlives its source.

@@ -201,10 +201,8 @@ func (a *appFetches) advance(reference source.Reference, access access) (progres
 		return f.progress, wait
 	}
 
-	request := source.Request{
-		Reference: reference, Credentials: access.credentials, PlainHTTP: access.plainHTTP, Store: access.store,
-		Known: f.origin, MaxAge: a.interval / 2,
-	}
+	request := access.request(reference)
+	request.Known, request.MaxAge = f.origin, a.interval/2
 	if f.answered.IsZero() {
 		request.MaxAge = min(request.MaxAge, firstIndexAge)
 	}

@@ -97,7 +97,7 @@ func frozen(app *fleetv1.App, artifacts []fleetv1.Artifact, values []byte) (flee
 		manifests.Interval = nil
 	}
 	if git := gitOf(&spec.Content); git != nil {
-		git.SecretRef = nil
+		git.SecretRef, git.PlainHTTP = nil, false
 	}
 	dropKeepFalse(&spec.Content)
 	if values != nil {

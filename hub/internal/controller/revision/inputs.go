@@ -13,6 +13,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	fleetv1 "pennant.dev/pennant/api/fleet/v1alpha1"
+	"pennant.dev/pennant/hub/internal/source"
 	"pennant.dev/pennant/hub/internal/source/fault"
 	"pennant.dev/pennant/hub/internal/source/remote"
 	"pennant.dev/pennant/messaging/blob"
@@ -29,6 +30,7 @@ const (
 type login struct {
 	credentials remote.Credentials
 	plainHTTP   bool
+	addresses   remote.AddressPolicy
 }
 
 // access is what all of an App's fetches need.
@@ -39,9 +41,18 @@ type access struct {
 	store   blob.Store
 }
 
+func (a access) request(reference source.Reference) source.Request {
+	return source.Request{Reference: reference, Credentials: a.credentials, PlainHTTP: a.plainHTTP, Addresses: a.addresses, Store: a.store}
+}
+
 func (r *reconciler) accessOf(ctx context.Context, app *fleetv1.App) (access, error) {
 	found := access{store: r.Blobs(app.Namespace)}
-	found.plainHTTP = app.Spec.HelmChart() != nil && app.Spec.HelmChart().PlainHTTP
+	found.addresses = r.Grants.Of(app.Namespace).Addresses()
+	if git := gitOf(&app.Spec.Content); git != nil {
+		found.plainHTTP = git.PlainHTTP
+	} else if chart := app.Spec.HelmChart(); chart != nil {
+		found.plainHTTP = chart.PlainHTTP
+	}
 	reference := secretOf(&app.Spec.Content)
 	if reference == nil {
 		return found, nil

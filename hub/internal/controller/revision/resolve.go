@@ -88,7 +88,7 @@ func wantsOf(content *fleetv1.Content) []want {
 	}
 	if git := gitOf(content); git != nil {
 		own.Git, own.field = *git, own.field+".git"
-		own.Git.SecretRef = nil
+		own.Git.SecretRef, own.Git.PlainHTTP = nil, false
 	}
 
 	wants := []want{own}

@@ -140,7 +140,7 @@ var _ = Describe("an App with a source", func() {
 		repository.Publish("web", "1.0.0")
 		repository.RequireLogin()
 		content := web("1.0.0")
-		content.Chart.SecretRef = &fleetv1.SecretReference{Name: "login"}
+		content.Chart.SecretRef, content.Chart.PlainHTTP = &fleetv1.SecretReference{Name: "login"}, true
 		app := create("web", content)
 		latestOf(app).Should(report(0, fleetv1.ReasonFetchFailed, "no Secret login"))
 

@@ -47,6 +47,9 @@ func newNamespace() string {
 	return created.Name
 }
 
+// grants is that of the running hub.
+var grants *grant.Book
+
 func setUp() {
 	namespace, repository = newNamespace(), sourcetest.NewRepository(false)
 	startHub()
@@ -65,7 +68,7 @@ func startHub(alsoWatched ...string) {
 		Controller: config.Controller{SkipNameValidation: new(true)},
 	})
 	Expect(err).NotTo(HaveOccurred())
-	grants, err := grant.Open(ctx, grant.Options{Live: server.Client, AdminNamespaces: []string{namespace}})
+	grants, err = grant.Open(ctx, grant.Options{Live: server.Client, AdminNamespaces: []string{namespace}})
 	Expect(err).NotTo(HaveOccurred())
 	// save stands in for the App controller.
 	save := func(key client.ObjectKey, result Result) {

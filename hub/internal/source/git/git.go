@@ -34,24 +34,24 @@ var (
 	errReferencesTooLarge = fault.TooLarge("the Git repository's list of references is over the limit of %d MiB; use a mirror with fewer", maxReferencesSize>>20)
 )
 
-// Repository is a Git repository, and the credentials for it.
+// Repository is a Git repository, and how to reach it.
 type Repository struct {
-	URL         string
-	Credentials remote.Credentials
+	URL string
+	remote.Access
 }
 
 // NewRepository takes the user name out of an HTTP URL, such as Azure DevOps gives, so that no message shows it.
 // The name goes with the credentials' password, unless they have a name of their own.
-func NewRepository(address string, credentials remote.Credentials) Repository {
+func NewRepository(address string, access remote.Access) Repository {
 	location, err := url.Parse(address)
 	if err != nil || location.User == nil || location.Scheme == "ssh" {
-		return Repository{URL: address, Credentials: credentials}
+		return Repository{URL: address, Access: access}
 	}
-	if credentials.Username == "" && credentials.Password != "" {
-		credentials.Username = location.User.Username()
+	if access.Credentials.Username == "" && access.Credentials.Password != "" {
+		access.Credentials.Username = location.User.Username()
 	}
 	location.User = nil
-	return Repository{URL: location.String(), Credentials: credentials}
+	return Repository{URL: location.String(), Access: access}
 }
 
 // session is one conversation with git-upload-pack.

@@ -25,7 +25,7 @@ func openHTTP(_ context.Context, repository Repository) (session, error) {
 	if err != nil {
 		return nil, fault.New(fleetv1.ReasonInvalidSpec, "url is not a valid URL; write it as https://host/path")
 	}
-	client, err := remote.NewClient(base, repository.Credentials)
+	client, err := remote.NewClient(base, repository.Access)
 	return &httpSession{client: client, base: base}, err
 }
 

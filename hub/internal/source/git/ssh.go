@@ -56,7 +56,7 @@ func openSSH(ctx context.Context, repository Repository) (session, error) {
 	if err != nil {
 		return nil, err
 	}
-	conn, err := remote.Dial(ctx, "tcp", address.host)
+	conn, err := repository.Addresses.Dial(ctx, "tcp", address.host)
 	if err != nil {
 		return nil, err
 	}

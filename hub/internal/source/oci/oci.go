@@ -36,25 +36,27 @@ type Repository struct {
 }
 
 // Open prepares to read a path such as registry.example.com/charts/web. Close it when done.
-func Open(path string, plainHTTP bool, secret remote.Credentials, layers *Layers) (*Repository, error) {
+func Open(path string, access remote.Access, layers *Layers) (*Repository, error) {
 	repository, err := registry.NewRepository(path)
 	if err != nil || repository.Reference.Reference != "" {
 		return nil, fault.New(fleetv1.ReasonInvalidSpec, "oci://%s is not a path in a registry; use lower case, and put a tag in version", path)
 	}
 	home := &url.URL{Scheme: "https", Host: repository.Reference.Host()}
-	if plainHTTP {
+	if access.PlainHTTP {
 		home.Scheme = "http"
 	}
+	secret := access.Credentials
 	login, err := loginFor(repository.Reference.Registry, secret)
 	if err != nil {
 		return nil, err
 	}
 	// The registry says how it wants the login, so the client must not send it unasked.
-	client, err := remote.NewClient(home, remote.Credentials{CA: secret.CA, Certificate: secret.Certificate, Key: secret.Key})
+	access.Credentials = remote.Credentials{CA: secret.CA, Certificate: secret.Certificate, Key: secret.Key}
+	client, err := remote.NewClient(home, access)
 	if err != nil {
 		return nil, err
 	}
-	repository.PlainHTTP = plainHTTP
+	repository.PlainHTTP = access.PlainHTTP
 	repository.Client = &auth.Client{Client: client, Cache: auth.NewCache(), Credential: auth.StaticCredential(home.Host, login)}
 	return &Repository{registry: repository, client: client, layers: layers, shown: "oci://" + path}, nil
 }

@@ -20,7 +20,7 @@ const (
 )
 
 // Indexes shares each repository's index among all who ask with the same
-// credentials. The zero value is ready to use.
+// remote.Access. The zero value is ready to use.
 type Indexes struct {
 	mutex    sync.Mutex
 	readings map[string]*reading
@@ -69,7 +69,7 @@ func (c *Indexes) get(ctx context.Context, chart Chart, notBefore time.Time) (*i
 func (c *Indexes) join(ctx context.Context, chart Chart, notBefore time.Time) *reading {
 	c.mutex.Lock()
 	defer c.mutex.Unlock()
-	key := chart.indexURL().String() + " " + chart.Credentials.Fingerprint()
+	key := chart.indexURL().String() + " " + chart.CacheKey()
 	last := c.readings[key]
 	if last != nil && (!last.finished() || last.err == nil && !last.started.Before(notBefore)) {
 		last.waiting++

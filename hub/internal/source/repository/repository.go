@@ -20,9 +20,9 @@ import (
 
 // Chart is what an App asks of a repository.
 type Chart struct {
-	Repository  *url.URL
-	Credentials remote.Credentials
-	Name        string
+	Repository *url.URL
+	remote.Access
+	Name string
 	// Version is a version or a range. It may be empty beside a Digest, which is the archive's.
 	Version, Digest string
 }
@@ -60,7 +60,8 @@ func (c *Indexes) Find(ctx context.Context, chart Chart, notBefore time.Time) (R
 	if err != nil || !slices.Contains([]string{"https", "http", "oci"}, location.Scheme) {
 		return Release{}, fault.Invalid("the index gives no HTTP or OCI address for %s %s; rebuild it with 'helm repo index'", chart.Name, picked.version)
 	}
-	if location.Host == chart.Repository.Host && location.RawQuery == "" {
+	losesTLS := chart.Repository.Scheme == "https" && location.Scheme != "https"
+	if location.Host == chart.Repository.Host && location.RawQuery == "" && !losesTLS {
 		location.RawQuery = chart.Repository.RawQuery
 	}
 	found := Release{Version: picked.version, URL: location, digest: chart.Digest}
@@ -122,7 +123,7 @@ func (c Chart) Download(ctx context.Context, release Release) (archive []byte, e
 }
 
 func (c Chart) get(ctx context.Context, location *url.URL, header http.Header, read func(*http.Response) error) error {
-	client, err := remote.NewClient(c.Repository, c.Credentials)
+	client, err := remote.NewClient(c.Repository, c.Access)
 	if err != nil {
 		return err
 	}
