@@ -90,7 +90,7 @@ func (r *reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 	}
 
 	p := &pass{reconciler: r, Pass: r.keeper.Begin(chart), chart: chart, key: request.NamespacedName, memory: r.recall(chart)}
-	ctx = r.keeper.Confine(ctx, chart.Spec.Grant)
+	ctx = r.keeper.ConfineInstallation(ctx, chart)
 	err = p.run(ctx)
 	switch denial := installation.Denial(ctx, err); {
 	case ctx.Err() != nil:

@@ -22,7 +22,12 @@ type Actor struct {
 	AgentNamespace string
 	// Mapper tells the kinds that have namespaces from those that have none.
 	Mapper meta.RESTMapper
+	// CheckWrite, unless nil, is asked before each create, update or patch in a namespace.
+	CheckWrite WriteCheck
 }
+
+// WriteCheck returns why an actor may not write in a namespace, or "". For a dry run it must change nothing.
+type WriteCheck func(ctx context.Context, namespace string, dryRun bool) (refusal string, err error)
 
 // Permits says whether the actor may touch a namespace.
 func (a *Actor) Permits(namespace string) bool {

@@ -36,7 +36,40 @@ func (t transport) RoundTrip(request *http.Request) (*http.Response, error) {
 		}
 	}
 	request.Header.Set(clienttransport.ImpersonateUserHeader, actor.username())
+	if !slices.Contains([]string{http.MethodPost, http.MethodPut, http.MethodPatch}, request.Method) {
+		return t.next.RoundTrip(request)
+	}
+	return t.write(actor, request)
+}
+
+// write sends a create, update or patch, unless it would get round the grant's Pod Security level.
+func (t transport) write(actor *Actor, request *http.Request) (*http.Response, error) {
+	resource, namespace := parse(request.URL.Path)
+	dryRun := request.URL.Query().Has("dryRun")
+	switch {
+	case resource.GroupResource() == schema.GroupResource{Resource: "namespaces"}:
+		// A preview tries to create the App's own namespace, which an install finds already created and labelled.
+		if !dryRun || request.Method != http.MethodPost {
+			return t.writeNamespace(actor, request)
+		}
+	case namespace != "" && actor.CheckWrite != nil:
+		refusal, err := actor.CheckWrite(request.Context(), namespace, dryRun)
+		if err != nil {
+			closeBody(request)
+			return nil, err
+		}
+		if refusal != "" {
+			return forbid(request, fmt.Sprintf("forbidden: User %q cannot write %s: %s", actor.username(), resource.GroupResource(), refusal))
+		}
+	}
 	return t.next.RoundTrip(request)
+}
+
+// closeBody does what a RoundTripper must with a request that it does not send.
+func closeBody(request *http.Request) {
+	if request.Body != nil {
+		request.Body.Close()
+	}
 }
 
 // WrappedRoundTripper lets client-go reach the connections underneath.
@@ -90,9 +123,7 @@ func parse(urlPath string) (resource schema.GroupVersionResource, namespace stri
 
 // forbid answers as the API server would, so that callers know one kind of refusal.
 func forbid(request *http.Request, message string) (*http.Response, error) {
-	if request.Body != nil {
-		defer request.Body.Close()
-	}
+	closeBody(request)
 	body, err := json.Marshal(metav1.Status{
 		TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "Status"},
 		Status:   metav1.StatusFailure, Code: http.StatusForbidden, Reason: metav1.StatusReasonForbidden, Message: message,

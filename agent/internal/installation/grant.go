@@ -4,7 +4,9 @@ import (
 	"context"
 	"fmt"
 
+	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
@@ -14,10 +16,24 @@ import (
 
 // Confine returns the context for all that is done on an App's behalf. An App with no grant has the agent's rights.
 func (k *Keeper) Confine(ctx context.Context, grant *agentv1.Grant) context.Context {
+	return k.confine(ctx, grant, k.podSecurityCheck(grant))
+}
+
+// ConfineInstallation is Confine for a pass over an installation. Prepare checks the Pod Security of the installation's own
+// namespaces. Other namespaces are checked as they are written to, except by the repair of content that is installed.
+func (k *Keeper) ConfineInstallation(ctx context.Context, installation agentv1.Installation) context.Context {
+	spec, status := installation.Assigned(), installation.Observed()
+	if spec.Remove == nil && status.Digest == spec.Digest && meta.IsStatusConditionTrue(status.Conditions, agentv1.ConditionInstalled) {
+		return k.confine(ctx, spec.Grant, nil)
+	}
+	return k.confine(ctx, spec.Grant, k.podSecurityCheck(spec.Grant, ownNamespaces(installation)...))
+}
+
+func (k *Keeper) confine(ctx context.Context, grant *agentv1.Grant, check impersonate.WriteCheck) context.Context {
 	if grant == nil {
 		return ctx
 	}
-	return impersonate.As(ctx, &impersonate.Actor{Grant: grant, AgentNamespace: k.Namespace, Mapper: k.client.RESTMapper()})
+	return impersonate.As(ctx, &impersonate.Actor{Grant: grant, AgentNamespace: k.Namespace, Mapper: k.client.RESTMapper(), CheckWrite: check})
 }
 
 // Denial returns the hold for an error that comes of an App's grant, or else nil.
@@ -49,7 +65,9 @@ func Surveying(ctx context.Context, installation agentv1.Installation) context.C
 }
 
 func newOwnClient(mgr manager.Manager) (client.Client, error) {
-	return client.New(mgr.GetConfig(), client.Options{
+	config := rest.CopyConfig(mgr.GetConfig())
+	config.WarningHandlerWithContext = warningHandler{}
+	return client.New(config, client.Options{
 		HTTPClient: impersonate.Never(mgr.GetHTTPClient()), Scheme: mgr.GetScheme(), Mapper: mgr.GetRESTMapper(), FieldOwner: FieldManager,
 	})
 }

@@ -96,7 +96,7 @@ func (k *Keeper) Prepare(ctx context.Context, installation agentv1.Installation,
 	if hold, err := k.awaitDependencies(ctx, installation, applied); hold != nil || err != nil {
 		return hold, err
 	}
-	if hold, err := k.ensureNamespace(ctx, installation.Assigned().TargetNamespace); hold != nil || err != nil {
+	if hold, err := k.ensureNamespace(ctx, installation.Assigned().TargetNamespace, applied); hold != nil || err != nil {
 		return hold, err
 	}
 	return k.copySecrets(ctx, installation)
@@ -139,7 +139,7 @@ func (k *Keeper) awaitDependencies(ctx context.Context, installation agentv1.Ins
 	return gate(installation, all, applied), nil
 }
 
-func (k *Keeper) ensureNamespace(ctx context.Context, name string) (*Hold, error) {
+func (k *Keeper) ensureNamespace(ctx context.Context, name string, applied bool) (*Hold, error) {
 	if hold := Trespass(ctx, name); hold != nil {
 		return hold, nil
 	}
@@ -147,6 +147,7 @@ func (k *Keeper) ensureNamespace(ctx context.Context, name string) (*Hold, error
 	namespace := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: name, Labels: map[string]string{"name": name}}}
 	err := k.Own.Get(ctx, client.ObjectKeyFromObject(namespace), namespace)
 	if apierrors.IsNotFound(err) {
+		SetPodSecurity(ctx, namespace)
 		err = client.IgnoreAlreadyExists(k.Own.Create(ctx, namespace))
 	}
 	switch {
@@ -163,5 +164,5 @@ func (k *Keeper) ensureNamespace(ctx context.Context, name string) (*Hold, error
 			Message: fmt.Sprintf("Namespace %s is being deleted, and will be created again once it has gone", name),
 		}, nil
 	}
-	return nil, nil
+	return k.EnsurePodSecurity(ctx, name, applied)
 }

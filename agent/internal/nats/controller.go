@@ -68,7 +68,7 @@ func (r *reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 	if nats.Spec.Remove != nil {
 		step = r.remove
 	}
-	ctx = r.keeper.Confine(ctx, nats.Spec.Grant)
+	ctx = r.keeper.ConfineInstallation(ctx, nats)
 	recheck, err := step(ctx, pass, nats)
 	if denial := installation.Denial(ctx, err); denial != nil {
 		pass.Hold(denial)

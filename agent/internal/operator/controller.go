@@ -86,7 +86,7 @@ func (r *reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 	if operator.Spec.Remove != nil {
 		run = p.remove
 	}
-	ctx = r.keeper.Confine(ctx, operator.Spec.Grant)
+	ctx = r.keeper.ConfineInstallation(ctx, operator)
 	err := run(ctx)
 	if denial := installation.Denial(ctx, err); denial != nil {
 		p.await(denial)

@@ -47,6 +47,7 @@ func (p *pass) furnishNamespace(ctx context.Context) (*installation.Hold, error)
 		return nil, err
 	case found.Missing():
 		namespace := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: name, Labels: mark(p.operator)}}
+		installation.SetPodSecurity(ctx, namespace)
 		if err := p.keeper.Own.Create(ctx, namespace); client.IgnoreAlreadyExists(err) != nil {
 			return nil, explain("create", found.Ref, err)
 		}
@@ -54,6 +55,9 @@ func (p *pass) furnishNamespace(ctx context.Context) (*installation.Hold, error)
 		hold := waiting(agentv1.ReasonPending, "Namespace %s is being deleted, and will be created again once it has gone", name)
 		hold.RecheckIn = longestPoll / 4
 		return hold, nil
+	}
+	if hold, err := p.keeper.EnsurePodSecurity(ctx, name, p.completed()); hold != nil || err != nil {
+		return hold, err
 	}
 	return p.keeper.CopySecretsTo(ctx, p.operator, name)
 }

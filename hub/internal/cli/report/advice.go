@@ -138,7 +138,7 @@ var adviceByReason = map[string]advice{
 	agentv1.ReasonDependencyCycle:       do("Take one of these Apps out of another's dependsOn."),
 	agentv1.ReasonContentMissing:        do("Nothing; the hub sends it again. If this recurs, something deletes Secrets in the agent's namespace.", agentLog),
 	agentv1.ReasonRefused:               do("Nothing was changed there. Correct what is named above, in the App or in the override for that cluster.", theApp),
-	agentv1.ReasonForbidden:             do("Take that out of the chart, or have an administrator allow it: in the ClusterGrant's targetNamespaces, or with RBAC for its account on {cluster}. The agent keeps trying.", "pennant get grants -o wide"),
+	agentv1.ReasonForbidden:             do("Take that out of the chart, or have an administrator allow it: in the ClusterGrant's targetNamespaces or podSecurity, or with RBAC for its account on {cluster}. The agent keeps trying.", "pennant get grants -o wide"),
 	agentv1.ReasonReverted:              do("The earlier agent still manages the cluster. Correct the image or the values and upgrade again; or, if the fault lay elsewhere, resume to try the same again.", resume),
 	agentv1.ReasonUnsupported:           do("Nothing was changed there. Upgrade that cluster's agent.", "pennant upgrade --all"),
 
