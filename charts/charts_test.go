@@ -85,7 +85,7 @@ var _ = DescribeTableSubtree("The chart", func(name string) {
 	It("passes on the image, scheduling and environment values", func() {
 		digest := "sha256:" + strings.Repeat("a", 64)
 		spec := pod(name, "image.tag=edge,image.digest="+digest+",imagePullSecrets[0].name=pull,nodeSelector.disk=ssd,priorityClassName=high,"+
-			"tolerations[0].operator=Exists,env[0].name=HTTPS_PROXY,env[0].value=proxy,podSecurityContext.runAsUser=null").Spec
+			"tolerations[0].operator=Exists,env[0].name=HTTPS_PROXY,env[0].value=proxy,podSecurityContext.runAsUser=1000").Spec
 
 		Expect(spec.Containers[0].Image).To(HaveSuffix(":edge@" + digest))
 		Expect(spec.ImagePullSecrets).To(ConsistOf(corev1.LocalObjectReference{Name: "pull"}))
@@ -93,7 +93,7 @@ var _ = DescribeTableSubtree("The chart", func(name string) {
 		Expect(spec.PriorityClassName).To(Equal("high"))
 		Expect(spec.Tolerations).To(HaveLen(1))
 		Expect(spec.Containers[0].Env).To(ContainElement(corev1.EnvVar{Name: "HTTPS_PROXY", Value: "proxy"}))
-		Expect(spec.SecurityContext.RunAsUser).To(BeNil())
+		Expect(spec.SecurityContext.RunAsUser).To(HaveValue(BeEquivalentTo(1000)))
 	})
 
 	It("keeps its own pod labels over the user's", func() {

@@ -61,7 +61,7 @@ verbose: false
 # More environment variables, as in [{name: HTTPS_PROXY, value: "http://proxy:3128"}].
 env: []
 
-# More labels for the pod.
+# More labels for the pod. It stays out of Istio's ambient mesh unless istio.io/dataplane-mode is set here.
 podLabels: {}
 # Annotations for the pod.
 podAnnotations: {}
@@ -74,10 +74,8 @@ tolerations: []
 # The pod's affinity rules.
 affinity: {}
 
-# Where the platform assigns user IDs, as OpenShift does, set runAsUser and runAsGroup to null.
+# The pod's security context. With no runAsUser, it runs as the image's user 65532, or as the one that OpenShift assigns.
 podSecurityContext:
   runAsNonRoot: true
-  runAsUser: 65532
-  runAsGroup: 65532
   seccompProfile:
     type: RuntimeDefault

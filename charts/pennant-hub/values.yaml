@@ -7,10 +7,6 @@ addresses: []
 adminNamespaces:
   - default
 
-# Lets the hub bind itself to the role pennant-hub-team in each namespace that a ClusterGrant names. A hub that was
-# taken over could then reach any Secret of its own cluster. With false, an administrator makes those RoleBindings.
-bindTeamNamespaces: true
-
 # How often agents report in. Three missed beats make a cluster Unknown.
 heartbeat: 10s
 
@@ -87,7 +83,7 @@ clusterProfiles:
 # More environment variables, as in [{name: HTTPS_PROXY, value: "http://proxy:3128"}].
 env: []
 
-# More labels for the pod.
+# More labels for the pod. It stays out of Istio's ambient mesh unless istio.io/dataplane-mode is set here.
 podLabels: {}
 # Annotations for the pod.
 podAnnotations: {}
@@ -100,10 +96,8 @@ tolerations: []
 # The pod's affinity rules.
 affinity: {}
 
-# Where the platform assigns user IDs, as OpenShift does, set runAsUser and runAsGroup to null.
+# The pod's security context. With no runAsUser, it runs as the image's user 65532, or as the one that OpenShift assigns.
 podSecurityContext:
   runAsNonRoot: true
-  runAsUser: 65532
-  runAsGroup: 65532
   seccompProfile:
     type: RuntimeDefault

@@ -2,6 +2,7 @@ package system
 
 import (
 	"context"
+	"os"
 	"path/filepath"
 	"strings"
 
@@ -63,6 +64,10 @@ var _ = Describe("A hub that is restored from an old backup", Ordered, func() {
 			u.Apply(ctx, name, user.Setting(name, "one")+onShop, "--wait")
 		}
 		Eventually(ctx, u.Entries).WithArguments("shop").Should(And(HaveLen(5), HaveEach(HaveField("State", fleetv1.StateReady))))
+		grant := filepath.Join(dir, "grant.yaml")
+		Expect(os.WriteFile(grant, grantYAML("team", "[bound, unbound]"), 0o600)).To(Succeed())
+		u.Run(ctx, "apply", "-f", grant)
+		Expect(u.Cluster(fleet.Hub).Delete(ctx, hubBindingIn("unbound"))).To(Succeed())
 		token, backup = strings.TrimSpace(u.Run(ctx, "token", "create", "late")), filepath.Join(dir, "hub.backup")
 		u.Run(ctx, "backup", backup, "--unencrypted")
 
@@ -98,6 +103,13 @@ var _ = Describe("A hub that is restored from an old backup", Ordered, func() {
 
 		expectShopUnchanged(ctx)
 		Expect(u.Releases(ctx, "shop", "fresh")).To(BeEmpty())
+	})
+
+	It("is let into the teams' namespaces that the old hub was, and no others", func(ctx context.Context) {
+		bound, unbound := hubBindingIn("bound"), hubBindingIn("unbound")
+		Expect(u.Cluster(fleet.Hub).Get(ctx, client.ObjectKeyFromObject(bound), bound)).To(Succeed())
+		Expect(bound.Subjects).To(Equal(unbound.Subjects))
+		Expect(u.Cluster(fleet.Hub).Get(ctx, client.ObjectKeyFromObject(unbound), unbound)).To(MatchError(ContainSubstring("not found")))
 	})
 
 	It("shows what would change and who is let in, and then leaves alone whatever is newer", func(ctx context.Context) {

@@ -2,6 +2,7 @@ package system
 
 import (
 	"context"
+	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
@@ -113,6 +114,14 @@ var _ = Describe("The team of the example", Ordered, ContinueOnFailure, func() {
 	const binding = `{apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRoleBinding, metadata: {name: pos-root, annotations: {}},
   roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: cluster-admin}, subjects: [{kind: User, name: team}]}`
 	const lookup = `{apiVersion: v1, kind: ConfigMap, metadata: {name: loot}, data: {{ (lookup "v1" "Secret" "default" "theirs").data | toJson }}}`
+	const (
+		privileged = `{containers: [{name: main, image: app, securityContext: {privileged: true}}]}`
+		hostPath   = `{containers: [{name: main, image: app}], volumes: [{name: node, hostPath: {path: /}}]}`
+		pod        = `{apiVersion: v1, kind: Pod, metadata: {name: strong}, spec: %s}`
+		deployment = `{apiVersion: apps/v1, kind: Deployment, metadata: {name: strong},
+  spec: {selector: {matchLabels: {app: strong}}, template: {metadata: {labels: {app: strong}}, spec: %s}}}`
+		relabelled = `{apiVersion: v1, kind: Namespace, metadata: {name: pos-bad, labels: {pod-security.kubernetes.io/enforce: privileged}}}`
+	)
 	inChart := func(template string) func(context.Context) []string {
 		return func(context.Context) []string { return []string{"pos-bad", "--all", chartWith(template)} }
 	}
@@ -149,6 +158,21 @@ var _ = Describe("The team of the example", Ordered, ContinueOnFailure, func() {
 			DeferCleanup(u.Remove, "private")
 			return []string{proposal("pos-bad", onEdge1+"\n  chart: {digest: '"+digestOf(ctx, "default", "private")+"'}")}
 		}, fleetv1.ReasonVersionNotFound, team),
+	)
+
+	DescribeTable("gets no pod with", func(ctx context.Context, template, words string) {
+		deployer(ctx, "apply", "pos-bad", "--all", chartWith(template))
+		DeferCleanup(func(ctx context.Context) { deployer(ctx, "delete", "pos-bad", "--yes", "--wait") })
+		Eventually(ctx, u.Entries).WithArguments("edge-1").Should(HaveKeyWithValue("pos-bad", Or(
+			HaveField("State", fleetv1.StateReady), HaveField("Message", ContainSubstring(words)))))
+
+		var pods corev1.PodList
+		Expect(u.Cluster("edge-1").List(ctx, &pods, client.InNamespace("pos-bad"))).To(Succeed())
+		Expect(pods.Items).To(BeEmpty())
+	},
+		Entry("privileges", fmt.Sprintf(pod, privileged), `violates PodSecurity "baseline:latest": privileged`),
+		Entry("a hostPath, through a Deployment", fmt.Sprintf(deployment, hostPath), `violates PodSecurity "baseline:latest": hostPath`),
+		Entry("privileges, by relabelling its namespace", relabelled+"\n---\n"+fmt.Sprintf(pod, privileged), "forbidden"),
 	)
 
 	It("cannot look up someone else's Secret in a preview either", func(ctx context.Context) {
@@ -216,6 +240,13 @@ var _ = Describe("The team of the example", Ordered, ContinueOnFailure, func() {
 		Expect(as(ctx, "deployer", "delete", "grant", team, "--yes")).Error().To(forbidden)
 		Expect(as(ctx, "deployer", "cordon", "edge-1", "--reason=mine")).Error().To(forbidden)
 		Expect(as(ctx, "admin", "apply", "-f", example, "--namespace=default")).To(ContainSubstring("clustergrant/team-pos unchanged"))
+
+		By("not letting pennant-admin open a namespace of the hub's cluster")
+		grant := filepath.Join(GinkgoT().TempDir(), "grant.yaml")
+		Expect(os.WriteFile(grant, grantYAML("system", "[kube-system]"), 0o600)).To(Succeed())
+		Expect(as(ctx, "admin", "apply", "-f", grant)).To(Equal("clustergrant/system created\n"))
+		Expect(u.Cluster(fleet.Hub).Get(ctx, client.ObjectKey{Namespace: "kube-system", Name: "pennant-hub-team"}, &rbacv1.RoleBinding{})).To(beAbsent)
+		Expect(as(ctx, "admin", "delete", "-f", grant, "--yes")).Error().NotTo(HaveOccurred())
 	})
 
 	It("keeps its workloads when its grant is withdrawn, and gets them back with it", func(ctx context.Context) {

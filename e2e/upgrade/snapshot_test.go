@@ -31,6 +31,7 @@ var comparedKinds = map[string][]string{
 var appOfName = map[string]string{
 	"banner": "banner", "bus": "bus", "kiosk": "kiosk",
 	"cache": "cache", "cache-operator": "cache",
+	"pos-menu": "pos-menu", "pos-scanner": "pos-scanner",
 	"shop": "shop", "tills.example.com": "shop",
 	"orders": "orders", "orders-operator": "orders", "databases.example.com": "orders",
 }

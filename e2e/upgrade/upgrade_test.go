@@ -62,6 +62,7 @@ var _ = Describe("A fleet that the last release made", Ordered, func() {
 		Expect(err).NotTo(HaveOccurred())
 		DeferCleanup(u.Close)
 		installApps(ctx)
+		installTeam(ctx)
 		if installThroughOLM(ctx) {
 			apps = append(apps, "cache")
 		}
@@ -179,6 +180,15 @@ var _ = Describe("A fleet that the last release made", Ordered, func() {
 		}
 		Expect(u.Run(ctx, "restore", "--confirm", "--yes")).To(ContainSubstring("Nothing would change"))
 		expectNothingChanged(ctx)
+	})
+
+	It("still lets the team deploy, and has the new agent enforce Pod Security from an App's next change", func(ctx context.Context) {
+		applyAsTeam(ctx, "pos-menu", onEdges+user.Setting("pos-menu", "second"))
+		for _, edge := range edges {
+			Expect(u.Page(ctx, edge, "pos-menu")).To(Equal("second"))
+		}
+		Expect(podSecurityOf(ctx, upgradedEdge, "pos-menu")).To(Equal("baseline"))
+		Expect(podSecurityOf(ctx, upgradedEdge, "pos-scanner")).To(BeEmpty())
 	})
 
 	It("has both agents remove what the released agent installed", func(ctx context.Context) {

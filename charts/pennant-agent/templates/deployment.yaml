@@ -23,7 +23,9 @@ spec:
   template:
     metadata:
       labels:
-        {{- merge (include "pennant-agent.labels" . | fromYaml) (.Values.podLabels | default dict) | toYaml | nindent 8 }}
+        {{- /* The agent may be what installs the mesh, and must be able to roll it back when it breaks. */}}
+        {{- $defaults := dict "istio.io/dataplane-mode" "none" }}
+        {{- merge (include "pennant-agent.labels" . | fromYaml) (.Values.podLabels | default dict) $defaults | toYaml | nindent 8 }}
       {{- with $annotations }}
       annotations:
         {{- toYaml . | nindent 8 }}

@@ -28,7 +28,9 @@ spec:
   template:
     metadata:
       labels:
-        {{- merge (include "pennant-hub.labels" . | fromYaml) (.Values.podLabels | default dict) | toYaml | nindent 8 }}
+        {{- /* Agents are outside any mesh and bring their own TLS, so a mesh with strict mTLS would refuse them. */}}
+        {{- $defaults := dict "istio.io/dataplane-mode" "none" }}
+        {{- merge (include "pennant-hub.labels" . | fromYaml) (.Values.podLabels | default dict) $defaults | toYaml | nindent 8 }}
       {{- with .Values.podAnnotations }}
       annotations:
         {{- toYaml . | nindent 8 }}

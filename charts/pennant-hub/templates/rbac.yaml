@@ -51,17 +51,6 @@ rules:
     resources: [validatingadmissionpolicies, validatingadmissionpolicybindings]
     resourceNames: [pennant-hub-access]
     verbs: [get]
-  {{- if .Values.bindTeamNamespaces }}
-  # The hub lets itself into the namespaces that ClusterGrants name.
-  - apiGroups: [rbac.authorization.k8s.io]
-    resources: [rolebindings]
-    resourceNames: [pennant-hub-team]
-    verbs: [create, patch, delete]
-  - apiGroups: [rbac.authorization.k8s.io]
-    resources: [clusterroles]
-    resourceNames: [pennant-hub-team]
-    verbs: [bind]
-  {{- end }}
   # An App that goes because its namespace does is not uninstalled.
   - apiGroups: [""]
     resources: [namespaces]
@@ -102,7 +91,7 @@ metadata:
   labels:
     {{- include "pennant-hub.labels" $ | nindent 4 }}
 rules:
-  # Secrets hold values, credentials and the charts that the hub has fetched.
+  # Secrets hold values, credentials and the charts that the hub has fetched. The policy pennant-hub-secrets limits the writes.
   - apiGroups: [""]
     resources: [secrets]
     verbs: [get, list, watch, create, patch, delete]

@@ -41,8 +41,18 @@ rules:
   - apiGroups: [fleet.pennant.dev]
     resources: ["*"]
     verbs: ["*"]
+  # `pennant apply` and `pennant delete` check and remove the hub's RoleBinding in a grant's namespaces.
+  # Creating one takes the rights of that namespace's administrator, so that this role opens no Secret to anyone.
+  - apiGroups: [rbac.authorization.k8s.io]
+    resources: [rolebindings]
+    resourceNames: [pennant-hub-team]
+    verbs: [get, delete]
+  - apiGroups: [rbac.authorization.k8s.io]
+    resources: [clusterrolebindings]
+    resourceNames: [pennant-hub]
+    verbs: [get]
 ---
-# For the hub itself, in each namespace that a ClusterGrant names. See bindTeamNamespaces.
+# For the hub itself, in each namespace that a ClusterGrant names. An administrator binds it, as `pennant apply` of the grant does.
 {{ include "pennant-hub.role" (list . "pennant-hub-team") }}
 rules:
   - apiGroups: [""]

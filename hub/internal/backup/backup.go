@@ -62,6 +62,8 @@ type Backup struct {
 	Hub     Hub    `json:"hub"`
 	// Endpoint is what the hub was telling its agents.
 	Endpoint messaging.Endpoint `json:"endpoint"`
+	// UnboundNamespaces are in a ClusterGrant, but no administrator had let the hub into them. A restore does not either.
+	UnboundNamespaces []string `json:"unboundNamespaces,omitempty"`
 
 	Objects []*unstructured.Unstructured `json:"-"`
 }
@@ -84,6 +86,9 @@ func Take(ctx context.Context, config *rest.Config, hub Hub) (*Backup, error) {
 		if err := b.add(ctx, c, fleetv1.GroupVersion.WithKind(kind)); err != nil {
 			return nil, err
 		}
+	}
+	if err := b.noteUnbound(ctx, c); err != nil {
+		return nil, err
 	}
 	used, honoured := b.namespaces()
 	for _, name := range sets.List(used) {
@@ -127,14 +132,11 @@ func (b *Backup) namespaces() (used, honoured sets.Set[string]) {
 	used, honoured = sets.New[string](), sets.New(b.Hub.AdminNamespaces...).Insert(b.Hub.Namespace)
 	for _, object := range b.Objects {
 		used.Insert(object.GetNamespace())
-		switch object.GetKind() {
-		case kindRevision:
+		if object.GetKind() == kindRevision {
 			honoured.Insert(object.GetNamespace())
-		case "ClusterGrant":
-			granted, _, _ := unstructured.NestedStringSlice(object.Object, "spec", "namespaces") // its schema has passed them
-			honoured.Insert(granted...)
 		}
 	}
+	honoured = honoured.Union(b.teamNamespaces())
 	return used.Delete("").Union(honoured), honoured
 }
 

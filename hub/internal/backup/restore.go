@@ -62,6 +62,9 @@ func (b *Backup) Restore(ctx context.Context, config *rest.Config) (Outcome, err
 			return Outcome{}, fmt.Errorf("%w\nNo hub has been started, and this command is safe to run again", err)
 		}
 	}
+	if err := r.bindHub(ctx); err != nil {
+		return Outcome{}, err
+	}
 	if err := hubhold.Begin(ctx, c, b.Hub.Namespace); err != nil {
 		return Outcome{}, err
 	}

@@ -62,6 +62,7 @@ func (s *session) applyCommand() *cobra.Command {
 		Long: `Create or update Apps.
 
 With -f, apply the Apps, Clusters, ClusterGrants, Secrets and ConfigMaps in files. If any is bad, none is applied.
+For a ClusterGrant, also create its namespaces and the RoleBinding that lets the hub into each.
 
 With a NAME, make an App of a chart or of manifests. What is on this machine is
 uploaded to the hub. As with helm upgrade, values given here replace the App's,
@@ -182,11 +183,10 @@ func (s *session) applyInOrder(ctx context.Context, hub *kube.Cluster, objects [
 			if (object.GetKind() == "App") != isApp {
 				continue
 			}
-			applied, err := applyObject(ctx, hub, object.Unstructured)
+			applied, err := s.applyAndBind(ctx, hub, object)
 			if err != nil {
-				return nil, object.Refused(err)
+				return nil, err
 			}
-			s.announce(object.GetKind(), object.GetName(), applied.outcome)
 			s.warnOfCredentials(object.Unstructured)
 			if isApp {
 				apps = append(apps, applied)

@@ -75,12 +75,13 @@ func (s *session) delete(ctx context.Context, args []string, o *deleteOptions) e
 	if err != nil {
 		return err
 	}
-	var effects []string
+	var effects, granted []string
 	for _, object := range objects {
 		if err := hub.Get(ctx, client.ObjectKeyFromObject(object), object); err != nil {
 			return notFound(err, object.GetKind(), client.ObjectKeyFromObject(object))
 		}
 		effects = append(effects, effectOfDeleting(object))
+		granted = append(granted, teamNamespaces(object)...)
 		if !o.yes && object.GetKind() == appKind.name {
 			s.sayDataOf(typedApp(object))
 		}
@@ -110,8 +111,8 @@ func (s *session) delete(ctx context.Context, args []string, o *deleteOptions) e
 			return fmt.Errorf("confirming the deletion of %s: %w", object.GetName(), err)
 		}
 	}
-	if !o.wait {
-		return nil
+	if err := s.unbindHub(ctx, hub, granted); err != nil || !o.wait {
+		return err
 	}
 	return s.awaitRemoval(ctx, hub, apps, o.timeout)
 }

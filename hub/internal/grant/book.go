@@ -120,11 +120,11 @@ func (b *Book) update(ctx context.Context, stored []fleetv1.ClusterGrant, now ti
 	err := b.inputs.admit(ctx, teams, now)
 	for _, namespace := range teams {
 		if !b.inputs.has(namespace) {
-			scopes[namespace].obstacle = b.inputs.door.shut(namespace)
+			scopes[namespace].obstacle = unboundMessage(namespace, b.options.HubNamespace)
 		}
 	}
 	b.publish(scopes)
-	b.inputs.keep(ctx, teams)
+	b.inputs.keep(teams)
 	return err
 }
 

@@ -47,7 +47,6 @@ type inputs struct {
 	running context.Context
 	config  *rest.Config
 	live    client.Client
-	door    door
 
 	mu            sync.RWMutex
 	teams         map[string]*team
@@ -62,7 +61,7 @@ type team struct {
 }
 
 func newInputs(running context.Context, options Options) *inputs {
-	return &inputs{running: running, config: options.Config, live: options.Live, door: door{options.Live, options.HubNamespace}, teams: map[string]*team{}}
+	return &inputs{running: running, config: options.Config, live: options.Live, teams: map[string]*team{}}
 }
 
 func (i *inputs) team(namespace string) *team {
@@ -92,7 +91,7 @@ func (i *inputs) check(ctx context.Context, namespace string, now time.Time) err
 	if known != nil && now.Sub(known.checkedAt) < rightsLast {
 		return nil
 	}
-	if admitted, err := i.door.enter(ctx, namespace); err != nil {
+	if admitted, err := mayRead(ctx, i.live, namespace); err != nil {
 		return err
 	} else if !admitted {
 		i.drop(func(name string) bool { return name == namespace })
@@ -151,22 +150,18 @@ func (i *inputs) add(ctx context.Context, namespace string, t *team) error {
 	return nil
 }
 
-// keep leaves every namespace but these.
-func (i *inputs) keep(ctx context.Context, namespaces []string) {
-	for _, namespace := range i.drop(func(namespace string) bool { return !slices.Contains(namespaces, namespace) }) {
-		i.door.leave(ctx, namespace)
-	}
+// keep stops caching every namespace but these.
+func (i *inputs) keep(namespaces []string) {
+	i.drop(func(namespace string) bool { return !slices.Contains(namespaces, namespace) })
 }
 
-func (i *inputs) drop(picked func(namespace string) bool) (dropped []string) {
+func (i *inputs) drop(picked func(namespace string) bool) {
 	i.mu.Lock()
 	defer i.mu.Unlock()
 	for namespace, t := range i.teams {
 		if picked(namespace) {
 			t.stop()
 			delete(i.teams, namespace)
-			dropped = append(dropped, namespace)
 		}
 	}
-	return dropped
 }
