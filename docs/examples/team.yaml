@@ -1,4 +1,5 @@
 # What an administrator applies for the team in namespace team-pos of the hub's cluster.
+# `pennant apply` also creates that namespace, and the RoleBinding that lets the hub into it.
 apiVersion: fleet.pennant.dev/v1alpha1
 kind: ClusterGrant
 metadata: {name: team-pos}

@@ -74,7 +74,7 @@ func deploying() {
 	})
 
 	It("lets a team deploy", patience, func(ctx context.Context) {
-		Expect(teams.follow(ctx, "kubectl create namespace")).To(ContainSubstring("The grant is in force"))
+		Expect(teams.follow(ctx, "pennant apply -f docs/examples/team.yaml")).To(ContainSubstring("The grant is in force"))
 		use(ctx, "pos-developers")
 		Expect(teams.enter(ctx, "pennant apply pos-web")).To(ContainSubstring("pos-web is Ready on 1 cluster"))
 		use(ctx, "hub")
