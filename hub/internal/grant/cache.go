@@ -11,19 +11,20 @@ import (
 )
 
 // NewCache makes a manager's cache, in which the Secrets and ConfigMaps of teams'
-// namespaces can be got and watched like those of the admin namespaces.
-func (b *Book) NewCache(config *rest.Config, options cache.Options) (cache.Cache, error) {
-	fixed, err := cache.New(config, options)
+// namespaces can be read and watched like those of the admin namespaces.
+func (r *Book) NewCache(config *rest.Config, options cache.Options) (cache.Cache, error) {
+	base, err := cache.New(config, options)
 	if err != nil {
 		return nil, err
 	}
-	b.cache = fixed
-	return widened{Cache: fixed, inputs: b.inputs}, nil
+	r.cache = base
+	return mergedCache{Cache: base, teamCaches: r.teamCaches}, nil
 }
 
-type widened struct {
+// mergedCache serves Secrets and ConfigMaps of teams' namespaces from teamCaches, and all else from the manager's own cache.
+type mergedCache struct {
 	cache.Cache
-	inputs *inputs
+	teamCaches *teamCaches
 }
 
 func isInput(object client.Object) bool {
@@ -35,44 +36,47 @@ func isInput(object client.Object) bool {
 	}
 }
 
-func (w widened) Get(ctx context.Context, key client.ObjectKey, object client.Object, options ...client.GetOption) error {
+func (m mergedCache) Get(ctx context.Context, key client.ObjectKey, object client.Object, options ...client.GetOption) error {
 	if isInput(object) {
-		if team := w.inputs.team(key.Namespace); team != nil {
+		if team := m.teamCaches.get(key.Namespace); team != nil {
 			return team.Get(ctx, key, object, options...)
 		}
 	}
-	return w.Cache.Get(ctx, key, object, options...)
+	return m.Cache.Get(ctx, key, object, options...)
 }
 
-func (w widened) GetInformer(ctx context.Context, kind client.Object, options ...cache.InformerGetOption) (cache.Informer, error) {
-	fixed, err := w.Cache.GetInformer(ctx, kind, options...)
+func (m mergedCache) GetInformer(ctx context.Context, kind client.Object, options ...cache.InformerGetOption) (cache.Informer, error) {
+	base, err := m.Cache.GetInformer(ctx, kind, options...)
 	if err != nil || !isInput(kind) {
-		return fixed, err
+		return base, err
 	}
-	return widenedInformer{Informer: fixed, kind: kind, inputs: w.inputs}, nil
+	return mergedInformer{Informer: base, kind: kind, teamCaches: m.teamCaches}, nil
 }
 
-type widenedInformer struct {
+// mergedInformer also delivers the events of every team's cache.
+type mergedInformer struct {
 	cache.Informer
-	kind   client.Object
-	inputs *inputs
+	kind       client.Object
+	teamCaches *teamCaches
 }
 
-// AddEventHandlerWithOptions is how a controller watches.
-func (w widenedInformer) AddEventHandlerWithOptions(handler toolscache.ResourceEventHandler, options toolscache.HandlerOptions) (toolscache.ResourceEventHandlerRegistration, error) {
-	if err := w.inputs.subscribe(subscription{kind: w.kind, handler: handler}); err != nil {
+// AddEventHandlerWithOptions adds a controller's handler to the manager's informer and to every team's.
+func (m mergedInformer) AddEventHandlerWithOptions(
+	handler toolscache.ResourceEventHandler, options toolscache.HandlerOptions,
+) (toolscache.ResourceEventHandlerRegistration, error) {
+	if err := m.teamCaches.subscribe(subscription{kind: m.kind, handler: handler}); err != nil {
 		return nil, err
 	}
-	return w.Informer.AddEventHandlerWithOptions(handler, options)
+	return m.Informer.AddEventHandlerWithOptions(handler, options)
 }
 
-// subscription is a controller's interest in one kind, in every team's namespace that there is or will be.
+// subscription is a controller's handler for one kind. It is attached to every team's cache, including those that start later.
 type subscription struct {
 	kind    client.Object
 	handler toolscache.ResourceEventHandler
 }
 
-func (s subscription) attach(ctx context.Context, t *team) error {
+func (s subscription) attach(ctx context.Context, t *teamCache) error {
 	informer, err := t.GetInformer(ctx, s.kind)
 	if err == nil {
 		_, err = informer.AddEventHandler(s.handler)
@@ -80,14 +84,14 @@ func (s subscription) attach(ctx context.Context, t *team) error {
 	return err
 }
 
-func (i *inputs) subscribe(s subscription) error {
-	i.mu.Lock()
-	defer i.mu.Unlock()
-	for _, t := range i.teams {
-		if err := s.attach(i.running, t); err != nil {
+func (c *teamCaches) subscribe(s subscription) error {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for _, t := range c.teams {
+		if err := s.attach(c.lifetime, t); err != nil {
 			return err
 		}
 	}
-	i.subscriptions = append(i.subscriptions, s)
+	c.subscriptions = append(c.subscriptions, s)
 	return nil
 }

@@ -21,33 +21,37 @@ import (
 	"pennant.dev/pennant/messaging"
 )
 
-// unboundRecheck is how soon the hub tries a namespace again that was missing or shut to it. It watches neither namespaces nor RoleBindings.
+// unboundRecheck is how often the hub tries a granted namespace that it may not read. It has no right to watch RoleBindings.
 const unboundRecheck = 5 * time.Second
 
-// reconciler runs on every replica, so that a new leader's Book is current. Only the leader writes.
+// reconciler runs on every replica, so that a new leader's scopes are current. Only the leader writes.
 type reconciler struct {
-	book    *Book
-	client  client.Client
-	elected <-chan struct{}
+	registry *Book
+	client   client.Client
+	elected  <-chan struct{}
 }
 
-// Setup keeps the Book current, and the grants' statuses. The manager's cache must come from NewCache.
-func (b *Book) Setup(mgr manager.Manager) error {
-	r := &reconciler{book: b, client: mgr.GetClient(), elected: mgr.Elected()}
+// Setup adds the controller that keeps the scopes and the grants' statuses current.
+// The manager's cache must come from NewCache.
+func (r *Book) Setup(mgr manager.Manager) error {
+	grants := &reconciler{registry: r, client: mgr.GetClient(), elected: mgr.Elected()}
 	// A scope is made of several grants, so there is one request for them all.
-	all := handler.EnqueueRequestsFromMapFunc(func(context.Context, client.Object) []reconcile.Request { return make([]reconcile.Request, 1) })
+	all := handler.EnqueueRequestsFromMapFunc(func(context.Context, client.Object) []reconcile.Request {
+		return []reconcile.Request{{}}
+	})
 	return builder.ControllerManagedBy(mgr).Named("grant").
 		Watches(&fleetv1.ClusterGrant{}, all).
-		WatchesRawSource(source.Func(r.begin)).
+		WatchesRawSource(source.Func(grants.enqueueAtStart)).
 		WithOptions(controller.Options{
 			NeedLeaderElection: new(false),
 			RateLimiter:        workqueue.NewTypedItemExponentialFailureRateLimiter[reconcile.Request](20*time.Millisecond, 10*time.Second),
 		}).
-		Complete(r)
+		Complete(grants)
 }
 
-// begin asks for a pass now, as the last grant may have gone since Open, and for one on becoming leader.
-func (r *reconciler) begin(ctx context.Context, queue workqueue.TypedRateLimitingInterface[reconcile.Request]) error {
+// enqueueAtStart queues one reconcile now, since the last grant may have been deleted after Open,
+// and another when this replica becomes the leader.
+func (r *reconciler) enqueueAtStart(ctx context.Context, queue workqueue.TypedRateLimitingInterface[reconcile.Request]) error {
 	queue.Add(reconcile.Request{})
 	go func() {
 		select {
@@ -64,17 +68,17 @@ func (r *reconciler) Reconcile(ctx context.Context, _ reconcile.Request) (reconc
 	if err := r.client.List(ctx, &stored); err != nil {
 		return reconcile.Result{}, fmt.Errorf("listing ClusterGrants: %w", err)
 	}
-	if err := r.book.update(ctx, stored.Items, time.Now()); err != nil {
+	if err := r.registry.update(ctx, stored.Items, time.Now()); err != nil {
 		return reconcile.Result{}, err
 	}
 	var errs *multierror.Error
-	recheck := rightsLast
+	recheck := rightsRecheck
 	for i := range stored.Items {
-		ready := r.book.judge(&stored.Items[i])
+		ready := r.registry.readyCondition(&stored.Items[i])
 		if ready.Reason == fleetv1.ReasonNotGranted {
 			recheck = unboundRecheck
 		}
-		errs = multierror.Append(errs, r.save(ctx, &stored.Items[i], ready))
+		errs = multierror.Append(errs, r.saveStatus(ctx, &stored.Items[i], ready))
 	}
 	if err := errs.ErrorOrNil(); err != nil {
 		return reconcile.Result{}, err
@@ -82,29 +86,33 @@ func (r *reconciler) Reconcile(ctx context.Context, _ reconcile.Request) (reconc
 	return reconcile.Result{RequeueAfter: recheck}, nil
 }
 
-// judge returns the Ready condition of a grant that the Book has just taken in.
-func (b *Book) judge(stored *fleetv1.ClusterGrant) metav1.Condition {
+// readyCondition returns the Ready condition of a grant that update has just processed.
+func (r *Book) readyCondition(stored *fleetv1.ClusterGrant) metav1.Condition {
 	ready := func(status metav1.ConditionStatus, reason, message string) metav1.Condition {
-		return metav1.Condition{Type: fleetv1.ConditionReady, Status: status, Reason: reason, Message: messaging.Truncate(message), ObservedGeneration: stored.Generation}
+		return metav1.Condition{
+			Type: fleetv1.ConditionReady, Status: status, Reason: reason,
+			Message: messaging.Truncate(message), ObservedGeneration: stored.Generation,
+		}
 	}
-	if invalid := b.grants[stored.Name].invalid; invalid != nil {
+	if invalid := r.grants[stored.Name].invalid; invalid != nil {
 		return ready(metav1.ConditionFalse, fleetv1.ReasonInvalidSpec, "It grants nothing until this is corrected: "+invalid.Error())
 	}
 	for _, namespace := range stored.Spec.Namespaces {
-		if obstacle := b.Of(namespace).obstacle; obstacle != "" {
-			return ready(metav1.ConditionFalse, fleetv1.ReasonNotGranted, obstacle)
+		if unbound := r.Of(namespace).unbound; unbound != "" {
+			return ready(metav1.ConditionFalse, fleetv1.ReasonNotGranted, unbound)
 		}
 	}
 	for _, namespace := range stored.Spec.Namespaces {
-		if b.Of(namespace).admin {
+		if r.Of(namespace).admin {
 			return ready(metav1.ConditionFalse, fleetv1.ReasonInvalidSpec, fmt.Sprintf(
-				"Namespace %s is an admin namespace, which no grant limits; take it out of spec.namespaces, or of the hub chart's adminNamespaces", namespace))
+				"Namespace %s is an admin namespace, which no grant limits; "+
+					"take it out of spec.namespaces, or of the hub chart's adminNamespaces", namespace))
 		}
 	}
 	return ready(metav1.ConditionTrue, fleetv1.ReasonReady, "The grant is in force")
 }
 
-func (r *reconciler) save(ctx context.Context, stored *fleetv1.ClusterGrant, ready metav1.Condition) error {
+func (r *reconciler) saveStatus(ctx context.Context, stored *fleetv1.ClusterGrant, ready metav1.Condition) error {
 	select {
 	case <-r.elected:
 	default:

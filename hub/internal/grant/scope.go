@@ -18,43 +18,45 @@ import (
 	"pennant.dev/pennant/messaging"
 )
 
-// ErrNotGranted is in every refusal.
+// ErrNotGranted is wrapped by every error that says what a scope does not allow.
 var ErrNotGranted = errors.New("not granted")
 
-type refusalError string
+type notGrantedError string
 
-func (e refusalError) Error() string { return string(e) }
-func (refusalError) Unwrap() error   { return ErrNotGranted }
+func (e notGrantedError) Error() string { return string(e) }
+func (notGrantedError) Unwrap() error   { return ErrNotGranted }
 
-func refuse(format string, args ...any) error { return refusalError(fmt.Sprintf(format, args...)) }
+func notGranted(format string, args ...any) error {
+	return notGrantedError(fmt.Sprintf(format, args...))
+}
 
-// Scope is what one namespace may do. It never changes, so what was worked out
-// from it stands for as long as the pointer does.
+// Scope is what one namespace may do. It is immutable: a change of grants makes a new Scope,
+// so callers compare pointers to learn whether their results are still valid.
 type Scope struct {
 	namespace string
 	admin     bool
 	// grants are in order of name.
-	grants []*compiled
-	// obstacle says why none of them is in force.
-	obstacle string
+	grants []*compiledGrant
+	// unbound is set if the hub may not read the namespace, and says what to do. No grant is then in force.
+	unbound string
 }
 
 // Everything is the scope of every admin namespace.
 var Everything = &Scope{admin: true}
 
-// nothing is the scope of every namespace that nobody has named.
-var nothing = &Scope{}
+// emptyScope is the scope of every namespace that is neither an admin namespace nor in a grant.
+var emptyScope = &Scope{}
 
-// compiled is a ClusterGrant's spec, ready for use.
-type compiled struct {
+// compiledGrant is a ClusterGrant's spec, ready for use.
+type compiledGrant struct {
 	name     string
 	spec     fleetv1.ClusterGrantSpec
 	clusters *placement.Selector
 	invalid  error
 }
 
-func compile(stored *fleetv1.ClusterGrant) *compiled {
-	c := &compiled{name: stored.Name, spec: *stored.Spec.DeepCopy()}
+func compile(stored *fleetv1.ClusterGrant) *compiledGrant {
+	c := &compiledGrant{name: stored.Name, spec: *stored.Spec.DeepCopy()}
 	c.clusters, c.invalid = placement.Compile("spec.clusters", c.spec.Clusters)
 	if err := remote.ValidatePrivateSources(c.spec.PrivateSources); err != nil {
 		c.invalid = fmt.Errorf("spec.privateSources: %w", err)
@@ -62,14 +64,14 @@ func compile(stored *fleetv1.ClusterGrant) *compiled {
 	return c
 }
 
-func (c *compiled) permits(targets []string) bool {
+func (c *compiledGrant) permits(targets []string) bool {
 	return !slices.ContainsFunc(targets, func(target string) bool { return !c.spec.Permits(target) })
 }
 
-// covers is false of a cluster on which the selector fails.
-func (c *compiled) covers(cluster *expression.Cluster) bool {
-	picked, _ := c.clusters.Picks(cluster)
-	return picked
+// covers says whether the grant selects a cluster. An error in the selector counts as no.
+func (c *compiledGrant) covers(cluster *expression.Cluster) bool {
+	matches, _ := c.clusters.Picks(cluster)
+	return matches
 }
 
 // Admin says whether the namespace may do anything, anywhere.
@@ -93,10 +95,10 @@ func (s *Scope) Check(targets ...string) error {
 	case s.admin:
 		return nil
 	case len(s.grants) == 0:
-		return refuse("This namespace may not use any cluster; have an administrator name it in a ClusterGrant " +
+		return notGranted("This namespace may not use any cluster; have an administrator name it in a ClusterGrant " +
 			"('pennant get grants -o wide' says if one is at fault), or in the hub chart's adminNamespaces")
-	case s.obstacle != "":
-		return refuse("%s", s.obstacle)
+	case s.unbound != "":
+		return notGranted("%s", s.unbound)
 	}
 	granted := sets.New[string]()
 	for _, grant := range s.grants {
@@ -105,7 +107,7 @@ func (s *Scope) Check(targets ...string) error {
 		}
 		granted.Insert(grant.spec.TargetNamespaces...)
 	}
-	return refuse("No ClusterGrant gives the hub's namespace %s the target namespace %s; use one of its targetNamespaces: %s",
+	return notGranted("No ClusterGrant gives the hub's namespace %s the target namespace %s; use one of its targetNamespaces: %s",
 		s.namespace, strings.Join(targets, " and "), strings.Join(sets.List(granted), ", "))
 }
 
@@ -120,11 +122,12 @@ func (s *Scope) On(cluster *expression.Cluster, targets ...string) (*agentv1.Gra
 			return &grant.spec.Grant, nil
 		}
 	}
-	return nil, refuse("No ClusterGrant lets namespace %s deploy to namespace %s on this cluster, so whatever runs there is left as it is; "+
-		"have an administrator widen the grant, or leave the cluster out of spec.clusters", s.namespace, strings.Join(targets, " and "))
+	return nil, notGranted("No ClusterGrant lets namespace %s deploy to namespace %s on this cluster, "+
+		"so whatever runs there is left as it is; have an administrator widen the grant, or leave the cluster out of spec.clusters",
+		s.namespace, strings.Join(targets, " and "))
 }
 
-// Confine puts in a cluster's content the grant that its agent must hold it to.
+// Confine sets the grant in a cluster's content, for the agent to enforce.
 func (s *Scope) Confine(content *messaging.Content, cluster *expression.Cluster) (err error) {
 	targets := []string{content.TargetNamespace}
 	if content.Operator != nil {

@@ -22,7 +22,9 @@ func (f *Fetcher) fromRepository(ctx context.Context, request Request) (Result, 
 	if err != nil {
 		return Result{}, fault.New(fleetv1.ReasonInvalidSpec, "repository is not a valid URL; write it as https://host/path")
 	}
-	chart := repository.Chart{Repository: location, Access: request.access(), Name: request.Name, Version: request.Version, Digest: request.Digest}
+	chart := repository.Chart{
+		Repository: location, Access: request.access(), Name: request.Name, Version: request.Version, Digest: request.Digest,
+	}
 
 	asked := time.Now()
 	notBefore := asked.Add(-request.MaxAge)
@@ -48,7 +50,7 @@ func (f *Fetcher) fromRepository(ctx context.Context, request Request) (Result, 
 }
 
 func (f *Fetcher) release(ctx context.Context, request Request, chart repository.Chart, release repository.Release) (Result, error) {
-	return f.download(ctx, remote.Show(chart.Repository), request, release.Version, func() ([]byte, error) {
+	return f.download(ctx, remote.Redact(chart.Repository), request, release.Version, func() ([]byte, error) {
 		if release.URL.Scheme != "oci" {
 			return chart.Download(ctx, release)
 		}
@@ -67,7 +69,8 @@ func (f *Fetcher) release(ctx context.Context, request Request, chart repository
 		}
 		archive, err := registry.Download(ctx, layer)
 		if err == nil && request.Digest != "" && blob.Digest(archive) != request.Digest {
-			return nil, fault.Invalid("%s does not have the pinned digest %s; check the digest and the version", remote.Show(release.URL), request.Digest)
+			return nil, fault.Invalid("%s does not have the pinned digest %s; "+
+				"check the digest and the version", remote.Redact(release.URL), request.Digest)
 		}
 		return archive, err
 	})
@@ -91,7 +94,8 @@ func (f *Fetcher) fromRegistry(ctx context.Context, request Request) (Result, er
 		return result, err
 	}
 	if _, err := version.Pick(request.Version, []string{result.Version}); err != nil {
-		return Result{}, fault.Invalid("the pinned digest is that of version %s, not of %s; change the two together", result.Version, request.Version)
+		return Result{}, fault.Invalid("the pinned digest is that of version %s, not of %s; "+
+			"change the two together", result.Version, request.Version)
 	}
 	return result, nil
 }

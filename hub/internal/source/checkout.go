@@ -52,11 +52,11 @@ func (f *Fetcher) fromGit(ctx context.Context, request Request) (result Result, 
 
 // checkout downloads a commit, and returns a function that unpacks it.
 func (f *Fetcher) checkout(ctx context.Context, repository git.Repository, commit string) (build.OpenTree, error) {
-	leave, err := f.gates.enter(ctx, "Git repository "+repository.URL, 1)
+	release, err := f.semaphores.acquire(ctx, "Git repository "+repository.URL, 1)
 	if err != nil {
 		return nil, err
 	}
-	defer leave()
+	defer release()
 	key := repository.URL + " " + commit + " " + repository.CacheKey()
 	pack, err := f.lastPack.get(key, func() ([]byte, error) { return repository.Download(ctx, commit) })
 	return func() (fs.FS, error) {
@@ -64,15 +64,15 @@ func (f *Fetcher) checkout(ctx context.Context, repository git.Repository, commi
 	}, err
 }
 
-// recent keeps the last value that was made for a short while, since the Apps of one repository tend to want a commit together.
-type recent[Value any] struct {
+// lastValue keeps the last value that was made for a short while, since the Apps of one repository tend to want a commit together.
+type lastValue[Value any] struct {
 	mutex  sync.Mutex
 	key    string
 	value  *Value
 	expiry *time.Timer
 }
 
-func (r *recent[Value]) get(key string, create func() (Value, error)) (Value, error) {
+func (r *lastValue[Value]) get(key string, create func() (Value, error)) (Value, error) {
 	r.mutex.Lock()
 	kept, found := r.value, r.key == key
 	r.mutex.Unlock()
@@ -87,7 +87,7 @@ func (r *recent[Value]) get(key string, create func() (Value, error)) (Value, er
 	return value, err
 }
 
-func (r *recent[Value]) set(key string, value *Value) {
+func (r *lastValue[Value]) set(key string, value *Value) {
 	r.mutex.Lock()
 	defer r.mutex.Unlock()
 	r.key, r.value = key, value

@@ -53,8 +53,8 @@ func (f *Fetcher) unlessStopped(request Request, origin string, get func() (Resu
 	return result, err
 }
 
-// failures remembers errors, each until a time. The zero value is ready to use.
-type failures[Key comparable] struct {
+// failureCache remembers errors, each until a time. The zero value is ready to use.
+type failureCache[Key comparable] struct {
 	mutex sync.Mutex
 	byKey map[Key]rememberedFailure
 }
@@ -64,14 +64,14 @@ type rememberedFailure struct {
 	until time.Time
 }
 
-func (f *failures[Key]) get(key Key) error {
+func (f *failureCache[Key]) get(key Key) error {
 	f.mutex.Lock()
 	defer f.mutex.Unlock()
 	maps.DeleteFunc(f.byKey, func(_ Key, failure rememberedFailure) bool { return time.Now().After(failure.until) })
 	return f.byKey[key].err
 }
 
-func (f *failures[Key]) add(key Key, err error, until time.Time) {
+func (f *failureCache[Key]) add(key Key, err error, until time.Time) {
 	f.mutex.Lock()
 	defer f.mutex.Unlock()
 	if f.byKey == nil {

@@ -25,7 +25,7 @@ const (
 	downloadsPerRepository = 4
 )
 
-// Reference says what to get, apart from how to be let in. It is comparable.
+// Reference identifies a source, without its credentials. It is comparable.
 type Reference struct {
 	// Manifests is set if the source holds manifests rather than a chart.
 	Manifests bool
@@ -35,7 +35,7 @@ type Reference struct {
 	Git fleetv1.Git
 }
 
-// Pinned says whether the reference is taken to mean the same content for ever.
+// Pinned says whether the reference names fixed content, which is never checked again.
 func (r Reference) Pinned() bool {
 	return r.Digest != "" || r.Git.Commit != "" || version.IsExact(r.Version)
 }
@@ -43,18 +43,18 @@ func (r Reference) Pinned() bool {
 // Upload says whether the reference names something that the CLI has stored.
 func (r Reference) Upload() bool { return r.Repository == "" && r.Git.URL == "" }
 
-// Request asks for the content that a reference means now.
+// Request asks for the content that a reference currently resolves to.
 type Request struct {
 	Reference
 	Credentials remote.Credentials
 	PlainHTTP   bool
 	// Addresses limits where the hub connects to.
 	Addresses remote.AddressPolicy
-	// Store is that of the App's namespace, where an upload is looked for.
+	// Store holds the uploads of the App's namespace.
 	Store blob.Store
 	// Known is the Origin of a result that the caller still holds, if any.
 	Known string
-	// MaxAge is how old an index may be that a range is resolved against.
+	// MaxAge is the age of the oldest cached index that may resolve a version range.
 	MaxAge time.Duration
 }
 
@@ -64,7 +64,7 @@ func (r Request) access() remote.Access {
 
 // Result is a chart archive or a stream of manifests, checked and within the limits.
 type Result struct {
-	// Data is nil if Origin is the one that the caller knows.
+	// Data is nil if Origin equals the request's Known.
 	Data []byte
 	// Version is a chart's version, or the commit that manifests came from.
 	Version string
@@ -75,16 +75,16 @@ type Result struct {
 // Fetcher fetches for all Apps, so that they share its caches and its bounds on
 // memory. The zero value is ready to use.
 type Fetcher struct {
-	indexes repository.Indexes
-	gates   gates
-	layers  oci.Layers
+	indexes    repository.Indexes
+	semaphores semaphores
+	layers     oci.Layers
 
-	lastPack recent[[]byte]
-	lastTree recent[fs.FS]
+	lastPack lastValue[[]byte]
+	lastTree lastValue[fs.FS]
 
 	// throttled holds the servers that have asked the hub to wait, and stopped the builds that reached a limit.
-	throttled failures[serverKey]
-	stopped   failures[buildKey]
+	throttled failureCache[serverKey]
+	stopped   failureCache[buildKey]
 }
 
 // Fetch gets a source. Its errors have a fault.Reason, unless they are the API server's.
@@ -122,11 +122,11 @@ func (f *Fetcher) download(ctx context.Context, from string, request Request, or
 		return Result{Origin: origin}, nil
 	}
 	return f.unlessStopped(request, origin, func() (Result, error) {
-		leave, err := f.gates.enter(ctx, from, downloadsPerRepository)
+		release, err := f.semaphores.acquire(ctx, from, downloadsPerRepository)
 		if err != nil {
 			return Result{}, err
 		}
-		defer leave()
+		defer release()
 		data, err := get()
 		if err != nil {
 			return Result{}, err

@@ -46,7 +46,8 @@ func (c *Count) add(value any) {
 
 func (c *Count) check() error {
 	if *c > maxValues {
-		return fault.TooLarge("the YAML holds more than the limit of %d values; move bulk data elsewhere, or split it among several Apps", maxValues)
+		return fault.TooLarge("the YAML holds more than the limit of %d values; "+
+			"move bulk data elsewhere, or split it among several Apps", maxValues)
 	}
 	return nil
 }

@@ -30,8 +30,10 @@ const (
 )
 
 var (
-	errPackTooLarge       = fault.TooLarge("the Git download is over the limit of %d MiB; use a smaller repository, or publish the chart to a registry", maxPackSize>>20)
-	errReferencesTooLarge = fault.TooLarge("the Git repository's list of references is over the limit of %d MiB; use a mirror with fewer", maxReferencesSize>>20)
+	errPackTooLarge = fault.TooLarge("the Git download is over the limit of %d MiB; "+
+		"use a smaller repository, or publish the chart to a registry", maxPackSize>>20)
+	errReferencesTooLarge = fault.TooLarge("the Git repository's list of references is over the limit of %d MiB; "+
+		"use a mirror with fewer", maxReferencesSize>>20)
 )
 
 // Repository is a Git repository, and how to reach it.
@@ -54,18 +56,18 @@ func NewRepository(address string, access remote.Access) Repository {
 	return Repository{URL: location.String(), Access: access}
 }
 
-// session is one conversation with git-upload-pack.
+// session is one connection to git-upload-pack.
 type session interface {
-	// references returns the server's opening words.
+	// references returns the list of references that the server advertises.
 	references(ctx context.Context) (io.Reader, error)
-	// ask sends a request and returns the answer.
-	ask(ctx context.Context, request []byte) (io.Reader, error)
+	// send sends a request and returns the response.
+	send(ctx context.Context, request []byte) (io.Reader, error)
 	close()
 }
 
 // Resolve returns the commit of a branch, of a tag, or with neither of the default branch.
 func (r Repository) Resolve(ctx context.Context, branch, tag string) (commit string, err error) {
-	err = r.converse(ctx, func(_ session, offered *packp.AdvRefs) error {
+	err = r.withSession(ctx, func(_ session, offered *packp.AdvRefs) error {
 		var hash plumbing.Hash
 		var found bool
 		switch {
@@ -93,13 +95,13 @@ func (r Repository) Resolve(ctx context.Context, branch, tag string) (commit str
 
 // Download returns a pack for Unpack. Where the server allows, it holds the commit and no history.
 func (r Repository) Download(ctx context.Context, commit string) (pack []byte, err error) {
-	err = r.converse(ctx, func(s session, offered *packp.AdvRefs) error {
+	err = r.withSession(ctx, func(s session, offered *packp.AdvRefs) error {
 		request := requestFor(plumbing.NewHash(commit), offered)
 		var text bytes.Buffer
 		if err := errors.Join(request.Encode(&text), pktline.NewEncoder(&text).EncodeString("done\n")); err != nil {
 			return err
 		}
-		answer, err := s.ask(ctx, text.Bytes())
+		answer, err := s.send(ctx, text.Bytes())
 		if err != nil {
 			return err
 		}
@@ -112,7 +114,7 @@ func (r Repository) Download(ctx context.Context, commit string) (pack []byte, e
 	return pack, err
 }
 
-func (r Repository) converse(ctx context.Context, talk func(session, *packp.AdvRefs) error) error {
+func (r Repository) withSession(ctx context.Context, use func(session, *packp.AdvRefs) error) error {
 	open := openSSH
 	if strings.HasPrefix(r.URL, "https://") || strings.HasPrefix(r.URL, "http://") {
 		open = openHTTP
@@ -121,20 +123,20 @@ func (r Repository) converse(ctx context.Context, talk func(session, *packp.AdvR
 	if err == nil {
 		defer s.close()
 		var offered *packp.AdvRefs
-		if offered, err = r.greeting(ctx, s); err == nil {
-			err = talk(s, offered)
+		if offered, err = r.readReferences(ctx, s); err == nil {
+			err = use(s, offered)
 		}
 	}
 	switch {
 	case err == nil:
 		return nil
 	case ctx.Err() != nil:
-		return remote.Failed(r.URL, ctx.Err())
+		return remote.RequestError(r.URL, ctx.Err())
 	}
-	return remote.Failed(r.URL, err)
+	return remote.RequestError(r.URL, err)
 }
 
-func (r Repository) greeting(ctx context.Context, s session) (*packp.AdvRefs, error) {
+func (r Repository) readReferences(ctx context.Context, s session) (*packp.AdvRefs, error) {
 	text, err := s.references(ctx)
 	if err != nil {
 		return nil, err
@@ -146,7 +148,8 @@ func (r Repository) greeting(ctx context.Context, s session) (*packp.AdvRefs, er
 	case errors.Is(err, packp.ErrEmptyAdvRefs), err == nil && offered.IsEmpty():
 		return nil, fault.NotFound("%s is empty; push to it", r.URL)
 	case unexpected, errors.Is(err, packp.ErrEmptyInput), errors.Is(err, pktline.ErrInvalidPktLen):
-		return nil, fault.FetchFailed("fetching %s: no Git repository answers there; check the address, and that the credentials may read it", r.URL)
+		return nil, fault.FetchFailed("fetching %s: no Git repository answers there; "+
+			"check the address, and that the credentials may read it", r.URL)
 	}
 	return offered, err
 }
@@ -156,22 +159,24 @@ func requestFor(commit plumbing.Hash, offered *packp.AdvRefs) *packp.UploadReque
 	use := func(name capability.Capability) bool {
 		return offered.Capabilities.Supports(name) && request.Capabilities.Set(name) == nil
 	}
-	for _, name := range []capability.Capability{capability.OFSDelta, capability.Sideband64k, capability.NoProgress, capability.MultiACKDetailed} {
+	wanted := []capability.Capability{capability.OFSDelta, capability.Sideband64k, capability.NoProgress, capability.MultiACKDetailed}
+	for _, name := range wanted {
 		use(name)
 	}
 
 	// Any server gives what a reference points to; only some give any commit.
-	want, offeredAlone := commit, offered.Capabilities.Supports(capability.AllowReachableSHA1InWant) || offered.Head != nil && *offered.Head == commit
+	want := commit
+	singleCommit := offered.Capabilities.Supports(capability.AllowReachableSHA1InWant) || offered.Head != nil && *offered.Head == commit
 	for _, name := range slices.Sorted(maps.Keys(offered.References)) {
 		hash := offered.References[name]
 		if hash == commit || offered.Peeled[name] == commit {
-			want, offeredAlone = hash, true
+			want, singleCommit = hash, true
 		}
 		if strings.HasPrefix(name, "refs/heads/") || strings.HasPrefix(name, "refs/tags/") {
 			request.Wants = append(request.Wants, hash)
 		}
 	}
-	if offeredAlone || len(request.Wants) == 0 {
+	if singleCommit || len(request.Wants) == 0 {
 		request.Wants = []plumbing.Hash{want}
 		if use(capability.Shallow) {
 			request.Depth = packp.DepthCommits(1)

@@ -42,7 +42,7 @@ func (s *httpSession) references(ctx context.Context) (io.Reader, error) {
 	return response.Body, nil
 }
 
-func (s *httpSession) ask(ctx context.Context, request []byte) (io.Reader, error) {
+func (s *httpSession) send(ctx context.Context, request []byte) (io.Reader, error) {
 	response, err := s.do(ctx, http.MethodPost, s.base.JoinPath("git-upload-pack"), request) //nolint:bodyclose // close does
 	if err != nil {
 		return nil, err
@@ -67,7 +67,7 @@ func (s *httpSession) do(ctx context.Context, method string, location *url.URL, 
 	}
 	s.bodies = append(s.bodies, response.Body)
 	if response.StatusCode != http.StatusOK {
-		return nil, remote.Refused(remote.Show(s.base), response.StatusCode)
+		return nil, remote.StatusError(remote.Redact(s.base), response.StatusCode)
 	}
 	return response, nil
 }

@@ -73,7 +73,8 @@ func (k hostKeys) contain(key ssh.PublicKey) bool {
 
 func (k hostKeys) verify(host string, _ net.Addr, key ssh.PublicKey) error {
 	if !k.contain(key) {
-		return fault.FetchFailed("the host key of %s is not the one in known_hosts; if it was changed on purpose, update the Secret named by secretRef", host)
+		return fault.FetchFailed("the host key of %s is not the one in known_hosts; "+
+			"if it was changed on purpose, update the Secret named by secretRef", host)
 	}
 	return nil
 }

@@ -18,9 +18,9 @@ import (
 
 // sshSession runs git-upload-pack on a server.
 type sshSession struct {
-	input  io.WriteCloser
-	output io.Reader
-	hangUp context.CancelFunc
+	input      io.WriteCloser
+	output     io.Reader
+	disconnect context.CancelFunc
 }
 
 type sshAddress struct{ user, host, path string }
@@ -44,7 +44,8 @@ func parseSSH(address string) (sshAddress, error) {
 	if strings.HasPrefix(path, "/~") {
 		path = path[1:]
 	}
-	return sshAddress{user: cmp.Or(location.User.Username(), "git"), host: net.JoinHostPort(location.Hostname(), cmp.Or(location.Port(), "22")), path: path}, nil
+	host := net.JoinHostPort(location.Hostname(), cmp.Or(location.Port(), "22"))
+	return sshAddress{user: cmp.Or(location.User.Username(), "git"), host: host, path: path}, nil
 }
 
 func openSSH(ctx context.Context, repository Repository) (session, error) {
@@ -60,11 +61,11 @@ func openSSH(ctx context.Context, repository Repository) (session, error) {
 	if err != nil {
 		return nil, err
 	}
-	ctx, hangUp := context.WithCancel(ctx)
+	ctx, disconnect := context.WithCancel(ctx)
 	context.AfterFunc(ctx, func() { conn.Close() })
-	s := &sshSession{hangUp: hangUp}
+	s := &sshSession{disconnect: disconnect}
 	if err := s.start(conn, address, config); err != nil {
-		hangUp()
+		disconnect()
 		return nil, err
 	}
 	return s, nil
@@ -72,14 +73,16 @@ func openSSH(ctx context.Context, repository Repository) (session, error) {
 
 func sshConfig(address sshAddress, credentials remote.Credentials) (*ssh.ClientConfig, error) {
 	if credentials.Identity == "" || credentials.KnownHosts == "" {
-		return nil, fault.FetchFailed("Git over SSH needs a secretRef to a Secret with identity (a private key) and known_hosts (the output of ssh-keyscan)")
+		return nil, fault.FetchFailed("Git over SSH needs a secretRef to a Secret " +
+			"with identity (a private key) and known_hosts (the output of ssh-keyscan)")
 	}
 	signer, err := ssh.ParsePrivateKey([]byte(credentials.Identity))
 	if _, locked := errors.AsType[*ssh.PassphraseMissingError](err); locked {
 		signer, err = ssh.ParsePrivateKeyWithPassphrase([]byte(credentials.Identity), []byte(credentials.Password))
 	}
 	if err != nil {
-		return nil, fault.FetchFailed("identity in the Secret named by secretRef cannot be read; give a private key, with its passphrase, if any, under password")
+		return nil, fault.FetchFailed("identity in the Secret named by secretRef cannot be read; " +
+			"give a private key, with its passphrase, if any, under password")
 	}
 	known, err := knownKeys(credentials.KnownHosts, address.host)
 	if err != nil {
@@ -117,7 +120,7 @@ func (s *sshSession) start(conn net.Conn, address sshAddress, config *ssh.Client
 
 func (s *sshSession) references(context.Context) (io.Reader, error) { return s.output, nil }
 
-func (s *sshSession) ask(_ context.Context, request []byte) (io.Reader, error) {
+func (s *sshSession) send(_ context.Context, request []byte) (io.Reader, error) {
 	if _, err := s.input.Write(request); err != nil {
 		return nil, err
 	}
@@ -127,5 +130,5 @@ func (s *sshSession) ask(_ context.Context, request []byte) (io.Reader, error) {
 
 func (s *sshSession) close() {
 	_, _ = s.input.Write([]byte("0000")) // wanting nothing spares the server an error in its log
-	s.hangUp()
+	s.disconnect()
 }

@@ -19,7 +19,8 @@ const (
 	maxObjects  = 100_000
 )
 
-var errUnpackedTooLarge = fault.TooLarge("the Git download unpacks to more than the limit of %d MiB or %d objects; use a smaller repository, or publish the chart to a registry",
+var errUnpackedTooLarge = fault.TooLarge("the Git download unpacks to more than the limit of %d MiB or %d objects; "+
+	"use a smaller repository, or publish the chart to a registry",
 	maxUnpacked>>20, maxObjects)
 
 // Unpack returns the files of a commit in a pack.

@@ -90,7 +90,7 @@ func (s *sandbox) traceToInput(err error) error {
 }
 
 // sandbox is all that Kustomize sees: the builder's tree at /, with each
-// kustomization vetted on its way in. A build calls only the two methods below;
+// kustomization checked as it is read. A build calls only the two methods below;
 // the rest fall to an empty file system.
 type sandbox struct {
 	filesys.FileSystem
@@ -134,7 +134,7 @@ func (s *sandbox) ReadFile(name string) ([]byte, error) {
 	}
 	data, err := s.builder.read(name)
 	if err == nil && isKustomization(name) {
-		err = s.vet(name, data)
+		err = s.checkKustomization(name, data)
 	}
 	if err != nil {
 		s.refusal = err

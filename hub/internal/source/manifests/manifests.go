@@ -63,7 +63,7 @@ type builder struct {
 }
 
 func (b *builder) folder(folder string) error {
-	if err := b.charge(0); err != nil {
+	if err := b.countRead(0); err != nil {
 		return err
 	}
 	entries, err := fs.ReadDir(b.tree, folder)
@@ -113,7 +113,7 @@ func (b *builder) read(name string) ([]byte, error) {
 	if !info.Mode().IsRegular() {
 		return nil, fault.Invalid("%s is not a regular file", name)
 	}
-	if err := b.charge(info.Size()); err != nil {
+	if err := b.countRead(info.Size()); err != nil {
 		return nil, err
 	}
 	data, err := fs.ReadFile(b.tree, name)
@@ -126,7 +126,7 @@ func (b *builder) read(name string) ([]byte, error) {
 	return data, nil
 }
 
-func (b *builder) charge(size int64) error {
+func (b *builder) countRead(size int64) error {
 	b.reads++
 	b.size += size
 	switch {

@@ -68,7 +68,8 @@ func (s *stream) object(origin string, value any) error {
 
 	metadata, _ := object["metadata"].(document.Map)
 	apiVersion := text(object, "apiVersion")
-	id := identity{group: apiVersion[:strings.Index(apiVersion, "/")+1], kind: kind, namespace: text(metadata, "namespace"), name: text(metadata, "name")}
+	group := apiVersion[:strings.Index(apiVersion, "/")+1]
+	id := identity{group: group, kind: kind, namespace: text(metadata, "namespace"), name: text(metadata, "name")}
 	if apiVersion == "" || id.kind == "" || id.name == "" {
 		return fault.Invalid("%s: each document must be an object with apiVersion, kind and metadata.name", origin)
 	}

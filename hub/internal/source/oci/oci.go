@@ -68,7 +68,8 @@ func loginFor(host string, secret remote.Credentials) (auth.Credential, error) {
 	}
 	store, err := credentials.NewMemoryStoreFromDockerConfig([]byte(secret.DockerConfig))
 	if err != nil {
-		return auth.Credential{}, fault.FetchFailed(".dockerconfigjson in the Secret named by secretRef cannot be read; make it with 'kubectl create secret docker-registry'")
+		return auth.Credential{}, fault.FetchFailed(".dockerconfigjson in the Secret named by secretRef cannot be read; " +
+			"make it with 'kubectl create secret docker-registry'")
 	}
 	hosts := []string{host}
 	if strings.HasSuffix("."+host, ".docker.io") {
@@ -135,15 +136,15 @@ func (r *Repository) Download(ctx context.Context, layer ocispec.Descriptor) ([]
 
 func (r *Repository) explain(err error) error {
 	if response, ok := errors.AsType[*errcode.ErrorResponse](err); ok {
-		return remote.Refused(r.shown, response.StatusCode)
+		return remote.StatusError(r.shown, response.StatusCode)
 	}
 	switch {
 	case err == nil:
 		return nil
 	case errors.Is(err, auth.ErrBasicCredentialNotFound):
-		return remote.Refused(r.shown, http.StatusUnauthorized)
+		return remote.StatusError(r.shown, http.StatusUnauthorized)
 	case errors.Is(err, content.ErrMismatchedDigest), errors.Is(err, content.ErrTrailingData):
 		return fault.Invalid("what %s serves does not match its digest; push the chart again", r.shown)
 	}
-	return remote.Failed(r.shown, err)
+	return remote.RequestError(r.shown, err)
 }

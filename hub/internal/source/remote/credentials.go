@@ -1,5 +1,5 @@
-// Package remote reaches the servers that hold sources: with time limits, with
-// credentials kept to their own host, and with errors fit for status.
+// Package remote connects to the servers that hold sources. It limits time and addresses,
+// keeps credentials to their own host, and returns errors that are safe to show in a status.
 package remote
 
 import (
@@ -44,7 +44,8 @@ func FromSecret(secret *corev1.Secret) (Credentials, error) {
 		KnownHosts:   whole("known_hosts"),
 	}
 	if credentials == (Credentials{}) {
-		return credentials, fault.FetchFailed("Secret %s has no key that the hub reads; set username and password, bearerToken, .dockerconfigjson, "+
+		return credentials, fault.FetchFailed("Secret %s has no key that the hub reads; "+
+			"set username and password, bearerToken, .dockerconfigjson, "+
 			"ca.crt, tls.crt and tls.key, or identity and known_hosts", secret.Name)
 	}
 	return credentials, nil

@@ -17,9 +17,9 @@ import (
 
 const throttleAdvice = "raise interval, or put credentials with a higher rate limit in the Secret named by secretRef"
 
-// Failed explains why a request for a location failed, in the same words each
+// RequestError explains why a request for a location failed, in the same words each
 // time. Go's own errors hold ports, times and signed URLs.
-func Failed(location string, err error) error {
+func RequestError(location string, err error) error {
 	if wrapper, ok := errors.AsType[*url.Error](err); ok {
 		err = wrapper.Err
 	}
@@ -56,9 +56,9 @@ func cause(err error) string {
 	return fmt.Sprintf("%.200s", err)
 }
 
-// Refused explains an HTTP status other than success. The body is left out: it
+// StatusError explains an HTTP status other than success. The body is left out: it
 // varies, and may echo the request.
-func Refused(location string, status int) error {
+func StatusError(location string, status int) error {
 	advice := "check the server"
 	switch status {
 	case http.StatusUnauthorized, http.StatusForbidden:
@@ -71,7 +71,7 @@ func Refused(location string, status int) error {
 	return fault.FetchFailed("fetching %s: the server answered %d %s; %s", location, status, http.StatusText(status), advice)
 }
 
-// Show returns a URL without the parts that may hold a credential.
-func Show(location *url.URL) string {
+// Redact returns a URL without the parts that may hold a credential.
+func Redact(location *url.URL) string {
 	return (&url.URL{Scheme: location.Scheme, Host: location.Host, Path: location.Path}).String()
 }

@@ -19,15 +19,15 @@ const (
 	indexTimeout  = 5 * time.Minute
 )
 
-// Indexes shares each repository's index among all who ask with the same
+// Indexes shares each repository's index among all callers with the same
 // remote.Access. The zero value is ready to use.
 type Indexes struct {
-	mutex    sync.Mutex
-	readings map[string]*reading
+	mutex   sync.Mutex
+	fetches map[string]*indexFetch
 }
 
-// reading is one request for an index. Its results are set when done is closed.
-type reading struct {
+// indexFetch is one request for an index. Its results are set when done is closed.
+type indexFetch struct {
 	started time.Time
 	done    chan struct{}
 	index   *index
@@ -38,7 +38,7 @@ type reading struct {
 	cancel  context.CancelFunc
 }
 
-func (r *reading) finished() bool {
+func (r *indexFetch) finished() bool {
 	select {
 	case <-r.done:
 		return true
@@ -58,31 +58,31 @@ func (c *Indexes) get(ctx context.Context, chart Chart, notBefore time.Time) (*i
 		c.leave(r)
 		switch {
 		case ctx.Err() != nil:
-			return nil, remote.Failed(remote.Show(chart.indexURL()), ctx.Err())
-		case errors.Is(r.err, context.Canceled): // all others left it just before
+			return nil, remote.RequestError(remote.Redact(chart.indexURL()), ctx.Err())
+		case errors.Is(r.err, context.Canceled): // its other callers all gave up just before this one joined, so start another
 		case r.err != nil || !r.started.Before(notBefore):
 			return r.index, r.err
 		}
 	}
 }
 
-func (c *Indexes) join(ctx context.Context, chart Chart, notBefore time.Time) *reading {
+func (c *Indexes) join(ctx context.Context, chart Chart, notBefore time.Time) *indexFetch {
 	c.mutex.Lock()
 	defer c.mutex.Unlock()
 	key := chart.indexURL().String() + " " + chart.CacheKey()
-	last := c.readings[key]
+	last := c.fetches[key]
 	if last != nil && (!last.finished() || last.err == nil && !last.started.Before(notBefore)) {
 		last.waiting++
 		return last
 	}
 
-	// The reading belongs to all who wait for it, not to the first.
+	// The fetch is shared, so it must outlive the context of the caller that started it.
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), indexTimeout)
-	next := &reading{started: time.Now(), done: make(chan struct{}), waiting: 1, cancel: cancel}
-	if c.readings == nil {
-		c.readings = map[string]*reading{}
+	next := &indexFetch{started: time.Now(), done: make(chan struct{}), waiting: 1, cancel: cancel}
+	if c.fetches == nil {
+		c.fetches = map[string]*indexFetch{}
 	}
-	c.readings[key] = next
+	c.fetches[key] = next
 	go func() {
 		defer close(next.done)
 		if next.err = next.read(ctx, chart, last); errors.Is(ctx.Err(), context.Canceled) && next.err != nil {
@@ -93,18 +93,18 @@ func (c *Indexes) join(ctx context.Context, chart Chart, notBefore time.Time) *r
 	return next
 }
 
-// expire names the reading by its time, so that the timer keeps no old index alive.
+// expire drops a fetch after indexLifetime. It identifies the fetch by its start time, so that the timer holds no index in memory.
 func (c *Indexes) expire(key string, started time.Time) {
 	time.AfterFunc(indexLifetime, func() {
 		c.mutex.Lock()
 		defer c.mutex.Unlock()
-		if r := c.readings[key]; r != nil && r.started.Equal(started) {
-			delete(c.readings, key)
+		if r := c.fetches[key]; r != nil && r.started.Equal(started) {
+			delete(c.fetches, key)
 		}
 	})
 }
 
-func (c *Indexes) leave(r *reading) {
+func (c *Indexes) leave(r *indexFetch) {
 	c.mutex.Lock()
 	defer c.mutex.Unlock()
 	if r.waiting--; r.waiting == 0 {
@@ -112,7 +112,7 @@ func (c *Indexes) leave(r *reading) {
 	}
 }
 
-func (r *reading) read(ctx context.Context, chart Chart, last *reading) error {
+func (r *indexFetch) read(ctx context.Context, chart Chart, last *indexFetch) error {
 	location := chart.indexURL()
 	header := http.Header{"Accept-Encoding": {"gzip"}}
 	if last != nil && last.etag != "" {
@@ -124,7 +124,7 @@ func (r *reading) read(ctx context.Context, chart Chart, last *reading) error {
 			r.index, r.etag = last.index, last.etag
 			return nil
 		case response.StatusCode != http.StatusOK:
-			return remote.Refused(remote.Show(location), response.StatusCode)
+			return remote.StatusError(remote.Redact(location), response.StatusCode)
 		case response.ContentLength > maxIndexSize:
 			return errIndexTooLarge
 		}

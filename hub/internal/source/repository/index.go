@@ -22,12 +22,14 @@ const (
 )
 
 var (
-	errIndexTooLarge = fault.TooLarge("the repository's index.yaml is over the limit of %d MiB or %d versions; use an OCI registry or a smaller mirror", maxIndexSize>>20, maxReleases)
-	errEntryTooLarge = fault.TooLarge("one entry of the repository's index.yaml is over the limit of %d MiB; rebuild it with 'helm repo index'", wholeIndexSize>>20)
-	errNotAnIndex    = fault.Invalid("what the repository serves as index.yaml is not a Helm index; check the address")
+	errIndexTooLarge = fault.TooLarge("the repository's index.yaml is over the limit of %d MiB or %d versions; "+
+		"use an OCI registry or a smaller mirror", maxIndexSize>>20, maxReleases)
+	errEntryTooLarge = fault.TooLarge("one entry of the repository's index.yaml is over the limit of %d MiB; "+
+		"rebuild it with 'helm repo index'", wholeIndexSize>>20)
+	errNotAnIndex = fault.Invalid("what the repository serves as index.yaml is not a Helm index; check the address")
 )
 
-// index is the little that is kept of an index.yaml.
+// index holds the version, digest and URL of each entry of an index.yaml.
 type index struct {
 	charts   map[string][]release
 	releases int
@@ -74,7 +76,7 @@ func readIndex(body io.Reader) (*index, error) {
 	case whole:
 		err = x.readYAML(head)
 	default:
-		err = x.skimYAML(reader)
+		err = x.readLargeYAML(reader)
 	}
 	return x, err
 }

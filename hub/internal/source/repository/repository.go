@@ -48,17 +48,18 @@ func (c *Indexes) Find(ctx context.Context, chart Chart, notBefore time.Time) (R
 	}
 	releases := index.charts[chart.Name]
 	if len(releases) == 0 {
-		return Release{}, fault.NotFound("%s has no chart %q; check its name", remote.Show(chart.Repository), chart.Name)
+		return Release{}, fault.NotFound("%s has no chart %q; check its name", remote.Redact(chart.Repository), chart.Name)
 	}
 	picked, err := chart.pick(releases)
 	if err != nil {
-		return Release{}, fmt.Errorf("chart %s in %s: %w", chart.Name, remote.Show(chart.Repository), err)
+		return Release{}, fmt.Errorf("chart %s in %s: %w", chart.Name, remote.Redact(chart.Repository), err)
 	}
 
 	// A relative URL lies beside the index, and inherits a query such as a storage token.
 	location, err := chart.indexURL().Parse(picked.url)
 	if err != nil || !slices.Contains([]string{"https", "http", "oci"}, location.Scheme) {
-		return Release{}, fault.Invalid("the index gives no HTTP or OCI address for %s %s; rebuild it with 'helm repo index'", chart.Name, picked.version)
+		return Release{}, fault.Invalid("the index gives no HTTP or OCI address for %s %s; "+
+			"rebuild it with 'helm repo index'", chart.Name, picked.version)
 	}
 	losesTLS := chart.Repository.Scheme == "https" && location.Scheme != "https"
 	if location.Host == chart.Repository.Host && location.RawQuery == "" && !losesTLS {
@@ -100,11 +101,11 @@ func pickVersion(requested string, releases []release) (release, error) {
 
 // Download returns a release's archive, checked against its digest.
 func (c Chart) Download(ctx context.Context, release Release) (archive []byte, err error) {
-	shown := remote.Show(release.URL)
+	shown := remote.Redact(release.URL)
 	err = c.get(ctx, release.URL, http.Header{}, func(response *http.Response) (err error) {
 		switch {
 		case response.StatusCode != http.StatusOK:
-			return remote.Refused(shown, response.StatusCode)
+			return remote.StatusError(shown, response.StatusCode)
 		case response.ContentLength > blob.MaxSize:
 			return helm.ErrArchiveTooLarge
 		}
@@ -130,7 +131,7 @@ func (c Chart) get(ctx context.Context, location *url.URL, header http.Header, r
 	defer client.CloseIdleConnections()
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, location.String(), nil)
 	if err != nil {
-		return remote.Failed(remote.Show(location), err)
+		return remote.RequestError(remote.Redact(location), err)
 	}
 	maps.Copy(request.Header, header)
 	response, err := client.Do(request)
@@ -139,7 +140,7 @@ func (c Chart) get(ctx context.Context, location *url.URL, header http.Header, r
 		err = read(response)
 	}
 	if err != nil {
-		return remote.Failed(remote.Show(location), err)
+		return remote.RequestError(remote.Redact(location), err)
 	}
 	return nil
 }

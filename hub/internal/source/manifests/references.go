@@ -31,7 +31,7 @@ type references struct {
 	data []string
 }
 
-func (s *sandbox) vet(name string, data []byte) error {
+func (s *sandbox) checkKustomization(name string, data []byte) error {
 	k, err := s.readKustomization(data)
 	if err != nil {
 		return fault.Invalid("%s: %w", name, err)
@@ -42,7 +42,8 @@ func (s *sandbox) vet(name string, data []byte) error {
 	s.ownSchema = s.ownSchema || len(k.OpenAPI) > 0
 
 	refs := references{documents: slices.Concat(k.Resources, k.Components, k.Crds, k.Configurations, []string{k.OpenAPI["path"]})}
-	refs.addPatches(slices.Concat(k.Patches, k.PatchesJson6902), k.PatchesStrategicMerge, k.Replacements) //nolint:staticcheck // Kustomize still acts on the deprecated fields
+	//nolint:staticcheck // Kustomize still acts on the deprecated fields
+	refs.addPatches(slices.Concat(k.Patches, k.PatchesJson6902), k.PatchesStrategicMerge, k.Replacements)
 	for _, generator := range k.ConfigMapGenerator {
 		refs.addData(generator.KvPairSources)
 	}
@@ -113,7 +114,7 @@ type pluginConfig struct {
 }
 
 // addPlugin reads a plugin's configuration, given in place or as a file. A folder
-// will not do: its own kustomization could rewrite the paths after they are vetted.
+// will not do: its own kustomization could rewrite the paths after they are checked.
 func (s *sandbox) addPlugin(refs *references, folder, entry string) error {
 	if err := refuseRemote(entry); err != nil {
 		return err
@@ -148,7 +149,8 @@ func (s *sandbox) addConfigs(refs *references, entry string, text []byte) error 
 			return fault.Invalid("%.40q: only Kustomize's built-in plugins (apiVersion: builtin) are run", entry)
 		}
 		refs.addData(config.KvPairSources)
-		refs.addPatches([]types.Patch{{Path: config.Path, Patch: config.Patch}, {Path: config.TargetFilePath, Patch: config.Patches}}, config.Paths, config.Replacements)
+		patches := []types.Patch{{Path: config.Path, Patch: config.Patch}, {Path: config.TargetFilePath, Patch: config.Patches}}
+		refs.addPatches(patches, config.Paths, config.Replacements)
 	}
 	return nil
 }
@@ -189,7 +191,8 @@ func (s *sandbox) check(folder string, refs references) error {
 
 func refuseRemote(reference string) error {
 	if remote.MatchString(reference) {
-		return fault.Invalid("%.200q is remote, and a kustomization may not reach the network; copy it in, or run 'kustomize localize'", withoutUser(reference))
+		return fault.Invalid("%.200q is remote, and a kustomization may not reach the network; "+
+			"copy it in, or run 'kustomize localize'", withoutUser(reference))
 	}
 	return nil
 }

@@ -9,7 +9,7 @@ import (
 	"go.yaml.in/yaml/v3"
 )
 
-// skimmer reads a large index in the block style that every generator writes:
+// lineParser reads a large index in the block style that every generator writes:
 //
 //	entries:
 //	  web:
@@ -20,7 +20,7 @@ import (
 //
 // Indentation alone shows where each entry and each of its fields begins. The
 // three fields that matter go to a real parser, one entry at a time.
-type skimmer struct {
+type lineParser struct {
 	index *index
 
 	inEntries, sawEntries bool
@@ -32,8 +32,8 @@ type skimmer struct {
 	kept    []byte
 }
 
-func (x *index) skimYAML(reader *bufio.Reader) error {
-	s := &skimmer{index: x, chartColumn: -1, dashColumn: -1}
+func (x *index) readLargeYAML(reader *bufio.Reader) error {
+	s := &lineParser{index: x, chartColumn: -1, dashColumn: -1}
 	for {
 		line, readErr := reader.ReadSlice('\n')
 		if errors.Is(readErr, bufio.ErrBufferFull) {
@@ -54,7 +54,7 @@ func (x *index) skimYAML(reader *bufio.Reader) error {
 	}
 }
 
-func (s *skimmer) line(line []byte) error {
+func (s *lineParser) line(line []byte) error {
 	text := bytes.TrimLeft(line, " ")
 	column := len(line) - len(text)
 	isItem := bytes.HasPrefix(text, []byte("- ")) || string(text) == "-"
@@ -82,7 +82,7 @@ func (s *skimmer) line(line []byte) error {
 	return s.field(column, text)
 }
 
-func (s *skimmer) field(column int, text []byte) error {
+func (s *lineParser) field(column int, text []byte) error {
 	switch {
 	case len(text) == 0:
 		return nil
@@ -102,7 +102,7 @@ func (s *skimmer) field(column int, text []byte) error {
 	return nil
 }
 
-func (s *skimmer) endEntry() error {
+func (s *lineParser) endEntry() error {
 	text := s.kept
 	s.kept, s.keeping = s.kept[:0], false
 	if len(text) == 0 {
