@@ -142,7 +142,8 @@ var _ = Describe("The hub's ServiceAccount", Ordered, ContinueOnFailure, func() 
 	})
 
 	It("is let into a grant's namespaces by pennant apply, for as long as some grant names them", func(ctx context.Context) {
-		Expect(applyGrant(ctx, "tills", "[tills, scales, kiosks]")).To(ContainSubstring("rolebinding/pennant-hub-team created in namespace tills"))
+		output := applyGrant(ctx, "tills", "[tills, scales, kiosks]")
+		Expect(output).To(ContainSubstring("rolebinding/pennant-hub-team created in namespace tills"))
 		Expect(applyGrant(ctx, "scales", "[scales]")).NotTo(ContainSubstring("rolebinding"))
 		Eventually(ctx, conditionsOf).WithArguments("tills").Should(beInForce)
 

@@ -245,7 +245,7 @@ var _ = Describe("The team of the example", Ordered, ContinueOnFailure, func() {
 		grant := filepath.Join(GinkgoT().TempDir(), "grant.yaml")
 		Expect(os.WriteFile(grant, grantYAML("system", "[kube-system]"), 0o600)).To(Succeed())
 		Expect(as(ctx, "admin", "apply", "-f", grant)).To(Equal("clustergrant/system created\n"))
-		Expect(u.Cluster(fleet.Hub).Get(ctx, client.ObjectKey{Namespace: "kube-system", Name: "pennant-hub-team"}, &rbacv1.RoleBinding{})).To(beAbsent)
+		Expect(u.Cluster(fleet.Hub).Get(ctx, client.ObjectKey{Namespace: "kube-system", Name: teamRole}, &rbacv1.RoleBinding{})).To(beAbsent)
 		Expect(as(ctx, "admin", "delete", "-f", grant, "--yes")).Error().NotTo(HaveOccurred())
 	})
 
