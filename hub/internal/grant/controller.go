@@ -49,7 +49,7 @@ func (r *Book) Setup(mgr manager.Manager) error {
 		Complete(grants)
 }
 
-// enqueueAtStart queues one reconcile now, since the last grant may have been deleted after Open,
+// enqueueAtStart queues one reconcile now, since the last grant may have been deleted while the hub started,
 // and another when this replica becomes the leader.
 func (r *reconciler) enqueueAtStart(ctx context.Context, queue workqueue.TypedRateLimitingInterface[reconcile.Request]) error {
 	queue.Add(reconcile.Request{})
