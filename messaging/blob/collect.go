@@ -15,8 +15,8 @@ import (
 // Grace is how long a blob outlives its last reference.
 const Grace = time.Hour
 
-// Collector deletes a store's unreferenced blobs. It counts their time in memory,
-// so that waiting writes nothing; a restart only makes them live longer.
+// Collector deletes a store's unreferenced blobs. It remembers in memory since when each has been unreferenced,
+// so it writes nothing while it waits. After a restart, the blobs only live longer.
 type Collector struct {
 	Store Store
 	idle  map[string]idleSecret

@@ -1,6 +1,7 @@
 package blob
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -55,13 +56,13 @@ type Store struct {
 }
 
 // Put stores a blob and returns its digest. Storing one again is a write: it
-// mends a damaged blob, and restarts the time until it can be collected.
+// repairs a damaged blob, and restarts the time until it can be collected.
 func (s Store) Put(ctx context.Context, data []byte) (string, error) {
 	if len(data) > MaxSize {
 		return "", tooLarge(len(data))
 	}
 	digest := Digest(data)
-	// The first part goes last, so that its presence stands for the whole.
+	// Store the first part last, so that if it exists, all the parts do.
 	for part := parts(len(data)) - 1; part >= 0; part-- {
 		if err := s.putPart(ctx, digest, data, part); err != nil {
 			return "", fmt.Errorf("storing %s: %w", digest, err)
@@ -92,7 +93,8 @@ func (s Store) putPart(ctx context.Context, digest string, data []byte, part int
 	if err := s.Client.Patch(ctx, stored, client.RawPatch(types.MergePatchType, touch)); err != nil {
 		return err
 	}
-	if string(stored.Data[dataKey]) == string(secret.Data[dataKey]) && stored.Annotations[annotationSize] == secret.Annotations[annotationSize] {
+	sameData := bytes.Equal(stored.Data[dataKey], secret.Data[dataKey])
+	if sameData && stored.Annotations[annotationSize] == secret.Annotations[annotationSize] {
 		return nil
 	}
 	if err := s.Client.Delete(ctx, stored); err != nil {
@@ -126,7 +128,7 @@ func (s Store) Get(ctx context.Context, digest string) ([]byte, error) {
 // Part is the piece of a blob that one Secret holds.
 type Part struct {
 	Data []byte
-	// Start is the offset of Data in the blob, and Size is that of the whole blob.
+	// Start is the offset of Data in the blob, and Size is the size of the whole blob.
 	Start, Size int
 }
 

@@ -5,13 +5,13 @@ import (
 	"fmt"
 )
 
-// ChunkSize is that of the largest chunk, in bytes.
+// ChunkSize is the size of the largest chunk, in bytes.
 const ChunkSize = 128 << 10
 
 // Chunk is one piece of a blob.
 type Chunk struct {
 	Data []byte
-	// Size is that of the whole blob.
+	// Size is the size of the whole blob.
 	Size int
 }
 

@@ -38,7 +38,7 @@ func (s *Session) heartbeatLoop(ctx context.Context, conn *transport.Conn, onAcc
 			leaderDeadline = sent.Add(max(interval, leaderTimeout))
 		case sent.After(leaderDeadline):
 			// This broker may be cut off from a leader that another broker can reach.
-			return fmt.Errorf("%w: %s leads to no leader", errUnresponsive, conn.Address)
+			return fmt.Errorf("%w: the broker at %s cannot reach a leading replica of the hub", errUnresponsive, conn.Address)
 		}
 
 		interval = min(interval, wire.RequestTimeout) // the wait after a heartbeat that got no reply
@@ -61,7 +61,7 @@ func (s *Session) heartbeatLoop(ctx context.Context, conn *transport.Conn, onAcc
 			// The reply is queued behind others on a slow link.
 		case !conn.Ping(ctx, max(interval/2, minTimeout)):
 			// The connection is half-open. Reconnect before the hub has missed three heartbeats.
-			return fmt.Errorf("%w: nothing comes from %s any more", errUnresponsive, conn.Address)
+			return fmt.Errorf("%w: %s has stopped answering", errUnresponsive, conn.Address)
 		default:
 			missed++
 			if missed >= messaging.MaxMissedHeartbeats {

@@ -33,7 +33,7 @@ const (
 
 var (
 	// ErrUnauthorized means that the broker knows of no active request with this key.
-	ErrUnauthorized = errors.New("the hub does not admit this key")
+	ErrUnauthorized = errors.New("the hub does not authorize this key")
 	// ErrConnectionClosed means that the connection to the broker has closed, as it does when access ends.
 	ErrConnectionClosed = errors.New("the connection to the hub has closed")
 	// ErrAgentOffline means that the cluster's agent is not listening.

@@ -91,7 +91,7 @@ func (r *Server) streamFor(session messaging.Scope, message []byte, reply func([
 		return nil, errPaused
 	}
 	if !stream.IsFirst(message) {
-		return nil, errors.New("the agent restarted or lost its link, and with it this session")
+		return nil, errors.New("the session was lost when the agent restarted or reconnected")
 	}
 	request, open := requestOf(session), 0
 	for other := range r.sessions {

@@ -16,15 +16,15 @@ import (
 
 const (
 	// workersPerVerb bounds the requests of one kind that are answered at once.
-	// Each kind has its own, so a run of slow ones delays no heartbeat.
+	// Each verb has its own workers, so slow requests of another kind delay no heartbeat.
 	workersPerVerb = 32
 
 	// The bytes that one sender may have waiting on one verb.
 	maxQueuedBytes      = 2 << 20
 	maxQueuedEnrolBytes = 16 << 10
 
-	// maxMembers bounds every list and map in a request. Decoded, a megabyte of
-	// empty members would take hundreds.
+	// maxMembers bounds every list and map in a request. A megabyte of
+	// empty members would take hundreds of megabytes once decoded.
 	maxMembers = 2 * maxReported
 
 	// disconnectPrefix is a prefix of subjects that only the hub may use.

@@ -98,12 +98,12 @@ func sanitizeAccessReport(r *messaging.AccessReport) error {
 			return fmt.Errorf("grants[%d] has more than %d commands", i, agentv1.MaxCommands)
 		}
 		if !reasonPattern.MatchString(grant.Reason) {
-			return fmt.Errorf("grants[%d] has no proper reason", i)
+			return fmt.Errorf("grants[%d] has a malformed reason", i)
 		}
 		for _, record := range grant.Commands {
 			command := messaging.Command{Exec: record.Exec, Container: record.Container}
 			if record.StartedAt.IsZero() || command.Validate() != nil {
-				return fmt.Errorf("grants[%d] has a command that no agent would start", i)
+				return fmt.Errorf("grants[%d] has an invalid command", i)
 			}
 		}
 		grant.Message, grant.Pod = messaging.Truncate(grant.Message), messaging.Truncate(grant.Pod)

@@ -1,9 +1,8 @@
-// Package window says when maintenance windows are open. The hub uses it to
-// refuse bad ones, and the agent to keep to good ones.
+// Package window says when maintenance windows are open. The hub uses it to validate windows, and the agent to wait for them.
 //
 // A window opens when the local clock shows its start, and stays open for its
-// duration in elapsed time. A start that the clocks skip opens as they jump, and
-// one that they repeat opens the first time.
+// duration in elapsed time. If daylight saving skips the start, the window opens when the clocks jump.
+// If it repeats the start, the window opens the first time.
 package window
 
 import (
@@ -26,7 +25,7 @@ func Check(window agentv1.Window) error {
 // Zone returns the time zone with an IANA name. The empty name is UTC.
 func Zone(name string) (*time.Location, error) {
 	zone, err := time.LoadLocation(name)
-	// Local would be that of the agent's container.
+	// Local would be the zone of the agent's container.
 	if err != nil || name == "Local" {
 		return nil, fmt.Errorf("timeZone %q is unknown; use an IANA name such as Europe/Lisbon", name)
 	}
@@ -49,7 +48,8 @@ func Opening(gate agentv1.Gate, now time.Time) (time.Time, error) {
 		if err != nil {
 			return time.Time{}, fmt.Errorf("windows[%d]: %w", i, err)
 		}
-		if start := parsed.startAfter(now.Add(-parsed.duration).In(zone)); i == 0 || start.Before(first) {
+		start := parsed.startAfter(now.Add(-parsed.duration).In(zone))
+		if i == 0 || start.Before(first) {
 			first = start
 		}
 	}
@@ -60,8 +60,8 @@ func Opening(gate agentv1.Gate, now time.Time) (time.Time, error) {
 }
 
 type schedule struct {
-	// starts works on readings of a wall clock, written as times in UTC. Left to
-	// deal with zones itself, it would pass over a start in a skipped hour.
+	// starts works on readings of a wall clock, written as times in UTC. Given a time zone,
+	// the cron library would miss a start in a skipped hour.
 	starts   *cron.SpecSchedule
 	duration time.Duration
 }
@@ -94,7 +94,7 @@ func (s schedule) startAfter(after time.Time) time.Time {
 	for reading := readingAt(after); ; {
 		next := s.starts.Next(reading)
 		if next.IsZero() {
-			// It looks five years ahead, and leap days can be eight apart.
+			// Next looks only five years ahead, and leap days can be eight apart.
 			reading = reading.AddDate(4, 0, 0)
 			continue
 		}

@@ -56,14 +56,18 @@ var _ = Describe("Opening", func() {
 		Entry("whose start is repeated does not open again", nightly, "2027-10-31 02:25 +01", "2027-11-01 02:30 +01"),
 		Entry("that spans the spring change ends later by the clock", long, "2027-03-28 04:59 +02", open),
 		Entry("that spans the autumn change ends earlier by the clock", long, "2027-10-31 03:00 +01", "2027-11-01 01:00 +01"),
-		Entry("opens where midnight is skipped", gate("America/Santiago", "0 0 * * *", "1h"), "2026-09-05 12:00 -04", "2026-09-06 01:00 -03"),
+		Entry("opens where midnight is skipped", gate("America/Santiago", "0 0 * * *", "1h"),
+			"2026-09-05 12:00 -04", "2026-09-06 01:00 -03"),
 		Entry("waits for a leap day, however far off", gate("", "0 0 29 2 *", "1h"), "2096-03-01 00:00 +00", "2104-02-29 00:00 +00"),
-		Entry("is the first of several", agentv1.Gate{Windows: []agentv1.Window{{Start: "0 9 * * *", Duration: "1h"}, {Start: "0 7 * * *", Duration: "1h"}}},
+		Entry("is the first of several",
+			agentv1.Gate{Windows: []agentv1.Window{{Start: "0 9 * * *", Duration: "1h"}, {Start: "0 7 * * *", Duration: "1h"}}},
 			"2027-01-10 03:00 +00", "2027-01-10 07:00 +00"),
 	)
 
 	It("opens a daily window within a day, is open then, and is shut just before", func() {
-		zones := rapid.SampledFrom([]string{"Europe/Lisbon", "America/New_York", "America/Santiago", "Australia/Lord_Howe", "Asia/Kathmandu", "Pacific/Auckland"})
+		zones := rapid.SampledFrom([]string{
+			"Europe/Lisbon", "America/New_York", "America/Santiago", "Australia/Lord_Howe", "Asia/Kathmandu", "Pacific/Auckland",
+		})
 		minutes := rapid.IntRange(0, 24*60-1)
 		for seed := range 200 {
 			minute := minutes.Example(seed)

@@ -98,7 +98,8 @@ var _ = Describe("A pool", func() {
 		},
 		Entry("that runs out of time", 100*time.Millisecond, order{Sleep: time.Hour}, MatchError(worker.ErrTimeout)),
 		Entry("that runs out of memory", time.Hour, order{Allocate: 1 << 30}, MatchError(worker.ErrOutOfMemory)),
-		Entry("that crashes, without quoting it", time.Hour, order{Panic: true}, MatchError("the worker stopped unexpectedly (exit status 2)")),
+		Entry("that crashes, without quoting it", time.Hour, order{Panic: true},
+			MatchError("the worker stopped unexpectedly (exit status 2)")),
 	)
 
 	It("runs a fast job past slow ones, and starts a slow one again when there is room", func(ctx context.Context) {

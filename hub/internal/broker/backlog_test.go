@@ -24,7 +24,7 @@ var _ = It("The hub's connection keeps its backlog limit when it reconnects, and
 	broker, err := Start(Options{Listen: listener.Addr().String(), Log: logr.Discard()})
 	Expect(err).NotTo(HaveOccurred())
 	DeferCleanup(broker.Close)
-	server := broker.servers.(*embedded).server
+	server := broker.backend.(*embedded).server
 	connection := func() uint64 {
 		id, err := broker.Conn.GetClientID()
 		Expect(err).NotTo(HaveOccurred())

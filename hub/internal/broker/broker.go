@@ -1,5 +1,5 @@
-// Package broker runs the NATS server that agents dial, over WebSocket and TLS, or guards an
-// external cluster of them. It stores nothing, and lets each agent use only its own subjects.
+// Package broker runs the NATS server that agents dial, over WebSocket and TLS, or authorizes the connections
+// to an external NATS cluster. It stores nothing, and lets each agent use only its own subjects.
 package broker
 
 import (
@@ -9,7 +9,9 @@ import (
 
 	"github.com/go-logr/logr"
 	"github.com/nats-io/nats.go"
+	"golang.org/x/time/rate"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/cache"
 
 	msgserver "pennant.dev/pennant/messaging/server"
 )
@@ -24,24 +26,24 @@ type Options struct {
 	External *External
 	// Certificate returns what to present to agents.
 	Certificate func(*tls.ClientHelloInfo) (*tls.Certificate, error)
-	// KeyOf returns the key that may speak for a cluster, or "".
+	// KeyOf returns a cluster's key, or "".
 	KeyOf func(cluster string) string
-	// Visitor returns the cluster that an AccessRequest's key may visit and until when, or else "".
+	// Visitor returns the cluster on which an AccessRequest's key may run commands, and until when. Otherwise it returns "".
 	Visitor func(request types.UID, key string) (cluster string, until time.Time)
 	Log     logr.Logger
 }
 
-// Broker is the hub's hold on the NATS servers that agents dial.
+// Broker is the hub's handle on the NATS servers that agents dial.
 type Broker struct {
 	// Conn is the hub's own connection, which may use any subject.
 	Conn    *nats.Conn
-	servers servers
+	backend backend
 }
 
-// servers hold the connections that a gate has admitted.
-type servers interface {
-	// review closes those of a party that the gate would not admit now.
-	review(party string)
+// backend is the embedded server or an external cluster.
+type backend interface {
+	// recheck closes a principal's connections that are no longer authorized.
+	recheck(principal string)
 	// ready says why an agent that dials now would not reach the leader, if that is known.
 	ready() error
 	close()
@@ -49,19 +51,19 @@ type servers interface {
 
 // Start starts a broker, which runs until it is closed.
 func Start(options Options) (broker *Broker, err error) {
-	gate := newGate(options)
+	auth := &authorizer{options: options, enrolments: rate.NewLimiter(enrolPerSecond, enrolBurst), banned: cache.NewExpiring()}
 	if options.External != nil {
-		broker, err = options.External.connect(options.Log, gate)
+		broker, err = options.External.connect(options.Log, auth)
 	} else {
-		broker, err = embed(options, gate)
+		broker, err = startEmbedded(options, auth)
 	}
 	if err != nil {
 		return nil, err
 	}
-	err = msgserver.OnDisconnect(broker.Conn, func(party, cause string) {
-		if gate.ban(party) {
-			options.Log.Info("Cutting off a misbehaving agent", "agent", party, "cause", cause, "for", banTime.String())
-			broker.servers.review(party)
+	err = msgserver.OnDisconnect(broker.Conn, func(principal, cause string) {
+		if auth.ban(principal) {
+			options.Log.Info("Cutting off a misbehaving agent", "agent", principal, "cause", cause, "for", banDuration.String())
+			broker.backend.recheck(principal)
 		}
 	})
 	if err != nil {
@@ -71,15 +73,15 @@ func Start(options Options) (broker *Broker, err error) {
 	return broker, nil
 }
 
-// Kick closes the connections that go by a name, unless their key would be admitted
-// again. So call it once the key is forgotten, and on every replica. It does not block.
-func (b *Broker) Kick(name string) { b.servers.review(name) }
+// Kick closes the connections with a name, unless their key is still authorized.
+// Call it on every replica, after the key has been revoked. It does not block.
+func (b *Broker) Kick(name string) { b.backend.recheck(name) }
 
 // Ready says why agents should not be sent to this replica yet, or nil.
-func (b *Broker) Ready() error { return b.servers.ready() }
+func (b *Broker) Ready() error { return b.backend.ready() }
 
 // Close stops the broker.
 func (b *Broker) Close() {
 	b.Conn.Close()
-	b.servers.close()
+	b.backend.close()
 }

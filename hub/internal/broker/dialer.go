@@ -11,7 +11,7 @@ import (
 // hubDialer opens the hub's own connection to the embedded server, the first time and on each reconnect.
 //
 // The server has one backlog limit, which it copies to each connection as that opens. So the limit is raised until the
-// server has greeted the hub. An agent whose connection opens in that instant gets the higher limit too.
+// server has sent the hub its INFO line. An agent whose connection opens in that instant gets the higher limit too.
 type hubDialer struct {
 	server   *server.Server
 	settings *server.Options
@@ -25,16 +25,16 @@ func (d hubDialer) InProcessConn() (net.Conn, error) {
 	if err != nil {
 		return nil, err
 	}
-	greeted := bufferedConn{Conn: conn, reader: bufio.NewReader(conn)}
-	err = conn.SetReadDeadline(time.Now().Add(handshakeTimeout)) // the client sets its own next
+	buffered := bufferedConn{Conn: conn, reader: bufio.NewReader(conn)}
+	err = conn.SetReadDeadline(time.Now().Add(handshakeTimeout)) // the NATS client then sets its own deadline
 	if err == nil {
-		_, err = greeted.reader.Peek(1)
+		_, err = buffered.reader.Peek(1)
 	}
 	if err != nil {
 		conn.Close()
 		return nil, err
 	}
-	return greeted, nil
+	return buffered, nil
 }
 
 type bufferedConn struct {

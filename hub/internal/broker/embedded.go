@@ -20,7 +20,7 @@ const (
 	// maxSubscriptions is ample for the hub and for an agent, and bounds what a rogue one can cost.
 	maxSubscriptions = 16
 
-	// The bytes that may wait to be written to one connection. The hub's takes what the whole fleet sends.
+	// The bytes that may wait to be written to one connection. The hub's connection receives what the whole fleet sends.
 	agentBacklog = 16 << 20
 	hubBacklog   = 256 << 20
 	// writeDeadline is how long a connection may go without reading.
@@ -29,17 +29,17 @@ const (
 
 // embedded is a NATS server within the hub's process.
 type embedded struct {
-	server *server.Server
-	gate   *gate
-	hubKey string
-	seats  seating
-	peers  *Peers
+	server      *server.Server
+	authorizer  *authorizer
+	hubKey      string
+	connections connectionTracker
+	peers       *Peers
 	// joined is true once the server has had a route, or this replica has led.
 	joined atomic.Bool
 	stop   context.CancelFunc
 }
 
-func embed(options Options, gate *gate) (_ *Broker, err error) {
+func startEmbedded(options Options, auth *authorizer) (_ *Broker, err error) {
 	settings, err := settingsFor(options)
 	if err != nil {
 		return nil, err
@@ -48,14 +48,11 @@ func embed(options Options, gate *gate) (_ *Broker, err error) {
 	if err != nil {
 		return nil, fmt.Errorf("making the hub's key: %w", err)
 	}
-	e := &embedded{gate: gate, peers: options.Peers}
-	if e.hubKey, err = hubKey.PublicKey(); err != nil {
-		return nil, fmt.Errorf("making the hub's key: %w", err)
-	}
+	public, _ := hubKey.PublicKey() // it cannot fail for a key that was just made
+	running, stop := context.WithCancel(context.Background())
+	e := &embedded{authorizer: auth, hubKey: public, peers: options.Peers, stop: stop}
+	e.connections.byPrincipal = map[string][]connection{}
 	settings.CustomClientAuthentication = e
-
-	var running context.Context
-	running, e.stop = context.WithCancel(context.Background())
 	defer func() {
 		if err != nil {
 			e.close()
@@ -71,8 +68,8 @@ func embed(options Options, gate *gate) (_ *Broker, err error) {
 	if err != nil {
 		return nil, err
 	}
-	go e.watchReaders(running, conn)
-	return &Broker{Conn: conn, servers: e}, nil
+	go e.disconnectSlowReaders(running, conn)
+	return &Broker{Conn: conn, backend: e}, nil
 }
 
 func settingsFor(options Options) (*server.Options, error) {
@@ -83,7 +80,7 @@ func settingsFor(options Options) (*server.Options, error) {
 	return &server.Options{
 		DontListen: true,
 		NoSigs:     true,
-		// Nothing uses one, and its own client would open at any moment while hubDialer changes MaxPending.
+		// Nothing uses the system account, and its internal client could connect while hubDialer is changing MaxPending.
 		NoSystemAccount: true,
 		Websocket: server.WebsocketOpts{
 			Host:             host,
@@ -95,7 +92,7 @@ func settingsFor(options Options) (*server.Options, error) {
 		AuthTimeout:       handshakeTimeout.Seconds(),
 		// Otherwise any authentication slower than 2 s fails, and a reconnect storm never ends.
 		DisableShortFirstPing: true,
-		// Heartbeats find dead links. Pings only clear up after them, and cost a metered link.
+		// Heartbeats find dead links. Pings only free the connections afterwards, and cost money on a metered link.
 		PingInterval:  15 * time.Minute,
 		MaxSubs:       maxSubscriptions,
 		MaxPending:    agentBacklog,
@@ -111,18 +108,19 @@ func splitAddress(address string) (host string, port int, ok bool) {
 	return host, port, err == nil && port > 0
 }
 
-// start returns the hub's own connection. Agents and routes wait until it is open, so that none of them gets the hub's backlog limit.
+// start returns the hub's own connection. Agents and routes wait until it is open, so that none gets the hub's backlog limit.
 func (e *embedded) start(settings *server.Options, options Options, credentials nats.Option) (conn *nats.Conn, err error) {
 	connected := make(chan struct{})
-	settings.Websocket.TLSConfig.GetCertificate = func(hello *tls.ClientHelloInfo) (*tls.Certificate, error) {
+	settings.Websocket.TLSConfig.GetCertificate = func(connect *tls.ClientHelloInfo) (*tls.Certificate, error) {
 		<-connected
-		return options.Certificate(hello)
+		return options.Certificate(connect)
 	}
-	if e.server, err = server.NewServer(settings); err != nil {
+	e.server, err = server.NewServer(settings)
+	if err != nil {
 		return nil, fmt.Errorf("configuring the broker: %w", err)
 	}
-	complaints := &logger{Logger: options.Log}
-	e.server.SetLogger(complaints, false, false)
+	serverLog := &serverLogger{Logger: options.Log}
+	e.server.SetLogger(serverLog, false, false)
 	e.server.Start()
 
 	conn, err = nats.Connect("", nats.InProcessServer(hubDialer{e.server, settings}), credentials,
@@ -135,26 +133,26 @@ func (e *embedded) start(settings *server.Options, options Options, credentials 
 	if err != nil {
 		return nil, fmt.Errorf("connecting to the broker: %w", err)
 	}
-	if complaints.fatal() != nil || !e.server.ReadyForConnections(handshakeTimeout) {
+	if serverLog.fatal() != nil || !e.server.ReadyForConnections(handshakeTimeout) {
 		conn.Close()
-		return nil, errors.Join(errors.New("the broker did not start"), complaints.fatal())
+		return nil, errors.Join(errors.New("the broker did not start"), serverLog.fatal())
 	}
 	return conn, nil
 }
 
 // Check implements server.Authentication.
 func (e *embedded) Check(client server.ClientAuthentication) bool {
-	hello := client.GetOpts()
-	if !signed(hello.Nkey, client.GetNonce(), hello.Sig) {
+	connect := client.GetOpts()
+	if !verifySignature(connect.Nkey, client.GetNonce(), connect.Sig) {
 		return false
 	}
-	user := &server.User{Username: hello.Nkey}
-	if hello.Nkey != e.hubKey {
-		granted, ok := e.seat(seat{claim{hello.Name, hello.Nkey}, client.GetID()})
+	user := &server.User{Username: connect.Nkey}
+	if connect.Nkey != e.hubKey {
+		granted, ok := e.register(connection{identity{connect.Name, connect.Nkey}, client.GetID()})
 		if !ok {
 			return false
 		}
-		user.ConnectionDeadline = granted.Until
+		user.ConnectionDeadline = granted.Expires
 		user.Permissions = &server.Permissions{
 			Publish:   &server.SubjectPermission{Allow: granted.Publish},
 			Subscribe: &server.SubjectPermission{Allow: granted.Subscribe},
@@ -164,40 +162,42 @@ func (e *embedded) Check(client server.ClientAuthentication) bool {
 	return true
 }
 
-func (e *embedded) seat(newcomer seat) (pass, bool) {
-	granted, ok := e.gate.admit(newcomer.claim)
+// register authorizes and tracks a new connection.
+func (e *embedded) register(added connection) (permissions, bool) {
+	granted, ok := e.authorizer.authorizeNew(added.identity)
 	if !ok {
-		return pass{}, false
+		return permissions{}, false
 	}
-	for _, oldest := range e.seats.take(newcomer, granted.Seats, e.open) {
+	for _, oldest := range e.connections.add(added, granted.MaxConnections, e.isOpen) {
 		e.disconnect(oldest)
 	}
-	// A review that came between the two steps above has missed this connection.
-	return e.gate.decide(newcomer.name, newcomer.key)
+	// Ask again: a recheck between the two steps above would have missed this connection.
+	return e.authorizer.authorize(added.identity)
 }
 
-func (e *embedded) open(s seat) bool { return e.server.GetClient(s.connection) != nil }
+func (e *embedded) isOpen(c connection) bool { return e.server.GetClient(c.id) != nil }
 
-func (e *embedded) disconnect(s seat) {
+func (e *embedded) disconnect(c connection) {
 	// Closing flushes, which takes time if the client does not read. It fails only if the client has gone.
-	go func() { _ = e.server.DisconnectClientByID(s.connection) }()
+	go func() { _ = e.server.DisconnectClientByID(c.id) }()
 }
 
-func (e *embedded) review(party string) {
-	for _, s := range e.seats.of(party) {
-		if _, ok := e.gate.decide(s.name, s.key); !ok {
-			e.disconnect(s)
+func (e *embedded) recheck(principal string) {
+	for _, c := range e.connections.list(principal) {
+		if _, ok := e.authorizer.authorize(c.identity); !ok {
+			e.disconnect(c)
 		}
 	}
 }
 
-// ready holds a rolling update back until the new replica has met the others. It
-// stays true through an election, when no replica has a leader to offer.
+// ready holds a rolling update back until the new replica has a route to the others.
+// After that the replica stays ready, even during an election.
 func (e *embedded) ready() error {
 	if e.peers == nil || e.joined.Load() {
 		return nil
 	}
-	if leader := e.peers.Leader(); leader != e.peers.Address && e.server.NumRemotes() == 0 {
+	leader := e.peers.Leader()
+	if leader != e.peers.Address && e.server.NumRemotes() == 0 {
 		return fmt.Errorf("there is no route to the leading replica at %q yet; the hub's pods must reach each other on that port", leader)
 	}
 	e.joined.Store(true)

@@ -16,23 +16,23 @@ import (
 	"pennant.dev/pennant/hub/internal/broker/callout"
 )
 
-// External is a NATS cluster that agents dial in place of the hub. It asks the hub whom to admit.
+// External is a NATS cluster that agents dial in place of the hub. Its servers ask the hub to authorize each connection.
 type External struct {
 	// URLs are where the hub itself reaches the servers.
 	URLs []string
-	// Roots vouch for the servers. With none, the system's do.
+	// Roots are the CAs of the servers' certificates. If nil, the system's roots are used.
 	Roots *x509.CertPool
 	Keys  callout.Keys
 }
 
-// doorman answers an external cluster's auth callouts.
-type doorman struct {
-	gate *gate
-	keys callout.Keys
-	log  logr.Logger
+// calloutHandler answers an external cluster's auth callouts.
+type calloutHandler struct {
+	authorizer *authorizer
+	keys       callout.Keys
+	log        logr.Logger
 }
 
-func (x *External) connect(log logr.Logger, gate *gate) (_ *Broker, err error) {
+func (x *External) connect(log logr.Logger, auth *authorizer) (_ *Broker, err error) {
 	conn, err := x.dial(log, x.Keys.Hub)
 	if err != nil {
 		return nil, err
@@ -42,20 +42,21 @@ func (x *External) connect(log logr.Logger, gate *gate) (_ *Broker, err error) {
 			conn.Close()
 		}
 	}()
-	// Every replica answers, so agents are admitted while the lead changes hands.
-	if _, err := conn.QueueSubscribe(server.AuthCalloutSubject, "pennant-hub", doorman{gate, x.Keys, log}.answer); err != nil {
+	// Every replica answers, so agents can connect during a change of leader.
+	handler := calloutHandler{authorizer: auth, keys: x.Keys, log: log}
+	if _, err := conn.QueueSubscribe(server.AuthCalloutSubject, "pennant-hub", handler.answer); err != nil {
 		return nil, fmt.Errorf("listening for auth callouts: %w", err)
 	}
 	system, err := x.dial(log, x.Keys.System)
 	if err != nil {
 		return nil, err
 	}
-	patrol, err := startPatrol(system, gate, log)
+	reaper, err := startReaper(system, auth, log)
 	if err != nil {
 		system.Close()
 		return nil, err
 	}
-	return &Broker{Conn: conn, servers: patrol}, nil
+	return &Broker{Conn: conn, backend: reaper}, nil
 }
 
 func (x *External) dial(log logr.Logger, user callout.Key) (*nats.Conn, error) {
@@ -64,7 +65,7 @@ func (x *External) dial(log logr.Logger, user callout.Key) (*nats.Conn, error) {
 		nats.Name("pennant-hub"), nats.Nkey(user.Public, user.Sign),
 		nats.Secure(&tls.Config{MinVersion: tls.VersionTLS12, RootCAs: x.Roots}),
 		nats.Timeout(handshakeTimeout), nats.IgnoreDiscoveredServers(),
-		nats.PingInterval(routePing), nats.MaxPingsOutstanding(routeMisses),
+		nats.PingInterval(routePingInterval), nats.MaxPingsOutstanding(routeMaxPingsOut),
 		nats.MaxReconnects(-1), nats.ReconnectWait(250*time.Millisecond), nats.IgnoreAuthErrorAbort(),
 		nats.ReconnectBufSize(-1), // a late reply is worse than none
 		nats.DisconnectErrHandler(func(_ *nats.Conn, err error) {
@@ -72,7 +73,9 @@ func (x *External) dial(log logr.Logger, user callout.Key) (*nats.Conn, error) {
 				log.Info("Lost a NATS server; trying the others", "cause", err.Error())
 			}
 		}),
-		nats.ErrorHandler(func(_ *nats.Conn, _ *nats.Subscription, err error) { log.Error(err, "The NATS cluster complains") }),
+		nats.ErrorHandler(func(_ *nats.Conn, _ *nats.Subscription, err error) {
+			log.Error(err, "The NATS cluster reported an error")
+		}),
 	)
 	if errors.Is(err, nats.ErrAuthorization) || errors.Is(err, nats.ErrNkeysNotSupported) {
 		err = fmt.Errorf("%w; every server must include what 'pennant broker-config' prints", err)
@@ -83,17 +86,17 @@ func (x *External) dial(log logr.Logger, user callout.Key) (*nats.Conn, error) {
 	return conn, nil
 }
 
-func (d doorman) answer(message *nats.Msg) {
-	verdict, err := d.judge(string(message.Data))
+func (h calloutHandler) answer(message *nats.Msg) {
+	response, err := h.respondTo(string(message.Data))
 	if err == nil {
-		err = message.Respond([]byte(verdict))
+		err = message.Respond([]byte(response))
 	}
 	if err != nil {
-		d.log.Error(err, "Cannot answer an auth callout")
+		h.log.Error(err, "Cannot answer an auth callout")
 	}
 }
 
-func (d doorman) judge(encoded string) (string, error) {
+func (h calloutHandler) respondTo(encoded string) (string, error) {
 	request, err := jwt.DecodeAuthorizationRequestClaims(encoded)
 	if err != nil {
 		return "", err
@@ -101,26 +104,28 @@ func (d doorman) judge(encoded string) (string, error) {
 	response := jwt.NewAuthorizationResponseClaims(request.UserNkey)
 	response.Audience = request.Server.ID
 
-	// The server passes the signature on unchecked.
-	hello, granted, ok := request.ConnectOptions, pass{}, false
-	who := claim{hello.Name, hello.Nkey}
-	if signed(who.key, []byte(request.ClientInformation.Nonce), hello.SignedNonce) {
-		granted, ok = d.gate.admit(who)
+	id := identity{request.ConnectOptions.Name, request.ConnectOptions.Nkey}
+	granted, ok := permissions{}, false
+	// The server does not check the signature.
+	if verifySignature(id.key, []byte(request.ClientInformation.Nonce), request.ConnectOptions.SignedNonce) {
+		granted, ok = h.authorizer.authorizeNew(id)
 	}
 	if !ok {
-		response.Error = "the hub does not admit this key"
-		return response.Encode(d.keys.Issuer)
+		response.Error = "the hub does not authorize this key"
+		return response.Encode(h.keys.Issuer)
 	}
 
 	user := jwt.NewUserClaims(request.UserNkey)
-	// The name and the tag are all that the server will tell of the connection later.
-	user.Name, user.Tags, user.Audience = who.party(), jwt.TagList{who.key}, callout.Account
-	user.Pub.Allow, user.Sub.Allow, user.Subs = granted.Publish, granted.Subscribe, maxSubscriptions
-	if !granted.Until.IsZero() {
-		user.Expires = granted.Until.Unix()
+	// The reaper finds the connection by this name, and reads its key from the tag.
+	user.Name, user.Tags = id.principal(), jwt.TagList{id.key}
+	user.Audience, user.Subs = callout.Account, maxSubscriptions
+	user.Pub.Allow, user.Sub.Allow = granted.Publish, granted.Subscribe
+	if !granted.Expires.IsZero() {
+		user.Expires = granted.Expires.Unix()
 	}
-	if response.Jwt, err = user.Encode(d.keys.Issuer); err != nil {
+	response.Jwt, err = user.Encode(h.keys.Issuer)
+	if err != nil {
 		return "", err
 	}
-	return response.Encode(d.keys.Issuer)
+	return response.Encode(h.keys.Issuer)
 }

@@ -15,21 +15,21 @@ import (
 
 const (
 	// A route to a replica that hangs is given up before its Lease runs out.
-	routePing   = 3 * time.Second
-	routeMisses = 3
+	routePingInterval = 3 * time.Second
+	routeMaxPingsOut  = 3
 	// routeRetries is how often two followers try to restore the route between them, a second apart.
 	routeRetries = 300
 	peerTimeout  = 5 * time.Second
 )
 
-// Peers makes the brokers of a hub's replicas one NATS cluster. Each keeps a route
-// to the leader's, and hears of the others from it.
+// Peers makes the brokers of a hub's replicas one NATS cluster. Each broker keeps a route
+// to the leader's broker, and discovers the others through it.
 type Peers struct {
 	// Address is the host and port at which the others reach this replica.
 	Address string
 	// TLS is for both ends of a route, and accepts only other replicas.
 	TLS *tls.Config
-	// Leader returns the leader's Address, or "". It must return this replica's own only once that leads.
+	// Leader returns the leader's Address, or "". It must not return this replica's Address before this replica leads.
 	Leader func() string
 }
 
@@ -52,40 +52,41 @@ func (p *Peers) configure(ctx context.Context, settings *server.Options) error {
 		Name: "pennant", Host: host, Port: port, Advertise: p.Address,
 		NoAdvertise: true, // to agents, which cannot reach a pod
 		TLSConfig:   p.TLS, TLSTimeout: handshakeTimeout.Seconds(),
-		PingInterval: routePing, MaxPingsOut: routeMisses, ConnectRetries: routeRetries,
+		PingInterval: routePingInterval, MaxPingsOut: routeMaxPingsOut, ConnectRetries: routeRetries,
 		// A pool spreads accounts over connections, and there is only one account.
 		PoolSize: -1, Compression: server.CompressionOpts{Mode: server.CompressionOff},
 	}
 	return nil
 }
 
-// relay passes each connection on to whoever leads at the time. The server dials again whenever one
-// ends, which it does when a leader goes, and stops once it finds that it has reached itself.
+// relay passes each connection on to the current leader. When a leader goes, the connection ends and the server dials again.
+// The server stops dialling once it finds that it has reached itself.
 func (p *Peers) relay(listener net.Listener) {
 	for {
-		switch near, err := listener.Accept(); {
+		local, err := listener.Accept()
+		switch {
 		case errors.Is(err, net.ErrClosed):
 			return
 		case err != nil:
-			time.Sleep(time.Second) // as when out of file descriptors
+			time.Sleep(time.Second) // for example, the process is out of file descriptors
 		default:
-			go splice(near, p.Leader())
+			go splice(local, p.Leader())
 		}
 	}
 }
 
-func splice(near net.Conn, address string) {
-	defer near.Close()
+func splice(local net.Conn, address string) {
+	defer local.Close()
 	if address == "" {
 		return
 	}
-	far, err := net.DialTimeout("tcp", address, peerTimeout)
+	remote, err := net.DialTimeout("tcp", address, peerTimeout)
 	if err != nil {
 		return
 	}
 	go func() {
-		defer far.Close()
-		_, _ = io.Copy(far, near)
+		defer remote.Close()
+		_, _ = io.Copy(remote, local)
 	}()
-	_, _ = io.Copy(near, far)
+	_, _ = io.Copy(local, remote)
 }

@@ -25,29 +25,28 @@ const AuthoritySecret = "pennant-hub-ca"
 
 const (
 	year = 365 * 24 * time.Hour
-	// backdate lets in a site whose clock is slow.
+	// backdate makes certificates valid at a site whose clock is behind.
 	backdate = year
 )
 
-// SelfSigned serves certificates for the given hosts from the hub's own CA,
-// which it makes if there is none.
+// SelfSigned serves certificates for the given hosts from the hub's own CA, and creates that CA if there is none.
 func SelfSigned(ctx context.Context, c client.Client, namespace string, hosts []string) (*Server, error) {
 	key := client.ObjectKey{Namespace: namespace, Name: AuthoritySecret}
 	if _, err := ensureSecret(ctx, c, key, newAuthority); err != nil {
 		return nil, fmt.Errorf("making the hub's CA in Secret %s: %w", key, err)
 	}
-	server := &Server{client: c, key: key, prepare: func(secret *corev1.Secret, now time.Time) (*served, error) {
-		return issued(secret, hosts, now)
+	server := &Server{client: c, key: key, build: func(secret *corev1.Secret, now time.Time) (*bundle, error) {
+		return issueServing(secret, hosts, now)
 	}}
 	return server, server.Renew(ctx, time.Now())
 }
 
-func issued(secret *corev1.Secret, hosts []string, now time.Time) (*served, error) {
+func issueServing(secret *corev1.Secret, hosts []string, now time.Time) (*bundle, error) {
 	authority, err := keyPair(secret)
 	if err != nil {
 		return nil, err
 	}
-	bridges, err := certificates(secret, bridgeKey)
+	bridges, err := parseCertificates(secret, bridgeKey)
 	if err != nil {
 		return nil, err
 	}
@@ -75,11 +74,13 @@ func issued(secret *corev1.Secret, hosts []string, now time.Time) (*served, erro
 		chain.Certificate = append(chain.Certificate, bridge.Raw)
 	}
 	pins, err := PinsOf(secret)
-	return &served{chain: chain, pins: pins}, err
+	return &bundle{chain: chain, pins: pins}, err
 }
 
-// ensureSecret reads a TLS Secret, which it first makes if there is none. Of replicas that race to do so, all read the winner's.
-func ensureSecret(ctx context.Context, c client.Client, key client.ObjectKey, generate func(now time.Time) (*tls.Certificate, error)) (*corev1.Secret, error) {
+type generateFunc func(now time.Time) (*tls.Certificate, error)
+
+// ensureSecret reads a TLS Secret, and first creates it if there is none. If several replicas race, all read the one that was stored.
+func ensureSecret(ctx context.Context, c client.Client, key client.ObjectKey, generate generateFunc) (*corev1.Secret, error) {
 	secret := &corev1.Secret{}
 	if err := c.Get(ctx, key, secret); !apierrors.IsNotFound(err) {
 		return secret, err
@@ -92,7 +93,8 @@ func ensureSecret(ctx context.Context, c client.Client, key client.ObjectKey, ge
 	if err != nil {
 		return nil, err
 	}
-	err = c.Create(ctx, &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: key.Namespace, Name: key.Name}, Type: corev1.SecretTypeTLS, Data: data})
+	name := metav1.ObjectMeta{Namespace: key.Namespace, Name: key.Name}
+	err = c.Create(ctx, &corev1.Secret{ObjectMeta: name, Type: corev1.SecretTypeTLS, Data: data})
 	if client.IgnoreAlreadyExists(err) != nil {
 		return nil, err
 	}

@@ -11,19 +11,18 @@ import (
 	"sync"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 )
 
 const (
-	// peerSecret holds the key by which the hub's replicas know each other. Deleting it makes another.
+	// peerSecret holds the key with which the hub's replicas authenticate each other. If it is deleted, a new one is made.
 	peerSecret = "pennant-hub-peers"
-	// peerRefresh keeps handshakes, which anyone in the cluster can start, from loading the API server.
+	// peerRefresh is how long the key is cached. Anyone in the cluster can start a handshake, so each must not cost an API call.
 	peerRefresh = 5 * time.Second
 )
 
 // Peers returns the TLS configuration for both ends of a connection between the hub's replicas.
-// Each proves that it holds the one key that they share, which has no part in serving agents.
+// Each proves that it holds the key that the replicas share. That key is not used with agents.
 func Peers(ctx context.Context, c client.Client, namespace string) (*tls.Config, error) {
 	shared := &sharedKey{client: c, name: client.ObjectKey{Namespace: namespace, Name: peerSecret}}
 	if _, err := shared.current(ctx); err != nil {
@@ -34,7 +33,7 @@ func Peers(ctx context.Context, c client.Client, namespace string) (*tls.Config,
 		GetCertificate:       func(*tls.ClientHelloInfo) (*tls.Certificate, error) { return shared.current(ctx) },
 		GetClientCertificate: func(*tls.CertificateRequestInfo) (*tls.Certificate, error) { return shared.current(ctx) },
 		ClientAuth:           tls.RequireAnyClientCert,
-		InsecureSkipVerify:   true, // VerifyConnection asks for more than a chain and a name
+		InsecureSkipVerify:   true, // VerifyConnection requires the exact certificate
 		VerifyConnection: func(state tls.ConnectionState) error {
 			own, err := shared.current(ctx)
 			if err == nil && !bytes.Equal(state.PeerCertificates[0].Raw, own.Certificate[0]) {
@@ -54,7 +53,7 @@ type sharedKey struct {
 	readAt time.Time
 }
 
-// current goes by the last key that could be read, so it fails only if none ever could.
+// current returns the shared key. If the Secret cannot be read, it returns the last key that it read, if any.
 func (s *sharedKey) current(ctx context.Context) (*tls.Certificate, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -66,9 +65,10 @@ func (s *sharedKey) current(ctx context.Context) (*tls.Certificate, error) {
 		ctx, cancel = context.WithTimeout(ctx, peerRefresh)
 		defer cancel()
 	}
-	switch pair, err := s.read(ctx); {
+	pair, err := s.read(ctx)
+	switch {
 	case err == nil:
-		s.pair = &pair
+		s.pair = pair
 	case s.pair == nil:
 		return nil, fmt.Errorf("getting the replicas' key from Secret %s: %w", s.name, err)
 	}
@@ -76,12 +76,12 @@ func (s *sharedKey) current(ctx context.Context) (*tls.Certificate, error) {
 	return s.pair, nil
 }
 
-func (s *sharedKey) read(ctx context.Context) (tls.Certificate, error) {
+func (s *sharedKey) read(ctx context.Context) (*tls.Certificate, error) {
 	secret, err := ensureSecret(ctx, s.client, s.name, func(now time.Time) (*tls.Certificate, error) {
 		return issue(&x509.Certificate{Subject: pkix.Name{CommonName: peerSecret}, NotBefore: now, NotAfter: now.Add(30 * year)}, nil)
 	})
 	if err != nil {
-		return tls.Certificate{}, err
+		return nil, err
 	}
-	return tls.X509KeyPair(secret.Data[corev1.TLSCertKey], secret.Data[corev1.TLSPrivateKeyKey])
+	return keyPair(secret)
 }

@@ -18,8 +18,8 @@ import (
 
 // Keys of AuthoritySecret, besides the CA's own.
 const (
-	// bridgeKey holds certificates that lead from earlier CAs to this one, so that a site
-	// that was dark throughout a rotation, or a token from before it, still knows the hub.
+	// bridgeKey holds cross-signed certificates that lead from earlier CAs to this one. With them, an agent that was offline
+	// throughout a rotation, or that joins with a token from before it, can still verify the hub.
 	bridgeKey = "bridge.crt"
 	// retiringKey lists the pins of earlier CAs that agents are still told to trust.
 	retiringKey = "retiring"
@@ -34,7 +34,7 @@ func PinsOf(secret *corev1.Secret) ([]string, error) {
 	if err != nil {
 		return nil, err
 	}
-	return append([]string{messaging.Pin(authority.Leaf)}, retiring(secret)...), nil
+	return append([]string{messaging.Pin(authority.Leaf)}, retiringPins(secret)...), nil
 }
 
 // Rotate puts a new CA in AuthoritySecret. Agents trust the old one as well, until Retire.
@@ -43,7 +43,7 @@ func Rotate(secret *corev1.Secret, now time.Time) error {
 	if err != nil {
 		return err
 	}
-	earlier, err := certificates(secret, bridgeKey)
+	earlier, err := parseCertificates(secret, bridgeKey)
 	if err != nil {
 		return err
 	}
@@ -56,37 +56,38 @@ func Rotate(secret *corev1.Secret, now time.Time) error {
 		return fmt.Errorf("making a CA: %w", err)
 	}
 	var bridges []*x509.Certificate
-	// The old CA's certificate is made anew, since one that a user supplied may allow no CA beneath it.
+	// The old CA's certificate is issued again, because one that a user supplied may have a path length of zero.
 	for _, subject := range []*x509.Certificate{next.Leaf, old.Leaf} {
-		bridge, err := vouch(old, subject, now)
+		bridge, err := crossSign(old, subject, now)
 		if err != nil {
 			return fmt.Errorf("signing with the old CA: %w", err)
 		}
 		bridges = append(bridges, bridge)
 	}
 	bridges = append(bridges, earlier[:min(len(earlier), 2*(bridgedRotations-1))]...)
-	if data[bridgeKey], err = cert.EncodeCertificates(bridges...); err != nil {
+	data[bridgeKey], err = cert.EncodeCertificates(bridges...)
+	if err != nil {
 		return err
 	}
-	data[retiringKey] = []byte(strings.Join(append(retiring(secret), messaging.Pin(old.Leaf)), "\n"))
+	data[retiringKey] = []byte(strings.Join(append(retiringPins(secret), messaging.Pin(old.Leaf)), "\n"))
 	maps.Copy(secret.Data, data)
 	return nil
 }
 
-// Retire has agents trust only the present CA, once they hear.
+// Retire removes the earlier CAs from the pins that the hub announces to agents.
 func Retire(secret *corev1.Secret) error {
-	if len(retiring(secret)) == 0 {
+	if len(retiringPins(secret)) == 0 {
 		return errors.New("agents are told of no earlier CA, so there is none to retire")
 	}
 	delete(secret.Data, retiringKey)
 	return nil
 }
 
-func retiring(secret *corev1.Secret) []string {
+func retiringPins(secret *corev1.Secret) []string {
 	return strings.Fields(string(secret.Data[retiringKey]))
 }
 
-func vouch(signer *tls.Certificate, subject *x509.Certificate, now time.Time) (*x509.Certificate, error) {
+func crossSign(signer *tls.Certificate, subject *x509.Certificate, now time.Time) (*x509.Certificate, error) {
 	template := authorityTemplate(now)
 	template.RawSubject, template.SubjectKeyId = subject.RawSubject, subject.SubjectKeyId
 	der, err := x509.CreateCertificate(rand.Reader, template, signer.Leaf, subject.PublicKey, signer.PrivateKey)

@@ -21,8 +21,8 @@ import (
 )
 
 const (
-	lookEvery = 2 * time.Second
-	// reissueAfter leaves a certificate of the hub's own eleven months to spare.
+	reloadInterval = 2 * time.Second
+	// reissueAfter is the age at which a certificate from the hub's own CA is replaced, with eleven months still to run.
 	reissueAfter = 30 * 24 * time.Hour
 )
 
@@ -30,62 +30,64 @@ const (
 type Server struct {
 	client client.Reader
 	key    client.ObjectKey
-	// prepare makes what to serve from the Secret.
-	prepare func(secret *corev1.Secret, now time.Time) (*served, error)
-	current atomic.Pointer[served]
+	// build makes the bundle to serve from the Secret.
+	build   func(secret *corev1.Secret, now time.Time) (*bundle, error)
+	current atomic.Pointer[bundle]
 }
 
-type served struct {
+// bundle is a certificate chain with its pins, and the version of the Secret that it was built from.
+type bundle struct {
 	chain *tls.Certificate
-	// pins are those of the CAs that agents should trust, the foremost first.
+	// pins are those of the CAs that agents should trust, with the main one first.
 	pins []string
 
-	secret *corev1.Secret
-	at     time.Time
+	secret  *corev1.Secret
+	builtAt time.Time
 }
 
 // FromSecret serves the certificate in a TLS Secret. Agents pin each CA in the
 // Secret's ca.crt, or without one trust their system's roots.
 func FromSecret(ctx context.Context, c client.Reader, key client.ObjectKey) (*Server, error) {
-	server := &Server{client: c, key: key, prepare: supplied}
+	server := &Server{client: c, key: key, build: loadSupplied}
 	return server, server.Renew(ctx, time.Now())
 }
 
-func supplied(secret *corev1.Secret, _ time.Time) (*served, error) {
+func loadSupplied(secret *corev1.Secret, _ time.Time) (*bundle, error) {
 	pair, err := keyPair(secret)
 	if err != nil {
 		return nil, err
 	}
-	authorities, err := certificates(secret, "ca.crt")
+	authorities, err := parseCertificates(secret, "ca.crt")
 	if err != nil {
 		return nil, err
 	}
-	next := &served{chain: pair}
+	next := &bundle{chain: pair}
 	for _, authority := range authorities {
 		// An agent knows its CA only by the pin, so the CA goes in the chain.
-		pair.Certificate, next.pins = append(pair.Certificate, authority.Raw), append(next.pins, messaging.Pin(authority))
+		pair.Certificate = append(pair.Certificate, authority.Raw)
+		next.pins = append(next.pins, messaging.Pin(authority))
 	}
 	return next, nil
 }
 
-// trusted says why agents that are told of these pins could not connect again, if they could not.
-func (s *served) trusted() error {
+// verify checks the chain as an agent that has stored the bundle's pins would.
+func (b *bundle) verify() error {
 	options := x509.VerifyOptions{Intermediates: x509.NewCertPool()}
-	if len(s.pins) > 0 {
+	if len(b.pins) > 0 {
 		options.Roots = x509.NewCertPool()
 	}
-	for _, der := range s.chain.Certificate {
+	for _, der := range b.chain.Certificate {
 		certificate, err := x509.ParseCertificate(der)
 		if err != nil {
 			return err
 		}
-		if slices.Contains(s.pins, messaging.Pin(certificate)) {
+		if slices.Contains(b.pins, messaging.Pin(certificate)) {
 			options.Roots.AddCert(certificate)
 		} else {
 			options.Intermediates.AddCert(certificate)
 		}
 	}
-	_, err := s.chain.Leaf.Verify(options)
+	_, err := b.chain.Leaf.Verify(options)
 	return err
 }
 
@@ -97,7 +99,7 @@ func keyPair(secret *corev1.Secret) (*tls.Certificate, error) {
 	return &pair, nil
 }
 
-func certificates(secret *corev1.Secret, key string) ([]*x509.Certificate, error) {
+func parseCertificates(secret *corev1.Secret, key string) ([]*x509.Certificate, error) {
 	if len(secret.Data[key]) == 0 {
 		return nil, nil
 	}
@@ -108,8 +110,8 @@ func certificates(secret *corev1.Secret, key string) ([]*x509.Certificate, error
 	return parsed, nil
 }
 
-// Renew takes up a change to the Secret, and replaces a certificate that is getting
-// old. If the Secret cannot be used, it goes by the last that could, and says why.
+// Renew applies a change to the Secret, and replaces a certificate that is getting old.
+// If the Secret cannot be used, Renew returns the error and carries on with the last version that could.
 func (s *Server) Renew(ctx context.Context, now time.Time) error {
 	secret := &corev1.Secret{}
 	err := s.client.Get(ctx, s.key, secret)
@@ -119,32 +121,32 @@ func (s *Server) Renew(ctx context.Context, now time.Time) error {
 		err = s.serve(secret, now)
 	}
 	if last := s.current.Load(); err != nil && last != nil {
-		_ = s.serve(last.secret, now) // it has been served before
+		_ = s.serve(last.secret, now) // this version has worked before
 	}
 	return err
 }
 
 func (s *Server) serve(secret *corev1.Secret, now time.Time) error {
 	last := s.current.Load()
-	if last != nil && last.secret.ResourceVersion == secret.ResourceVersion && now.Sub(last.at) < reissueAfter {
+	if last != nil && last.secret.ResourceVersion == secret.ResourceVersion && now.Sub(last.builtAt) < reissueAfter {
 		return nil
 	}
-	next, err := s.prepare(secret, now)
+	next, err := s.build(secret, now)
 	if err != nil {
 		return err
 	}
-	// Agents that are connected would store these pins, and find out only when they next dial.
+	// Connected agents would store wrong pins at once, and be locked out when they next dial.
 	if last != nil && !slices.Equal(last.pins, next.pins) {
-		if err := next.trusted(); err != nil {
+		if err := next.verify(); err != nil {
 			return fmt.Errorf("the certificate in Secret %s must come from its ca.crt, or without one from a public CA: %w", s.key, err)
 		}
 	}
-	next.secret, next.at = secret, now
+	next.secret, next.builtAt = secret, now
 	s.current.Store(next)
 	return nil
 }
 
-// KeepFresh calls Renew now and then, until ctx ends.
+// KeepFresh calls Renew every reloadInterval, until ctx ends.
 func (s *Server) KeepFresh(ctx context.Context) {
 	var failing bool
 	wait.UntilWithContext(ctx, func(ctx context.Context) {
@@ -153,7 +155,7 @@ func (s *Server) KeepFresh(ctx context.Context) {
 			logr.FromContextOrDiscard(ctx).Error(err, "Cannot reload the certificate; the last one stays in use")
 		}
 		failing = err != nil
-	}, lookEvery)
+	}, reloadInterval)
 }
 
 // Certificate is for tls.Config's GetCertificate.
@@ -161,7 +163,7 @@ func (s *Server) Certificate(*tls.ClientHelloInfo) (*tls.Certificate, error) {
 	return s.current.Load().chain, nil
 }
 
-// Endpoint returns how agents know the hub at these addresses. They also trust the CAs with the given pins.
+// Endpoint returns the addresses with the pins of the certificate's CAs, followed by the pins in alsoTrust.
 func (s *Server) Endpoint(addresses, alsoTrust []string) messaging.Endpoint {
 	endpoint := messaging.Endpoint{Addresses: addresses}
 	if pins := s.current.Load().pins; len(pins) > 0 {

@@ -17,13 +17,13 @@ import (
 )
 
 const (
-	// repairPause slows down two builds of one version that have different CRDs.
-	repairPause = time.Second
-	rewatchWait = 5 * time.Second
+	// repairPause stops two builds of one version from overwriting each other's CRDs in a tight loop.
+	repairPause  = time.Second
+	rewatchDelay = 5 * time.Second
 )
 
-// Repairer puts the CRDs right when something overwrites them, as a replica of 0.1.0 does whenever it starts.
-// It watches, because the API server drops an object's newer fields at each write under an older CRD.
+// Repairer restores the CRDs when something overwrites them, as a replica of 0.1.0 does whenever it starts.
+// It must be quick: while an older CRD is in place, the API server drops the newer fields of each object that is written.
 // It does not bring back a CRD that was deleted.
 type Repairer struct{ Client client.WithWatch }
 
@@ -40,7 +40,7 @@ func (r Repairer) Start(ctx context.Context) error {
 				if err := r.watch(ctx, definition); err != nil && ctx.Err() == nil {
 					log.FromContext(ctx).Error(err, "Cannot keep a CRD current; trying again", "crd", definition.Name)
 				}
-			}, rewatchWait)
+			}, rewatchDelay)
 		})
 	}
 	watches.Wait()

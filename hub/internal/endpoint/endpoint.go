@@ -1,5 +1,4 @@
-// Package endpoint makes known where the hub is and which CAs to trust: to agents,
-// and in a ConfigMap to the CLI.
+// Package endpoint announces the hub's addresses and CA pins: to agents in heartbeat responses, and to the CLI in a ConfigMap.
 package endpoint
 
 import (
@@ -23,10 +22,10 @@ const (
 	ConfigMap = "pennant-hub-endpoint"
 	dataKey   = "endpoint.json"
 
-	lookEvery = time.Second
+	refreshInterval = time.Second
 )
 
-// Announcer runs on the leader.
+// Announcer keeps the current endpoint for heartbeat responses, and writes it to the ConfigMap. It runs on the leader.
 type Announcer struct {
 	// Client should read ConfigMaps from a cache.
 	Client    client.Client
@@ -41,7 +40,7 @@ type announcement struct {
 	digest   string
 }
 
-// Unless returns the endpoint, or nil if it is the one with that digest.
+// Unless returns the endpoint, or nil if the given digest matches it.
 func (a *Announcer) Unless(digest string) *messaging.Endpoint {
 	if current := a.current.Load(); current != nil && current.digest != digest {
 		return &current.endpoint
@@ -57,15 +56,16 @@ func (a *Announcer) Start(ctx context.Context) error {
 		a.current.Store(&announcement{endpoint: endpoint, digest: endpoint.Digest()})
 		err := a.publish(ctx, endpoint)
 		if err != nil && !failing && ctx.Err() == nil {
-			log.FromContext(ctx).Error(err, "Cannot publish the hub's endpoint; agents hear of it all the same", "configMap", ConfigMap)
+			log.FromContext(ctx).Error(err, "Cannot publish the hub's endpoint; agents are still told of it", "configMap", ConfigMap)
 		}
 		failing = err != nil
-	}, lookEvery)
+	}, refreshInterval)
 	return nil
 }
 
 func (a *Announcer) publish(ctx context.Context, endpoint messaging.Endpoint) error {
-	if published, err := Read(ctx, a.Client, a.Namespace); err == nil && published.Digest() == endpoint.Digest() {
+	published, err := Read(ctx, a.Client, a.Namespace)
+	if err == nil && published.Digest() == endpoint.Digest() {
 		return nil
 	}
 	encoded, err := json.Marshal(endpoint)

@@ -15,18 +15,18 @@ const identityIndex = "enrol.identity"
 // Index lets a cache find Clusters by their keys and UIDs, those of candidates included.
 func Index(indexer client.FieldIndexer) error {
 	return indexer.IndexField(context.Background(), &fleetv1.Cluster{}, identityIndex, func(object client.Object) []string {
-		has := object.(*fleetv1.Cluster).Spec.Identity
-		marks := []string{has.Key, string(has.ClusterUID), has.Candidate.Key, string(has.Candidate.ClusterUID)}
-		return slices.DeleteFunc(marks, func(mark string) bool { return mark == "" })
+		existing := object.(*fleetv1.Cluster).Spec.Identity
+		values := []string{existing.Key, string(existing.ClusterUID), existing.Candidate.Key, string(existing.Candidate.ClusterUID)}
+		return slices.DeleteFunc(values, func(value string) bool { return value == "" })
 	})
 }
 
-// namesOf returns, sorted, the Clusters that have any of these keys or UIDs.
-func namesOf(ctx context.Context, cache client.Reader, marks ...string) ([]string, error) {
+// clustersWith returns the sorted names of the Clusters that have any of these keys or UIDs.
+func clustersWith(ctx context.Context, cache client.Reader, values ...string) ([]string, error) {
 	var names []string
-	for _, mark := range marks {
+	for _, value := range values {
 		var found fleetv1.ClusterList
-		if err := cache.List(ctx, &found, client.MatchingFields{identityIndex: mark}, client.UnsafeDisableDeepCopy); err != nil {
+		if err := cache.List(ctx, &found, client.MatchingFields{identityIndex: value}, client.UnsafeDisableDeepCopy); err != nil {
 			return nil, fmt.Errorf("looking up an identity: %w", err)
 		}
 		for i := range found.Items {

@@ -11,7 +11,7 @@ import (
 	fleetv1 "pennant.dev/pennant/api/fleet/v1alpha1"
 )
 
-// Keyring knows which key speaks for which cluster.
+// Keyring looks up clusters' keys in a cache.
 type Keyring struct{ Cache cache.Cache }
 
 // KeyOf returns a cluster's key, or "" if it has none or has been revoked.
@@ -23,8 +23,8 @@ func (k *Keyring) KeyOf(ctx context.Context, name string) string {
 	return keyIn(&cluster)
 }
 
-// OnRevoke calls back with each cluster that a key stops speaking for, once KeyOf
-// has forgotten it. It returns when KeyOf knows every cluster.
+// OnRevoke calls revoked for each cluster whose key is removed or replaced, after KeyOf has stopped returning that key.
+// It returns once the cache has synced.
 func (k *Keyring) OnRevoke(ctx context.Context, revoked func(cluster string)) error {
 	informer, err := k.Cache.GetInformer(ctx, &fleetv1.Cluster{})
 	if err != nil {
@@ -32,7 +32,7 @@ func (k *Keyring) OnRevoke(ctx context.Context, revoked func(cluster string)) er
 	}
 	changed := func(before, after any) {
 		if key := keyIn(before); key != "" && key != keyIn(after) {
-			name, _ := toolscache.DeletionHandlingMetaNamespaceKeyFunc(before) // a Cluster has one
+			name, _ := toolscache.DeletionHandlingMetaNamespaceKeyFunc(before) // it cannot fail for a Cluster
 			revoked(name)
 		}
 	}

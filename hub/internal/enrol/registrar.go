@@ -1,5 +1,5 @@
 // Package enrol binds clusters to keys: it spends join tokens, keeps their status,
-// replaces keys, and tells the broker whose key is whose.
+// replaces keys, and tells the broker each cluster's key.
 package enrol
 
 import (
@@ -34,12 +34,12 @@ const lockStripes = 256
 
 // Registrar implements msgserver.EnrolHandler.
 type Registrar struct {
-	client   client.Client
-	cache    client.Reader
-	clock    clock.PassiveClock
-	attempts *rate.Limiter
-	// Clones take turns, so that the second sees the first. Holders of one token
-	// do, so that they need not fight over its status. The locks go in that order.
+	client  client.Client
+	cache   client.Reader
+	clock   clock.PassiveClock
+	limiter *rate.Limiter
+	// byCluster orders attempts with the same UID, so that a cloned cluster sees the enrolment of the original.
+	// byToken orders attempts with the same token, so that their status writes do not conflict. Lock byCluster first.
 	byCluster, byToken keymutex.KeyMutex
 }
 
@@ -47,7 +47,7 @@ type Registrar struct {
 // token could be spent twice. The keyring's cache must have been given to Index.
 func NewRegistrar(live client.Client, keys *Keyring, clock clock.PassiveClock) *Registrar {
 	return &Registrar{
-		client: live, cache: keys.Cache, clock: clock, attempts: rate.NewLimiter(attemptsPerSecond, attemptBurst),
+		client: live, cache: keys.Cache, clock: clock, limiter: rate.NewLimiter(attemptsPerSecond, attemptBurst),
 		byCluster: keymutex.NewHashed(lockStripes), byToken: keymutex.NewHashed(lockStripes),
 	}
 }
@@ -55,13 +55,13 @@ func NewRegistrar(live client.Client, keys *Keyring, clock clock.PassiveClock) *
 // Enrol spends a token on a key. The same key may ask again, however far the
 // last attempt got, and is given the same answer.
 func (r *Registrar) Enrol(ctx context.Context, key string, request messaging.EnrolRequest) (messaging.Enrolment, error) {
-	if !r.attempts.Allow() {
-		return messaging.Enrolment{}, messaging.Errorf(messaging.CodeUnavailable, "the hub is taking no more enrolments for the moment")
+	if !r.limiter.Allow() {
+		return messaging.Enrolment{}, messaging.Errorf(messaging.CodeUnavailable, "the hub is getting too many enrolments; try again shortly")
 	}
 	if request.ClusterUID == "" || len(request.ClusterUID) > 64 {
 		return messaging.Enrolment{}, messaging.Errorf(messaging.CodeInvalid, "the request must hold the UID of the kube-system namespace")
 	}
-	// Whoever lacks the secret gets no place in a queue.
+	// Check the secret before taking a lock, so that a caller without it cannot delay others.
 	if _, err := r.authenticate(ctx, request); err != nil {
 		return messaging.Enrolment{}, err
 	}
@@ -70,52 +70,55 @@ func (r *Registrar) Enrol(ctx context.Context, key string, request messaging.Enr
 	if err != nil {
 		return messaging.Enrolment{}, err
 	}
-	// The agent connects as soon as it hears, and the broker must know it by then.
+	// The agent connects as soon as it gets the reply, so wait until the broker's cache has the key.
 	enrolment := messaging.Enrolment{Cluster: a.name, Pending: a.cluster.Spec.Identity.Key != key}
 	return enrolment, wait.PollUntilContextCancel(ctx, 5*time.Millisecond, true, func(ctx context.Context) (bool, error) {
-		names, err := namesOf(ctx, r.cache, key)
+		names, err := clustersWith(ctx, r.cache, key)
 		return slices.Contains(names, a.name), err
 	})
 }
 
 func lock(locks keymutex.KeyMutex, key string) (unlock func()) {
 	locks.LockKey(key)
-	return func() { _ = locks.UnlockKey(key) } // a hashed one never fails
+	return func() { _ = locks.UnlockKey(key) } // a hashed KeyMutex never fails
 }
 
-func (r *Registrar) spend(ctx context.Context, key string, request messaging.EnrolRequest) (a application, err error) {
+func (r *Registrar) spend(ctx context.Context, key string, request messaging.EnrolRequest) (a attempt, err error) {
 	defer lock(r.byToken, request.TokenID)()
-	raced := func(err error) bool { return apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) }
-	err = retry.OnError(retry.DefaultRetry, raced, func() error {
-		if a, err = r.read(ctx, key, request); err != nil {
+	isRace := func(err error) bool { return apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) }
+	err = retry.OnError(retry.DefaultRetry, isRace, func() error {
+		a, err = r.read(ctx, key, request)
+		if err != nil {
 			return err
 		}
 		if refusal := a.check(r.clock.Now()); refusal != nil {
 			return r.refuse(ctx, a.token, refusal)
 		}
 		if a.key == a.cluster.Spec.Identity.RevokedKey {
-			// The agent mends this by itself, so it is not noted on the token.
-			return messaging.Errorf(messaging.CodeKeyRevoked, "the key was revoked, and no token enrols it again")
+			// The agent makes a new key by itself, so this refusal is not written to the token's status.
+			return messaging.Errorf(messaging.CodeKeyRevoked, "the key was revoked, and cannot be enrolled again")
 		}
-		return r.admit(ctx, a)
+		return r.complete(ctx, a)
 	})
 	return a, err
 }
 
-func (r *Registrar) read(ctx context.Context, key string, request messaging.EnrolRequest) (a application, err error) {
-	a = application{key: key, uid: request.ClusterUID, cluster: &fleetv1.Cluster{}}
-	if a.token, err = r.authenticate(ctx, request); err != nil {
+func (r *Registrar) read(ctx context.Context, key string, request messaging.EnrolRequest) (a attempt, err error) {
+	a = attempt{key: key, uid: request.ClusterUID, cluster: &fleetv1.Cluster{}}
+	a.token, err = r.authenticate(ctx, request)
+	if err != nil {
 		return a, err
 	}
-	if a.name = cmp.Or(a.token.Spec.ClusterName, request.Name); !a.named() {
+	a.name = cmp.Or(a.token.Spec.ClusterName, request.Name)
+	if !a.validName() {
 		return a, nil
 	}
 	a.cluster.Name = a.name
 	if err := r.client.Get(ctx, client.ObjectKey{Name: a.name}, a.cluster); client.IgnoreNotFound(err) != nil {
 		return a, fmt.Errorf("reading the Cluster: %w", err)
 	}
-	names, err := namesOf(ctx, r.cache, key, string(a.uid))
-	a.twins = slices.DeleteFunc(names, func(name string) bool { return name == a.name })
+	names, err := clustersWith(ctx, r.cache, key, string(a.uid))
+	a.duplicates = slices.DeleteFunc(names, func(name string) bool { return name == a.name })
 	return a, err
 }
 
@@ -133,12 +136,14 @@ func (r *Registrar) authenticate(ctx context.Context, request messaging.EnrolReq
 	return token, nil
 }
 
-// admit takes whichever of its three steps remain. The use is counted first, so
-// that no crash lets in more clusters than the token allows.
-func (r *Registrar) admit(ctx context.Context, a application) error {
+// complete counts a use of the token, writes the key to the Cluster, and marks the use as finished. It skips the steps that an
+// earlier attempt took. The use is counted first, so that a crash cannot let in more clusters than the token allows.
+func (r *Registrar) complete(ctx context.Context, a attempt) error {
 	status := &a.token.Status
-	if !a.counted() && !a.settled() {
-		status.Uses, status.UsedBy, status.Unfinished = status.Uses+1, append(status.UsedBy, a.uid), append(status.Unfinished, a.key)
+	if !a.counted() && !a.redundant() {
+		status.Uses++
+		status.UsedBy = append(status.UsedBy, a.uid)
+		status.Unfinished = append(status.Unfinished, a.key)
 		if !a.token.Shared() {
 			status.Refusal = ""
 		}
@@ -162,9 +167,10 @@ func (r *Registrar) admit(ctx context.Context, a application) error {
 	return nil
 }
 
-// refuse notes the reason on the token, where whoever waits for the cluster can read it.
+// refuse writes the reason to the token's status, for the user who is waiting for the cluster, and returns it.
 func (r *Registrar) refuse(ctx context.Context, token *fleetv1.JoinToken, refusal error) error {
-	if before := token.DeepCopy(); before.Status.Refusal != refusal.Error() {
+	if token.Status.Refusal != refusal.Error() {
+		before := token.DeepCopy()
 		token.Status.Refusal = refusal.Error()
 		if err := r.client.Status().Patch(ctx, token, client.MergeFrom(before)); err != nil {
 			return fmt.Errorf("noting a refusal: %w", err)
@@ -173,9 +179,10 @@ func (r *Registrar) refuse(ctx context.Context, token *fleetv1.JoinToken, refusa
 	return refusal
 }
 
-func (r *Registrar) bind(ctx context.Context, a application) error {
+func (r *Registrar) bind(ctx context.Context, a attempt) error {
 	cluster, before := a.cluster, a.cluster.DeepCopy()
-	cluster.Labels, cluster.Spec.Identity = labels.Merge(cluster.Labels, a.token.Spec.Labels), a.identity()
+	cluster.Labels = labels.Merge(cluster.Labels, a.token.Spec.Labels)
+	cluster.Spec.Identity = a.identity()
 	if cluster.ResourceVersion == "" {
 		return r.client.Create(ctx, cluster)
 	}

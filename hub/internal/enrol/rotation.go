@@ -17,8 +17,8 @@ const (
 	rotationBacklog = 1024
 )
 
-// Rotator replaces keys, in one write each. An agent stores a key before it offers
-// it, and tries it once the old one is refused, so no reply can be lost.
+// Rotator replaces clusters' keys with the keys that their agents offer. The agent needs no reply:
+// it stores the new key before offering it, and dials with the new key once the old one is refused.
 type Rotator struct {
 	client client.Client
 	offers chan offer
@@ -34,7 +34,7 @@ func NewRotator(c client.Client) *Rotator {
 	return &Rotator{client: c, offers: make(chan offer, rotationBacklog)}
 }
 
-// Offer takes a key for a Cluster that asks for one. It never blocks: an offer
+// Offer queues a new key for a Cluster whose key is being rotated. It never blocks: an offer
 // that is dropped comes again with the next heartbeat.
 func (r *Rotator) Offer(cluster *fleetv1.Cluster, key messaging.KeyOffer) {
 	select {
@@ -69,8 +69,9 @@ func (r *Rotator) rotate(ctx context.Context, o offer) {
 	rotated := o.cluster.DeepCopy()
 	rotated.Spec.Identity.Key = o.Key
 	delete(rotated.Annotations, fleetv1.AnnotationRotateKey)
-	// The lock keeps this from undoing a revocation.
-	switch err := r.client.Patch(ctx, rotated, client.MergeFromWithOptions(o.cluster, client.MergeFromWithOptimisticLock{})); {
+	// The optimistic lock keeps this from undoing a revocation.
+	err := r.client.Patch(ctx, rotated, client.MergeFromWithOptions(o.cluster, client.MergeFromWithOptimisticLock{}))
+	switch {
 	case err == nil:
 		log.FromContext(ctx).Info("Replaced a cluster's key", "cluster", rotated.Name, "key", o.Key)
 	case !apierrors.IsConflict(err) && !apierrors.IsNotFound(err) && ctx.Err() == nil:

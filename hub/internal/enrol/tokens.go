@@ -19,8 +19,8 @@ import (
 	"pennant.dev/pennant/messaging"
 )
 
-// keepExpired is how long a token outlives its use, so that a late holder is told why it fails.
-const keepExpired = 30 * 24 * time.Hour
+// expiredRetention is how long an expired token is kept, so that an agent that uses it is told that it has expired.
+const expiredRetention = 30 * 24 * time.Hour
 
 type tokenReconciler struct {
 	client   client.Client
@@ -28,7 +28,7 @@ type tokenReconciler struct {
 	clock    clock.PassiveClock
 }
 
-// SetupTokens keeps the status of JoinTokens, which tells their makers how agents reach this hub.
+// SetupTokens starts the controller for JoinTokens. It puts the hub's endpoint in their status, and deletes them long after they expire.
 func SetupTokens(mgr manager.Manager, endpoint func() messaging.Endpoint, clock clock.PassiveClock) error {
 	r := &tokenReconciler{client: mgr.GetClient(), endpoint: endpoint, clock: clock}
 	return builder.ControllerManagedBy(mgr).For(&fleetv1.JoinToken{}).Complete(reconcile.AsReconciler(r.client, r))
@@ -37,16 +37,20 @@ func SetupTokens(mgr manager.Manager, endpoint func() messaging.Endpoint, clock 
 func (r *tokenReconciler) Reconcile(ctx context.Context, token *fleetv1.JoinToken) (reconcile.Result, error) {
 	now, next := r.clock.Now(), token.Expiry()
 	if !now.Before(next) {
-		next = next.Add(keepExpired)
+		next = next.Add(expiredRetention)
 	}
 	if !now.Before(next) {
 		return reconcile.Result{}, client.IgnoreNotFound(r.client.Delete(ctx, token))
 	}
 
 	before, endpoint := token.Status.DeepCopy(), r.endpoint()
-	token.Status.Addresses, token.Status.CAPin, token.Status.AlsoTrust = endpoint.Addresses, endpoint.CAPin, endpoint.AlsoTrust
+	token.Status.Addresses = endpoint.Addresses
+	token.Status.CAPin, token.Status.AlsoTrust = endpoint.CAPin, endpoint.AlsoTrust
 	token.Status.ExpiresAt = new(metav1.NewTime(token.Expiry().Truncate(time.Second)))
-	meta.SetStatusCondition(&token.Status.Conditions, usable(token, now))
+	status, reason, message := readiness(token, now)
+	meta.SetStatusCondition(&token.Status.Conditions, metav1.Condition{
+		Type: fleetv1.ConditionReady, Status: status, Reason: reason, Message: message, ObservedGeneration: token.Generation,
+	})
 	if !equality.Semantic.DeepEqual(*before, token.Status) {
 		if err := r.client.Status().Update(ctx, token); client.IgnoreNotFound(err) != nil && !apierrors.IsConflict(err) {
 			return reconcile.Result{}, fmt.Errorf("saving status: %w", err)
@@ -55,19 +59,17 @@ func (r *tokenReconciler) Reconcile(ctx context.Context, token *fleetv1.JoinToke
 	return reconcile.Result{RequeueAfter: next.Sub(now)}, nil
 }
 
-func usable(token *fleetv1.JoinToken, now time.Time) metav1.Condition {
-	ready := metav1.Condition{Type: fleetv1.ConditionReady, Status: metav1.ConditionFalse, ObservedGeneration: token.Generation}
-	switch name := token.Spec.ClusterName; {
+func readiness(token *fleetv1.JoinToken, now time.Time) (status metav1.ConditionStatus, reason, message string) {
+	switch {
 	case token.UsedUp() && token.Shared():
-		ready.Reason, ready.Message = fleetv1.ReasonUsed, "As many clusters have used the token as may; "+another(token)
+		return metav1.ConditionFalse, fleetv1.ReasonUsed, "The token has no uses left; " + newTokenHint(token)
 	case token.UsedUp():
-		ready.Reason, ready.Message = fleetv1.ReasonUsed, "Cluster "+name+" has used the token"
+		return metav1.ConditionFalse, fleetv1.ReasonUsed, "Cluster " + token.Spec.ClusterName + " has used the token"
 	case !now.Before(token.Expiry()):
-		ready.Reason, ready.Message = fleetv1.ReasonExpired, "The token's time is up; "+another(token)
+		return metav1.ConditionFalse, fleetv1.ReasonExpired, "The token has expired; " + newTokenHint(token)
 	case token.Shared():
-		ready.Status, ready.Reason, ready.Message = metav1.ConditionTrue, fleetv1.ReasonOpen, "Clusters can join, each under a name of its own"
+		return metav1.ConditionTrue, fleetv1.ReasonOpen, "Clusters can join, each under a name of its own"
 	default:
-		ready.Status, ready.Reason, ready.Message = metav1.ConditionTrue, fleetv1.ReasonUnused, "One cluster can join as "+name
+		return metav1.ConditionTrue, fleetv1.ReasonUnused, "One cluster can join as " + token.Spec.ClusterName
 	}
-	return ready
 }

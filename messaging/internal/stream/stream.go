@@ -44,9 +44,9 @@ var (
 	// ErrLost means that a frame did not arrive.
 	ErrLost = errors.New("part of the stream was lost on the way")
 	// ErrSilent means that the other end has sent nothing for too long.
-	ErrSilent = errors.New("the other end has gone silent")
+	ErrSilent = errors.New("the other end has stopped answering")
 
-	errMalformed = errors.New("the other end does not keep to the protocol")
+	errMalformed = errors.New("the other end sent a malformed message")
 )
 
 // AbortError is the other end's reason for giving up.

@@ -1,5 +1,5 @@
 // Package callout keeps the keys by which an external NATS cluster knows the hub,
-// and writes the configuration that makes its servers ask the hub whom to admit.
+// and writes the configuration that makes its servers ask the hub to authorize each connection.
 package callout
 
 import (
@@ -15,17 +15,17 @@ import (
 )
 
 const (
-	// SecretName is that of the Secret in the hub's namespace that holds the keys.
+	// SecretName names the Secret in the hub's namespace that holds the keys.
 	SecretName = "pennant-hub-nats"
 	// Account is the NATS account of the hub and its agents.
 	Account = "PENNANT"
 )
 
-// Keys are the hub's.
+// Keys are the hub's nkeys.
 type Keys struct {
-	// Hub is its user in Account, and System its user in the system account, which closes connections.
+	// Hub is the hub's user in Account. System is its user in the system account, which it needs in order to close connections.
 	Hub, System Key
-	// Issuer signs its answers to callouts.
+	// Issuer signs the hub's answers to callouts.
 	Issuer Key
 }
 
@@ -42,10 +42,11 @@ type entry struct {
 }
 
 func (k *Keys) entries() []entry {
-	return []entry{{"hub.nk", nkeys.PrefixByteUser, &k.Hub}, {"system.nk", nkeys.PrefixByteUser, &k.System}, {"issuer.nk", nkeys.PrefixByteAccount, &k.Issuer}}
+	const user, account = nkeys.PrefixByteUser, nkeys.PrefixByteAccount
+	return []entry{{"hub.nk", user, &k.Hub}, {"system.nk", user, &k.System}, {"issuer.nk", account, &k.Issuer}}
 }
 
-// Ensure returns the keys in a namespace, which it makes if there are none.
+// Ensure returns the keys in a namespace, and creates them if there are none.
 func Ensure(ctx context.Context, c client.Client, namespace string) (Keys, error) {
 	if keys, err := Read(ctx, c, namespace); !apierrors.IsNotFound(err) {
 		return keys, err
@@ -76,12 +77,13 @@ func Read(ctx context.Context, c client.Reader, namespace string) (keys Keys, er
 	}
 	for _, stored := range keys.entries() {
 		key := stored.key
-		if key.KeyPair, err = nkeys.FromSeed(bytes.TrimSpace(secret.Data[stored.name])); err == nil {
+		key.KeyPair, err = nkeys.FromSeed(bytes.TrimSpace(secret.Data[stored.name]))
+		if err == nil {
 			key.Public, err = key.PublicKey()
 		}
 		if err != nil || nkeys.Prefix(key.Public) != stored.kind {
-			return Keys{}, fmt.Errorf("%s in Secret %s/%s is not the seed of an nkey of type %s; mend it, or delete the Secret and run 'pennant broker-config'",
-				stored.name, namespace, SecretName, stored.kind)
+			return Keys{}, fmt.Errorf("%s in Secret %s/%s is not the seed of an nkey of type %s; "+
+				"correct it, or delete the Secret and run 'pennant broker-config'", stored.name, namespace, SecretName, stored.kind)
 		}
 	}
 	return keys, nil

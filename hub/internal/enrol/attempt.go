@@ -14,35 +14,35 @@ import (
 	"pennant.dev/pennant/messaging"
 )
 
-// application is a request to enrol with a genuine token, and all that decides it.
-type application struct {
+// attempt is a request to enrol with a genuine token, together with the stored objects that decide it.
+type attempt struct {
 	key  string
 	uid  types.UID
 	name string
 
 	token *fleetv1.JoinToken
-	// cluster is blank if there is none of that name.
+	// cluster has only its name set if the Cluster does not exist.
 	cluster *fleetv1.Cluster
-	// twins are the other Clusters that have this key or UID.
-	twins []string
+	// duplicates are the other Clusters that have this key or UID.
+	duplicates []string
 }
 
-func (a application) named() bool      { return len(validation.IsDNS1123Label(a.name)) == 0 }
-func (a application) counted() bool    { return slices.Contains(a.token.Status.UsedBy, a.uid) }
-func (a application) unfinished() bool { return slices.Contains(a.token.Status.Unfinished, a.key) }
+func (a attempt) validName() bool  { return len(validation.IsDNS1123Label(a.name)) == 0 }
+func (a attempt) counted() bool    { return slices.Contains(a.token.Status.UsedBy, a.uid) }
+func (a attempt) unfinished() bool { return slices.Contains(a.token.Status.Unfinished, a.key) }
 
-// bound says whether the Cluster has the applicant already, accepted or not.
-func (a application) bound() bool {
-	has := a.cluster.Spec.Identity
-	return has.Key == a.key && has.ClusterUID == a.uid || has.Candidate.Key == a.key && has.Candidate.ClusterUID == a.uid
+// bound says whether the Cluster already has this key and UID, as its identity or as its candidate.
+func (a attempt) bound() bool {
+	id := a.cluster.Spec.Identity
+	return id.Key == a.key && id.ClusterUID == a.uid || id.Candidate.Key == a.key && id.Candidate.ClusterUID == a.uid
 }
 
-// settled says whether the applicant has all that this token could give it. A
-// shared token changes nothing about a cluster that has enrolled, not even a label.
-func (a application) settled() bool { return a.bound() && (a.token.Shared() || a.token.UsedUp()) }
+// redundant says whether the cluster is enrolled and this token has nothing to add.
+// A shared token changes nothing about an enrolled cluster, not even a label.
+func (a attempt) redundant() bool { return a.bound() && (a.token.Shared() || a.token.UsedUp()) }
 
-// identity returns the one that the Cluster should have.
-func (a application) identity() fleetv1.Identity {
+// identity returns the identity that the Cluster should have.
+func (a attempt) identity() fleetv1.Identity {
 	identity := a.cluster.Spec.Identity
 	switch {
 	case identity.Key == a.key && identity.ClusterUID == a.uid:
@@ -54,32 +54,33 @@ func (a application) identity() fleetv1.Identity {
 	return identity
 }
 
-// check returns the reason to refuse, if there is one.
-func (a application) check(now time.Time) error {
+// check returns the reason to refuse the attempt, or nil.
+func (a attempt) check(now time.Time) error {
 	switch {
 	case a.name == "":
 		return messaging.Errorf(messaging.CodeInvalid,
 			"a shared join token needs the cluster's name; set clusterName, clusterNameSecret or clusterNameFromNode in the agent's chart")
-	case !a.named():
+	case !a.validName():
 		return messaging.Errorf(messaging.CodeInvalid,
 			"%.80q cannot name a cluster; use at most 63 lower-case letters, digits and hyphens, as in shop-12", a.name)
 	case a.cluster.DeletionTimestamp != nil:
 		return messaging.Errorf(messaging.CodeNameTaken, "Cluster %s is being deleted; join again once it has gone", a.name)
-	case a.settled():
+	case a.redundant():
 		return nil
-	case len(a.twins) > 0:
+	case len(a.duplicates) > 0:
 		return messaging.Errorf(messaging.CodeIdentityConflict,
 			"%s has the key or the kube-system UID of Cluster %s. If its disk is a clone, install Kubernetes on it afresh; "+
-				"if it is that cluster under a new name, first run 'pennant delete cluster %[2]s'", a.name, a.twins[0])
+				"if it is that cluster under a new name, first run 'pennant delete cluster %[2]s'", a.name, a.duplicates[0])
 	}
 	return cmp.Or(a.checkToken(now), a.checkName(), a.checkLabels())
 }
 
-func (a application) checkToken(now time.Time) error {
+func (a attempt) checkToken(now time.Time) error {
 	refuse := func(code messaging.Code, format string, args ...any) error {
-		return messaging.Errorf(code, "%s; %s", fmt.Sprintf(format, args...), another(a.token))
+		return messaging.Errorf(code, "%s; %s", fmt.Sprintf(format, args...), newTokenHint(a.token))
 	}
-	switch token := a.token; {
+	token := a.token
+	switch {
 	case a.counted() && a.unfinished():
 		return nil
 	case a.counted() && a.cluster.Spec.Identity.Key == "":
@@ -96,13 +97,14 @@ func (a application) checkToken(now time.Time) error {
 	}
 }
 
-// checkName believes no UID that comes with a shared token: anyone who has seen it can repeat it.
-func (a application) checkName() error {
-	switch has := a.cluster.Spec.Identity; {
-	case a.token.Shared() && has != (fleetv1.Identity{}):
+// checkName does not trust a UID that comes with a shared token, because anyone who has seen a cluster's UID can send it.
+func (a attempt) checkName() error {
+	existing := a.cluster.Spec.Identity
+	switch {
+	case a.token.Shared() && existing != (fleetv1.Identity{}):
 		return messaging.Errorf(messaging.CodeNameTaken, "the name %s has been enrolled, and a shared token never takes a name over; "+
 			"join under another, or make a token for it with 'pennant token create %[1]s --replace'", a.name)
-	case has.ClusterUID != "" && has.ClusterUID != a.uid && !a.token.Spec.Replace:
+	case existing.ClusterUID != "" && existing.ClusterUID != a.uid && !a.token.Spec.Replace:
 		return messaging.Errorf(messaging.CodeNameTaken, "the name %s belongs to another cluster; "+
 			"join under another name, or if this one replaces it, make a token with 'pennant token create %[1]s --replace'", a.name)
 	default:
@@ -110,17 +112,18 @@ func (a application) checkName() error {
 	}
 }
 
-// checkLabels keeps a token for env=test from the Secrets of a Cluster that was made for env=prod.
-func (a application) checkLabels() error {
+// checkLabels stops a shared token for env=test from taking a Cluster that was made for env=prod, and with it the Secrets.
+func (a attempt) checkLabels() error {
 	for _, label := range slices.Sorted(maps.Keys(a.token.Spec.Labels)) {
-		if has, set := a.cluster.Labels[label]; a.token.Shared() && set && has != a.token.Spec.Labels[label] {
+		existing, set := a.cluster.Labels[label]
+		if a.token.Shared() && set && existing != a.token.Spec.Labels[label] {
 			return messaging.Errorf(messaging.CodeNameTaken, "Cluster %s is labelled %s=%s, and this shared token is for %[2]s=%[4]s; "+
-				"correct the label, or use another token", a.name, label, has, a.token.Spec.Labels[label])
+				"correct the label, or use another token", a.name, label, existing, a.token.Spec.Labels[label])
 		}
 	}
 	return nil
 }
 
-func another(token *fleetv1.JoinToken) string {
+func newTokenHint(token *fleetv1.JoinToken) string {
 	return "make another with 'pennant token create " + cmp.Or(token.Spec.ClusterName, "--max-uses N") + "'"
 }
