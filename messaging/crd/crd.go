@@ -4,6 +4,7 @@ package crd
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io/fs"
 	"time"
@@ -27,6 +28,9 @@ const (
 
 	establishTimeout = time.Minute
 )
+
+// ErrNamesTaken means that a CRD cannot be served, because another CRD in its group has one of its names.
+var ErrNamesTaken = errors.New("another CRD has taken its names")
 
 // Definition is a CustomResourceDefinition.
 type Definition = apiextensionsv1.CustomResourceDefinition
@@ -88,7 +92,7 @@ func create(ctx context.Context, c client.Client, crd *Definition, ownVersion st
 	return c.Patch(ctx, crd, client.RawPatch(types.ApplyPatchType, body), client.FieldOwner("pennant-"+ownVersion))
 }
 
-// Update makes an existing CRD as wanted, unless a newer version wrote it.
+// Update makes an existing CRD match the wanted one, unless a newer version wrote it.
 func Update(ctx context.Context, c client.Client, wanted *Definition, ownVersion string) error {
 	// The API server is still filling in the status of a new CRD, which conflicts.
 	return retry.RetryOnConflict(retry.DefaultBackoff, func() error {
@@ -121,7 +125,7 @@ func awaitEstablished(ctx context.Context, c client.Reader, name string) error {
 			return false, err
 		}
 		if apihelpers.IsCRDConditionFalse(crd, apiextensionsv1.NamesAccepted) {
-			return false, fmt.Errorf("another CRD has taken its names: %s", apihelpers.FindCRDCondition(crd, apiextensionsv1.NamesAccepted).Message)
+			return false, fmt.Errorf("%w: %s", ErrNamesTaken, apihelpers.FindCRDCondition(crd, apiextensionsv1.NamesAccepted).Message)
 		}
 		return apihelpers.IsCRDConditionTrue(crd, apiextensionsv1.Established), nil
 	})

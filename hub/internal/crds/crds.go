@@ -3,10 +3,14 @@
 package crds
 
 import (
+	"cmp"
 	"context"
+	"crypto/tls"
+	"errors"
 	"fmt"
 	"time"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
@@ -16,25 +20,31 @@ import (
 	"pennant.dev/pennant/messaging/crd"
 )
 
-// patience is how long a starting hub waits for its API server, which a pod on a new node cannot reach at first.
-const patience = 2 * time.Minute
+// startupTimeout is how long a starting hub waits for its API server, which a pod on a new node cannot reach at first.
+const startupTimeout = 2 * time.Minute
 
-// EnsurePatiently is Ensure for a hub that is starting, and tries again for a while.
+// EnsurePatiently is Ensure for a hub that is starting. It retries errors that may pass by themselves.
 func EnsurePatiently(ctx context.Context, c client.Client) error {
-	for deadline := time.Now().Add(patience); ; {
-		err := Ensure(ctx, c)
-		if err == nil || ctx.Err() != nil || time.Now().After(deadline) {
-			return err
+	var last error
+	err := wait.PollUntilContextTimeout(ctx, time.Second, startupTimeout, true, func(context.Context) (bool, error) {
+		last = Ensure(ctx, c)
+		retry := last != nil && !isPermanent(last) && ctx.Err() == nil
+		if retry {
+			log.FromContext(ctx).Error(last, "Cannot install the hub's CRDs yet; trying again")
 		}
-		log.FromContext(ctx).Error(err, "The hub's CRDs are not in place yet; trying again")
-		select {
-		case <-ctx.Done():
-		case <-time.After(time.Second):
-		}
-	}
+		return !retry, nil
+	})
+	return cmp.Or(last, err)
 }
 
-// Ensure applies the CRDs, except over those of a newer hub, and returns once their kinds are served.
+// isPermanent says whether someone must correct the hub's rights, its kubeconfig or another CRD before a retry can succeed.
+func isPermanent(err error) bool {
+	_, untrusted := errors.AsType[*tls.CertificateVerificationError](err)
+	return untrusted || errors.Is(err, crd.ErrNamesTaken) ||
+		apierrors.IsForbidden(err) || apierrors.IsUnauthorized(err) || apierrors.IsInvalid(err) || apierrors.IsBadRequest(err)
+}
+
+// Ensure applies the CRDs, unless a newer hub wrote them, and returns once their kinds are served.
 func Ensure(ctx context.Context, c client.Client) error {
 	definitions, err := crd.Read(fleetv1.CRDs)
 	if err != nil {

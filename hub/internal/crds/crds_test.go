@@ -3,6 +3,7 @@ package crds_test
 import (
 	"context"
 	"testing"
+	"time"
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
@@ -23,8 +24,23 @@ func TestCRDs(t *testing.T) {
 	RunSpecs(t, "CRDs")
 }
 
+var api *hubtest.APIServer
+
+var _ = BeforeSuite(func() { api = hubtest.Start() })
+
+func clientAs(user string) client.WithWatch {
+	config := rest.CopyConfig(api.Config)
+	config.Impersonate.UserName = user
+	c, err := client.NewWithWatch(config, client.Options{Scheme: crds.Scheme()})
+	Expect(err).NotTo(HaveOccurred())
+	return c
+}
+
+var _ = It("A starting hub that has no right to its CRDs says so at once", func(ctx context.Context) {
+	Expect(crds.EnsurePatiently(ctx, clientAs("nobody"))).To(MatchError(apierrors.IsForbidden, "Forbidden"))
+}, SpecTimeout(20*time.Second))
+
 var _ = It("The hub creates and repairs its CRDs with a role that names them", func(ctx context.Context) {
-	api := hubtest.Start()
 	definitions, err := crd.Read(fleetv1.CRDs)
 	Expect(err).NotTo(HaveOccurred())
 	rule := rbacv1.PolicyRule{
@@ -39,10 +55,7 @@ var _ = It("The hub creates and repairs its CRDs with a role that names them", f
 	Expect(api.Client.Create(ctx, &rbacv1.ClusterRoleBinding{
 		ObjectMeta: named, RoleRef: rbacv1.RoleRef{Kind: "ClusterRole", Name: "hub"}, Subjects: []rbacv1.Subject{{Kind: "User", Name: "hub"}},
 	})).To(Succeed())
-	config := rest.CopyConfig(api.Config)
-	config.Impersonate.UserName = "hub"
-	hub, err := client.NewWithWatch(config, client.Options{Scheme: crds.Scheme()})
-	Expect(err).NotTo(HaveOccurred())
+	hub := clientAs("hub")
 
 	wanted := definitions[0]
 	stored := func() (*crd.Definition, error) {
