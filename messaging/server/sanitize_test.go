@@ -85,7 +85,8 @@ func FuzzRequest(f *testing.F) {
 
 	f.Fuzz(func(t *testing.T, data []byte) {
 		g, hub := NewWithT(t), &sink{}
-		for _, handle := range []handlerFunc{reportHandler(sanitizeReport, wire.Digest, hub.Report), desiredHandler(hub), blobHandler(hub)} {
+		reports := reportHandler(sanitizeReport, wire.Digest, hub.Report)
+		for _, handle := range []handlerFunc{reports, desiredHandler(hub), blobHandler(hub)} {
 			if _, err := handle(t.Context(), "edge-1", data); err != nil {
 				g.Expect(messaging.CodeOf(err)).To(Equal(messaging.CodeInvalid))
 			}

@@ -53,7 +53,8 @@ var _ = It("The hub creates and repairs its CRDs with a role that names them", f
 	named := metav1.ObjectMeta{Name: "hub"}
 	Expect(api.Client.Create(ctx, &rbacv1.ClusterRole{ObjectMeta: named, Rules: []rbacv1.PolicyRule{rule}})).To(Succeed())
 	Expect(api.Client.Create(ctx, &rbacv1.ClusterRoleBinding{
-		ObjectMeta: named, RoleRef: rbacv1.RoleRef{Kind: "ClusterRole", Name: "hub"}, Subjects: []rbacv1.Subject{{Kind: "User", Name: "hub"}},
+		ObjectMeta: named, RoleRef: rbacv1.RoleRef{Kind: "ClusterRole", Name: "hub"},
+		Subjects: []rbacv1.Subject{{Kind: "User", Name: "hub"}},
 	})).To(Succeed())
 	hub := clientAs("hub")
 

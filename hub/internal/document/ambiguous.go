@@ -11,7 +11,7 @@ import (
 
 // Ambiguity is an unquoted scalar that YAML does not keep as it was typed, such as 0100, 1.10 or NO.
 type Ambiguity struct {
-	// Path is that of its field, such as spec.values.near[1].
+	// Path is the path of its field, such as spec.values.near[1].
 	Path  string
 	Line  int
 	IsKey bool
@@ -19,7 +19,7 @@ type Ambiguity struct {
 	IsBool bool
 }
 
-// Ambiguities lists those within a field, such as spec.values. JSON has none, since it quotes all text.
+// Ambiguities lists the ambiguous scalars within a field, such as spec.values. JSON has none, since it quotes all text.
 func (d Document) Ambiguities(field string) []Ambiguity {
 	if root := d.root; root.Style == yaml.FlowStyle && len(root.Content) > 0 && root.Content[0].Style == yaml.DoubleQuotedStyle {
 		return nil
@@ -53,7 +53,7 @@ func ambiguous(node *yaml.Node) bool {
 	if node.Style != 0 {
 		return false
 	}
-	value, _ := scalar(node) // Parse has refused what gives an error
+	value, _ := scalar(node) // Parse has already refused any scalar that gives an error
 	number, isNumber := value.(json.Number)
 	if !isNumber {
 		_, isOldBoolean := oldBooleans[node.Value]

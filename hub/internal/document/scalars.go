@@ -10,7 +10,7 @@ import (
 // Path leads to a value within a document. The nil Path is the document itself.
 type Path struct {
 	parent *Path
-	// key is that of a map's entry, unless index is that of a list's item.
+	// index is the position of a list's item. For a map's entry it is -1, and key is set.
 	key   string
 	index int
 }

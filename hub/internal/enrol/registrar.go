@@ -56,7 +56,7 @@ func NewRegistrar(live client.Client, keys *Keyring, clock clock.PassiveClock) *
 // last attempt got, and is given the same answer.
 func (r *Registrar) Enrol(ctx context.Context, key string, request messaging.EnrolRequest) (messaging.Enrolment, error) {
 	if !r.limiter.Allow() {
-		return messaging.Enrolment{}, messaging.Errorf(messaging.CodeUnavailable, "the hub is getting too many enrolments; try again shortly")
+		return messaging.Enrolment{}, messaging.Errorf(messaging.CodeUnavailable, "the hub is busy with other enrolments; try again")
 	}
 	if request.ClusterUID == "" || len(request.ClusterUID) > 64 {
 		return messaging.Enrolment{}, messaging.Errorf(messaging.CodeInvalid, "the request must hold the UID of the kube-system namespace")

@@ -72,7 +72,7 @@ func (c *Cluster) ResolveName(name string) (any, bool) {
 // Parent implements interpreter.Activation.
 func (*Cluster) Parent() interpreter.Activation { return nil }
 
-const vocabulary = "an expression can read cluster.name, cluster.labels, cluster.values and " +
+const readableNames = "an expression can read cluster.name, cluster.labels, cluster.values and " +
 	"cluster.facts.{kubernetesVersion,kubernetesMinor,nodes,architectures}"
 
 var environment = sync.OnceValues(func() (*cel.Env, error) {
@@ -108,7 +108,7 @@ func compile(source string) (*program, error) {
 	if issues.Err() != nil {
 		problem := issues.Errors()[0].Message
 		if name, undeclared := strings.CutPrefix(problem, "undeclared reference to "); undeclared {
-			problem = fmt.Sprintf("it reads an unknown name or field, at %s; %s", strings.Fields(name)[0], vocabulary)
+			problem = fmt.Sprintf("it reads an unknown name or field, at %s; %s", strings.Fields(name)[0], readableNames)
 		}
 		return nil, p.errorf("%s", problem)
 	}

@@ -13,13 +13,16 @@ import (
 
 var (
 	atoms = []string{
-		"cluster.name", "cluster.labels", "cluster.labels.env", "cluster.labels.?tier", "cluster.values", "cluster.values.tills", "cluster.values.note",
-		"cluster.facts.nodes", "cluster.facts.architectures", "cluster", "0", "-1", "9223372036854775807", "1u", "1e308", "0.0", "true", "null",
+		"cluster.name", "cluster.labels", "cluster.labels.env", "cluster.labels.?tier", "cluster.values",
+		"cluster.values.tills", "cluster.values.note",
+		"cluster.facts.nodes", "cluster.facts.architectures", "cluster",
+		"0", "-1", "9223372036854775807", "1u", "1e308", "0.0", "true", "null",
 		`'}}'`, `"${{"`, `'\''`, `r'\'`, `'''a'b'''`, `b'\xff'`, `'%999999d'`, "''", "[]", "{}", "duration('1s')",
 	}
 	// In each form, _ is another expression.
 	forms = []string{
-		"_ + _", "_ / _", "_ == _", "_ in _", "_ ? _ : _", "!_", "[_, _]", "{_: _}", "{'k': _}", "_[_]", "(_)", "string(_)", "int(_)", "size(_)", "dyn(_)",
+		"_ + _", "_ / _", "_ == _", "_ in _", "_ ? _ : _", "!_", "[_, _]", "{_: _}", "{'k': _}", "_[_]", "(_)",
+		"string(_)", "int(_)", "size(_)", "dyn(_)",
 		"_.map(x, [x, _])", "_.orValue(_)", "_.format([_])", "_.replace(_, _)", "_.substring(_)", "_.matches(_)", "_.split(_)", "_.join(_)",
 	}
 	noise = []string{"${{", "$${{", "}}", "}", "{", "$", "'", `"`, `\`, "\n", "//", "\x00", "\xff", "é"}

@@ -52,7 +52,7 @@ func CompileText(source string) (*Text, error) {
 	return text, nil
 }
 
-// expressionEnd finds the closing braces, passing over those in strings and map literals.
+// expressionEnd finds the closing braces, skipping those in strings and map literals.
 func expressionEnd(source string) int {
 	var quote byte
 	for i, depth := 0, 0; i < len(source); i++ {

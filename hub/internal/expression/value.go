@@ -16,7 +16,7 @@ import (
 const (
 	// maxExpressions bounds the work that one value asks of the hub for each cluster.
 	maxExpressions = 1000
-	// maxResult bounds, in bytes, what one expression gives. CEL's cost does not:
+	// maxResult bounds, in bytes, what one expression gives. CEL's cost limit does not bound it:
 	// a list that holds another many times over is cheap until it is written out.
 	maxResult = 1 << 20
 )
@@ -59,7 +59,8 @@ func (c *compiler) text(path, source string) (Value, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
-	if c.expressions += max(text.programs(), 1); c.expressions > maxExpressions {
+	c.expressions += max(text.programs(), 1)
+	if c.expressions > maxExpressions {
 		return nil, fmt.Errorf("%s: more than the limit of %d expressions", path, maxExpressions)
 	}
 	return func(cluster *Cluster) (any, error) {
@@ -91,7 +92,7 @@ func (c *compiler) list(path string, list []any) (Value, error) {
 	}, nil
 }
 
-// mapping goes in key order, so that the same input always gives the same error.
+// mapping compiles keys in sorted order, so that the same input always gives the same error.
 func (c *compiler) mapping(path string, mapping map[string]any) (Value, error) {
 	type entry struct {
 		path       string
@@ -143,7 +144,8 @@ func (p *program) value(cluster *Cluster) (any, error) {
 
 func (p *program) plain(value ref.Val, budget *int) (any, error) {
 	text, _ := value.(types.String)
-	if *budget -= 8 + len(text); *budget < 0 {
+	*budget -= 8 + len(text)
+	if *budget < 0 {
 		return nil, p.errorf("it gives more than the limit of %d MiB", maxResult>>20)
 	}
 	switch value := value.(type) {

@@ -15,11 +15,12 @@ func PackAgent() (Archive, error) {
 	}
 	files := make([]*loader.BufferedFile, len(embedded.Raw))
 	for i, file := range embedded.Raw {
-		if files[i] = (*loader.BufferedFile)(file); file.Name == "Chart.yaml" {
+		files[i] = (*loader.BufferedFile)(file)
+		if file.Name == "Chart.yaml" {
 			if files[i].Data, err = yaml.Marshal(embedded.Metadata); err != nil {
 				return Archive{}, err
 			}
 		}
 	}
-	return seal(files)
+	return writeArchive(files)
 }

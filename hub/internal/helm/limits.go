@@ -31,13 +31,15 @@ const (
 )
 
 // ErrArchiveTooLarge means that a chart is too large to store.
-var ErrArchiveTooLarge = fault.TooLarge("the chart archive is over the limit of %d MiB; leave out what it does not need with .helmignore", blob.MaxSize>>20)
+var ErrArchiveTooLarge = fault.TooLarge("the chart archive is over the limit of %d MiB; "+
+	"leave out what it does not need with .helmignore", blob.MaxSize>>20)
 
-var errUnpackedTooLarge = fault.TooLarge("the chart and its dependencies unpack to more than the limit of %d MiB; leave out what they do not need with .helmignore", maxUnpacked>>20)
+var errUnpackedTooLarge = fault.TooLarge("the chart and its dependencies unpack to more than the limit of %d MiB; "+
+	"leave out what they do not need with .helmignore", maxUnpacked>>20)
 
-// tally is one budget for a chart and all that is nested in it. Helm gives each
-// nested archive a budget of its own, which bounds nothing.
-type tally struct {
+// usage counts a chart and all that is nested in it against the limits. Helm applies its limits to each
+// nested archive separately, which does not bound the total.
+type usage struct {
 	files                    int
 	unpacked, parsed, stream int64
 	values                   density.Count
@@ -48,36 +50,39 @@ func isParsed(name string) bool {
 	return slices.Contains([]string{"Chart.yaml", "Chart.lock", "values.yaml", "requirements.yaml", "requirements.lock"}, path.Base(name))
 }
 
-func (t *tally) add(name string, size int64) error {
-	t.files++
-	t.unpacked += size
+func (u *usage) add(name string, size int64) error {
+	u.files++
+	u.unpacked += size
 	if isParsed(name) {
-		t.parsed += size
+		u.parsed += size
 	}
 	switch {
 	case len(name) > maxPath:
 		return fault.TooLarge("the path that starts %.80q is over the limit of %d characters; shorten it", name, maxPath)
 	case size > loader.MaxDecompressedFileSize:
-		return fault.TooLarge("%.200q is over Helm's limit of %d MiB for one file; split it, or list it in .helmignore", name, loader.MaxDecompressedFileSize>>20)
-	case t.unpacked > maxUnpacked:
+		return fault.TooLarge("%.200q is over Helm's limit of %d MiB for one file; split it, or list it in .helmignore",
+			name, loader.MaxDecompressedFileSize>>20)
+	case u.unpacked > maxUnpacked:
 		return errUnpackedTooLarge
-	case t.files > maxFiles:
-		return fault.TooLarge("the chart and its dependencies hold more than the limit of %d files; leave some out with .helmignore", maxFiles)
-	case t.parsed > maxParsed:
-		return fault.TooLarge("the values.yaml and Chart.yaml files of the chart and its dependencies add up to more than the limit of %d MiB; move bulky data into files of its own", maxParsed>>20)
+	case u.files > maxFiles:
+		return fault.TooLarge("the chart and its dependencies hold more than the limit of %d files; "+
+			"leave some out with .helmignore", maxFiles)
+	case u.parsed > maxParsed:
+		return fault.TooLarge("the values.yaml and Chart.yaml files of the chart and its dependencies add up to "+
+			"more than the limit of %d MiB; move bulky data into files of its own", maxParsed>>20)
 	}
 	return nil
 }
 
-// measure checks an archive against the limits without holding what it unpacks to.
-func measure(data []byte) error {
+// checkLimits checks an archive against the limits without holding what it unpacks to.
+func checkLimits(data []byte) error {
 	if len(data) > blob.MaxSize {
 		return ErrArchiveTooLarge
 	}
 	if document.IsLFSPointer(data) {
 		return fault.Invalid("%w", document.ErrLFSPointer)
 	}
-	if err := new(tally).addArchive(bytes.NewReader(data), 0); err != nil {
+	if err := new(usage).addArchive(bytes.NewReader(data), 0); err != nil {
 		if fault.Reason(err) != "" {
 			return err
 		}
@@ -86,7 +91,7 @@ func measure(data []byte) error {
 	return nil
 }
 
-func (t *tally) addArchive(compressed io.Reader, depth int) error {
+func (u *usage) addArchive(compressed io.Reader, depth int) error {
 	if depth > maxNesting {
 		return fault.TooLarge("the chart's dependencies are nested deeper than the limit of %d; flatten them", maxNesting)
 	}
@@ -94,7 +99,7 @@ func (t *tally) addArchive(compressed io.Reader, depth int) error {
 	if err != nil {
 		return err
 	}
-	entries := tar.NewReader(meter{stream, t})
+	entries := tar.NewReader(countingReader{stream, u})
 	for {
 		header, err := entries.Next()
 		if errors.Is(err, io.EOF) {
@@ -106,17 +111,17 @@ func (t *tally) addArchive(compressed io.Reader, depth int) error {
 			continue
 		}
 		name := path.Clean(strings.ReplaceAll(header.Name, `\`, "/"))
-		if err := t.add(name, header.Size); err != nil {
+		if err := u.add(name, header.Size); err != nil {
 			return err
 		}
-		if err := t.addContent(name, entries, depth); err != nil {
+		if err := u.addContent(name, entries, depth); err != nil {
 			return err
 		}
 	}
 }
 
 // addContent looks into the files that cost Helm more than their size, and refuses one that Git LFS stores.
-func (t *tally) addContent(name string, content io.Reader, depth int) error {
+func (u *usage) addContent(name string, content io.Reader, depth int) error {
 	start, err := io.ReadAll(io.LimitReader(content, document.MaxLFSPointer+1))
 	if err != nil {
 		return err
@@ -131,10 +136,10 @@ func (t *tally) addContent(name string, content io.Reader, depth int) error {
 		if err != nil {
 			return err
 		}
-		return t.values.AddText(text)
+		return u.values.AddText(text)
 	case path.Ext(name) == ".tgz" && strings.Contains(name, "charts/"):
 		// Whether a broken file is a dependency at all is for Helm to say.
-		if err := t.addArchive(content, depth+1); errors.Is(err, document.ErrLFSPointer) {
+		if err := u.addArchive(content, depth+1); errors.Is(err, document.ErrLFSPointer) {
 			return fmt.Errorf("%s: %w", name, err)
 		} else if fault.Reason(err) != "" {
 			return err
@@ -143,17 +148,17 @@ func (t *tally) addContent(name string, content io.Reader, depth int) error {
 	return nil
 }
 
-// meter charges for every unpacked byte, also those that belong to no file.
-type meter struct {
+// countingReader counts every unpacked byte, including those that belong to no file.
+type countingReader struct {
 	stream io.Reader
-	tally  *tally
+	usage  *usage
 }
 
-func (m meter) Read(buffer []byte) (int, error) {
-	if m.tally.stream > maxStream {
+func (m countingReader) Read(buffer []byte) (int, error) {
+	if m.usage.stream > maxStream {
 		return 0, errUnpackedTooLarge
 	}
 	n, err := m.stream.Read(buffer)
-	m.tally.stream += int64(n)
+	m.usage.stream += int64(n)
 	return n, err
 }

@@ -17,7 +17,7 @@ import (
 	"pennant.dev/pennant/hub/internal/source/fault"
 )
 
-// maxDepth ends a walk that links lead round in a circle.
+// maxDepth ends a walk through a cycle of symbolic links.
 const maxDepth = 32
 
 // Pack makes an archive of the chart in a folder of tree. The same content always
@@ -29,12 +29,12 @@ func Pack(tree fs.FS, folder string) (Archive, error) {
 	if err != nil {
 		return Archive{}, err
 	}
-	return seal(files)
+	return writeArchive(files)
 }
 
 type packer struct {
 	tree    fs.FS
-	tally   tally
+	usage   usage
 	folders int
 }
 
@@ -76,8 +76,10 @@ func (p *packer) ignoreRules(folder string) (*ignore.Rules, error) {
 
 // walk follows links, as Helm does, which fs.WalkDir would not.
 func (p *packer) walk(root, folder string, rules *ignore.Rules) ([]*loader.BufferedFile, error) {
-	if p.folders++; p.folders > maxFiles || strings.Count(folder, "/") > maxDepth {
-		return nil, fault.TooLarge("the chart in %q has more than %d folders, or more than %d levels of them; look for a link to a parent folder", root, maxFiles, maxDepth)
+	p.folders++
+	if p.folders > maxFiles || strings.Count(folder, "/") > maxDepth {
+		return nil, fault.TooLarge("the chart in %q has more than %d folders, or more than %d levels of them; "+
+			"look for a link to a parent folder", root, maxFiles, maxDepth)
 	}
 	entries, err := fs.ReadDir(p.tree, path.Join(root, folder))
 	if err != nil {
@@ -107,7 +109,8 @@ func (p *packer) visit(root, name string, entry fs.DirEntry, rules *ignore.Rules
 		if entry.Type()&fs.ModeSymlink == 0 {
 			return nil, fault.Invalid("%w", err)
 		}
-		return nil, fault.Invalid("%s is a link that is broken, absolute or leads out of the repository; put the file itself there, or list it in .helmignore", path.Join(root, name))
+		return nil, fault.Invalid("%s is a link that is broken, absolute or leads out of the repository; "+
+			"put the file itself there, or list it in .helmignore", path.Join(root, name))
 	}
 	switch {
 	case rules.Ignore(name, info):
@@ -123,14 +126,14 @@ func (p *packer) read(name string, info fs.FileInfo) ([]byte, error) {
 	if !info.Mode().IsRegular() {
 		return nil, fault.Invalid("%s is not a regular file; remove it, or list it in .helmignore", name)
 	}
-	if err := p.tally.add(name, info.Size()); err != nil {
+	if err := p.usage.add(name, info.Size()); err != nil {
 		return nil, err
 	}
 	data, err := fs.ReadFile(p.tree, name)
 	if err != nil {
 		return nil, fault.Invalid("%w", err)
 	}
-	return bytes.TrimPrefix(data, []byte("\uFEFF")), p.tally.addContent(name, bytes.NewReader(data), 0)
+	return bytes.TrimPrefix(data, []byte("\uFEFF")), p.usage.addContent(name, bytes.NewReader(data), 0)
 }
 
 // localDependencies returns the files that 'helm dependency build' would add from the same tree.
@@ -150,7 +153,8 @@ func (p *packer) localDependencies(folder string, files []*loader.BufferedFile, 
 		missing = slices.Delete(missing, at, at+1) // aliases share one copy
 		location := path.Join(folder, relative)
 		if path.IsAbs(relative) || !fs.ValidPath(location) {
-			return nil, fault.Invalid("dependency %s is at %s, outside the repository; run 'helm dependency build' on the chart and keep what that adds", dependency.Name, dependency.Repository)
+			return nil, fault.Invalid("dependency %s is at %s, outside the repository; "+
+				"run 'helm dependency build' on the chart and keep what that adds", dependency.Name, dependency.Repository)
 		}
 		found, err := p.chart(location, parents)
 		if err != nil {
@@ -163,8 +167,8 @@ func (p *packer) localDependencies(folder string, files []*loader.BufferedFile, 
 	return added, nil
 }
 
-// seal writes files into an archive that depends on their names and content alone.
-func seal(files []*loader.BufferedFile) (Archive, error) {
+// writeArchive writes files into an archive that depends on their names and content alone.
+func writeArchive(files []*loader.BufferedFile) (Archive, error) {
 	slices.SortStableFunc(files, func(a, b *loader.BufferedFile) int {
 		return slices.Compare(strings.Split(a.Name, "/"), strings.Split(b.Name, "/"))
 	})

@@ -18,16 +18,19 @@ import (
 // versionsShown bounds a label whose values come from agents.
 const versionsShown = 10
 
-// shutOut are the states of a cluster that the hub will not hear, which is not its silence.
-var shutOut = map[string]string{
-	fleetv1.ReasonAwaitingAcceptance: "awaiting_acceptance", fleetv1.ReasonRevoked: "revoked", fleetv1.ReasonIdentityConflict: "identity_conflict",
+// rejectedStates maps the reasons for which the hub rejects an agent to states. Such a cluster does not count as silent.
+var rejectedStates = map[string]string{
+	fleetv1.ReasonAwaitingAcceptance: "awaiting_acceptance",
+	fleetv1.ReasonRevoked:            "revoked",
+	fleetv1.ReasonIdentityConflict:   "identity_conflict",
 }
 
-var silences = map[string]time.Duration{"5m": 5 * time.Minute, "1h": time.Hour, "24h": 24 * time.Hour}
+var silenceThresholds = map[string]time.Duration{"5m": 5 * time.Minute, "1h": time.Hour, "24h": 24 * time.Hour}
 
 var (
 	clustersByState = prometheus.NewDesc("pennant_clusters", "Clusters by state.", []string{"state"}, nil)
-	silentClusters  = prometheus.NewDesc("pennant_silent_clusters", "Clusters that have been silent for longer than a time.", []string{"longer_than"}, nil)
+	silentClusters  = prometheus.NewDesc("pennant_silent_clusters", "Clusters that have been silent for longer than a time.",
+		[]string{"longer_than"}, nil)
 	agentsByVersion = prometheus.NewDesc("pennant_agents", "Agents by version: the ten commonest, and other.", []string{"version"}, nil)
 
 	appReady    = appDesc("pennant_app_ready", "1 if the App is Ready.")
@@ -65,7 +68,8 @@ func (f fleet) Collect(out chan<- prometheus.Metric) {
 	defer cancel()
 	var clusters fleetv1.ClusterList
 	var apps fleetv1.AppList
-	if err := errors.Join(f.Cache.List(ctx, &clusters, client.UnsafeDisableDeepCopy), f.Cache.List(ctx, &apps, client.UnsafeDisableDeepCopy)); err != nil {
+	err := errors.Join(f.Cache.List(ctx, &clusters, client.UnsafeDisableDeepCopy), f.Cache.List(ctx, &apps, client.UnsafeDisableDeepCopy))
+	if err != nil {
 		out <- prometheus.NewInvalidMetric(clustersByState, err)
 		return
 	}
@@ -94,10 +98,10 @@ func countClusters(clusters []fleetv1.Cluster, now time.Time) clusterCounts {
 		states: map[string]int{"ready": 0, "not_ready": 0, "api_unavailable": 0, "silent": 0, "not_joined": 0},
 		silent: map[string]int{}, versions: map[string]int{},
 	}
-	for _, state := range shutOut {
+	for _, state := range rejectedStates {
 		counts.states[state] = 0
 	}
-	for label := range silences {
+	for label := range silenceThresholds {
 		counts.silent[label] = 0
 	}
 	for i := range clusters {
@@ -110,8 +114,8 @@ func countClusters(clusters []fleetv1.Cluster, now time.Time) clusterCounts {
 		if state != "silent" {
 			continue
 		}
-		for label, least := range silences {
-			if now.Sub(status.LastSeen.Time) > least {
+		for label, threshold := range silenceThresholds {
+			if now.Sub(status.LastSeen.Time) > threshold {
 				counts.silent[label]++
 			}
 		}
@@ -120,9 +124,10 @@ func countClusters(clusters []fleetv1.Cluster, now time.Time) clusterCounts {
 }
 
 func stateOf(status *fleetv1.ClusterStatus) string {
-	switch link := meta.FindStatusCondition(status.Conditions, fleetv1.ConditionConnected); {
-	case link != nil && shutOut[link.Reason] != "":
-		return shutOut[link.Reason]
+	connected := meta.FindStatusCondition(status.Conditions, fleetv1.ConditionConnected)
+	switch {
+	case connected != nil && rejectedStates[connected.Reason] != "":
+		return rejectedStates[connected.Reason]
 	case status.LastSeen != nil:
 		return "silent"
 	case !meta.IsStatusConditionTrue(status.Conditions, fleetv1.ConditionConnected):
@@ -154,12 +159,13 @@ func describeApp(out chan<- prometheus.Metric, app *fleetv1.App) {
 		out <- prometheus.MustNewConstMetric(desc, prometheus.GaugeValue, value, append([]string{app.Namespace, app.Name}, labels...)...)
 	}
 	status := &app.Status
-	gauge(appReady, truth(meta.IsStatusConditionTrue(status.Conditions, fleetv1.ConditionReady)))
-	gauge(appStalled, truth(meta.IsStatusConditionTrue(status.Conditions, fleetv1.ConditionStalled)))
-	gauge(appSource, truth(app.SourceFailing()))
+	gauge(appReady, boolToFloat(meta.IsStatusConditionTrue(status.Conditions, fleetv1.ConditionReady)))
+	gauge(appStalled, boolToFloat(meta.IsStatusConditionTrue(status.Conditions, fleetv1.ConditionStalled)))
+	gauge(appSource, boolToFloat(app.SourceFailing()))
 	if summary := status.Summary; summary != nil {
 		for state, count := range map[string]int32{
-			"ready": summary.Ready, "progressing": summary.Progressing, "failed": summary.Failed, "held": summary.Held, "unknown": summary.Unknown,
+			"ready": summary.Ready, "progressing": summary.Progressing, "failed": summary.Failed,
+			"held": summary.Held, "unknown": summary.Unknown,
 		} {
 			gauge(appClusters, float64(count), state)
 		}

@@ -53,7 +53,8 @@ var _ = Describe("The metrics of clusters", func() {
 		revoked := silentFor(48 * time.Hour)
 		revoked.Status.Conditions = []metav1.Condition{{Type: "Connected", Status: metav1.ConditionFalse, Reason: fleetv1.ReasonRevoked}}
 		Expect(seriesOf(revoked,
-			clusterWith("Connected", "APIAvailable", "Ready"), clusterWith("Connected", "APIAvailable"), clusterWith("Connected"), clusterWith(),
+			clusterWith("Connected", "APIAvailable", "Ready"), clusterWith("Connected", "APIAvailable"),
+			clusterWith("Connected"), clusterWith(),
 			silentFor(time.Minute), silentFor(10*time.Minute), silentFor(2*time.Hour), silentFor(48*time.Hour),
 		)).To(Equal(map[string]float64{
 			"pennant_clusters ready": 1, "pennant_clusters not_ready": 1, "pennant_clusters api_unavailable": 1,
@@ -86,6 +87,7 @@ var _ = DescribeTable("pennant_app_source_failing", func(latest *fleetv1.Latest,
 },
 	Entry("is 0 before the first fetch", nil, 0.0),
 	Entry("is 0 while the source answers", &fleetv1.Latest{Generation: 2, Revision: 1}, 0.0),
-	Entry("is 1 while a revision stands and checks fail", &fleetv1.Latest{Generation: 2, Revision: 1, Reason: fleetv1.ReasonFetchFailed}, 1.0),
+	Entry("is 1 while a revision stands and checks fail",
+		&fleetv1.Latest{Generation: 2, Revision: 1, Reason: fleetv1.ReasonFetchFailed}, 1.0),
 	Entry("is 0 once the App has been edited", &fleetv1.Latest{Generation: 1, Reason: fleetv1.ReasonFetchFailed}, 0.0),
 )

@@ -24,7 +24,7 @@ type Options struct {
 	Cache client.Reader
 	// Leading is closed once this replica leads, and its cache is filled.
 	Leading <-chan struct{}
-	// Certificate returns the one that agents are shown.
+	// Certificate returns the certificate that the broker presents to agents.
 	Certificate func(*tls.ClientHelloInfo) (*tls.Certificate, error)
 	Clock       clock.PassiveClock
 }
@@ -38,7 +38,7 @@ func Handler(options Options) http.Handler {
 	}).Set(1)
 	promauto.With(own).NewGaugeFunc(prometheus.GaugeOpts{
 		Name: "pennant_hub_leader", Help: "1 on the replica that leads. Only it describes clusters and Apps.",
-	}, func() float64 { return truth(options.leading()) })
+	}, func() float64 { return boolToFloat(options.leading()) })
 	promauto.With(own).NewGaugeFunc(prometheus.GaugeOpts{
 		Name: "pennant_hub_certificate_expiry_timestamp_seconds", Help: "When the certificate that agents are shown runs out.",
 	}, options.expiry)
@@ -63,7 +63,7 @@ func (o Options) expiry() float64 {
 	return math.NaN()
 }
 
-func truth(b bool) float64 {
+func boolToFloat(b bool) float64 {
 	if b {
 		return 1
 	}

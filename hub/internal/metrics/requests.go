@@ -39,7 +39,7 @@ func measured[Reply any](verb string, answer func() (Reply, error)) (Reply, erro
 	return reply, err
 }
 
-// Hub measures how another hub answers.
+// Hub counts and times the requests that a handler answers.
 type Hub struct{ msgserver.Handler }
 
 // Heartbeat implements msgserver.Handler.
@@ -62,7 +62,7 @@ func (h Hub) Blob(ctx context.Context, cluster string, request messaging.BlobReq
 	return measured("blob", func() (blob.Part, error) { return h.Handler.Blob(ctx, cluster, request) })
 }
 
-// Registrar measures how another registrar answers.
+// Registrar counts and times enrolments.
 type Registrar struct{ msgserver.EnrolHandler }
 
 // Enrol implements msgserver.EnrolHandler.

@@ -27,14 +27,15 @@ func Compile(path string, spec fleetv1.ClusterSelector) (*Selector, error) {
 	}
 	selector := &Selector{path: path, names: sets.New(spec.Names...)}
 
-	// As expressions, the labels are checked in a fixed order and so give a fixed error.
+	// Turn matchLabels into sorted expressions, so that the same selector always gives the same error.
 	var requirements []metav1.LabelSelectorRequirement
 	for _, key := range sets.List(sets.KeySet(spec.MatchLabels)) {
 		requirements = append(requirements,
 			metav1.LabelSelectorRequirement{Key: key, Operator: metav1.LabelSelectorOpIn, Values: []string{spec.MatchLabels[key]}})
 	}
+	requirements = append(requirements, spec.MatchExpressions...)
 	var err error
-	selector.labels, err = metav1.LabelSelectorAsSelector(&metav1.LabelSelector{MatchExpressions: append(requirements, spec.MatchExpressions...)})
+	selector.labels, err = metav1.LabelSelectorAsSelector(&metav1.LabelSelector{MatchExpressions: requirements})
 	if err != nil {
 		return nil, fmt.Errorf("%s has a label term that cannot be read: %w", path, err)
 	}
@@ -46,8 +47,8 @@ func Compile(path string, spec fleetv1.ClusterSelector) (*Selector, error) {
 	return selector, nil
 }
 
-// Picks says whether a cluster meets every term. An error is neither yes nor no:
-// whoever asks must leave that cluster as it is.
+// Picks says whether a cluster meets every term. An error means that the answer is unknown,
+// and the caller must leave that cluster as it is.
 func (s *Selector) Picks(cluster *expression.Cluster) (bool, error) {
 	if s.names.Len() > 0 && !s.names.Has(cluster.Name) || !s.labels.Matches(labels.Set(cluster.Labels)) {
 		return false, nil

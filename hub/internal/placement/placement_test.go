@@ -28,7 +28,9 @@ var _ = Describe("A selector", func() {
 		Entry("a name", selector{Names: []string{"edge-2", "edge-1"}}, true),
 		Entry("a label", selector{MatchLabels: prod}, true),
 		Entry("a label, and another name", selector{MatchLabels: prod, Names: []string{"edge-2"}}, false),
-		Entry("a requirement", selector{MatchExpressions: []metav1.LabelSelectorRequirement{{Key: "env", Operator: "NotIn", Values: []string{"prod"}}}}, false),
+		Entry("a requirement",
+			selector{MatchExpressions: []metav1.LabelSelectorRequirement{{Key: "env", Operator: "NotIn", Values: []string{"prod"}}}},
+			false),
 		Entry("facts", selector{Expression: "cluster.facts.nodes >= 3 && 'arm64' in cluster.facts.architectures"}, true),
 		Entry("a label, and a false expression", selector{MatchLabels: prod, Expression: "cluster.facts.nodes > 3"}, false),
 	)
@@ -44,7 +46,8 @@ var _ = Describe("A selector", func() {
 			Expect(err).To(MatchError(And(HavePrefix("spec.clusters"), ContainSubstring(want))))
 		},
 		Entry("when empty", selector{}, "write all: true"),
-		Entry("with an unknown operator", selector{MatchExpressions: []metav1.LabelSelectorRequirement{{Key: "env", Operator: "Is"}}}, `"Is"`),
+		Entry("with an unknown operator",
+			selector{MatchExpressions: []metav1.LabelSelectorRequirement{{Key: "env", Operator: "Is"}}}, `"Is"`),
 		Entry("with an expression that is no condition", selector{Expression: "cluster.name"}, "must be true or false"),
 	)
 })

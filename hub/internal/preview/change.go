@@ -20,18 +20,18 @@ import (
 	"pennant.dev/pennant/messaging"
 )
 
-// change is a proposed App, compiled. It never changes.
+// change is a proposed App, compiled. It is immutable.
 type change struct {
 	app     agentv1.AppReference
 	removal fleetv1.Removal
-	// aftermath says what becomes of the App on a cluster that it leaves.
-	aftermath string
-	resources *render.Resources
-	selector  *placement.Selector
+	// removalMessage says what happens to the App on a cluster that it no longer selects.
+	removalMessage string
+	resources      *render.Resources
+	selector       *placement.Selector
 	// scope is what the App's namespace may do, and namespaces are those that the App has on a cluster.
 	scope      *grant.Scope
 	namespaces []string
-	// named is true if the selector lists clusters, and so asks for each.
+	// named is true if the selector lists clusters by name. A listed cluster that the grant forbids is then an error.
 	named bool
 
 	template   *render.Template
@@ -59,7 +59,8 @@ func (r *reconciler) compile(ctx context.Context, preview *fleetv1.AppPreview) (
 	if app.Spec.Removal != nil {
 		c.removal = *app.Spec.Removal
 	}
-	c.aftermath, c.resources = aftermath(&app.Spec.Content, c.removal), render.CompileResources(app)
+	c.removalMessage = removalMessage(&app.Spec.Content, c.removal)
+	c.resources = render.CompileResources(app)
 	if c.selector, err = placement.Compile("spec.clusters", app.Spec.Clusters); err != nil {
 		return nil, err
 	}
@@ -83,10 +84,10 @@ func (r *reconciler) compile(ctx context.Context, preview *fleetv1.AppPreview) (
 	return c, nil
 }
 
-// masking says where valuesFrom puts values, now and in earlier revisions. It names
-// places and not values, so that no cluster learns a secret that it never had.
+// masking says where valuesFrom puts values, now and in earlier revisions. It lists
+// paths and not values, so that no cluster learns a secret that it never had.
 func (r *reconciler) masking(ctx context.Context, proposed document.Map, earlier []fleetv1.AppRevision) (masking messaging.Proposal) {
-	paths := leaves(proposed, nil)
+	paths := leafPaths(proposed, nil)
 	for _, revision := range earlier {
 		if digest := revision.Spec.ValuesFrom; digest != "" {
 			stored, err := r.Blobs(revision.Namespace).Get(ctx, string(digest))
@@ -94,7 +95,7 @@ func (r *reconciler) masking(ctx context.Context, proposed document.Map, earlier
 			if err != nil || invalid != nil {
 				continue // so agents hide all of that revision's values
 			}
-			paths = append(paths, leaves(values, nil)...)
+			paths = append(paths, leafPaths(values, nil)...)
 		}
 		masking.Revisions = append(masking.Revisions, string(revision.Spec.Digest))
 	}
@@ -103,12 +104,12 @@ func (r *reconciler) masking(ctx context.Context, proposed document.Map, earlier
 	return masking
 }
 
-// leaves returns the path of all in values that is not a map.
-func leaves(values document.Map, prefix []string) (paths [][]string) {
+// leafPaths returns the path of each value that is not a map.
+func leafPaths(values document.Map, prefix []string) (paths [][]string) {
 	for _, key := range slices.Sorted(maps.Keys(values)) {
 		path := append(slices.Clone(prefix), key)
 		if inner, isMap := values[key].(document.Map); isMap {
-			paths = append(paths, leaves(inner, path)...)
+			paths = append(paths, leafPaths(inner, path)...)
 		} else {
 			paths = append(paths, path)
 		}
@@ -116,14 +117,14 @@ func leaves(values document.Map, prefix []string) (paths [][]string) {
 	return paths
 }
 
-// foresee returns what the hub can tell by itself of a cluster: a result, whether its agent
-// must be asked, or neither if the App is nothing to it. With both, the agent only adds detail to a removal.
-func (c *change) foresee(cluster *fleetv1.Cluster, subject *expression.Cluster) (known *result, ask bool) {
+// predict returns the result for a cluster if the hub can tell it, and whether the cluster's agent must be asked.
+// It returns neither for a cluster that the App does not affect, and both for a removal, to which the agent adds the detail.
+func (c *change) predict(cluster *fleetv1.Cluster, variables *expression.Cluster) (known *result, ask bool) {
 	if cluster.Spec.Decommission != nil {
 		return nil, false
 	}
-	picked, err := c.selector.Picks(subject)
-	_, refusal := c.scope.On(subject, c.namespaces...)
+	picked, err := c.selector.Picks(variables)
+	_, refusal := c.scope.On(variables, c.namespaces...)
 	entry := cluster.Status.App(c.app)
 	pin := slices.IndexFunc(cluster.Spec.Pins, func(pin fleetv1.Pin) bool { return string(pin.App) == c.app.String() })
 	switch {
@@ -135,7 +136,7 @@ func (c *change) foresee(cluster *fleetv1.Cluster, subject *expression.Cluster) 
 		return failure(err), false
 	case !picked && entry != nil && entry.Claim != nil && entry.Claim.Removal == nil:
 		ask = c.removal.Policy != fleetv1.RemovalKeep && cluster.Status.Reachable()
-		return &result{outcome: fleetv1.OutcomeLost, message: c.aftermath}, ask
+		return &result{outcome: fleetv1.OutcomeLost, message: c.removalMessage}, ask
 	case !picked:
 		return nil, false
 	case pin >= 0:
@@ -146,18 +147,18 @@ func (c *change) foresee(cluster *fleetv1.Cluster, subject *expression.Cluster) 
 	return nil, true
 }
 
-func aftermath(content *fleetv1.Content, terms fleetv1.Removal) string {
-	if terms.Policy == fleetv1.RemovalKeep {
+func removalMessage(content *fleetv1.Content, policy fleetv1.Removal) string {
+	if policy.Policy == fleetv1.RemovalKeep {
 		return "it would be left running, unclaimed"
 	}
-	return messaging.Truncate("it would be uninstalled; " + removal.Describe(content, terms.DeleteData))
+	return messaging.Truncate("it would be uninstalled; " + removal.Describe(content, policy.DeleteData))
 }
 
 // propose returns one cluster's encoded proposal, and the blobs that go with it.
 func (c *change) propose(ctx context.Context, cluster *expression.Cluster, leaving bool) (encoded []byte, blobs []string, err error) {
 	if leaving {
-		terms := &messaging.RemovalProposal{DeleteData: c.removal.DeleteData, Listed: c.resources.Keep(cluster)}
-		encoded, err = json.Marshal(messaging.Proposal{Removal: terms})
+		policy := &messaging.RemovalProposal{DeleteData: c.removal.DeleteData, Listed: c.resources.Keep(cluster)}
+		encoded, err = json.Marshal(messaging.Proposal{Removal: policy})
 		return encoded, nil, err
 	}
 	content, err := c.template.Render(cluster, c.valuesFrom)

@@ -24,10 +24,10 @@ import (
 )
 
 const (
-	// concurrent is how many previews are open at once, each with its archives in memory.
-	concurrent = 8
-	// progressEvery paces the writes of an open preview's status.
-	progressEvery = time.Second
+	// maxConcurrent is how many previews are open at once, each with its archives in memory.
+	maxConcurrent = 8
+	// progressInterval is the time between writes of an open preview's status.
+	progressInterval = time.Second
 )
 
 // Options connect the controller to the rest of the hub.
@@ -57,11 +57,11 @@ func Setup(mgr manager.Manager, options Options) (*Desk, error) {
 	return r.desk, builder.ControllerManagedBy(mgr).
 		Named("preview").
 		For(&fleetv1.AppPreview{}, builder.WithPredicates(predicate.GenerationChangedPredicate{})).
-		WithOptions(controller.Options{MaxConcurrentReconciles: concurrent}).
+		WithOptions(controller.Options{MaxConcurrentReconciles: maxConcurrent}).
 		Complete(reconcile.AsReconciler(r.client, r))
 }
 
-// Reconcile sees a preview through to its end, so a new leader simply starts it again.
+// Reconcile runs a preview to its end, so a new leader simply starts it again.
 func (r *reconciler) Reconcile(ctx context.Context, preview *fleetv1.AppPreview) (reconcile.Result, error) {
 	expiry := preview.CreationTimestamp.Add(fleetv1.PreviewLifetime)
 	if !r.Clock.Now().Before(expiry) {
@@ -93,31 +93,32 @@ func (r *reconciler) run(ctx context.Context, preview *fleetv1.AppPreview) ([]fl
 	if err := r.client.List(ctx, &clusters, client.UnsafeDisableDeepCopy); err != nil {
 		return nil, fmt.Errorf("listing Clusters: %w", err)
 	}
-	poll := newPoll(ctx, string(preview.UID), change, clusters.Items, deadline)
-	defer r.desk.post(poll)()
-	for _, cluster := range poll.awaited() {
+	round := newRound(ctx, string(preview.UID), change, clusters.Items, deadline)
+	defer r.desk.register(round)()
+	for _, cluster := range round.pending() {
 		r.Nudge(cluster)
 	}
-	r.await(ctx, preview, poll)
-	return poll.finish(), nil
+	r.await(ctx, preview, round)
+	return round.finish(), nil
 }
 
-// await returns once every cluster has answered, time is up, or the preview has been deleted.
-func (r *reconciler) await(ctx context.Context, preview *fleetv1.AppPreview, poll *poll) {
+// await returns once every cluster has answered, the timeout has passed, or the preview has been deleted.
+func (r *reconciler) await(ctx context.Context, preview *fleetv1.AppPreview, round *round) {
 	for {
 		select {
 		case <-ctx.Done():
 			return
-		case <-poll.answered:
+		case <-round.answered:
 			return
-		case <-time.After(progressEvery):
+		case <-time.After(progressInterval):
 		}
 		var current fleetv1.AppPreview
 		if err := r.client.Get(ctx, client.ObjectKeyFromObject(preview), &current); err != nil || current.UID != preview.UID {
 			return
 		}
-		if waiting := int32(len(poll.awaited())); waiting != preview.Status.Waiting {
-			_ = r.save(ctx, preview, fleetv1.AppPreviewStatus{Phase: fleetv1.PreviewRendering, Waiting: waiting}) // it is only progress
+		if waiting := int32(len(round.pending())); waiting != preview.Status.Waiting {
+			// A failure here loses only a progress figure.
+			_ = r.save(ctx, preview, fleetv1.AppPreviewStatus{Phase: fleetv1.PreviewRendering, Waiting: waiting})
 		}
 	}
 }

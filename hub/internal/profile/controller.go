@@ -24,13 +24,13 @@ import (
 )
 
 const (
-	// writesPerSecond leaves the API server's time to the statuses that rollouts wait on.
+	// writesPerSecond keeps the export from delaying the status writes that rollouts wait for.
 	writesPerSecond = 25
-	lookEvery       = 5 * time.Second
+	crdPollInterval = 5 * time.Second
 )
 
-// Setup exports into one namespace, or with "" not at all. The CRD is not
-// Pennant's to install, so the export waits for it, and the rest of the hub does not.
+// Setup exports ClusterProfiles into a namespace, unless the namespace is empty.
+// Pennant does not install their CRD, so the export waits for it while the rest of the hub runs.
 func Setup(mgr manager.Manager, namespace string) error {
 	if namespace == "" {
 		return nil
@@ -47,18 +47,19 @@ func Setup(mgr manager.Manager, namespace string) error {
 }
 
 func awaitKind(ctx context.Context, mgr manager.Manager, namespace string) bool {
-	complained := false
-	return nil == wait.PollUntilContextCancel(ctx, lookEvery, true, func(ctx context.Context) (bool, error) {
+	logged := false
+	return nil == wait.PollUntilContextCancel(ctx, crdPollInterval, true, func(ctx context.Context) (bool, error) {
 		err := mgr.GetAPIReader().List(ctx, &inventoryv1.ClusterProfileList{}, client.InNamespace(namespace), client.Limit(1))
-		if err != nil && !complained && ctx.Err() == nil {
-			complained = true
-			mgr.GetLogger().Error(err, "Cannot read ClusterProfiles, so none is exported yet; 'pennant check' says what to do", "namespace", namespace)
+		if err != nil && !logged && ctx.Err() == nil {
+			logged = true
+			mgr.GetLogger().Error(err, "Cannot read ClusterProfiles, so none is exported yet; 'pennant check' says what to do",
+				"namespace", namespace)
 		}
 		return err == nil, nil
 	})
 }
 
-// start runs a cache of its own, since the manager's must know every kind that it limits before it starts.
+// start runs a cache of its own: the manager's cache cannot be limited to a namespace for a kind that is not installed yet.
 func start(ctx context.Context, mgr manager.Manager, namespace string) error {
 	profiles, err := cache.New(mgr.GetConfig(), cache.Options{
 		HTTPClient: mgr.GetHTTPClient(), Scheme: mgr.GetScheme(), Mapper: mgr.GetRESTMapper(),
@@ -70,7 +71,8 @@ func start(ctx context.Context, mgr manager.Manager, namespace string) error {
 	toCluster := handler.TypedEnqueueRequestsFromMapFunc(func(_ context.Context, profile *inventoryv1.ClusterProfile) []reconcile.Request {
 		return []reconcile.Request{{NamespacedName: client.ObjectKey{Name: profile.Name}}}
 	})
-	r := &reconciler{client: mgr.GetClient(), profiles: profiles, namespace: namespace, writes: rate.NewLimiter(writesPerSecond, writesPerSecond)}
+	writes := rate.NewLimiter(writesPerSecond, writesPerSecond)
+	r := &reconciler{client: mgr.GetClient(), profiles: profiles, namespace: namespace, writes: writes}
 	err = builder.ControllerManagedBy(mgr).Named("clusterprofile").For(&fleetv1.Cluster{}).
 		WatchesRawSource(source.Kind(profiles, &inventoryv1.ClusterProfile{}, toCluster)).Complete(r)
 	if err != nil && ctx.Err() == nil {
@@ -101,7 +103,7 @@ func (r *reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 	return reconcile.Result{}, nil
 }
 
-// nextWrite returns one step towards the wanted profile, or nil. Each brings the profile round for the next.
+// nextWrite returns one step towards the wanted profile, or nil. Each write triggers the reconcile that makes the next.
 func (r *reconciler) nextWrite(ctx context.Context, name string) (func() error, error) {
 	cluster, profile := &fleetv1.Cluster{}, &inventoryv1.ClusterProfile{}
 	if err := r.client.Get(ctx, client.ObjectKey{Name: name}, cluster, client.UnsafeDisableDeepCopy); client.IgnoreNotFound(err) != nil {
@@ -112,7 +114,8 @@ func (r *reconciler) nextWrite(ctx context.Context, name string) (func() error, 
 	}
 
 	wanted, exists := cluster.UID != "", profile.UID != ""
-	switch labels, status := labelsOf(cluster), statusOf(cluster, profile); {
+	labels, status := labelsOf(cluster), statusOf(cluster, profile)
+	switch {
 	case !exists && wanted:
 		profile.ObjectMeta = metav1.ObjectMeta{Namespace: r.namespace, Name: name, Labels: labels}
 		profile.Spec = inventoryv1.ClusterProfileSpec{DisplayName: name, ClusterManager: inventoryv1.ClusterManager{Name: managerName}}

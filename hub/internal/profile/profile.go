@@ -37,13 +37,17 @@ func statusOf(cluster *fleetv1.Cluster, profile *inventoryv1.ClusterProfile) inv
 		meta.SetStatusCondition(&status.Conditions, healthy)
 	}
 
-	properties := map[string]string{"agent-version": cluster.Status.AgentVersion, "kube-system-uid": string(cluster.Spec.Identity.ClusterUID)}
+	properties := map[string]string{
+		"agent-version": cluster.Status.AgentVersion, "kube-system-uid": string(cluster.Spec.Identity.ClusterUID),
+	}
 	status.Version.Kubernetes = ""
 	if facts := cluster.Status.Facts; facts != nil {
 		status.Version.Kubernetes = facts.KubernetesVersion
 		properties["nodes"], properties["architectures"] = strconv.Itoa(int(facts.Nodes)), strings.Join(facts.Architectures, ",")
 	}
-	status.Properties = slices.DeleteFunc(status.Properties, func(p inventoryv1.Property) bool { return strings.HasPrefix(p.Name, propertyPrefix) })
+	status.Properties = slices.DeleteFunc(status.Properties, func(p inventoryv1.Property) bool {
+		return strings.HasPrefix(p.Name, propertyPrefix)
+	})
 	for _, name := range slices.Sorted(maps.Keys(properties)) {
 		if value := properties[name]; value != "" && len(value) <= maxValue {
 			status.Properties = append(status.Properties, inventoryv1.Property{Name: propertyPrefix + name, Value: value})

@@ -12,7 +12,8 @@ import (
 )
 
 func cliPage() *page {
-	p := newPage("Command reference", "the CLI's help", "[The pennant command](../cli.md) explains how these behave, and what they have in common.")
+	p := newPage("Command reference", "the CLI's help",
+		"[The pennant command](../cli.md) explains how these behave, and what they have in common.")
 	root := cli.Command()
 	commands := descendants(root)
 	p.table("Command", "")

@@ -52,7 +52,7 @@ func Dial(ctx context.Context, endpoint messaging.Endpoint, key nkeys.KeyPair, n
 		case name != "":
 			return nil, messaging.ErrUnknownKey
 		default:
-			return nil, messaging.Errorf(messaging.CodeUnavailable, "the hub at %s is getting too many enrolments; try again shortly", address)
+			return nil, messaging.Errorf(messaging.CodeUnavailable, "the hub at %s is busy with other enrolments; try again", address)
 		}
 	})
 }

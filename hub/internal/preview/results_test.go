@@ -24,7 +24,7 @@ func changed(diff string) result { return resultOf(messaging.PreviewAnswer{Diff:
 
 var _ = Describe("A tally", func() {
 	It("puts the largest group first, and joins clusters that differ only by their names", func() {
-		var t tally
+		var t results
 		t.add("dark", result{outcome: fleetv1.OutcomeSilent})
 		t.add("odd", changed("+odd one\n"))
 		for _, name := range []string{"prod", "b2"} {
@@ -42,7 +42,7 @@ var _ = Describe("A tally", func() {
 	})
 
 	It("stays within its limits when every cluster differs, and still counts them all", func() {
-		var t tally
+		var t results
 		for i := range 300 {
 			t.add(fmt.Sprint("edge-", i), changed(strings.Repeat(fmt.Sprintf("+store: %04d\n", i), 8000)))
 		}
@@ -59,28 +59,28 @@ var _ = Describe("A tally", func() {
 })
 
 var _ = Describe("The hub alone", func() {
-	foresee := func(selected string, cluster *fleetv1.Cluster) *result {
+	predict := func(selected string, cluster *fleetv1.Cluster) *result {
 		GinkgoHelper()
 		selector, err := placement.Compile("spec.clusters", fleetv1.ClusterSelector{Names: []string{selected}})
 		Expect(err).NotTo(HaveOccurred())
 		c := &change{selector: selector, scope: grant.Everything}
 		c.app.Namespace, c.app.Name, cluster.Name = "default", "web", "edge"
-		known, ask := c.foresee(cluster, expression.Of(cluster, nil))
+		known, ask := c.predict(cluster, expression.Of(cluster, nil))
 		Expect(ask).To(BeFalse())
 		return known
 	}
 
 	It("says that a pinned cluster stays", func() {
 		pinned := &fleetv1.Cluster{Spec: fleetv1.ClusterSpec{Pins: []fleetv1.Pin{{App: "default/web", Revision: 7}}}}
-		Expect(foresee("edge", pinned)).To(Equal(&result{outcome: fleetv1.OutcomePinned, message: "at revision 7"}))
+		Expect(predict("edge", pinned)).To(Equal(&result{outcome: fleetv1.OutcomePinned, message: "at revision 7"}))
 	})
 
 	It("says that a cluster would lose the App only if the App has claimed it", func() {
 		cluster := &fleetv1.Cluster{Status: fleetv1.ClusterStatus{Apps: make([]fleetv1.ClusterApp, 1)}}
 		entry := &cluster.Status.Apps[0]
 		entry.Namespace, entry.Name = "default", "web"
-		Expect(foresee("other", cluster)).To(BeNil())
+		Expect(predict("other", cluster)).To(BeNil())
 		entry.Claim = &fleetv1.Claim{}
-		Expect(foresee("other", cluster).outcome).To(Equal(fleetv1.OutcomeLost))
+		Expect(predict("other", cluster).outcome).To(Equal(fleetv1.OutcomeLost))
 	})
 })

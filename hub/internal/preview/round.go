@@ -13,8 +13,8 @@ import (
 	"pennant.dev/pennant/messaging/blob"
 )
 
-// poll is one change, put to every cluster.
-type poll struct {
+// round asks each affected cluster about one change, and collects the answers.
+type round struct {
 	id       string
 	change   *change
 	deadline time.Time
@@ -23,34 +23,34 @@ type poll struct {
 
 	mu        sync.Mutex
 	questions map[string]*question
-	tally     tally
+	results   results
 }
 
-// question is all that one cluster may fetch. Its proposal is rendered again on demand.
+// question is what one cluster is asked, and lists the blobs that it may fetch. The proposal is rendered again on demand.
 type question struct {
-	subject  *expression.Cluster
-	proposal string
-	blobs    []string
-	// lost is the result of a cluster that would lose the App. It stands whatever the agent answers.
-	lost *result
+	variables *expression.Cluster
+	proposal  string
+	blobs     []string
+	// removal is set for a cluster that would lose the App. The agent's answer adds a diff, but does not change the outcome.
+	removal *result
 }
 
-func newPoll(ctx context.Context, id string, c *change, clusters []fleetv1.Cluster, deadline time.Time) *poll {
-	p := &poll{id: id, change: c, deadline: deadline, answered: make(chan struct{}), questions: map[string]*question{}}
+func newRound(ctx context.Context, id string, c *change, clusters []fleetv1.Cluster, deadline time.Time) *round {
+	p := &round{id: id, change: c, deadline: deadline, answered: make(chan struct{}), questions: map[string]*question{}}
 	for i := range clusters {
 		cluster := &clusters[i]
-		subject := expression.Of(cluster, cluster.Status.Facts)
-		known, ask := c.foresee(cluster, subject)
+		variables := expression.Of(cluster, cluster.Status.Facts)
+		known, ask := c.predict(cluster, variables)
 		if ask {
-			encoded, blobs, err := c.propose(ctx, subject, known != nil)
+			encoded, blobs, err := c.propose(ctx, variables, known != nil)
 			if err == nil {
-				p.questions[cluster.Name] = &question{subject: subject, proposal: blob.Digest(encoded), blobs: blobs, lost: known}
+				p.questions[cluster.Name] = &question{variables: variables, proposal: blob.Digest(encoded), blobs: blobs, removal: known}
 				continue
 			}
 			known = failure(err)
 		}
 		if known != nil {
-			p.tally.add(cluster.Name, *known)
+			p.results.add(cluster.Name, *known)
 		}
 	}
 	if len(p.questions) == 0 {
@@ -59,65 +59,66 @@ func newPoll(ctx context.Context, id string, c *change, clusters []fleetv1.Clust
 	return p
 }
 
-func (p *poll) question(cluster string) *question {
+func (p *round) question(cluster string) *question {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	return p.questions[cluster]
 }
 
-func (p *poll) awaited() []string {
+func (p *round) pending() []string {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	return slices.Collect(maps.Keys(p.questions))
 }
 
-// take counts a cluster's first answer, if it was asked.
-func (p *poll) take(cluster string, r result) {
+// record stores a cluster's first answer, if it was asked.
+func (p *round) record(cluster string, r result) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	q := p.questions[cluster]
 	if q == nil {
 		return
 	}
-	if q.lost != nil {
-		r.outcome, r.message = q.lost.outcome, q.lost.message
+	if q.removal != nil {
+		r.outcome, r.message = q.removal.outcome, q.removal.message
 	}
-	p.tally.add(cluster, r)
-	if delete(p.questions, cluster); len(p.questions) == 0 {
+	p.results.add(cluster, r)
+	delete(p.questions, cluster)
+	if len(p.questions) == 0 {
 		close(p.answered)
 	}
 }
 
 // finish gives up on the clusters that have not answered.
-func (p *poll) finish() []fleetv1.PreviewGroup {
-	for _, cluster := range p.awaited() {
-		p.take(cluster, result{outcome: fleetv1.OutcomeUnanswered})
+func (p *round) finish() []fleetv1.PreviewGroup {
+	for _, cluster := range p.pending() {
+		p.record(cluster, result{outcome: fleetv1.OutcomeUnanswered})
 	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	return p.tally.groups()
+	return p.results.groups()
 }
 
 // Desk holds the open previews, and answers agents about them.
 type Desk struct {
 	mu sync.Mutex
-	// open is replaced and never changed, so it can be read outside the lock.
-	open []*poll
+	// open is replaced and never modified, so it can be read outside the lock.
+	open []*round
 }
 
-func (d *Desk) post(p *poll) (withdraw func()) {
+func (d *Desk) register(p *round) (unregister func()) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	d.open = append(slices.Clip(d.open), p)
 	return func() {
 		d.mu.Lock()
 		defer d.mu.Unlock()
-		d.open = slices.DeleteFunc(slices.Clone(d.open), func(other *poll) bool { return other == p })
+		d.open = slices.DeleteFunc(slices.Clone(d.open), func(other *round) bool { return other == p })
 	}
 }
 
-// find returns an open question to a cluster: of the preview with an ID, or with none of the oldest.
-func (d *Desk) find(cluster, id string) (*poll, *question) {
+// find returns a cluster's open question in the preview with an ID. If the ID is empty, it uses the oldest preview that has one.
+func (d *Desk) find(cluster, id string) (*round, *question) {
 	d.mu.Lock()
 	open := d.open
 	d.mu.Unlock()
@@ -140,23 +141,25 @@ func (d *Desk) Preview(_ context.Context, cluster string) messaging.Preview {
 
 // PreviewBlob implements msgserver.PreviewHandler.
 func (d *Desk) PreviewBlob(ctx context.Context, cluster string, request messaging.PreviewBlobRequest) ([]byte, error) {
-	switch p, q := d.find(cluster, request.ID); {
+	p, q := d.find(cluster, request.ID)
+	switch {
 	case q == nil:
 	case slices.Contains(q.blobs, request.Digest):
 		return p.change.blobs[request.Digest], nil
 	case request.Digest == q.proposal:
-		if encoded, _, err := p.change.propose(ctx, q.subject, q.lost != nil); err == nil && blob.Digest(encoded) == q.proposal {
+		encoded, _, err := p.change.propose(ctx, q.variables, q.removal != nil)
+		if err == nil && blob.Digest(encoded) == q.proposal {
 			return encoded, nil
 		}
 		return nil, messaging.Errorf(messaging.CodeNotFound, "a Secret changed during the preview; try again")
 	}
-	return nil, messaging.Errorf(messaging.CodeNotFound, "that content is no part of a preview for cluster %s", cluster)
+	return nil, messaging.Errorf(messaging.CodeNotFound, "that content is not part of a preview for cluster %s", cluster)
 }
 
 // PreviewAnswer implements msgserver.PreviewHandler.
 func (d *Desk) PreviewAnswer(_ context.Context, cluster string, answer messaging.PreviewAnswer) {
 	if p, q := d.find(cluster, answer.ID); q != nil {
-		p.take(cluster, resultOf(answer))
+		p.record(cluster, resultOf(answer))
 	}
 }
 

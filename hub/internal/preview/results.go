@@ -20,8 +20,8 @@ const (
 	maxDiffsInMemory    = 16 << 20
 )
 
-// ownName stands for each cluster's name in what several clusters have in common.
-const ownName = "${{ cluster.name }}"
+// namePlaceholder stands for each cluster's name in what several clusters have in common.
+const namePlaceholder = "${{ cluster.name }}"
 
 var outcomes = []fleetv1.PreviewOutcome{
 	fleetv1.OutcomeChanged, fleetv1.OutcomeGained, fleetv1.OutcomeLost, fleetv1.OutcomeFailed,
@@ -57,91 +57,94 @@ func (r result) fingerprint() fingerprint {
 	return sha256.Sum256(fmt.Appendf(nil, "%s %q %t %s", r.outcome, r.message, r.truncated, r.diff))
 }
 
-func (r result) nameless(cluster string) result {
-	r.message, r.diff = strings.ReplaceAll(r.message, cluster, ownName), strings.ReplaceAll(r.diff, cluster, ownName)
+func (r result) anonymize(cluster string) result {
+	r.message, r.diff = strings.ReplaceAll(r.message, cluster, namePlaceholder), strings.ReplaceAll(r.diff, cluster, namePlaceholder)
 	return r
 }
 
-// cohort is clusters with one result.
-type cohort struct {
+// resultGroup is the clusters that have one result.
+type resultGroup struct {
 	result
 	clusters []string
-	// likeness is the fingerprint of the result without its first cluster's name.
-	likeness fingerprint
+	// anonymized is the fingerprint of the result without its first cluster's name.
+	anonymized fingerprint
 }
 
-// tally gathers clusters by their result. The zero value is empty.
-type tally struct {
-	cohorts map[fingerprint]*cohort
-	held    int
+// results groups clusters by their result. The zero value is empty.
+type results struct {
+	byResult  map[fingerprint]*resultGroup
+	diffBytes int
 }
 
-func (t *tally) add(cluster string, r result) {
+func (s *results) add(cluster string, r result) {
 	key := r.fingerprint()
-	if t.cohorts == nil {
-		t.cohorts = map[fingerprint]*cohort{}
+	if s.byResult == nil {
+		s.byResult = map[fingerprint]*resultGroup{}
 	}
-	if t.cohorts[key] == nil {
-		c := &cohort{result: r, likeness: r.nameless(cluster).fingerprint()}
-		if t.held += len(r.diff); t.held > maxDiffsInMemory && r.diff != "" {
+	if s.byResult[key] == nil {
+		c := &resultGroup{result: r, anonymized: r.anonymize(cluster).fingerprint()}
+		s.diffBytes += len(r.diff)
+		if s.diffBytes > maxDiffsInMemory && r.diff != "" {
 			c.diff, c.truncated = "", true
 		}
-		t.cohorts[key] = c
+		s.byResult[key] = c
 	}
-	t.cohorts[key].clusters = append(t.cohorts[key].clusters, cluster)
+	s.byResult[key].clusters = append(s.byResult[key].clusters, cluster)
 }
 
-// merged joins the lone clusters whose results differ only by their own names.
-func (t *tally) merged() []cohort {
-	var all []cohort
-	alike := map[fingerprint][]cohort{}
-	for _, c := range t.cohorts {
+// merged joins the groups of one cluster whose results differ only by the cluster's name.
+func (s *results) merged() []resultGroup {
+	var all []resultGroup
+	alike := map[fingerprint][]resultGroup{}
+	for _, c := range s.byResult {
 		if len(c.clusters) > 1 {
 			all = append(all, *c)
 		} else {
-			alike[c.likeness] = append(alike[c.likeness], *c)
+			alike[c.anonymized] = append(alike[c.anonymized], *c)
 		}
 	}
-	for lone := range maps.Values(alike) {
-		joined := slices.MaxFunc(lone, func(a, b cohort) int { return cmp.Compare(len(a.diff), len(b.diff)) })
-		if len(lone) > 1 {
-			joined = cohort{result: joined.nameless(joined.clusters[0]), clusters: clustersOf(lone)}
+	for singles := range maps.Values(alike) {
+		joined := slices.MaxFunc(singles, func(a, b resultGroup) int { return cmp.Compare(len(a.diff), len(b.diff)) })
+		if len(singles) > 1 {
+			joined = resultGroup{result: joined.anonymize(joined.clusters[0]), clusters: clustersOf(singles)}
 		}
 		all = append(all, joined)
 	}
 	return all
 }
 
-func clustersOf(cohorts []cohort) (clusters []string) {
-	for _, c := range cohorts {
+func clustersOf(groups []resultGroup) (clusters []string) {
+	for _, c := range groups {
 		clusters = append(clusters, c.clusters...)
 	}
 	slices.Sort(clusters)
 	return clusters
 }
 
-// groups returns the tally as a status holds it: sorted, and bounded.
-func (t *tally) groups() []fleetv1.PreviewGroup {
-	byOutcome := map[fleetv1.PreviewOutcome][]cohort{}
-	for _, c := range t.merged() {
+// groups returns the results as a status holds them: sorted, and bounded.
+func (s *results) groups() []fleetv1.PreviewGroup {
+	byOutcome := map[fleetv1.PreviewOutcome][]resultGroup{}
+	for _, c := range s.merged() {
 		slices.Sort(c.clusters)
 		byOutcome[c.outcome] = append(byOutcome[c.outcome], c)
 	}
 	var groups []fleetv1.PreviewGroup
 	room := maxDiffsInStatus
 	for _, outcome := range outcomes {
-		cohorts := byOutcome[outcome]
-		slices.SortFunc(cohorts, func(a, b cohort) int {
+		candidates := byOutcome[outcome]
+		slices.SortFunc(candidates, func(a, b resultGroup) int {
 			return cmp.Or(cmp.Compare(len(b.clusters), len(a.clusters)), cmp.Compare(a.clusters[0], b.clusters[0]))
 		})
-		shown := min(len(cohorts), maxGroupsPerOutcome)
-		for _, c := range cohorts[:shown] {
+		shown := min(len(candidates), maxGroupsPerOutcome)
+		for _, c := range candidates[:shown] {
 			group := groupOf(outcome, c.clusters)
 			diff, cut := messaging.TruncateDiff(c.diff, room)
-			group.Message, group.Diff, group.Truncated = c.message, diff, cut || c.truncated
-			groups, room = append(groups, group), room-len(diff)
+			group.Message = c.message
+			group.Diff, group.Truncated = diff, cut || c.truncated
+			groups = append(groups, group)
+			room -= len(diff)
 		}
-		if rest := cohorts[shown:]; len(rest) > 0 {
+		if rest := candidates[shown:]; len(rest) > 0 {
 			group := groupOf(outcome, clustersOf(rest))
 			group.Assorted = true
 			groups = append(groups, group)
