@@ -34,7 +34,7 @@ func (s *Session) accessLoop(ctx context.Context, conn *transport.Conn) error {
 	if s.access == nil {
 		return nil
 	}
-	sessions := exec.NewServer(ctx, conn.NATS, s.identity.Cluster, s.access)
+	sessions := exec.NewServer(ctx, conn.NATS, s.cluster, s.access)
 	failures, force := 0, false
 	for {
 		var retry <-chan time.Time

@@ -37,6 +37,28 @@ type CredentialStore interface {
 // SetCredentialStore lets the hub change the session's endpoint and key. Call it before Run.
 func (s *Session) SetCredentialStore(store CredentialStore) { s.credentials = store }
 
+// fixedCredentials is a session's default CredentialStore. It acknowledges the endpoint that the hub announces,
+// but goes on dialling its own addresses with its own key. Only one goroutine at a time uses it.
+type fixedCredentials struct {
+	endpoint messaging.Endpoint
+	key      nkeys.KeyPair
+	state    messaging.CredentialState
+	changed  func()
+}
+
+func (f *fixedCredentials) Credentials() (messaging.Endpoint, nkeys.KeyPair) {
+	return f.endpoint, f.key
+}
+
+func (f *fixedCredentials) State() messaging.CredentialState { return f.state }
+
+func (f *fixedCredentials) Observe(_ string, response messaging.HeartbeatResponse) {
+	if response.Endpoint != nil {
+		f.state = messaging.CredentialState{Endpoint: response.Endpoint.Digest(), OwnAddresses: true}
+		f.changed()
+	}
+}
+
 // credentialReporter keeps the credential state out of one connection's heartbeats once the hub has received it.
 type credentialReporter struct {
 	store        CredentialStore
@@ -44,11 +66,11 @@ type credentialReporter struct {
 	acknowledged bool
 }
 
-func (r *credentialReporter) changed() bool { return r.store != nil && r.store.State() != r.sent }
+func (r *credentialReporter) changed() bool { return r.store.State() != r.sent }
 
 // next returns the state for the next heartbeat, or the zero value.
 func (r *credentialReporter) next() messaging.CredentialState {
-	if r.store == nil || r.acknowledged && !r.changed() {
+	if r.acknowledged && !r.changed() {
 		return messaging.CredentialState{}
 	}
 	r.sent, r.acknowledged = r.store.State(), false
@@ -56,9 +78,7 @@ func (r *credentialReporter) next() messaging.CredentialState {
 }
 
 func (r *credentialReporter) observe(address string, response messaging.HeartbeatResponse) {
-	if r.store != nil {
-		// A hub that asks for a report may have a new leader, or have seen a new process of the agent lead. Send the state again.
-		r.acknowledged = response.Endpoint == nil && !response.RotateKey && !response.Report
-		r.store.Observe(address, response)
-	}
+	// A hub that asks for a report may have a new leader, or have seen a new process of the agent lead. Send the state again.
+	r.acknowledged = response.Endpoint == nil && !response.RotateKey && !response.Report
+	r.store.Observe(address, response)
 }

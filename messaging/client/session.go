@@ -56,8 +56,7 @@ type Identity struct {
 
 // Session connects an agent to its hub, and reconnects when the connection fails.
 type Session struct {
-	endpoint    messaging.Endpoint
-	identity    Identity
+	cluster     string
 	process     string
 	agent       Agent
 	credentials CredentialStore
@@ -85,11 +84,14 @@ type Session struct {
 
 // NewSession returns a session that is not yet running.
 func NewSession(endpoint messaging.Endpoint, identity Identity, agent Agent) *Session {
-	return &Session{
-		endpoint: endpoint, identity: identity, agent: agent, process: rand.Text()[:8],
+	s := &Session{
+		cluster: identity.Cluster, agent: agent, process: rand.Text()[:8],
 		heartbeatNow: make(trigger, 1), syncNow: make(trigger, 1), previewNow: make(trigger, 1), accessNow: make(trigger, 1),
 		interval: messaging.DefaultHeartbeat, connected: make(chan struct{}),
 	}
+	state := messaging.CredentialState{Endpoint: endpoint.Digest()}
+	s.credentials = &fixedCredentials{endpoint: endpoint, key: identity.Key, state: state, changed: s.Changed}
+	return s
 }
 
 // Changed tells the session that the agent's status or report may have changed. Nothing is sent unless one has.
@@ -145,13 +147,10 @@ func (s *Session) Run(ctx context.Context) error {
 func (s *Session) connect(ctx context.Context) (served bool, err error) {
 	ctx, disconnect := context.WithCancel(ctx)
 	defer disconnect()
-	endpoint, key := s.endpoint, s.identity.Key
-	if s.credentials != nil {
-		endpoint, key = s.credentials.Credentials()
-	}
+	endpoint, key := s.credentials.Credentials()
 	next := slices.Index(endpoint.Addresses, s.unresponsive) + 1
 	endpoint.Addresses = slices.Concat(endpoint.Addresses[next:], endpoint.Addresses[:next])
-	conn, err := transport.Dial(ctx, endpoint, key, s.identity.Cluster)
+	conn, err := transport.Dial(ctx, endpoint, key, s.cluster)
 	if err != nil {
 		return false, err
 	}
@@ -161,7 +160,7 @@ func (s *Session) connect(ctx context.Context) (served bool, err error) {
 	s.conn.Store(conn)
 	defer s.conn.Store(nil)
 	close(swap(s, &s.connected, make(chan struct{})))
-	logr.FromContextOrDiscard(ctx).Info("Connected to the hub", "cluster", s.identity.Cluster, "address", conn.Address)
+	logr.FromContextOrDiscard(ctx).Info("Connected to the hub", "cluster", s.cluster, "address", conn.Address)
 
 	// Heartbeats have a loop of their own, so that a slow report or pull never looks like silence.
 	loops, ctx := errgroup.WithContext(ctx)

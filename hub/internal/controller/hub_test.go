@@ -22,6 +22,7 @@ import (
 	"pennant.dev/pennant/hub/internal/grant"
 	"pennant.dev/pennant/hub/internal/state"
 	"pennant.dev/pennant/hub/internal/state/presence"
+	"pennant.dev/pennant/messaging"
 )
 
 // heartbeatInterval is so long that time alone makes no cluster silent. See markSilent.
@@ -73,6 +74,7 @@ func (w *world) failOver() {
 		Apps:      w.appQueue,
 		Clusters:  w.clusterQueue,
 		Nudge:     func(string) {},
+		Endpoint:  func(string) *messaging.Endpoint { return nil },
 	})
 	var apps []fleetv1.App
 	if w.app != nil {

@@ -44,9 +44,7 @@ func (s *Store) Heartbeat(_ context.Context, cluster string, heartbeat messaging
 	if s.Held() {
 		return response, nil
 	}
-	if digest := c.presence.Endpoint.Digest; digest != "" {
-		response.Endpoint = s.options.Endpoint(digest)
-	}
+	response.Endpoint = s.options.Endpoint(c.presence.Endpoint.Digest)
 	response.RotateKey = c.stored.RotatingKey()
 	if offer := heartbeat.Credentials.Offer; response.RotateKey && offer.Key != "" {
 		s.options.KeyOffered(c.stored, offer)
