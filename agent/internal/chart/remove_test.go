@@ -80,7 +80,7 @@ var _ = Describe("Removing", func() {
 	})
 
 	It("lets custom resources go before the controller that they need", func() {
-		web := create("web", manifests(widgetCRD("v1"), widget("web", "v1", ""), deployment(""))).expectInstalled()
+		web := create("web", manifests(widgetCRD("v1"), withoutData(widget("web", "v1", "")), deployment(""))).expectInstalled()
 		widgetNamed("web").edit("web", hold)
 
 		web.change(removal(false))
