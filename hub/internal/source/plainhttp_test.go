@@ -15,6 +15,7 @@ import (
 	"pennant.dev/pennant/hub/internal/source/remote"
 	chartrepository "pennant.dev/pennant/hub/internal/source/repository"
 	"pennant.dev/pennant/hub/internal/source/sourcetest"
+	"pennant.dev/pennant/messaging/blob"
 )
 
 var _ = Describe("credentials without TLS", func() {
@@ -65,10 +66,24 @@ var _ = Describe("credentials without TLS", func() {
 	It("do not follow, as a query, an index with TLS to an archive without", func() {
 		repository := sourcetest.NewRepository(true)
 		plain := strings.Replace(repository.Address, "https://", "http://", 1) + "/web.tgz"
-		repository.List("web", "1.0.0", plain, "")
+		repository.List("web", "1.0.0", plain, "sha256:"+strings.Repeat("0", 64))
 		location := must(url.Parse(repository.Address + "?signature=secret"))
 		chart := chartrepository.Chart{Repository: location, Name: "web", Version: "1.0.0"}
 		chart.Credentials.CA = repository.CA()
 		Expect(new(chartrepository.Indexes).Find(context.Background(), chart, time.Time{})).To(HaveField("URL.RawQuery", BeEmpty()))
 	})
+})
+
+var _ = It("An index with TLS may name an archive without TLS only if it gives the archive's digest", func() {
+	index, storage := sourcetest.NewRepository(true), sourcetest.NewRepository(false)
+	archive, address := storage.Publish("web", "1.0.0"), storage.Address+"/archives/web-1.0.0.tgz"
+	index.List("web", "1.0.0", address, "")
+	index.List("web", "1.0.1", address, blob.Digest(archive))
+	find := func(version string) (chartrepository.Release, error) {
+		chart := chartrepository.Chart{Repository: must(url.Parse(index.Address)), Name: "web", Version: version}
+		chart.Credentials.CA = index.CA()
+		return new(chartrepository.Indexes).Find(context.Background(), chart, time.Time{})
+	}
+	Expect(find("1.0.0")).Error().To(MatchError(ContainSubstring("an http:// address and no digest")))
+	Expect(find("1.0.1")).To(HaveField("URL.Scheme", "http"))
 })

@@ -69,6 +69,10 @@ func (c *Indexes) Find(ctx context.Context, chart Chart, notBefore time.Time) (R
 	if listed := "sha256:" + picked.digest; found.digest == "" && blob.IsDigest(listed) {
 		found.digest = listed
 	}
+	if losesTLS && location.Scheme == "http" && found.digest == "" {
+		return Release{}, fault.Invalid("the index gives an http:// address and no digest for %s %s, so anyone on the way could "+
+			"replace the chart; rebuild the index with 'helm repo index', or set the chart's digest", chart.Name, picked.version)
+	}
 	return found, nil
 }
 
