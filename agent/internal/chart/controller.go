@@ -77,12 +77,11 @@ type memory struct {
 }
 
 func (r *reconciler) Reconcile(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
-	chart, err := r.read(ctx, request.NamespacedName)
+	// The cache could lack the last pass's status, or a new cordon.
+	chart := &agentv1.Chart{}
+	err := r.client.Get(ctx, request.NamespacedName, chart)
 	if apierrors.IsNotFound(err) {
-		// Until the cache agrees, the memory keeps its copy from passing for new content.
-		if apierrors.IsNotFound(r.cache.Get(ctx, request.NamespacedName, chart)) {
-			r.memories.Delete(request.NamespacedName)
-		}
+		r.memories.Delete(request.NamespacedName)
 		r.checker.Forget(request.NamespacedName)
 		return reconcile.Result{}, nil
 	} else if err != nil {
@@ -110,18 +109,6 @@ func (r *reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 		return reconcile.Result{}, err
 	}
 	return reconcile.Result{RequeueAfter: p.RecheckIn}, nil
-}
-
-// read takes new content from the cache, which has only just been told of it. Otherwise
-// it asks the API server, since the cache may lack the last pass's status, or a new cordon.
-func (r *reconciler) read(ctx context.Context, key client.ObjectKey) (*agentv1.Chart, error) {
-	cached, live := &agentv1.Chart{}, &agentv1.Chart{}
-	if r.cache.Get(ctx, key, cached) == nil && cached.Status.Digest != cached.Spec.Digest {
-		if last, ok := r.memories.Load(key); !ok || last.(*memory).uid == cached.UID && last.(*memory).generation < cached.Generation {
-			return cached, nil
-		}
-	}
-	return live, r.client.Get(ctx, key, live)
 }
 
 func (r *reconciler) recall(chart *agentv1.Chart) *memory {

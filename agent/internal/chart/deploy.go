@@ -134,7 +134,7 @@ func (p *pass) fetch(ctx context.Context) (content helm.Content, err error) {
 		if digest == "" || err != nil {
 			return nil
 		}
-		if data, err = p.keeper.GetBlob(ctx, digest); errors.Is(err, blob.ErrNotFound) {
+		if data, err = p.keeper.Blobs.Get(ctx, digest); errors.Is(err, blob.ErrNotFound) {
 			err = missingError(what)
 		}
 		return data

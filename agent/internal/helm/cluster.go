@@ -60,8 +60,6 @@ type Release struct {
 	cluster   *Cluster
 	namespace string
 	name      string
-	// deployed is the history that Deploy left, until History has returned it.
-	deployed History
 	// kept are the objects that were not deleted, until TakeKept has returned them.
 	kept []deletion.Kept
 }

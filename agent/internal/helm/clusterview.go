@@ -15,7 +15,6 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/sets"
-	"k8s.io/apimachinery/pkg/version"
 	"k8s.io/client-go/discovery"
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/rest"
@@ -28,9 +27,8 @@ import (
 type clusterView struct {
 	discovery *discovery.DiscoveryClient
 	dynamic   *dynamic.DynamicClient
-	// version and served are as last seen. Most charts never ask for them, and need no new look.
-	version *version.Info
-	served  sets.Set[string]
+	// served is the result of the last discovery. Discovery is costly, so it is repeated only for charts that use APIVersions.
+	served sets.Set[string]
 	// coming are the kinds that the CRDs of the present job will define. Helm would have installed them before it rendered.
 	coming map[schema.GroupVersionKind]metav1.APIResource
 }
@@ -47,20 +45,17 @@ func newClusterView(conn *worker.Conn) (view *clusterView, err error) {
 
 // prepare returns the capabilities to render a chart with, or an error if the chart does not support the cluster.
 func (v *clusterView) prepare(root *chart.Chart, request renderRequest, crds []*unstructured.Unstructured) (*chartutil.Capabilities, error) {
+	info, err := v.discovery.ServerVersion()
+	if err != nil {
+		return nil, unreadable("the version of Kubernetes", err)
+	}
 	wanted := root.Metadata.KubeVersion
-	if v.version == nil || wanted != "" || mentions(root, request.Values, "Capabilities") {
-		info, err := v.discovery.ServerVersion()
-		if err != nil {
-			return nil, unreadable("the version of Kubernetes", err)
-		}
-		v.version = info
-	}
 	// A vendor's suffix, as in v1.33.1-eks-d88609, reads as a prerelease, which most ranges exclude.
-	plain, _, _ := strings.Cut(v.version.GitVersion, "-")
-	if wanted != "" && !chartutil.IsCompatibleRange(wanted, v.version.GitVersion) && !chartutil.IsCompatibleRange(wanted, plain) {
-		return nil, fmt.Errorf("the chart needs Kubernetes %s, and this cluster runs %s", wanted, v.version.GitVersion)
+	plain, _, _ := strings.Cut(info.GitVersion, "-")
+	if wanted != "" && !chartutil.IsCompatibleRange(wanted, info.GitVersion) && !chartutil.IsCompatibleRange(wanted, plain) {
+		return nil, fmt.Errorf("the chart needs Kubernetes %s, and this cluster runs %s", wanted, info.GitVersion)
 	}
-	if v.served == nil || mentions(root, request.Values, "APIVersions") {
+	if v.served == nil || usesAPIVersions(root, request.Values) {
 		if err := v.discover(); err != nil {
 			return nil, unreadable("the APIs that the cluster serves", err)
 		}
@@ -75,7 +70,7 @@ func (v *clusterView) prepare(root *chart.Chart, request renderRequest, crds []*
 		}
 	}
 	return &chartutil.Capabilities{
-		KubeVersion: chartutil.KubeVersion{Version: v.version.GitVersion, Major: v.version.Major, Minor: v.version.Minor},
+		KubeVersion: chartutil.KubeVersion{Version: info.GitVersion, Major: info.Major, Minor: info.Minor},
 		APIVersions: sets.List(served), HelmVersion: chartutil.DefaultCapabilities.HelmVersion,
 	}, nil
 }
@@ -85,9 +80,10 @@ func unreadable(what string, err error) *Error {
 	return &Error{Message: fmt.Sprintf("reading %s: %v", what, err), Patience: kindPatience}
 }
 
-func mentions(root *chart.Chart, values []byte, word string) bool {
-	asks := func(file *chart.File) bool { return bytes.Contains(file.Data, []byte(word)) }
-	return asks(&chart.File{Data: values}) || anyChart(root, func(c *chart.Chart) bool { return slices.ContainsFunc(c.Raw, asks) })
+// usesAPIVersions also searches the values, since a template may run them through tpl.
+func usesAPIVersions(root *chart.Chart, values []byte) bool {
+	uses := func(file *chart.File) bool { return bytes.Contains(file.Data, []byte("APIVersions")) }
+	return uses(&chart.File{Data: values}) || anyChart(root, func(c *chart.Chart) bool { return slices.ContainsFunc(c.Raw, uses) })
 }
 
 // discover lists each API version, alone and with each of its kinds. As in Helm, an API that does not answer has no kinds.

@@ -97,11 +97,8 @@ type deployment struct {
 func (r *Release) Deploy(ctx context.Context, history History, request Request) error {
 	d := &deployment{operation: r.begin(history, request)}
 	defer d.unload()
-	if err := d.deploy(ctx); err != nil {
-		return d.explain(ctx, err, d.action.reason)
-	}
-	r.deployed = d.history
-	return nil
+	err := d.deploy(ctx)
+	return d.explain(ctx, err, d.action.reason)
 }
 
 func (d *deployment) deploy(ctx context.Context) error {

@@ -171,12 +171,8 @@ func (h History) expendable() int {
 	return oldest
 }
 
-// History reads the release's records, without their content. Straight after a Deploy that succeeded, it knows them.
+// History reads the release's records, without their content.
 func (r *Release) History(ctx context.Context) (History, error) {
-	if history := r.deployed; history != nil {
-		r.deployed = nil
-		return history, nil
-	}
 	list := &metav1.PartialObjectMetadataList{TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "SecretList"}}
 	if err := r.Client.List(ctx, list, client.InNamespace(r.namespace), recordsOf(r.name)); err != nil {
 		return nil, fmt.Errorf("reading the history of release %s: %w", r.name, err)

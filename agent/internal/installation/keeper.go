@@ -10,7 +10,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	expiring "k8s.io/apimachinery/pkg/util/cache"
 	"k8s.io/client-go/tools/events"
 	"k8s.io/utils/clock"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
@@ -43,11 +42,10 @@ type Keeper struct {
 	Workers *worker.Pool
 	Memory  *memory.Budget
 
-	client   client.Client
-	cache    client.Reader
-	copies   cache.Cache
-	events   events.EventRecorder
-	handover *expiring.LRUExpireCache
+	client client.Client
+	cache  client.Reader
+	copies cache.Cache
+	events events.EventRecorder
 }
 
 // NewKeeper returns the Keeper for a manager that was made with ManagerOptions.
@@ -69,7 +67,6 @@ func NewKeeper(mgr manager.Manager, namespace string, clock clock.Clock) (*Keepe
 		cache:     mgr.GetCache(),
 		copies:    copies,
 		events:    mgr.GetEventRecorder(FieldManager),
-		handover:  expiring.NewLRUExpireCache(handoverCount),
 	}, nil
 }
 

@@ -11,7 +11,6 @@ import (
 	"golang.org/x/sync/semaphore"
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/labels"
-	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -55,17 +54,14 @@ func newCourier(store *store, fetch fetchFunc) *courier {
 	}
 }
 
-// assign makes the App's local object match an assignment. A first try expects
-// all to go well, and so makes fewer calls; a later one is wary.
-func (c *courier) assign(ctx context.Context, assignment messaging.Assignment, turn turn, wary bool) (err error) {
+// assign makes the App's local object match an assignment.
+func (c *courier) assign(ctx context.Context, assignment messaging.Assignment, turn turn) error {
 	if !blob.IsDigest(assignment.Digest) || !blob.IsDigest(assignment.RevisionDigest) {
 		return &refusalError{agentv1.ReasonUnsupported, "The hub names content by a kind of digest that this agent does not know; upgrade the agent"}
 	}
-	var held agentv1.Installation
-	if wary || !c.store.isNew(ctx, assignment.App) {
-		if held, err = c.store.find(ctx, assignment.App); err != nil {
-			return err
-		}
+	held, err := c.store.find(ctx, assignment.App)
+	if err != nil {
+		return err
 	}
 	if held != nil && held.Assigned().Digest == assignment.Digest && !contentMissing(held) {
 		return c.store.edit(ctx, held, func(object agentv1.Installation) {
@@ -82,23 +78,22 @@ func (c *courier) assign(ctx context.Context, assignment messaging.Assignment, t
 			return err
 		}
 	}
-	return c.deliver(ctx, assignment, held, turn, wary)
+	return c.deliver(ctx, assignment, held, turn)
 }
 
 // deliver stores new content, and writes it to the local object, which is held if there is one yet.
-func (c *courier) deliver(ctx context.Context, assignment messaging.Assignment, held agentv1.Installation, turn turn, wary bool) error {
+func (c *courier) deliver(ctx context.Context, assignment messaging.Assignment, held agentv1.Installation, turn turn) error {
 	parcel, err := c.open(ctx, assignment)
 	if err != nil {
 		return err
 	}
-	missing, err := c.missing(ctx, parcel.blobs, wary || held != nil && contentMissing(held))
+	missing, err := c.store.missingBlobs(ctx, parcel.blobs)
 	if err != nil {
 		return err
 	}
-	// Content that the cluster would refuse must not cost a transfer, a running workload, or a write on every try.
-	fetches := slices.ContainsFunc(missing, func(digest string) bool { return parcel.blobs[digest] == nil })
-	involved := wary || fetches || held != nil && !sameButForBlobs(held, parcel.object)
-	if involved {
+	// Content that the cluster would refuse must not cost a transfer or a running workload.
+	needsDownload := slices.ContainsFunc(missing, func(digest string) bool { return parcel.blobs[digest] == nil })
+	if needsDownload || held != nil && !sameButForBlobs(held, parcel.object) {
 		if err := c.store.vet(ctx, parcel.object, held); err != nil {
 			return err
 		}
@@ -112,12 +107,14 @@ func (c *courier) deliver(ctx context.Context, assignment messaging.Assignment, 
 	if err := turn.after(ctx, dependencies(parcel.object)); err != nil {
 		return err
 	}
-	if involved || len(dependencies(parcel.object)) > 0 { // time may have passed
-		if held, err = c.store.find(ctx, assignment.App); err != nil {
-			return err
-		}
+	switch {
+	case held == nil:
+		return c.store.create(ctx, parcel.object)
+	case installation.SameWorkload(held, parcel.object):
+		return c.update(ctx, held, parcel.object, len(missing) > 0 && contentMissing(held))
+	default:
+		return c.replace(ctx, parcel.object)
 	}
-	return c.write(ctx, parcel.object, held, len(missing) > 0)
 }
 
 func (c *courier) open(ctx context.Context, assignment messaging.Assignment) (parcel, error) {
@@ -133,30 +130,7 @@ func (c *courier) open(ctx context.Context, assignment messaging.Assignment) (pa
 	return unpack(assignment, content, c.store.namespace)
 }
 
-// missing returns the digests of the blobs to store. Unless it is wary, it trusts those that
-// are in use, since a controller says if one has gone, and stores what is at hand unasked.
-func (c *courier) missing(ctx context.Context, blobs map[string][]byte, wary bool) (digests []string, err error) {
-	trusted := sets.New[string]()
-	if !wary {
-		if trusted, err = c.store.blobsInUse(ctx); err != nil {
-			return nil, err
-		}
-	}
-	for digest := range sets.KeySet(blobs).Difference(trusted) {
-		var intact bool
-		if wary || blobs[digest] == nil {
-			if intact, err = c.store.intact(ctx, digest); err != nil {
-				return nil, err
-			}
-		}
-		if !intact {
-			digests = append(digests, digest)
-		}
-	}
-	return digests, nil
-}
-
-// storeBlob fetches the data if there is none.
+// storeBlob downloads the blob if data is nil.
 func (c *courier) storeBlob(ctx context.Context, app agentv1.AppReference, digest string, data []byte) error {
 	put := func(data []byte) error { return c.store.put(ctx, data) }
 	if data == nil {
@@ -177,29 +151,35 @@ func (c *courier) transfer(ctx context.Context, app agentv1.AppReference, digest
 	return use(data)
 }
 
-// write stores a local object whose blobs are in place.
-func (c *courier) write(ctx context.Context, wanted, held agentv1.Installation, storedBlobs bool) error {
-	switch {
-	case held == nil:
-		return c.store.create(ctx, wanted)
-	case installation.SameWorkload(held, wanted):
-		return c.store.edit(ctx, held, func(object agentv1.Installation) {
-			copySpec(wanted, object)
-			if storedBlobs && contentMissing(held) {
-				object.SetAnnotations(labels.Merge(held.GetAnnotations(), labels.Set{annotationMended: time.Now().UTC().Format(time.RFC3339Nano)}))
-			}
-		})
-	}
+// update writes the wanted spec to an existing object. If missing content was restored, it also triggers a reconcile.
+func (c *courier) update(ctx context.Context, held, wanted agentv1.Installation, restored bool) error {
+	return c.store.edit(ctx, held, func(object agentv1.Installation) {
+		copySpec(wanted, object)
+		if restored {
+			now := time.Now().UTC().Format(time.RFC3339Nano)
+			object.SetAnnotations(labels.Merge(held.GetAnnotations(), labels.Set{annotationMended: now}))
+		}
+	})
+}
 
-	if held.Assigned().Remove == nil {
-		if now := c.store.clock.Now(); held.Assigned().Cordon.InForce(now) || wanted.Assigned().Gate.Cordon.InForce(now) {
+// replace uninstalls the App's current workload, keeping its data, and then creates the wanted object.
+func (c *courier) replace(ctx context.Context, wanted agentv1.Installation) error {
+	app := wanted.Assigned().App
+	// Read the object again, since the site may have cordoned it during a download.
+	held, err := c.store.find(ctx, app)
+	if err != nil {
+		return err
+	}
+	if held != nil && held.Assigned().Remove == nil {
+		now := c.store.clock.Now()
+		if held.Assigned().Cordon.InForce(now) || wanted.Assigned().Gate.Cordon.InForce(now) {
 			return &refusalError{agentv1.ReasonCordoned, "This content would replace the workload with another, which waits until the cordon ends"}
 		}
 		if err := c.mark(ctx, held, messaging.Removal{Keep: keepOf(held)}); err != nil {
 			return err
 		}
 	}
-	if err := c.awaitGone(ctx, wanted.Assigned().App); err != nil {
+	if err := c.awaitGone(ctx, app); err != nil {
 		return err
 	}
 	return c.store.create(ctx, wanted)

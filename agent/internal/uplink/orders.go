@@ -111,7 +111,7 @@ func (o *orders) persist(j *job) {
 	for pause := firstRetry; j.wanted(); pause = min(2*pause, longestRetry) {
 		var err error
 		if j.assignment != nil {
-			err = o.courier.assign(j.ctx, *j.assignment, j, pause > firstRetry)
+			err = o.courier.assign(j.ctx, *j.assignment, j)
 		} else {
 			err = o.courier.remove(j.ctx, *j.removal, j)
 		}

@@ -5,12 +5,10 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"sync"
 
 	"golang.org/x/sync/semaphore"
 	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/utils/clock"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -29,16 +27,12 @@ type store struct {
 	namespace string
 	clock     clock.PassiveClock
 	slots     *semaphore.Weighted
-
-	cache client.Reader
-	// created holds the name of each object that this store has made, which the cache may lack.
-	created sync.Map
 }
 
-func newStore(c client.Client, cache client.Reader, keeper *installation.Keeper) *store {
+func newStore(c client.Client, keeper *installation.Keeper) *store {
 	return &store{
 		client: client.WithFieldValidation(c, "Strict"), keeper: keeper, namespace: keeper.Namespace,
-		clock: keeper.Clock, slots: semaphore.NewWeighted(maxCalls), cache: cache,
+		clock: keeper.Clock, slots: semaphore.NewWeighted(maxCalls),
 	}
 }
 
@@ -70,15 +64,6 @@ func (s *store) find(ctx context.Context, app agentv1.AppReference) (found agent
 	return found, err
 }
 
-// isNew says, without a call, that an App has no local object. Only the store makes them.
-func (s *store) isNew(ctx context.Context, app agentv1.AppReference) bool {
-	if _, created := s.created.Load(app.ObjectName()); created {
-		return false
-	}
-	cached, err := installation.Find(ctx, s.cache, s.namespace, app)
-	return cached == nil && err == nil
-}
-
 // edit changes an object, if that makes a difference. A site writes only its cordon,
 // so the patch need not conflict with the status that controllers write.
 func (s *store) edit(ctx context.Context, object agentv1.Installation, change func(agentv1.Installation), options ...client.PatchOption) error {
@@ -93,7 +78,6 @@ func (s *store) edit(ctx context.Context, object agentv1.Installation, change fu
 
 func (s *store) create(ctx context.Context, object agentv1.Installation, options ...client.CreateOption) error {
 	return s.call(ctx, func(ctx context.Context) error {
-		s.created.Store(object.GetName(), nil)
 		return s.client.Create(ctx, object.DeepCopyObject().(client.Object), options...)
 	})
 }
@@ -107,26 +91,27 @@ func (s *store) vet(ctx context.Context, wanted, held agentv1.Installation) erro
 	return client.IgnoreAlreadyExists(s.create(ctx, wanted, client.DryRunAll))
 }
 
-// blobsInUse returns the digests that local objects name, as far as the cache knows.
-func (s *store) blobsInUse(ctx context.Context) (sets.Set[string], error) {
-	held, err := installation.List(ctx, s.cache, s.namespace, client.UnsafeDisableDeepCopy)
-	return referenced(slices.DeleteFunc(held, contentMissing)), err
-}
-
-// intact says whether a blob is stored and undamaged.
-func (s *store) intact(ctx context.Context, digest string) (bool, error) {
-	err := s.call(ctx, func(ctx context.Context) error {
-		_, err := s.keeper.Blobs.Get(ctx, digest)
-		return err
-	})
-	if errors.Is(err, blob.ErrNotFound) {
-		return false, nil
+// missingBlobs returns the digests of the blobs that are absent or damaged.
+func (s *store) missingBlobs(ctx context.Context, blobs map[string][]byte) (missing []string, err error) {
+	for digest := range blobs {
+		err := s.call(ctx, func(ctx context.Context) error {
+			_, err := s.keeper.Blobs.Get(ctx, digest)
+			return err
+		})
+		if errors.Is(err, blob.ErrNotFound) {
+			missing = append(missing, digest)
+		} else if err != nil {
+			return nil, err
+		}
 	}
-	return err == nil, err
+	return missing, nil
 }
 
 func (s *store) put(ctx context.Context, data []byte) error {
-	return s.call(ctx, func(ctx context.Context) error { return s.keeper.PutBlob(ctx, data) })
+	return s.call(ctx, func(ctx context.Context) error {
+		_, err := s.keeper.Blobs.Put(ctx, data)
+		return err
+	})
 }
 
 // dependants returns the Apps whose local objects depend on app.

@@ -99,7 +99,7 @@ func (u *Uplink) Setup(mgr manager.Manager, keeper *installation.Keeper) error {
 	if err := mgr.Add(&collector{reader: mgr.GetClient(), keeper: keeper}); err != nil {
 		return err
 	}
-	courier := newCourier(newStore(mgr.GetClient(), mgr.GetCache(), keeper), u.fetch)
+	courier := newCourier(newStore(mgr.GetClient(), keeper), u.fetch)
 	return mgr.Add(manager.RunnableFunc(func(ctx context.Context) error {
 		ctx = log.IntoContext(ctx, mgr.GetLogger().WithName("uplink"))
 		term := &term{namespace: keeper.Namespace, cache: mgr.GetCache(), clock: keeper.Clock, facts: facts}
