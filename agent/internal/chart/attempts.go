@@ -1,10 +1,12 @@
 package chart
 
 import (
+	"math"
 	"slices"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	polling "k8s.io/apimachinery/pkg/util/wait"
 
 	"pennant.dev/pennant/agent/internal/helm"
 	"pennant.dev/pennant/agent/internal/installation"
@@ -33,6 +35,9 @@ type attempts struct {
 	first, last time.Time
 	// failure is how the last attempt ended, or nil.
 	failure *helm.Error
+	// delay is the latest step of backoff.
+	delay   time.Duration
+	backoff polling.Backoff
 }
 
 func (a attempts) failed() bool { return a.failure != nil }
@@ -40,12 +45,15 @@ func (a attempts) failed() bool { return a.failure != nil }
 // after returns the attempts with one more.
 func (a attempts) after(failure *helm.Error, now time.Time) attempts {
 	if a.count == 0 || now.Sub(a.last) > forgiveAfter {
-		a = attempts{}
+		a = attempts{backoff: polling.Backoff{Duration: firstPatientRetry, Factor: 2, Steps: math.MaxInt, Cap: longestRetry}}
 	}
 	if !a.failed() {
 		a.first = now
 	}
-	return attempts{count: a.count + 1, first: a.first, last: now, failure: failure}
+	a.count++
+	a.last, a.failure = now, failure
+	a.delay = a.backoff.Step()
+	return a
 }
 
 // hold says why the next attempt must wait, or nil.
@@ -53,16 +61,15 @@ func (a attempts) hold(now time.Time) *installation.Hold {
 	if a.count == 0 {
 		return nil
 	}
-	doubling := func(first, longest time.Duration) time.Duration { return min(first<<min(a.count-1, 16), longest) }
 	hold := &installation.Hold{Status: metav1.ConditionUnknown, Reason: agentv1.ReasonInstalling}
 	var delay time.Duration
 	switch {
 	case !a.failed():
 		hold.Message = "Something else changed the Helm release, and it will be put back; if another tool manages it, stop that tool"
-		delay = doubling(firstPatientRetry, longestRetry)
+		delay = a.delay
 	case a.last.Sub(a.first) < a.failure.Patience:
 		hold.Message = "Trying again shortly: " + a.failure.Message
-		delay = doubling(firstPatientRetry, longestPatientRetry)
+		delay = min(a.delay, longestPatientRetry)
 	default:
 		hold.Status, hold.Reason, hold.Message = metav1.ConditionFalse, a.failure.Reason, a.failure.Message
 		// The wait doubles from when patience ran out, however many attempts that took.

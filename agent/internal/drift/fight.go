@@ -1,6 +1,11 @@
 package drift
 
-import "time"
+import (
+	"math"
+	"time"
+
+	"k8s.io/apimachinery/pkg/util/wait"
+)
 
 const (
 	// freeRepairs is how many repairs in a row are made without delay.
@@ -17,26 +22,27 @@ type fight struct {
 	last   time.Time
 	// over describes what was last repaired.
 	over string
+	// delay is the wait after the last repair, and the latest step of backoff.
+	delay   time.Duration
+	backoff wait.Backoff
 }
 
 // after returns the fight with one more repair.
 func (f fight) after(over string, now time.Time) fight {
 	if f.calmIn(now) <= 0 {
-		f.rounds = 0
+		f = fight{backoff: wait.Backoff{Duration: firstDelay, Factor: 2, Steps: math.MaxInt, Cap: longestWait}}
 	}
-	return fight{rounds: f.rounds + 1, last: now, over: over}
+	f.rounds++
+	f.last, f.over = now, over
+	if f.rounds >= freeRepairs {
+		f.delay = f.backoff.Step()
+	}
+	return f
 }
 
 // wait is the time until the next repair is allowed.
-func (f fight) wait(now time.Time) time.Duration { return max(0, f.last.Add(f.delay()).Sub(now)) }
+func (f fight) wait(now time.Time) time.Duration { return max(0, f.last.Add(f.delay).Sub(now)) }
 
 func (f fight) raging(now time.Time) bool { return f.rounds > freeRepairs && f.calmIn(now) > 0 }
 
-func (f fight) calmIn(now time.Time) time.Duration { return f.last.Add(f.delay() + calm).Sub(now) }
-
-func (f fight) delay() time.Duration {
-	if f.rounds < freeRepairs {
-		return 0
-	}
-	return min(firstDelay<<min(f.rounds-freeRepairs, 10), longestWait)
-}
+func (f fight) calmIn(now time.Time) time.Duration { return f.last.Add(f.delay + calm).Sub(now) }

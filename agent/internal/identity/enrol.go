@@ -20,10 +20,10 @@ const tokenKey = "token"
 // attempt is the last try at enrolling, so that a token is neither hammered nor
 // its refusal logged twice.
 type attempt struct {
-	token    string
-	next     time.Time
-	failures int
-	outcome  string
+	token   string
+	next    time.Time
+	backoff wait.Backoff
+	outcome string
 }
 
 // enrolIfDue tries a token that is new, or the spent one if the key has stopped
@@ -119,12 +119,15 @@ func (k *Keeper) postpone(ctx context.Context, err error) {
 	code := messaging.CodeOf(err)
 	refused := code != "" && code != messaging.CodeUnavailable
 
-	delay, outcome := k.backoff(k.tried.failures), "out of reach"
+	if k.tried.next.IsZero() {
+		k.tried.backoff = k.newBackoff()
+	}
+	delay, outcome := k.tried.backoff.Step(), "out of reach"
 	if refused {
-		delay, outcome = refusedRetry*k.Pace, err.Error()
+		delay, outcome = wait.Jitter(refusedRetry*k.Pace/2, 1), err.Error()
 	}
 	if code == messaging.CodePending {
-		delay = pendingRetry * k.Pace
+		delay = wait.Jitter(pendingRetry*k.Pace/2, 1)
 	}
 	switch {
 	case outcome == k.tried.outcome || ctx.Err() != nil:
@@ -135,6 +138,5 @@ func (k *Keeper) postpone(ctx context.Context, err error) {
 	default:
 		log.Info("Cannot reach the hub to enrol; still trying", "cause", err.Error())
 	}
-	k.tried.failures++
-	k.tried.next, k.tried.outcome = time.Now().Add(wait.Jitter(delay/2, 1)), outcome
+	k.tried.next, k.tried.outcome = time.Now().Add(delay), outcome
 }

@@ -4,6 +4,7 @@ package identity
 
 import (
 	"context"
+	"math"
 	"sync/atomic"
 	"time"
 
@@ -183,7 +184,8 @@ func (k *Keeper) connect(ctx context.Context, r record) *connection {
 // persist keeps offering keys that the hub does not know, since the hub may yet
 // be restored.
 func (k *Keeper) persist(ctx context.Context, c *connection) {
-	for refusals := 0; ; refusals++ {
+	backoff, logged := k.newBackoff(), false
+	for {
 		started := time.Now()
 		err := c.session.Run(ctx)
 		for err != nil && !c.custodian.turnedAway() {
@@ -193,21 +195,23 @@ func (k *Keeper) persist(ctx context.Context, c *connection) {
 			return
 		}
 		if time.Since(started) > refusedRetry*k.Pace {
-			refusals = 0
+			backoff, logged = k.newBackoff(), false
 		}
-		if refusals == 0 && !k.pending.Load() {
+		if !logged && !k.pending.Load() {
 			logr.FromContextOrDiscard(ctx).Error(err, "What is installed keeps running, and the agent keeps trying. "+
 				"If it was revoked, give it a new token with 'pennant join' or 'pennant token create'")
 		}
+		logged = true
 		k.unrecognised.Store(true)
 		select {
 		case <-ctx.Done():
 			return
-		case <-time.After(wait.Jitter(k.backoff(refusals)/2, 1)):
+		case <-time.After(backoff.Step()):
 		}
 	}
 }
 
-func (k *Keeper) backoff(failures int) time.Duration {
-	return min(k.Pace<<min(failures, 8), longestRetry*k.Pace)
+// newBackoff returns waits that double from Pace to longestRetry. Jitter shortens each by up to half.
+func (k *Keeper) newBackoff() wait.Backoff {
+	return wait.Backoff{Duration: k.Pace / 2, Factor: 2, Jitter: 1, Steps: math.MaxInt, Cap: longestRetry * k.Pace / 2}
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"math"
 	"reflect"
 	"slices"
 	"sync"
@@ -108,7 +109,8 @@ func (o *orders) start(app agentv1.AppReference, order order, last *job) {
 
 // persist tries a job until it succeeds or is cancelled.
 func (o *orders) persist(j *job) {
-	for pause := firstRetry; j.wanted(); pause = min(2*pause, longestRetry) {
+	backoff := wait.Backoff{Duration: firstRetry, Factor: 2, Jitter: 0.2, Steps: math.MaxInt, Cap: longestRetry}
+	for j.wanted() {
 		var err error
 		if j.assignment != nil {
 			err = o.courier.assign(j.ctx, *j.assignment, j)
@@ -120,11 +122,11 @@ func (o *orders) persist(j *job) {
 			return
 		}
 		if _, refused := errors.AsType[*refusalError](err); refused {
-			pause = longestRetry
+			backoff.Duration = longestRetry
 		}
 		select {
 		case <-j.ctx.Done():
-		case <-time.After(wait.Jitter(pause, 0.2)):
+		case <-time.After(backoff.Step()):
 		}
 	}
 }

@@ -2,6 +2,7 @@ package watch
 
 import (
 	"context"
+	"math"
 	"slices"
 	"time"
 
@@ -9,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/wait"
 	apiwatch "k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/tools/cache"
 	"sigs.k8s.io/controller-runtime/pkg/log"
@@ -66,19 +68,19 @@ func (f *feed) remove(e *entry) {
 }
 
 func (f *feed) run(ctx context.Context, s scope) {
-	const shortestPause, longestPause = time.Second, 30 * time.Second
-	for pause := shortestPause; ctx.Err() == nil; pause = min(2*pause, longestPause) {
+	initial := wait.Backoff{Duration: time.Second, Factor: 2, Steps: math.MaxInt, Cap: 30 * time.Second}
+	for backoff := initial; ctx.Err() == nil; {
 		if err := f.follow(ctx, s); err != nil {
 			log.FromContext(ctx).V(1).Info("Polling until the kind can be watched", "kind", s.kind.Kind, "error", err.Error())
 		}
 		f.watcher.mu.Lock()
 		if f.synced {
-			f.synced, pause = false, shortestPause
+			f.synced, backoff = false, initial
 		}
 		f.watcher.mu.Unlock()
 		select {
 		case <-ctx.Done():
-		case <-time.After(pause):
+		case <-time.After(backoff.Step()):
 		}
 	}
 }
