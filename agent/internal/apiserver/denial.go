@@ -33,7 +33,7 @@ func (d *doubter) RoundTrip(request *http.Request) (*http.Response, error) {
 		return response, err
 	}
 	if err := d.ready(request); err != nil {
-		_ = response.Body.Close() // it was only to be read
+		_ = response.Body.Close() // the response is discarded
 		return nil, err
 	}
 	return response, nil

@@ -49,7 +49,8 @@ func (p *Probe) AwaitOutage(ctx context.Context) (cause string) {
 	var failedBefore bool
 	_ = wait.PollUntilContextCancel(ctx, probeEvery, true, func(ctx context.Context) (bool, error) {
 		asked := time.Now()
-		switch _, err := p.ClusterUID(ctx); {
+		_, err := p.ClusterUID(ctx)
+		switch {
 		case err == nil || ctx.Err() != nil:
 			failedBefore = false
 		case failedBefore || time.Since(asked) >= probeEvery:

@@ -25,7 +25,8 @@ func Ensure(ctx context.Context, c client.Client, agentVersion string) error {
 // CRDs returns the embedded definitions, that of Chart first.
 func CRDs() ([]*crd.Definition, error) {
 	crds, err := crd.Read(agentv1.CRDs)
-	if i := slices.IndexFunc(crds, func(each *crd.Definition) bool { return each.Spec.Names.Kind == "Chart" }); i > 0 {
+	i := slices.IndexFunc(crds, func(each *crd.Definition) bool { return each.Spec.Names.Kind == "Chart" })
+	if i > 0 {
 		crds[0], crds[i] = crds[i], crds[0]
 	}
 	return crds, err

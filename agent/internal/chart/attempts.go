@@ -65,13 +65,14 @@ func (a attempts) hold(now time.Time) *installation.Hold {
 	var delay time.Duration
 	switch {
 	case !a.failed():
-		hold.Message = "Something else changed the Helm release, and it will be put back; if another tool manages it, stop that tool"
+		hold.Message = "Something else changed the Helm release, and the agent will deploy it again; if another tool manages it, stop that tool"
 		delay = a.delay
 	case a.last.Sub(a.first) < a.failure.Patience:
 		hold.Message = "Trying again shortly: " + a.failure.Message
 		delay = min(a.delay, longestPatientRetry)
 	default:
-		hold.Status, hold.Reason, hold.Message = metav1.ConditionFalse, a.failure.Reason, a.failure.Message
+		hold.Status = metav1.ConditionFalse
+		hold.Reason, hold.Message = a.failure.Reason, a.failure.Message
 		// The wait doubles from when patience ran out, however many attempts that took.
 		delay = min(firstRetry+a.last.Sub(a.first)-a.failure.Patience, longestRetry)
 		if slices.Contains(needNewContent, a.failure.Reason) {
@@ -80,7 +81,8 @@ func (a attempts) hold(now time.Time) *installation.Hold {
 			delay = firstPatientRetry // the next attempt only waits for it
 		}
 	}
-	if hold.RecheckIn = a.last.Add(delay).Sub(now); hold.RecheckIn <= 0 {
+	hold.RecheckIn = a.last.Add(delay).Sub(now)
+	if hold.RecheckIn <= 0 {
 		return nil
 	}
 	return hold

@@ -91,7 +91,8 @@ func (r *reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 	p := &pass{reconciler: r, Pass: r.keeper.Begin(chart), chart: chart, key: request.NamespacedName, memory: r.recall(chart)}
 	ctx = r.keeper.ConfineInstallation(ctx, chart)
 	err = p.run(ctx)
-	switch denial := installation.Denial(ctx, err); {
+	denial := installation.Denial(ctx, err)
+	switch {
 	case ctx.Err() != nil:
 		return reconcile.Result{}, nil //nolint:nilerr // The manager is stopping, and the next one carries on.
 	case errors.Is(err, helm.ErrObsolete):
@@ -115,7 +116,8 @@ func (r *reconciler) recall(chart *agentv1.Chart) *memory {
 	stored, _ := r.memories.LoadOrStore(client.ObjectKeyFromObject(chart), &memory{})
 	m := stored.(*memory)
 	if m.uid != chart.UID || m.generation != chart.Generation {
-		m.uid, m.generation, m.attempts = chart.UID, chart.Generation, attempts{}
+		m.uid, m.generation = chart.UID, chart.Generation
+		m.attempts = attempts{}
 	}
 	return m
 }

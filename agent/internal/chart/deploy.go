@@ -32,8 +32,10 @@ func (p *pass) deploy(ctx context.Context, s situation) (changed bool, err error
 	if err != nil {
 		return false, err
 	}
-	if p.prepared = hold == nil; p.prepared {
-		if hold, err = p.install(ctx, s); hold == nil {
+	p.prepared = hold == nil
+	if p.prepared {
+		hold, err = p.install(ctx, s)
+		if hold == nil {
 			return true, err
 		}
 	}
@@ -47,7 +49,8 @@ func (p *pass) deploy(ctx context.Context, s situation) (changed bool, err error
 // clearance says why the content must not be applied now, or nil.
 func (p *pass) clearance(ctx context.Context, s situation) (hold *installation.Hold, err error) {
 	if invalid := health.Validate(s.spec.HealthChecks); invalid != nil {
-		return &installation.Hold{Status: metav1.ConditionFalse, Reason: agentv1.ReasonRefused, Message: invalid.Error()}, nil //nolint:nilerr // It is the reason for the hold.
+		hold = &installation.Hold{Status: metav1.ConditionFalse, Reason: agentv1.ReasonRefused, Message: invalid.Error()}
+		return hold, nil //nolint:nilerr // The error is reported in the status.
 	}
 	if s.startsUpgrade() {
 		hold, err = p.keeper.PrepareUpgrade(ctx, p.chart)
@@ -58,8 +61,10 @@ func (p *pass) clearance(ctx context.Context, s situation) (hold *installation.H
 		return cmp.Or(hookLimit(s), p.memory.attempts.hold(s.now), p.awaitHub(s)), err
 	}
 	// A window that shuts must not hide how the attempt in it ended.
-	if failure := p.memory.attempts.failure; failure != nil && failure.Patience == 0 && hold.Reason == agentv1.ReasonWaitingForWindow {
-		hold.Status, hold.Reason, hold.Message = metav1.ConditionFalse, failure.Reason, failure.Message
+	failure := p.memory.attempts.failure
+	if failure != nil && failure.Patience == 0 && hold.Reason == agentv1.ReasonWaitingForWindow {
+		hold.Status = metav1.ConditionFalse
+		hold.Reason, hold.Message = failure.Reason, failure.Message
 	}
 	return hold, err
 }
@@ -72,7 +77,8 @@ func hookLimit(s situation) *installation.Hold {
 	}
 	return &installation.Hold{
 		Status: metav1.ConditionFalse, Reason: agentv1.ReasonHookFailed,
-		Message: fmt.Sprintf("%s. After %d failed runs, it is not run again until the App changes or its rollout is resumed", last, failures),
+		Message: fmt.Sprintf("%s. After %d failed runs, it is not run again until the App changes or its rollout is resumed",
+			last, failures),
 	}
 }
 
@@ -112,17 +118,19 @@ func requestFor(spec *agentv1.ChartSpec) helm.Request {
 // obsolete returns a channel that is closed once the Chart asks for other content, another timeout or a removal.
 // The work queue cannot tell a pass that is under way, so this looks at the cache until ctx ends.
 func (p *pass) obsolete(ctx context.Context) <-chan struct{} {
-	uid, generation, spec := p.chart.UID, p.chart.Generation, p.chart.Spec.DeepCopy()
+	started := p.chart.DeepCopy()
+	changed := func(ctx context.Context) (bool, error) {
+		var now agentv1.Chart
+		if err := p.cache.Get(ctx, p.key, &now); err != nil {
+			return apierrors.IsNotFound(err), nil
+		}
+		otherInput := inputOf(&now.Spec) != inputOf(&started.Spec)
+		otherSpec := otherInput || now.Spec.Remove != nil || !ptr.Equal(now.Spec.Timeout, started.Spec.Timeout)
+		return now.UID != started.UID || now.Generation > started.Generation && otherSpec, nil
+	}
 	obsolete := make(chan struct{})
 	go func() {
-		if polling.PollUntilContextCancel(ctx, obsoletePoll, false, func(ctx context.Context) (bool, error) {
-			var now agentv1.Chart
-			if err := p.cache.Get(ctx, p.key, &now); err != nil {
-				return apierrors.IsNotFound(err), nil
-			}
-			changed := now.Spec.Remove != nil || inputOf(&now.Spec) != inputOf(spec) || !ptr.Equal(now.Spec.Timeout, spec.Timeout)
-			return now.UID != uid || now.Generation > generation && changed, nil
-		}) == nil {
+		if err := polling.PollUntilContextCancel(ctx, obsoletePoll, false, changed); err == nil {
 			close(obsolete)
 		}
 	}()
@@ -134,7 +142,8 @@ func (p *pass) fetch(ctx context.Context) (content helm.Content, err error) {
 		if digest == "" || err != nil {
 			return nil
 		}
-		if data, err = p.keeper.Blobs.Get(ctx, digest); errors.Is(err, blob.ErrNotFound) {
+		data, err = p.keeper.Blobs.Get(ctx, digest)
+		if errors.Is(err, blob.ErrNotFound) {
 			err = missingError(what)
 		}
 		return data

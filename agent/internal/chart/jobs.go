@@ -84,7 +84,7 @@ func (p *pass) runJobsOnce(ctx context.Context, request *helm.Request) (remember
 			})
 		})
 		p.chart.Status.Jobs = slices.Concat(runs, started)
-		_ = p.Save(ctx) // the pass ends by saving again, unless other content has cut it short
+		_ = p.Save(ctx) // Reconcile saves again when it ends, unless new content interrupts it
 	}
 }
 
@@ -99,7 +99,8 @@ func (p *pass) followJobs(ctx context.Context, record helm.Record, objects []wat
 		run, found := job.runIn(p.chart.Status.Jobs)
 		switch {
 		case object.Live != nil:
-			run.UID, run.Outcome, run.Message = object.Live.GetUID(), agentv1.JobRunning, ""
+			run.UID = object.Live.GetUID()
+			run.Outcome, run.Message = agentv1.JobRunning, ""
 			var live batchv1.Job
 			if runtime.DefaultUnstructuredConverter.FromUnstructured(object.Live.Object, &live) == nil {
 				run = ended(run, watch.EndOf(&live))

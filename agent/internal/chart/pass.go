@@ -65,7 +65,8 @@ func (p *pass) run(ctx context.Context) (err error) {
 
 func (p *pass) observe(ctx context.Context, contended bool) (situation, error) {
 	history, err := p.release.History(installation.Surveying(ctx, p.chart))
-	s := situation{spec: &p.chart.Spec, history: history, contended: contended, self: isSelf(p.keeper, &p.chart.Spec), now: p.keeper.Clock.Now()}
+	spec := &p.chart.Spec
+	s := situation{spec: spec, history: history, contended: contended, self: isSelf(p.keeper, spec), now: p.keeper.Clock.Now()}
 	if err != nil || s.owned() || history.Owner() == (helm.Owner{}) {
 		return s, err
 	}
@@ -74,7 +75,8 @@ func (p *pass) observe(ctx context.Context, contended bool) (situation, error) {
 		return s, fmt.Errorf("listing Charts: %w", err)
 	}
 	s.ownerPresent = slices.ContainsFunc(charts.Items, func(other agentv1.Chart) bool {
-		return ownerOf(&other.Spec) == history.Owner() && other.Spec.TargetNamespace == s.spec.TargetNamespace && other.Spec.ReleaseName == s.spec.ReleaseName
+		sameRelease := other.Spec.TargetNamespace == spec.TargetNamespace && other.Spec.ReleaseName == spec.ReleaseName
+		return sameRelease && ownerOf(&other.Spec) == history.Owner()
 	})
 	return s, nil
 }
@@ -121,21 +123,23 @@ func (p *pass) wait(s situation) {
 	}
 	p.notApplied(&installation.Hold{
 		Status: metav1.ConditionUnknown, Reason: agentv1.ReasonPending, RecheckIn: poll,
-		Message: fmt.Sprintf("Something else is making revision %d of the release; it is given %s to finish",
+		Message: fmt.Sprintf("Another Helm client is creating revision %d of the release; the agent waits up to %s for it to finish",
 			s.history.Latest().Revision, s.spec.Timeout.Or(helm.DefaultTimeout)),
 	})
 }
 
 func conflict(s situation) *installation.Hold {
-	message := "Helm release %s/%s exists and no App owns it; set adopt: Release to take it over, or use another releaseName"
-	if owner := s.history.Owner(); s.ownerPresent {
-		message = "Helm release %s/%s belongs to App " + owner.String() + "; use another releaseName or targetNamespace"
+	const advice = "set adopt: Release to take it over, or use another releaseName"
+	owner := s.history.Owner()
+	problem := "exists and no App owns it; " + advice
+	if s.ownerPresent {
+		problem = fmt.Sprintf("belongs to App %s; use another releaseName or targetNamespace", owner)
 	} else if owner != (helm.Owner{}) {
-		message = "Helm release %s/%s was left by App " + owner.String() + "; set adopt: Release to take it over, or use another releaseName"
+		problem = fmt.Sprintf("was left by App %s; %s", owner, advice)
 	}
 	return &installation.Hold{
 		Status: metav1.ConditionFalse, Reason: agentv1.ReasonConflict, RecheckIn: conflictRecheck,
-		Message: fmt.Sprintf(message, s.spec.TargetNamespace, s.spec.ReleaseName),
+		Message: fmt.Sprintf("Helm release %s/%s %s", s.spec.TargetNamespace, s.spec.ReleaseName, problem),
 	}
 }
 
@@ -154,7 +158,7 @@ func (p *pass) announceIfSlow(ctx context.Context, reason, message string) (end 
 	announced := make(chan struct{})
 	timer := time.AfterFunc(brief, func() {
 		defer close(announced)
-		_ = p.announce(ctx, reason, message) // the pass ends by saving again
+		_ = p.announce(ctx, reason, message) // Reconcile saves again when it ends
 	})
 	return func() {
 		if !timer.Stop() {
@@ -170,7 +174,7 @@ func (p *pass) attempt(err error) error {
 		return err
 	}
 	p.memory.attempts = p.memory.attempts.after(failure, p.keeper.Clock.Now())
-	p.checker.Forget(p.key) // what it remembers is of the objects as they were
+	p.checker.Forget(p.key) // its results describe the objects before this action
 	return nil
 }
 

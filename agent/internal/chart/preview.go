@@ -37,10 +37,11 @@ func Preview(
 	}
 	s := situation{spec: spec, self: isSelf(keeper, spec)}
 	// Helm renders nothing on top of a revision that is being made.
-	if err := polling.PollUntilContextCancel(ctx, poll, true, func(ctx context.Context) (settled bool, err error) {
+	err = polling.PollUntilContextCancel(ctx, poll, true, func(ctx context.Context) (settled bool, err error) {
 		s.history, err = release.History(ctx)
 		return s.history.Latest().Status != helm.InProgress, err
-	}); err != nil {
+	})
+	if err != nil {
 		return p, err
 	}
 	s.now = time.Now()

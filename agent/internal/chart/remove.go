@@ -33,7 +33,8 @@ func (p *pass) remove(ctx context.Context, s situation, next action) (changed bo
 		return false, err
 	}
 	if hold == nil && p.memory.attempts.failed() {
-		if hold = p.memory.attempts.hold(s.now); hold != nil && hold.Status == metav1.ConditionUnknown {
+		hold = p.memory.attempts.hold(s.now)
+		if hold != nil && hold.Status == metav1.ConditionUnknown {
 			hold.Reason = agentv1.ReasonUninstalling
 		}
 	}
@@ -46,7 +47,8 @@ func (p *pass) remove(ctx context.Context, s situation, next action) (changed bo
 	p.memory.inventory = nil
 	switch next {
 	case abandon:
-		return true, p.release.Forget(ctx, slices.DeleteFunc(s.history, func(record helm.Record) bool { return record.Owner != ownerOf(s.spec) }))
+		ours := slices.DeleteFunc(s.history, func(record helm.Record) bool { return record.Owner != ownerOf(s.spec) })
+		return true, p.release.Forget(ctx, ours)
 	case sweep:
 		return p.sweep(ctx, s)
 	default:
@@ -57,11 +59,13 @@ func (p *pass) remove(ctx context.Context, s situation, next action) (changed bo
 }
 
 func (p *pass) uninstall(ctx context.Context, s situation) error {
-	if err := p.announce(ctx, agentv1.ReasonUninstalling, "Helm is running the release's delete hooks and deleting its objects"); err != nil {
+	const message = "Helm is running the release's delete hooks and deleting its objects"
+	if err := p.announce(ctx, agentv1.ReasonUninstalling, message); err != nil {
 		return err
 	}
 	log.FromContext(ctx).Info("Uninstalling", "state", s.state())
-	return p.attempt(timed("uninstall", func() error { return p.release.Uninstall(ctx, s.history, s.spec.Timeout, p.stillDeletesData) }))
+	err := timed("uninstall", func() error { return p.release.Uninstall(ctx, s.history, s.spec.Timeout, p.stillDeletesData) })
+	return p.attempt(err)
 }
 
 // stillDeletesData says whether the removal has deleteData, both as the pass found it and now.
@@ -90,7 +94,7 @@ func (p *pass) sweep(ctx context.Context, s situation) (changed bool, err error)
 	waited := s.now.Sub(p.memory.attempts.last)
 	p.notApplied(&installation.Hold{
 		Status: metav1.ConditionUnknown, Reason: agentv1.ReasonUninstalling, RecheckIn: min(max(waited/4, poll), longestSweep),
-		Message: fmt.Sprintf("Waiting for %s to go; if one stays, look at its finalizers", strings.Join(left, ", ")),
+		Message: fmt.Sprintf("Waiting for %s to be deleted; if an object stays, look at its finalizers", strings.Join(left, ", ")),
 	})
 	return false, nil
 }

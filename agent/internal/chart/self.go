@@ -45,7 +45,9 @@ func (s situation) nextForSelf() action {
 		return retire
 	case s.spec.Remove != nil:
 		return wait
-	case !s.history.Running() || latest.Status == helm.Uninstalling, s.state() == outdated && latest.Rejected == attemptOf(s.spec):
+	case !s.history.Running() || latest.Status == helm.Uninstalling:
+		return decline
+	case s.state() == outdated && latest.Rejected == attemptOf(s.spec):
 		return decline
 	}
 	return ""
@@ -69,7 +71,7 @@ func (p *pass) try(ctx context.Context, s situation) (changed bool, err error) {
 	}
 	p.notApplied(&installation.Hold{
 		Status: metav1.ConditionUnknown, Reason: agentv1.ReasonInstalling, RecheckIn: poll,
-		Message: fmt.Sprintf("The new agent has %s to reach the hub, and the old one stays until it has", timeout),
+		Message: fmt.Sprintf("The new agent has %s to reach the hub, and the old agent keeps running until then", timeout),
 	})
 	return false, nil
 }
@@ -86,7 +88,7 @@ func (p *pass) decline(ctx context.Context, s situation) error {
 	if latest.Status != helm.Deployed {
 		p.notApplied(&installation.Hold{
 			Status: metav1.ConditionFalse, Reason: agentv1.ReasonRefused, RecheckIn: conflictRecheck,
-			Message: "An agent upgrades itself but never installs itself, and Helm has no deployed release of this one; install it with 'pennant join'",
+			Message: "The agent's own Helm release is not deployed, and an agent never installs itself; install it with 'pennant join'",
 		})
 		return nil
 	}
@@ -104,7 +106,7 @@ func (p *pass) awaitHub(s situation) *installation.Hold {
 	}
 	return &installation.Hold{
 		Status: metav1.ConditionUnknown, Reason: agentv1.ReasonPending, RecheckIn: hubRecheck,
-		Message: "The agent upgrades itself only while the hub is in reach",
+		Message: "The agent upgrades itself only while it is connected to the hub",
 	}
 }
 
@@ -132,7 +134,8 @@ func guardSelf(ctx context.Context, keeper *installation.Keeper, release *helm.R
 	}
 	request.Vet = func(objects []*unstructured.Unstructured) error {
 		if err := deployment.Vet(objects); err != nil {
-			return &helm.Error{Reason: agentv1.ReasonRefused, Message: "This is the agent's own release, and nothing was changed: " + err.Error()}
+			message := "This is the agent's own release, and nothing was changed: " + err.Error()
+			return &helm.Error{Reason: agentv1.ReasonRefused, Message: message}
 		}
 		return nil
 	}

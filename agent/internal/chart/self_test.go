@@ -149,7 +149,7 @@ var _ = Describe("The agent's own release", func() {
 		hubAway.Store(true)
 		start()
 		Eventually(container).Should(HaveField("Image", "site/agent:old"))
-		a.expect(metav1.ConditionUnknown, agentv1.ReasonPending, "only while the hub is in reach")
+		a.expect(metav1.ConditionUnknown, agentv1.ReasonPending, "only while it is connected to the hub")
 	})
 
 	It("goes back to the revision that worked, not to one that was still on trial", func() {

@@ -66,7 +66,7 @@ func (p *pass) tendPredecessor(ctx context.Context, record helm.Record) error {
 	}
 	verdict := p.check(ctx, record)
 	if healthy := verdict.Healthy; healthy.Status == metav1.ConditionFalse {
-		p.Set(agentv1.ConditionHealthy, healthy.Status, healthy.Reason, "Of the revision that still runs: "+healthy.Message)
+		p.Set(agentv1.ConditionHealthy, healthy.Status, healthy.Reason, "In the previous revision, which still runs: "+healthy.Message)
 	}
 	p.Recheck(verdict.RecheckIn)
 	return nil
@@ -102,7 +102,8 @@ func (p *pass) guard(ctx context.Context, record helm.Record) (string, error) {
 	held := p.memory.inventory
 	policy := ptr.Deref(p.chart.Spec.Drift, agentv1.Drift{})
 	if isSelf(p.keeper, &p.chart.Spec) {
-		policy.Mode = agentv1.DriftOff // or nobody could stop the agent, and a repair would be an upgrade with no trial
+		// Repairs would stop people from scaling the agent down, and could replace its pod without a trial.
+		policy.Mode = agentv1.DriftOff
 	}
 	if cordon := p.keeper.Cordoned(p.chart, true); cordon != nil {
 		policy.Mode = agentv1.DriftOff

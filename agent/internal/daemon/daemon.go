@@ -174,9 +174,10 @@ func (a *Agent) lead(ctx context.Context, config *rest.Config) error {
 	if err != nil {
 		return err
 	}
-	if err := wait.PollUntilContextCancel(ctx, 2*retryPause, true, func(ctx context.Context) (bool, error) {
+	err = wait.PollUntilContextCancel(ctx, 2*retryPause, true, func(ctx context.Context) (bool, error) {
 		return a.bootstrap(ctx, c), nil
-	}); err != nil {
+	})
+	if err != nil {
 		return err
 	}
 
@@ -220,7 +221,8 @@ func (a *Agent) bootstrap(ctx context.Context, c client.Client) bool {
 	}
 	var failure string
 	if err != nil {
-		if failure = messaging.Truncate(err.Error()); failure != a.uplink.Status().BootstrapError {
+		failure = messaging.Truncate(err.Error())
+		if failure != a.uplink.Status().BootstrapError {
 			log.FromContext(ctx).Error(err, "Cannot install the agent's CRDs; still trying")
 		}
 	}

@@ -13,14 +13,16 @@ import (
 )
 
 var (
-	agentInfo    = prometheus.NewDesc("pennant_agent_info", "Always 1, with the agent's version and its cluster's name on the hub.", []string{"version", "member"}, nil)
+	agentInfo = prometheus.NewDesc("pennant_agent_info", "Always 1, with the agent's version and its cluster's name on the hub.",
+		[]string{"version", "member"}, nil)
 	connected    = prometheus.NewDesc("pennant_agent_connected", "1 if the hub answers heartbeats.", nil, nil)
 	leader       = prometheus.NewDesc("pennant_agent_leader", "1 in the process that holds the Lease. Only it describes Apps.", nil, nil)
 	apiAvailable = prometheus.NewDesc("pennant_agent_api_available", "1 if the cluster's API server answers.", nil, nil)
 
-	appLabels   = []string{"app_namespace", "app_name"}
-	appReady    = prometheus.NewDesc("pennant_agent_app_ready", "1 if the App is installed, healthy and settled.", appLabels, nil)
-	appFailing  = prometheus.NewDesc("pennant_agent_app_failing", "1 if the App cannot be installed, is unhealthy or is stuck.", appLabels, nil)
+	appLabels  = []string{"app_namespace", "app_name"}
+	appReady   = prometheus.NewDesc("pennant_agent_app_ready", "1 if the App is installed, healthy and settled.", appLabels, nil)
+	appFailing = prometheus.NewDesc("pennant_agent_app_failing", "1 if the App cannot be installed, is unhealthy or is stuck.",
+		appLabels, nil)
 	appRevision = prometheus.NewDesc("pennant_agent_app_revision", "The revision that the cluster holds.", appLabels, nil)
 )
 
@@ -29,7 +31,8 @@ var (
 func (a *Agent) metrics() http.Handler {
 	own := prometheus.NewRegistry()
 	own.MustRegister(collector{a})
-	return promhttp.HandlerFor(prometheus.Gatherers{controllers.Registry, own}, promhttp.HandlerOpts{DisableCompression: true, MaxRequestsInFlight: 4})
+	options := promhttp.HandlerOpts{DisableCompression: true, MaxRequestsInFlight: 4}
+	return promhttp.HandlerFor(prometheus.Gatherers{controllers.Registry, own}, options)
 }
 
 // collector works from what the agent would tell the hub, and keeps nothing between scrapes.
@@ -57,7 +60,7 @@ func (c collector) Collect(out chan<- prometheus.Metric) {
 	whether(leader, pulse.Leading)
 	whether(apiAvailable, pulse.APIError == "")
 
-	report, _ := c.uplink.Report() // it is empty while nothing is known
+	report, _ := c.uplink.Report() // the report is empty while the controllers are not running
 	for _, i := range report.Installations {
 		const yes, no = metav1.ConditionTrue, metav1.ConditionFalse
 		whether(appReady, !i.Removing && i.Installed == yes && i.Healthy == yes && i.Progressing == no, i.App.Namespace, i.App.Name)

@@ -18,7 +18,7 @@ func (a *Agent) unproven(ctx context.Context) string {
 			return err.Error()
 		}
 		if deployment.HandingOver() {
-			return "the agent has not reached the hub, so the one before it stays"
+			return "the agent has not reached the hub, so the previous agent keeps running"
 		}
 	}
 	a.proven.Store(true)

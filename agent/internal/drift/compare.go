@@ -79,9 +79,11 @@ func compare(ctx context.Context, c client.Client, desired *unstructured.Unstruc
 
 	want := restore(desired, live, ignored, false)
 	if slices.Contains(differences(want.Object, live.Object), replicasPath) {
-		if scaled, err := Autoscaled(ctx, c, live); err != nil {
+		scaled, err := Autoscaled(ctx, c, live)
+		if err != nil {
 			return nil, err
-		} else if scaled {
+		}
+		if scaled {
 			ignored = append(slices.Clip(ignored), replicasPath)
 			want = restore(desired, live, ignored, false)
 		}

@@ -22,7 +22,8 @@ func managerOf(object metav1.Object, pointers []string) string {
 	var latest time.Time
 	for _, entry := range object.GetManagedFields() {
 		owned := merge.FieldsIn(entry)
-		if entry.Manager == FieldManager || !slices.ContainsFunc(pointers, func(pointer string) bool { return owned.Owns(splitPointer(pointer)) }) {
+		owns := func(pointer string) bool { return owned.Owns(splitPointer(pointer)) }
+		if entry.Manager == FieldManager || !slices.ContainsFunc(pointers, owns) {
 			continue
 		}
 		var at time.Time

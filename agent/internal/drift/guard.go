@@ -95,7 +95,10 @@ func (g *Guard) Check(ctx context.Context, subject Subject, now time.Time) (Outc
 		object.fingerprint = new(live.Fingerprint)
 		if plainlyIntact(manifest[i], live, g.ignored(manifest[i])) {
 			object.problem = ""
-		} else if repaired := g.settle(ctx, subject, object, manifest[i], now); repaired != "" {
+			continue
+		}
+		repaired := g.settle(ctx, subject, object, manifest[i], now)
+		if repaired != "" {
 			report.Repaired = append(report.Repaired, repaired)
 		}
 	}
@@ -187,7 +190,7 @@ func (g *Guard) summary(now time.Time) (message string, recheckIn time.Duration)
 	if hidden := len(problems) - shownObjects; hidden > 0 {
 		problems = append(problems[:shownObjects], fmt.Sprintf("And %d more", hidden))
 	}
-	advice := "Repairs do not hold, so they are slowed; stop the other writer, or list the field in drift.ignore"
+	advice := "Repairs keep failing or being undone, so they are slowed; stop the other writer, or list the field in drift.ignore"
 	if !g.corrects() {
 		advice = "Undo the change, or set drift.mode: Correct"
 	}

@@ -7,5 +7,6 @@ import (
 )
 
 var repairs = promauto.With(metrics.Registry).NewCounter(prometheus.CounterOpts{
-	Name: "pennant_agent_drift_repairs_total", Help: "Objects of a chart, manifests or an operator that were put back after something else changed them.",
+	Name: "pennant_agent_drift_repairs_total",
+	Help: "Objects of a chart, manifests or an operator that were put back after something else changed them.",
 })

@@ -56,7 +56,7 @@ func (o *operation) apply(ctx context.Context, objects []*unstructured.Unstructu
 				return nil
 			})
 		}
-		_ = group.Wait() // errs has every error
+		_ = group.Wait() // the goroutines return nil, and add their errors to errs
 	}
 	if errs != nil {
 		return unknown, errs
@@ -69,9 +69,11 @@ func batches(objects []*unstructured.Unstructured) (all [][]*unstructured.Unstru
 	var inBatch map[objectID]bool
 	for i, object := range objects {
 		if i == 0 || object.GetKind() != objects[i-1].GetKind() || inBatch[idOf(object)] {
-			all, inBatch = append(all, nil), map[objectID]bool{}
+			all = append(all, nil)
+			inBatch = map[objectID]bool{}
 		}
-		all[len(all)-1], inBatch[idOf(object)] = append(all[len(all)-1], object), true
+		all[len(all)-1] = append(all[len(all)-1], object)
+		inBatch[idOf(object)] = true
 	}
 	return all
 }
@@ -133,7 +135,8 @@ func (a applier) apply(ctx context.Context, object *unstructured.Unstructured) e
 	input := merge.Input{Live: live, Previous: a.previous.versions[idOf(object)], Desired: a.marked(object, true), Ours: appliesManifests}
 	if a.isTargetNamespace(object) {
 		// Another App may have set fields under the same manager.
-		input.Desired, input.Ours = a.marked(object, a.mayOwnNamespace(live)), func(string) bool { return false }
+		input.Ours = func(string) bool { return false }
+		input.Desired = a.marked(object, a.mayOwnNamespace(live))
 	}
 	err = a.update(ctx, input)
 	if apierrors.IsInvalid(err) && !a.isTargetNamespace(object) {

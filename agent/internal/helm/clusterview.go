@@ -44,7 +44,9 @@ func newClusterView(conn *worker.Conn) (view *clusterView, err error) {
 }
 
 // prepare returns the capabilities to render a chart with, or an error if the chart does not support the cluster.
-func (v *clusterView) prepare(root *chart.Chart, request renderRequest, crds []*unstructured.Unstructured) (*chartutil.Capabilities, error) {
+func (v *clusterView) prepare(
+	root *chart.Chart, request renderRequest, crds []*unstructured.Unstructured,
+) (*chartutil.Capabilities, error) {
 	info, err := v.discovery.ServerVersion()
 	if err != nil {
 		return nil, unreadable("the version of Kubernetes", err)
@@ -143,7 +145,8 @@ type parentTransport struct {
 func (t *parentTransport) RoundTrip(request *http.Request) (*http.Response, error) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if err := worker.Send(t.conn, workerMessage{Get: &apiRequest{URI: request.URL.RequestURI(), Accept: request.Header.Get("Accept")}}); err != nil {
+	get := &apiRequest{URI: request.URL.RequestURI(), Accept: request.Header.Get("Accept")}
+	if err := worker.Send(t.conn, workerMessage{Get: get}); err != nil {
 		return nil, err
 	}
 	response, err := worker.Receive[apiResponse](t.conn)

@@ -131,7 +131,8 @@ func (d *deployment) applyCRDs(ctx context.Context, next *candidate) error {
 	var written []*unstructured.Unstructured
 	for _, change := range changes {
 		// The client puts the server's answer in place of the object's content.
-		if sent := shallowCopy(change.wanted); change.exists {
+		sent := shallowCopy(change.wanted)
+		if change.exists {
 			err = d.Client.Patch(ctx, sent, client.Merge, d.crdManager())
 		} else {
 			err = client.IgnoreAlreadyExists(d.Client.Create(ctx, sent, d.crdManager()))
@@ -145,11 +146,13 @@ func (d *deployment) applyCRDs(ctx context.Context, next *candidate) error {
 	defer cancel()
 	for kind := range definedKinds(written) {
 		// Discovery lists a kind only once its CRD is Established.
-		if wait.PollUntilContextCancel(waiting, pollInterval, true, func(context.Context) (bool, error) {
+		err := wait.PollUntilContextCancel(waiting, pollInterval, true, func(context.Context) (bool, error) {
 			_, err := d.cluster.mapper.RESTMapping(kind.GroupKind(), kind.Version)
 			return err == nil, nil
-		}) != nil {
-			return plainError("the CRD of kind %s did not become Established within %s; look at its conditions", kind.GroupKind(), establishTimeout)
+		})
+		if err != nil {
+			return plainError("the CRD of kind %s did not become Established within %s; look at its conditions",
+				kind.GroupKind(), establishTimeout)
 		}
 	}
 	return nil
@@ -163,11 +166,15 @@ func definedKinds(crds []*unstructured.Unstructured) map[schema.GroupVersionKind
 			value, _, _ := unstructured.NestedString(crd.Object, path...)
 			return value
 		}
+		if !isCRD(crd) {
+			continue
+		}
+		kind := schema.GroupKind{Group: text("spec", "group"), Kind: text("spec", "names", "kind")}
+		resource := metav1.APIResource{Name: text("spec", "names", "plural"), Namespaced: text("spec", "scope") == "Namespaced"}
 		versions, _ := versionsOf(crd).([]any)
 		for _, version := range versions {
-			if version, ok := version.(map[string]any); ok && isCRD(crd) && version["served"] == true {
-				kind := schema.GroupVersionKind{Group: text("spec", "group"), Version: fmt.Sprint(version["name"]), Kind: text("spec", "names", "kind")}
-				kinds[kind] = metav1.APIResource{Name: text("spec", "names", "plural"), Namespaced: text("spec", "scope") == "Namespaced"}
+			if version, ok := version.(map[string]any); ok && version["served"] == true {
+				kinds[kind.WithVersion(fmt.Sprint(version["name"]))] = resource
 			}
 		}
 	}

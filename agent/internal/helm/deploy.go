@@ -54,9 +54,18 @@ type action struct {
 }
 
 var (
-	install  = action{"Install", release.HookPreInstall, release.HookPostInstall, release.StatusPendingInstall, agentv1.ReasonInstallFailed}
-	upgrade  = action{"Upgrade", release.HookPreUpgrade, release.HookPostUpgrade, release.StatusPendingUpgrade, agentv1.ReasonUpgradeFailed}
-	rollback = action{"Rollback", release.HookPreRollback, release.HookPostRollback, release.StatusPendingRollback, agentv1.ReasonUpgradeFailed}
+	install = action{
+		name: "Install", before: release.HookPreInstall, after: release.HookPostInstall,
+		pending: release.StatusPendingInstall, reason: agentv1.ReasonInstallFailed,
+	}
+	upgrade = action{
+		name: "Upgrade", before: release.HookPreUpgrade, after: release.HookPostUpgrade,
+		pending: release.StatusPendingUpgrade, reason: agentv1.ReasonUpgradeFailed,
+	}
+	rollback = action{
+		name: "Rollback", before: release.HookPreRollback, after: release.HookPostRollback,
+		pending: release.StatusPendingRollback, reason: agentv1.ReasonUpgradeFailed,
+	}
 )
 
 // chooseAction installs a release that was never deployed, so that a failed first install is tried again as one.
@@ -76,11 +85,13 @@ func chooseAction(history History, request Request) action {
 
 // actionToResume returns the action that made the latest revision, if that stopped waiting for a hook and has the wanted content.
 func actionToResume(latest Record, request Request) (action, bool) {
-	if hook := latest.state.RunningHook; hook != nil && latest.Status == Failed && latest.Owner == request.Owner && latest.Input == request.Input {
-		for _, candidate := range []action{install, upgrade, rollback} {
-			if hook.Event == candidate.before || hook.Event == candidate.after {
-				return candidate, true
-			}
+	hook := latest.state.RunningHook
+	if hook == nil || latest.Status != Failed || latest.Owner != request.Owner || latest.Input != request.Input {
+		return action{}, false
+	}
+	for _, candidate := range []action{install, upgrade, rollback} {
+		if hook.Event == candidate.before || hook.Event == candidate.after {
+			return candidate, true
 		}
 	}
 	return action{}, false
@@ -103,7 +114,8 @@ func (r *Release) Deploy(ctx context.Context, history History, request Request) 
 
 func (d *deployment) deploy(ctx context.Context) error {
 	var resumed bool
-	if d.action, resumed = actionToResume(d.history.Latest(), d.request); !resumed {
+	d.action, resumed = actionToResume(d.history.Latest(), d.request)
+	if !resumed {
 		d.action = chooseAction(d.history, d.request)
 		if err := d.start(ctx); err != nil {
 			return err
@@ -173,7 +185,7 @@ func (d *deployment) applyLatest(ctx context.Context, current *revision) error {
 func (d *deployment) recordFailure(ctx context.Context, cause error) {
 	latest := d.history.Latest()
 	if latest.Status == Failed && d.revisions[latest.Revision] == nil {
-		return // it was resumed, and its hook is still running
+		return // the revision was resumed, and its hook is still running
 	}
 	if d.reserve(ctx, latest) != nil {
 		return

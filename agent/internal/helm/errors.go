@@ -22,7 +22,7 @@ import (
 const kindPatience = 30 * time.Second
 
 // ErrObsolete means that an action was given up, because its request's Obsolete was closed.
-var ErrObsolete = errors.New("other content is wanted now")
+var ErrObsolete = errors.New("the desired content has changed")
 
 // Error is why an action failed. Its message holds no values.
 type Error struct {
@@ -91,7 +91,8 @@ func (o *operation) explain(ctx context.Context, err error, reason string) error
 func (o *operation) classify(err error) *Error {
 	if inHook, ok := errors.AsType[hookError](err); ok {
 		failure := o.classify(inHook.cause)
-		failure.Reason, failure.Message = cmp.Or(failure.Reason, agentv1.ReasonHookFailed), inHook.hook()+": "+failure.Message
+		failure.Reason = cmp.Or(failure.Reason, agentv1.ReasonHookFailed)
+		failure.Message = inHook.hook() + ": " + failure.Message
 		return failure
 	}
 	failure := Error{Message: flatten(err), Patience: patience(err, o.request.timeout()), quotes: true}

@@ -204,9 +204,11 @@ func recordOf(secret metav1.Object) Record {
 		record.Status = InProgress
 	}
 	if labels[labelRevision] == labels["version"] {
-		record.Input, record.crds, record.Adopting = labels[labelInput], labels[labelCRDs], labels[labelAdopting] == "true"
+		record.Input, record.crds = labels[labelInput], labels[labelCRDs]
+		record.Adopting = labels[labelAdopting] == "true"
 	}
-	if record.Judged = labels[labelJudged] == labels["version"]; record.Judged {
+	if labels[labelJudged] == labels["version"] {
+		record.Judged = true
 		record.Rejected = labels[labelRejected]
 	}
 	return record

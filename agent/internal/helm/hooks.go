@@ -78,7 +78,8 @@ func (h *hookRunner) resumes(event release.HookEvent) bool {
 
 // run runs the hooks of an event that have not run yet.
 func (h *hookRunner) run(ctx context.Context, event release.HookEvent) error {
-	hooks := slices.DeleteFunc(slices.Clone(h.revision.Hooks), func(hook *release.Hook) bool { return !slices.Contains(hook.Events, event) })
+	otherEvent := func(hook *release.Hook) bool { return !slices.Contains(hook.Events, event) }
+	hooks := slices.DeleteFunc(slices.Clone(h.revision.Hooks), otherEvent)
 	slices.SortStableFunc(hooks, func(a, b *release.Hook) int {
 		return cmp.Or(cmp.Compare(a.Weight, b.Weight), cmp.Compare(a.Name, b.Name))
 	})
@@ -144,9 +145,11 @@ func (h *hookRunner) start(ctx context.Context, hook *release.Hook) error {
 		if err := h.locate(object); err != nil {
 			return fmt.Errorf("%s: %w", describe(object), err)
 		}
-		if kept, err := h.deleteUnlessKept(ctx, object); err != nil {
+		kept, err := h.deleteUnlessKept(ctx, object)
+		if err != nil {
 			return err
-		} else if kept {
+		}
+		if kept {
 			continue
 		}
 		if err := h.Client.Create(ctx, object); err != nil {
@@ -213,6 +216,8 @@ func (h *hookRunner) isAdoptedSecret(live *metav1.PartialObjectMetadata) bool {
 	if idOf(live).GroupKind != secretKind.GroupKind() || h.request.Adopt != agentv1.AdoptResources || h.history.Running() {
 		return false
 	}
-	written := slices.ContainsFunc(live.ManagedFields, func(entry metav1.ManagedFieldsEntry) bool { return entry.Manager == drift.FieldManager })
+	written := slices.ContainsFunc(live.ManagedFields, func(entry metav1.ManagedFieldsEntry) bool {
+		return entry.Manager == drift.FieldManager
+	})
 	return !written || live.CreationTimestamp.Time.Before(h.history[0].Created)
 }

@@ -53,15 +53,18 @@ func measure(archive io.Reader, budget *int64, depth int) error {
 	if err != nil {
 		return fmt.Errorf("the chart is not a gzipped archive: %w", err)
 	}
-	for files := tar.NewReader(unzipped); ; {
+	files := tar.NewReader(unzipped)
+	for {
 		header, err := files.Next()
 		if errors.Is(err, io.EOF) {
 			return nil
 		} else if err != nil {
 			return fmt.Errorf("reading the chart's archive: %w", err)
 		}
-		if *budget -= min(header.Size, maxUnpacked) + entryCost + int64(len(header.Name)); *budget < 0 {
-			return fmt.Errorf("the chart and its subcharts unpack to more than %d MiB; leave large files out with .helmignore", maxUnpacked>>20)
+		*budget -= min(header.Size, maxUnpacked) + entryCost + int64(len(header.Name))
+		if *budget < 0 {
+			return fmt.Errorf("the chart and its subcharts unpack to more than %d MiB; leave large files out with .helmignore",
+				maxUnpacked>>20)
 		}
 		if isSubchartArchive(header.Name) {
 			if err := measure(skipByteOrderMark(files), budget, depth+1); err != nil {

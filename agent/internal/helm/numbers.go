@@ -61,8 +61,10 @@ func withoutExponents(files map[string]string, numbers []number, isText func(str
 	encode := func(text string) string { return base64.StdEncoding.EncodeToString([]byte(text)) }
 	typed := map[string]string{}
 	for _, n := range numbers {
-		if printed, plain := fmt.Sprint(n.other), fmt.Sprint(n.usual); n.printsExponent() && !isText(printed) {
-			typed[strings.TrimPrefix(printed, "-")], typed[encode(printed)] = strings.TrimPrefix(plain, "-"), encode(plain)
+		printed, plain := fmt.Sprint(n.other), fmt.Sprint(n.usual)
+		if n.printsExponent() && !isText(printed) {
+			typed[strings.TrimPrefix(printed, "-")] = strings.TrimPrefix(plain, "-")
+			typed[encode(printed)] = encode(plain)
 		}
 	}
 	if len(typed) == 0 {

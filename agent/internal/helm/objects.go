@@ -70,7 +70,9 @@ func (r *Release) metadata(ctx context.Context, object *unstructured.Unstructure
 	return live, r.Client.Get(ctx, client.ObjectKeyFromObject(object), live)
 }
 
-func (r *Release) list(ctx context.Context, kind schema.GroupVersionKind, options ...client.ListOption) ([]metav1.PartialObjectMetadata, error) {
+func (r *Release) list(
+	ctx context.Context, kind schema.GroupVersionKind, options ...client.ListOption,
+) ([]metav1.PartialObjectMetadata, error) {
 	list := &metav1.PartialObjectMetadataList{}
 	list.SetGroupVersionKind(kind.GroupVersion().WithKind(kind.Kind + "List"))
 	if err := r.Client.List(ctx, list, options...); err != nil {

@@ -1,6 +1,7 @@
 package helm
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -46,7 +47,9 @@ func (r *Release) begin(history History, request Request) *operation {
 
 // unload drops all that has been unpacked, and gives its memory back.
 func (o *operation) unload() {
-	o.revisions, o.objects, o.absent = map[int]*revision{}, map[int][]*unstructured.Unstructured{}, map[objectID]bool{}
+	o.revisions = map[int]*revision{}
+	o.objects = map[int][]*unstructured.Unstructured{}
+	o.absent = map[objectID]bool{}
 	o.secrets = redact.Redactor{}
 	o.memory.Release()
 }
@@ -54,9 +57,8 @@ func (o *operation) unload() {
 // sizeOf estimates the memory that some revisions take when they are unpacked.
 func (o *operation) sizeOf(records ...Record) (size int64) {
 	for _, record := range records {
-		if size += record.state.Size; record.state.Size == 0 {
-			size += o.cluster.budget.Largest() / 4 // Helm made the revision, and it may be large
-		}
+		// A revision that the helm command made records no size, and may be large.
+		size += cmp.Or(record.state.Size, o.cluster.budget.Largest()/4)
 	}
 	return size
 }
@@ -66,14 +68,15 @@ func (o *operation) reserve(ctx context.Context, records ...Record) error {
 	return o.memory.Resize(ctx, o.sizeOf(records...))
 }
 
-func (o *operation) load(ctx context.Context, record Record) (stored *revision, err error) {
-	if stored = o.revisions[record.Revision]; stored == nil {
-		if stored, err = o.read(ctx, record.Revision); err != nil {
-			return nil, err
-		}
+func (o *operation) load(ctx context.Context, record Record) (*revision, error) {
+	if stored := o.revisions[record.Revision]; stored != nil {
+		return stored, nil
+	}
+	stored, err := o.read(ctx, record.Revision)
+	if err == nil {
 		o.revisions[record.Revision] = stored
 	}
-	return stored, nil
+	return stored, err
 }
 
 // loadObjects returns the objects of a stored revision, each at a version that is still served if there is one.
@@ -106,7 +109,8 @@ func (o *operation) parseStored(manifest string) ([]*unstructured.Unstructured, 
 	}
 	for _, object := range objects {
 		o.secrets.AddSecret(object)
-		if err := o.locateStored(object); meta.IsNoMatchError(err) && object.GetNamespace() == "" {
+		err := o.locateStored(object)
+		if meta.IsNoMatchError(err) && object.GetNamespace() == "" {
 			object.SetNamespace(o.namespace)
 		} else if ignoreNoMatch(err) != nil {
 			return nil, err
@@ -131,7 +135,8 @@ func (o *operation) create(ctx context.Context, next *revision) error {
 	if err := o.Client.Create(ctx, secret); err != nil {
 		return fmt.Errorf("storing revision %d: %w", next.Version, err)
 	}
-	o.history, o.revisions[next.Version] = append(o.history, recordOf(secret)), next
+	o.history = append(o.history, recordOf(secret))
+	o.revisions[next.Version] = next
 	return nil
 }
 

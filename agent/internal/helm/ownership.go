@@ -69,7 +69,9 @@ func (o *operation) checkOwnership(ctx context.Context, objects []*unstructured.
 		} else if err != nil {
 			return fmt.Errorf("reading %s: %w", describe(object), err)
 		}
-		wasHook := isHook(live) && slices.ContainsFunc(previous.versions[id], func(earlier *unstructured.Unstructured) bool { return isHook(earlier) })
+		wasHook := isHook(live) && slices.ContainsFunc(previous.versions[id], func(earlier *unstructured.Unstructured) bool {
+			return isHook(earlier)
+		})
 		if ownerOf(live) == o.key() || wasHook {
 			continue
 		}

@@ -1,6 +1,7 @@
 package helm
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -42,11 +43,9 @@ func patchObjects(objects []*unstructured.Unstructured, patch agentv1.Patch) ([]
 	if err != nil {
 		return nil, err
 	}
-	target := patch.Target
-	if target == nil {
-		if target = named; named.Kind == "" || named.Name == "" {
-			return nil, errors.New("it needs a target, or a kind and a metadata.name of its own")
-		}
+	target := cmp.Or(patch.Target, named)
+	if patch.Target == nil && (named.Kind == "" || named.Name == "") {
+		return nil, errors.New("it needs a target, or a kind and a metadata.name of its own")
 	}
 	var kept []*unstructured.Unstructured
 	matched := false

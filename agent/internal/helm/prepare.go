@@ -43,7 +43,7 @@ func (d *deployment) prepare(ctx context.Context) (next *candidate, err error) {
 	if d.action == upgrade && len(next.objects) == 0 && len(previous.objects) > 0 && !d.request.AllowEmpty {
 		return nil, &Error{
 			Reason: agentv1.ReasonReleaseEmpty,
-			Message: "this revision has no objects, so it would delete all that the release has, and nothing was changed; " +
+			Message: "this revision has no objects and would delete every object of the release, so nothing was changed; " +
 				"check that its templates or manifests are in the source",
 		}
 	}
@@ -121,7 +121,8 @@ func (d *deployment) unpack(result *renderResult) (next *candidate, err error) {
 // identify gives a revision its number, its labels and its state.
 func (d *deployment) identify(ctx context.Context, next *candidate) error {
 	latest, now := d.history.Latest(), helmtime.Now()
-	next.Name, next.Namespace, next.Version = d.name, d.namespace, latest.Revision+1
+	next.Name, next.Namespace = d.name, d.namespace
+	next.Version = latest.Revision + 1
 	next.Info = &release.Info{FirstDeployed: now, LastDeployed: now, Notes: next.Info.Notes}
 	next.SetStatus(d.action.pending, d.action.name+" under way")
 
@@ -131,7 +132,8 @@ func (d *deployment) identify(ctx context.Context, next *candidate) error {
 		if err != nil {
 			return err
 		}
-		next.Info.FirstDeployed, next.Labels = current.Info.FirstDeployed, with(userLabels(current.Labels), next.Labels)
+		next.Info.FirstDeployed = current.Info.FirstDeployed
+		next.Labels = with(userLabels(current.Labels), next.Labels)
 	}
 	anothers := len(d.history) > 0 && latest.Status != Uninstalled && d.history.Owner() != d.request.Owner
 	adopting := good.Owner != d.request.Owner && (d.request.Adopt == agentv1.AdoptResources || d.history.Adopting() || anothers)

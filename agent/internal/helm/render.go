@@ -117,7 +117,9 @@ func (r *renderer) renderChart(made *release.Release) (crds []byte, err error) {
 	if err != nil {
 		return nil, err
 	}
-	options := chartutil.ReleaseOptions{Name: r.Name, Namespace: r.Namespace, Revision: r.Revision, IsInstall: !r.IsUpgrade, IsUpgrade: r.IsUpgrade}
+	options := chartutil.ReleaseOptions{
+		Name: r.Name, Namespace: r.Namespace, Revision: r.Revision, IsInstall: !r.IsUpgrade, IsUpgrade: r.IsUpgrade,
+	}
 	files, err := renderWithNumbers(made.Chart, made.Config, func() (map[string]string, error) {
 		values, err := chartutil.ToRenderValuesWithSchemaValidation(made.Chart, made.Config, options, capabilities, true)
 		if err != nil {
@@ -136,7 +138,8 @@ func (r *renderer) assemble(made *release.Release, files map[string]string) erro
 	made.Info.Notes = files[path.Join(made.Chart.Name(), "templates", notesFile)]
 	var total int64
 	for name, text := range files {
-		if total += int64(len(text)); strings.HasSuffix(name, notesFile) {
+		total += int64(len(text))
+		if strings.HasSuffix(name, notesFile) {
 			delete(files, name)
 		}
 	}
@@ -203,7 +206,8 @@ func (r *renderer) inspect(source, documents string) ([]*unstructured.Unstructur
 		r.size += memory.SizeOf(object.Object)
 		if isEncrypted(object) {
 			return nil, &Error{Reason: agentv1.ReasonRefused, Message: fmt.Sprintf(
-				"Secret %s in %s is encrypted with SOPS, and nothing was changed; decrypt it into a Secret on the hub, and name that in secrets or valuesFrom",
+				"Secret %s in %s is encrypted with SOPS, and nothing was changed; "+
+					"decrypt it into a Secret on the hub, and name that in secrets or valuesFrom",
 				object.GetName(), source)}
 		}
 	}
@@ -212,7 +216,8 @@ func (r *renderer) inspect(source, documents string) ([]*unstructured.Unstructur
 
 func (r *renderer) checkSize(size int64) error {
 	if size > r.MaxSize {
-		return limitExceeded("the rendered objects need more than %d MiB of memory; split the App, or raise resources.limits.memory of the agent", r.MaxSize>>20)
+		return limitExceeded("the rendered objects need more than %d MiB of memory; "+
+			"split the App, or raise resources.limits.memory of the agent", r.MaxSize>>20)
 	}
 	return nil
 }

@@ -64,7 +64,7 @@ func (r rendering) progress() int {
 	switch {
 	case r.works():
 		return 3
-	case r.err == nil: // printf's complaint may be the chart's own, and then Helm installs it too
+	case r.err == nil: // the bad printf verb may be the chart's own bug, which Helm would install too
 		return 2
 	case r.fault == "":
 		return 1

@@ -60,7 +60,8 @@ func (o *operation) revert(ctx context.Context) error {
 	}
 
 	bad, next := o.revisions[rejected.Revision], copyOf(o.revisions[good.Revision])
-	next.Name, next.Namespace, next.Version = o.name, o.namespace, rejected.Revision+1
+	next.Name, next.Namespace = o.name, o.namespace
+	next.Version = rejected.Revision + 1
 	next.Info.FirstDeployed, next.Info.LastDeployed = bad.Info.FirstDeployed, helmtime.Now()
 	next.SetStatus(release.StatusDeployed, bad.Info.Description)
 	next.Labels = map[string]string{

@@ -53,7 +53,7 @@ func (r *revision) values() map[string]any {
 	if r.chartMetadata() == nil {
 		return nil
 	}
-	values, _ := decodeValues(r.Config) // the record would not have decoded
+	values, _ := decodeValues(r.Config) // Config is valid JSON, since the record was decoded
 	return values
 }
 
@@ -102,7 +102,8 @@ func (r *Release) read(ctx context.Context, number int) (*revision, error) {
 	if decodeRecord(secret.Data[recordKey], stored) != nil || stored.Info == nil {
 		return nil, plainError("the record of revision %d is damaged; delete the Secret %s in namespace %s", number, name, r.namespace)
 	}
-	stored.Name, stored.Namespace, stored.Labels = r.name, r.namespace, secret.Labels
+	stored.Name, stored.Namespace = r.name, r.namespace
+	stored.Labels = secret.Labels
 	return stored, nil
 }
 

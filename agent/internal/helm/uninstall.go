@@ -213,7 +213,8 @@ func (o *operation) leftovers(ctx context.Context, deleteData bool) (all []*unst
 		}
 		for _, object := range objects {
 			if !seen[idOf(object)] {
-				all, seen[idOf(object)] = append(all, object), true
+				seen[idOf(object)] = true
+				all = append(all, object)
 			}
 		}
 		if record.Revision != o.history.Latest().Revision { // an uninstall is still writing to the latest

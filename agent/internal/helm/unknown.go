@@ -60,7 +60,8 @@ func describeUnknownFields(fields []string) string {
 func refusal(object *unstructured.Unstructured, err error) error {
 	_, rejected, isStrict := strings.Cut(err.Error(), "strict decoding error: ")
 	var fields unknownFields
-	if fields.add(rejected); !isStrict || len(fields.paths) == 0 {
+	fields.add(rejected)
+	if !isStrict || len(fields.paths) == 0 {
 		return fmt.Errorf("applying %s: %w", describe(object), err)
 	}
 	return &Error{

@@ -64,7 +64,8 @@ func (o *operation) awaitHook(ctx context.Context, hook *runningHook, created []
 		if errors.Is(err, overdue) {
 			return result, hookError{event: hook.Event, path: hook.Path, cause: &Error{
 				HookRunning: true,
-				Message:     fmt.Sprintf("%s did not finish within %s, and is left to run; look at it in the cluster, or raise timeout", ref, timeout),
+				Message: fmt.Sprintf("%s did not finish within %s, and is left to run; "+
+					"look at it in the cluster, or raise timeout", ref, timeout),
 			}}
 		} else if err != nil || result != (hookResult{}) {
 			return result, err
@@ -82,7 +83,8 @@ func (o *operation) awaitObject(ctx context.Context, ref watch.Ref, live *unstru
 				return result.lost, nil // a failed read is tried again
 			}
 		}
-		if result, ended = judgeHook(live); !ended {
+		result, ended = judgeHook(live)
+		if !ended {
 			result, ended = o.watchHook(ctx, live)
 		}
 		live = nil
@@ -146,10 +148,11 @@ func (r *Release) awaitDeletion(ctx context.Context, refs []watch.Ref, timeout t
 	waiting, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	for _, ref := range refs {
-		if wait.PollUntilContextCancel(waiting, pollInterval, true, func(context.Context) (bool, error) {
+		err := wait.PollUntilContextCancel(waiting, pollInterval, true, func(context.Context) (bool, error) {
 			_, err := r.metadata(ctx, ref.Object())
 			return apierrors.IsNotFound(err), nil
-		}) != nil {
+		})
+		if err != nil {
 			return plainError("%s did not go away within %s; look at its finalizers, or raise timeout", ref, timeout)
 		}
 	}

@@ -61,7 +61,8 @@ type renderResult struct {
 // render has a worker render the request's content.
 func (d *deployment) render(ctx context.Context) (result *renderResult, err error) {
 	request := renderRequest{
-		Name: d.name, Namespace: d.namespace, Revision: 1, CRDs: d.request.CRDs, Patches: d.request.Patches, MaxSize: d.cluster.budget.Largest(),
+		Name: d.name, Namespace: d.namespace, Revision: 1, CRDs: d.request.CRDs, Patches: d.request.Patches,
+		MaxSize: d.cluster.budget.Largest(),
 	}
 	if d.action != install {
 		request.Revision, request.IsUpgrade = d.history.Latest().Revision+1, true
@@ -84,7 +85,8 @@ func (d *deployment) render(ctx context.Context) (result *renderResult, err erro
 	case errors.Is(err, worker.ErrTimeout):
 		return nil, limitExceeded("rendering did not finish within %s; look for a template that loops, or raise timeout", timeout)
 	case crashed:
-		return nil, &Error{Reason: agentv1.ReasonChartInvalid, Message: "rendering failed: " + crash.Error() + "; check that 'helm template' can render the chart"}
+		message := "rendering failed: " + crash.Error() + "; check that 'helm template' can render the chart"
+		return nil, &Error{Reason: agentv1.ReasonChartInvalid, Message: message}
 	case err != nil:
 		return nil, err
 	case result.Failure != nil:

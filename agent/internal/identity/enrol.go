@@ -38,7 +38,11 @@ func (k *Keeper) enrolIfDue(ctx context.Context) error {
 		k.tried = attempt{token: digest}
 	}
 	needed := k.known.cluster == "" || text != "" && digest != k.known.spent
-	if time.Now().Before(k.tried.next) || !k.unrecognised.Swap(false) && !needed {
+	if time.Now().Before(k.tried.next) {
+		return nil
+	}
+	rejected := k.unrecognised.Swap(false)
+	if !rejected && !needed {
 		return nil
 	}
 
@@ -51,11 +55,13 @@ func (k *Keeper) enrolIfDue(ctx context.Context) error {
 			return err
 		}
 	}
-	if k.pending.Store(pending); pending {
+	k.pending.Store(pending)
+	if pending {
 		err = messaging.Errorf(messaging.CodePending, "key %s waits to be accepted; run 'pennant accept %s' against the hub",
 			enrolled.publicKey(), enrolled.cluster)
 	}
-	if k.tell(err); err != nil {
+	k.tell(err)
+	if err != nil {
 		k.postpone(ctx, err)
 		return nil
 	}
@@ -132,7 +138,7 @@ func (k *Keeper) postpone(ctx context.Context, err error) {
 	switch {
 	case outcome == k.tried.outcome || ctx.Err() != nil:
 	case code == messaging.CodePending:
-		log.Info("Enrolled with the hub, and not let in yet", "cause", err.Error())
+		log.Info("Enrolled with the hub, and waiting to be accepted", "cause", err.Error())
 	case refused:
 		log.Error(err, "Cannot enrol", "reason", code)
 	default:

@@ -68,16 +68,14 @@ type connection struct {
 // and a session that has started needs no API server.
 func (k *Keeper) Run(ctx context.Context) {
 	log := logr.FromContextOrDiscard(ctx)
-	var trouble string
+	var failing bool
 	defer k.hangUp()
 	wait.UntilWithContext(ctx, func(ctx context.Context) {
 		err := k.tend(ctx)
-		if err == nil {
-			trouble = ""
-		} else if trouble == "" && ctx.Err() == nil {
-			trouble = err.Error()
-			log.Info("Cannot read or store the agent's identity; still trying", "cause", trouble)
+		if err != nil && !failing && ctx.Err() == nil {
+			log.Info("Cannot read or store the agent's identity; still trying", "cause", err.Error())
 		}
+		failing = err != nil
 	}, lookEvery*k.Pace)
 }
 
@@ -198,8 +196,8 @@ func (k *Keeper) persist(ctx context.Context, c *connection) {
 			backoff, logged = k.newBackoff(), false
 		}
 		if !logged && !k.pending.Load() {
-			logr.FromContextOrDiscard(ctx).Error(err, "What is installed keeps running, and the agent keeps trying. "+
-				"If it was revoked, give it a new token with 'pennant join' or 'pennant token create'")
+			logr.FromContextOrDiscard(ctx).Error(err, "The installed Apps keep running, and the agent keeps trying to connect. "+
+				"If its key was revoked, give it a new token with 'pennant join' or 'pennant token create'")
 		}
 		logged = true
 		k.unrecognised.Store(true)

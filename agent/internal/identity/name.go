@@ -32,7 +32,8 @@ func (n Name) resolve(ctx context.Context, c client.Reader, namespace string) (s
 	case n.Secret != "":
 		name, err := readKey(ctx, c, client.ObjectKey{Namespace: namespace, Name: n.Secret}, nameKey)
 		if err == nil && name == "" {
-			err = messaging.Errorf(messaging.CodeInvalid, "the cluster has no name yet; store it in Secret %s/%s under the key %q", namespace, n.Secret, nameKey)
+			err = messaging.Errorf(messaging.CodeInvalid, "the cluster has no name yet; store it in Secret %s/%s under the key %q",
+				namespace, n.Secret, nameKey)
 		}
 		return name, err
 	case n.FromNode:

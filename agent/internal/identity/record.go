@@ -94,7 +94,8 @@ func (r record) promote(seed string) record {
 	switch seed {
 	case r.seed:
 	case r.next:
-		r.seed, r.next, r.previous = seed, "", r.seed
+		r.seed, r.previous = seed, r.seed
+		r.next = ""
 	case r.previous:
 		r.seed, r.previous = seed, r.seed
 	}
@@ -114,7 +115,9 @@ func (r record) route() messaging.Endpoint {
 }
 
 func (r record) at(endpoint messaging.Endpoint) record {
-	r.addresses, r.caPin, r.alsoTrust = strings.Join(endpoint.Addresses, "\n"), endpoint.CAPin, strings.Join(endpoint.AlsoTrust, "\n")
+	r.addresses = strings.Join(endpoint.Addresses, "\n")
+	r.caPin = endpoint.CAPin
+	r.alsoTrust = strings.Join(endpoint.AlsoTrust, "\n")
 	r.fallback = ""
 	return r
 }

@@ -13,11 +13,12 @@ import (
 // gate says why an installation's content must not be applied yet, or nil.
 // Content that is applied waits for nothing, and is only told of a cycle.
 func gate(self agentv1.Installation, all []agentv1.Installation, applied bool) *Hold {
-	apps, name := neighbours(self, all), self.Assigned().App.Name
+	apps := neighbours(self, all)
+	name := self.Assigned().App.Name
 	if cycle := apps.path(name, name); cycle != nil {
 		return &Hold{
 			Status: metav1.ConditionFalse, Reason: agentv1.ReasonDependencyCycle,
-			Message: fmt.Sprintf("dependsOn goes in a circle (%s); take one of these dependencies out", strings.Join(cycle, " -> ")),
+			Message: fmt.Sprintf("dependsOn has a cycle (%s); remove one of these dependencies", strings.Join(cycle, " -> ")),
 		}
 	}
 	if applied {
@@ -26,7 +27,8 @@ func gate(self agentv1.Installation, all []agentv1.Installation, applied bool) *
 
 	var absent, unready []string
 	for _, dependency := range self.Assigned().DependsOn {
-		if other, present := apps[dependency.Name]; !present {
+		other, present := apps[dependency.Name]
+		if !present {
 			absent = append(absent, dependency.Name)
 		} else if !agentv1.Ready(other) {
 			unready = append(unready, dependency.Name)
@@ -36,7 +38,7 @@ func gate(self agentv1.Installation, all []agentv1.Installation, applied bool) *
 	case len(absent) > 0:
 		return &Hold{
 			Status: metav1.ConditionFalse, Reason: agentv1.ReasonDependencyNotSelected,
-			Message: fmt.Sprintf("It depends on %s, which this cluster does not have; "+
+			Message: fmt.Sprintf("This App depends on %s, which this cluster does not have; "+
 				"select this cluster in that App, or take it out of dependsOn", appNames(absent)),
 		}
 	case len(unready) > 0:
@@ -53,7 +55,8 @@ func gate(self agentv1.Installation, all []agentv1.Installation, applied bool) *
 // dependant that is staying would hold it for ever, so only those that are
 // leaving count; nor do Apps in a cycle wait for each other.
 func removalGate(self agentv1.Installation, all []agentv1.Installation) *Hold {
-	apps, name := neighbours(self, all), self.Assigned().App.Name
+	apps := neighbours(self, all)
+	name := self.Assigned().App.Name
 	var leaving []string
 	for otherName, other := range apps {
 		if other.Assigned().Remove != nil && dependsOn(other, self) && apps.path(name, otherName) == nil {

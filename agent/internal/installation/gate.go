@@ -35,11 +35,16 @@ func (k *Keeper) PrepareUpgrade(ctx context.Context, installation agentv1.Instal
 }
 
 func cordonHold(spec *agentv1.Assignment, applied bool, now time.Time) *Hold {
-	cordon, where, lift := spec.Cordon, "on this cluster", "taking spec.cordon off its object here"
-	if !cordon.InForce(now) {
-		cordon, where, lift = spec.Gate.Cordon, "from the hub", "'pennant uncordon'"
-	}
-	if !cordon.InForce(now) {
+	var cordon *agentv1.Cordon
+	var where, lift string
+	switch {
+	case spec.Cordon.InForce(now):
+		cordon = spec.Cordon
+		where, lift = "on this cluster", "remove spec.cordon from the App's local object"
+	case spec.Gate.Cordon.InForce(now):
+		cordon = spec.Gate.Cordon
+		where, lift = "from the hub", "run 'pennant uncordon'"
+	default:
 		return nil
 	}
 	hold := &Hold{Status: metav1.ConditionUnknown, Reason: agentv1.ReasonCordoned, Message: "Cordoned " + where}
@@ -50,18 +55,19 @@ func cordonHold(spec *agentv1.Assignment, applied bool, now time.Time) *Hold {
 	if cordon.Reason != "" {
 		hold.Message += " (" + cordon.Reason + ")"
 	}
-	effect := "this content waits"
+	effect := "the new content waits"
 	if spec.Remove != nil {
 		effect = "the removal waits"
 	} else if applied {
 		hold.Status, effect = metav1.ConditionTrue, "nothing is upgraded or repaired"
 	}
-	hold.Message += fmt.Sprintf(", so %s; %s ends that", effect, lift)
+	hold.Message += fmt.Sprintf(", so %s; to end the cordon, %s", effect, lift)
 	return hold
 }
 
 func windowHold(gate agentv1.Gate, now time.Time) *Hold {
-	switch opens, err := window.Opening(gate, now); {
+	opens, err := window.Opening(gate, now)
+	switch {
 	case err != nil:
 		return &Hold{Status: metav1.ConditionFalse, Reason: agentv1.ReasonRefused, Message: "The upgrade has no window: " + err.Error()}
 	case opens.After(now):

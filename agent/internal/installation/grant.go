@@ -51,7 +51,7 @@ func Trespass(ctx context.Context, namespace string) *Hold {
 	}
 	return &Hold{
 		Status: metav1.ConditionFalse, Reason: agentv1.ReasonForbidden,
-		Message: fmt.Sprintf("Namespace %s is outside the App's ClusterGrant, as the agent's own always is", namespace),
+		Message: fmt.Sprintf("Namespace %s is outside the App's ClusterGrant; no ClusterGrant covers the agent's own namespace", namespace),
 	}
 }
 

@@ -116,7 +116,7 @@ func (k *Keeper) PrepareRemoval(ctx context.Context, installation agentv1.Instal
 func ContentMissing(what string) *Hold {
 	return &Hold{
 		Status: metav1.ConditionFalse, Reason: agentv1.ReasonContentMissing, RecheckIn: recheck,
-		Message: fmt.Sprintf("The agent's stored copy of the %s was deleted; the hub sends it again once it is in reach", what),
+		Message: fmt.Sprintf("The agent's stored copy of the %s was deleted; the hub sends it again once the agent is connected", what),
 	}
 }
 

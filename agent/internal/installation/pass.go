@@ -21,7 +21,7 @@ import (
 )
 
 // Unjudged is what is said of content that no controller has looked at.
-var Unjudged = Headline{Reason: agentv1.ReasonPending, Message: "The agent has stored this content and is about to look at it"}
+var Unjudged = Headline{Reason: agentv1.ReasonPending, Message: "The agent has stored this content and has not reconciled it yet"}
 
 // Pass is one reconcile of one installation. Change the object's status as you
 // go, directly or with Set, and end with Save or Retire.
@@ -119,7 +119,8 @@ func (p *Pass) saveStatus(ctx context.Context) error {
 	patch := fmt.Appendf(nil, `[{"op":"test","path":"/metadata/uid","value":%q},{"op":"add","path":"/status","value":%s}]`,
 		p.installation.GetUID(), after)
 	written := clone(p.installation)
-	if err := p.keeper.Own.Status().Patch(ctx, written, client.RawPatch(types.JSONPatchType, patch)); apierrors.IsNotFound(err) {
+	err = p.keeper.Own.Status().Patch(ctx, written, client.RawPatch(types.JSONPatchType, patch))
+	if apierrors.IsNotFound(err) {
 		return nil
 	} else if err != nil {
 		return fmt.Errorf("saving status: %w", err)
@@ -157,7 +158,8 @@ func (p *Pass) stampConditions() {
 		condition.Message = messaging.Truncate(condition.Message)
 		condition.ObservedGeneration = p.installation.GetGeneration()
 		condition.LastTransitionTime = metav1.NewTime(p.keeper.Clock.Now())
-		if stored := meta.FindStatusCondition(p.stored.Observed().Conditions, condition.Type); stored != nil && stored.Status == condition.Status {
+		stored := meta.FindStatusCondition(p.stored.Observed().Conditions, condition.Type)
+		if stored != nil && stored.Status == condition.Status {
 			condition.LastTransitionTime = stored.LastTransitionTime
 		}
 	}

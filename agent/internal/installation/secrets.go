@@ -57,7 +57,8 @@ func (k *Keeper) pruneUnusedSecrets(ctx context.Context, installation agentv1.In
 	}
 	// The cache may lag, but then its news of a copy starts another pass.
 	copies, err := listCopies(ctx, k.copies, installation)
-	if operator, ok := installation.(*agentv1.Operator); ok && err == nil && operator.Spec.OperatorNamespace != operator.Spec.TargetNamespace {
+	operator, isOperator := installation.(*agentv1.Operator)
+	if isOperator && err == nil && operator.Spec.OperatorNamespace != operator.Spec.TargetNamespace {
 		var more []metav1.PartialObjectMetadata
 		more, err = listCopies(ctx, k.copies, movedTo(operator.Spec.OperatorNamespace, operator))
 		copies = append(copies, more...)
@@ -86,7 +87,8 @@ func (k *Keeper) copySecrets(ctx context.Context, installation agentv1.Installat
 	var hold *Hold
 	for _, secret := range wanted {
 		name := installation.Assigned().TargetNamespace + "/" + secret.Name
-		switch err := k.copySecret(ctx, installation, secret); {
+		err := k.copySecret(ctx, installation, secret)
+		switch {
 		case errors.Is(err, errForeign):
 			hold = cmp.Or(hold, &Hold{
 				Status: metav1.ConditionFalse, Reason: agentv1.ReasonOwnershipConflict, RecheckIn: recheck,

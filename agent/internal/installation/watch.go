@@ -54,7 +54,7 @@ func (k *Keeper) waitingFor(kind agentv1.Installation) handler.MapFunc {
 		changed := object.(agentv1.Installation)
 		all, err := List(ctx, k.cache, k.Namespace, client.UnsafeDisableDeepCopy)
 		if err != nil && ctx.Err() == nil {
-			log.FromContext(ctx).Error(err, "Cannot wake dependants", "app", changed.Assigned().App)
+			log.FromContext(ctx).Error(err, "Cannot enqueue the Apps that wait for this one", "app", changed.Assigned().App)
 		}
 		var requests []reconcile.Request
 		for _, other := range all {

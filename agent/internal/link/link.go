@@ -53,11 +53,12 @@ func (m *Monitor) Link() agentv1.Link {
 	}
 
 	link := agentv1.Link{Cluster: m.cluster, State: StateOf(trouble), Since: m.last.Since}
-	switch refused := link.State == agentv1.LinkKeyRefused; {
+	refused := link.State == agentv1.LinkKeyRefused
+	switch {
 	case refused && messaging.CodeOf(m.enrolment) == messaging.CodePending:
 		link.State, link.Cause = agentv1.LinkAwaitingAcceptance, messaging.Truncate(m.enrolment.Error())
 	case refused && StateOf(m.enrolment) == agentv1.LinkTokenRefused:
-		link.Cause = messaging.Truncate(trouble.Error() + ", and its token is no help: " + m.enrolment.Error())
+		link.Cause = messaging.Truncate(trouble.Error() + ", and enrolling again with its token failed: " + m.enrolment.Error())
 	case trouble != nil:
 		link.Cause = messaging.Truncate(trouble.Error())
 	}
@@ -72,7 +73,8 @@ func (m *Monitor) Link() agentv1.Link {
 func StateOf(err error) agentv1.LinkState {
 	invalid, isInvalid := errors.AsType[x509.CertificateInvalidError](err)
 	network, isNetwork := errors.AsType[net.Error](err)
-	switch code := messaging.CodeOf(err); {
+	code := messaging.CodeOf(err)
+	switch {
 	case err == nil:
 		return agentv1.LinkConnected
 	case errors.Is(err, msgclient.ErrConnecting):

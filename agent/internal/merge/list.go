@@ -30,7 +30,8 @@ func keyOf(item any, keys []string) string {
 	values := make([]any, len(keys))
 	for i, name := range keys {
 		// Of the key fields of Kubernetes' own kinds, only this one has a default.
-		if values[i] = fieldOf(item, name); name == "protocol" && (values[i] == nil || values[i] == "") {
+		values[i] = fieldOf(item, name)
+		if name == "protocol" && (values[i] == nil || values[i] == "") {
 			values[i] = corev1.ProtocolTCP
 		}
 	}

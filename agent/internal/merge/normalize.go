@@ -35,7 +35,8 @@ func normalizeData(object map[string]any, isSecret bool) {
 	data := map[string]any{}
 	given, _ := object["data"].(map[string]any)
 	for key, value := range given {
-		if data[key] = value; value == nil {
+		data[key] = value
+		if value == nil {
 			data[key] = ""
 		}
 	}
@@ -43,7 +44,7 @@ func normalizeData(object map[string]any, isSecret bool) {
 		for key, value := range plain {
 			text, isText := value.(string)
 			if !isText && value != nil {
-				return // for the API server to refuse
+				return // leave the invalid value for the API server to reject
 			}
 			data[key] = base64.StdEncoding.EncodeToString([]byte(text))
 		}

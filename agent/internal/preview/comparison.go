@@ -169,7 +169,8 @@ func (c *comparison) release(ctx context.Context, assigned agentv1.Assignment, c
 		}
 		return input, err
 	})
-	c.before.objects, c.after.objects = append(c.before.objects, prospect.Before.Objects...), append(c.after.objects, prospect.After.Objects...)
+	c.before.objects = append(c.before.objects, prospect.Before.Objects...)
+	c.after.objects = append(c.after.objects, prospect.After.Objects...)
 	c.before.secretValues = valuesAt(prospect.Before.Values, c.proposal.SecretValues)
 	c.after.secretValues = valuesAt(prospect.After.Values, c.proposal.SecretValues)
 	if !prospect.FromHeld || !slices.Contains(c.proposal.Revisions, c.held.Assigned().RevisionDigest) {
@@ -213,7 +214,8 @@ func (c *comparison) nats(ctx context.Context, assigned agentv1.Assignment, cont
 	}
 	held, _ := c.held.(*agentv1.NATS)
 	before, after, err := nats.Preview(ctx, c.client, held, wanted, copies)
-	c.before.objects, c.after.objects = append(c.before.objects, before...), append(c.after.objects, after...)
+	c.before.objects = append(c.before.objects, before...)
+	c.after.objects = append(c.after.objects, after...)
 	return err
 }
 

@@ -40,7 +40,9 @@ func (p *Previewer) Setup(mgr manager.Manager, keeper *installation.Keeper) erro
 }
 
 // Preview implements msgclient.Previewer.
-func (p *Previewer) Preview(ctx context.Context, app agentv1.AppReference, proposal messaging.Proposal, fetch msgclient.FetchFunc) (answer messaging.PreviewAnswer, known bool) {
+func (p *Previewer) Preview(
+	ctx context.Context, app agentv1.AppReference, proposal messaging.Proposal, fetch msgclient.FetchFunc,
+) (answer messaging.PreviewAnswer, known bool) {
 	s := p.current.Load()
 	if s == nil {
 		return answer, false

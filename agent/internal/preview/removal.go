@@ -55,7 +55,8 @@ func (c *comparison) noteKeptResources(ctx context.Context, held *agentv1.Operat
 
 // removal notes what removing the App would do to each of its objects.
 func (c *comparison) removal(ctx context.Context, terms *messaging.RemovalProposal) (err error) {
-	if c.held, err = installation.Find(ctx, c.keeper.Own, c.keeper.Namespace, c.app); c.held == nil {
+	c.held, err = installation.Find(ctx, c.keeper.Own, c.keeper.Namespace, c.app)
+	if c.held == nil {
 		return err
 	}
 	assigned := c.held.Assigned()
@@ -86,7 +87,8 @@ func (c *comparison) operatorRemoval(ctx context.Context, held *agentv1.Operator
 	keep := map[string]bool{}
 	maps.Copy(keep, held.Spec.Keep)
 	for key, value := range listed {
-		if delete(keep, key); value != nil {
+		delete(keep, key)
+		if value != nil {
 			keep[key] = *value
 		}
 	}

@@ -23,7 +23,7 @@ func unified(before, after []*unstructured.Unstructured, notes map[string]string
 	var diff strings.Builder
 	for _, name := range sets.List(sets.KeySet(old).Union(sets.KeySet(next)).Union(sets.KeySet(notes))) {
 		if diff.Len() > messaging.MaxDiff {
-			break // the session cuts it, and says so
+			break // the session truncates the diff, and reports that it did
 		}
 		if note, noted := notes[name]; noted {
 			fmt.Fprintf(&diff, "# %s\n", m.both.text(name+" "+note+"."))
@@ -86,7 +86,8 @@ func show(object, other *unstructured.Unstructured, m mask, mark string) (string
 			if other == nil {
 				continue
 			}
-			if theirs, exists, _ := unstructured.NestedFieldNoCopy(other.Object, field, key); exists && !reflect.DeepEqual(own, theirs) {
+			theirs, exists, _ := unstructured.NestedFieldNoCopy(other.Object, field, key)
+			if exists && !reflect.DeepEqual(own, theirs) {
 				data[key] = mark
 			}
 		}

@@ -50,7 +50,8 @@ func (d *Deployment) Obstacle(ctx context.Context, reader client.Reader) string 
 	}
 	var pods corev1.PodList
 	if d.Spec.Selector != nil {
-		_ = reader.List(ctx, &pods, client.InNamespace(d.Namespace), client.MatchingLabels(d.Spec.Selector.MatchLabels)) // only the wording depends on it
+		// An error only makes the message less exact.
+		_ = reader.List(ctx, &pods, client.InNamespace(d.Namespace), client.MatchingLabels(d.Spec.Selector.MatchLabels))
 	}
 	if len(pods.Items) == 0 {
 		return "has not started"
@@ -66,7 +67,8 @@ func obstacleOf(pod *corev1.Pod) string {
 		}
 	}
 	for _, container := range pod.Status.ContainerStatuses {
-		switch waiting := container.State.Waiting; {
+		waiting := container.State.Waiting
+		switch {
 		case container.RestartCount > 0:
 			return "keeps exiting"
 		case waiting != nil:
@@ -93,7 +95,8 @@ func (d *Deployment) Vet(objects []*unstructured.Unstructured) error {
 			return errors.New("its Deployment cannot be read")
 		}
 	}
-	switch rolling, pod := next.Spec.Strategy.RollingUpdate, next.Spec.Template.Spec; {
+	rolling, pod := next.Spec.Strategy.RollingUpdate, next.Spec.Template.Spec
+	switch {
 	case ptr.Deref(next.Spec.Replicas, 1) == 0 && ptr.Deref(d.Spec.Replicas, 1) > 0:
 		return errors.New("it would stop the agent; leave out replicas")
 	case rolling == nil || rolling.MaxUnavailable == nil || rolling.MaxUnavailable.String() != "0" ||

@@ -28,7 +28,8 @@ func Values(app []byte, current map[string]any, fromHub bool) ([]byte, error) {
 
 	var wanted map[string]any
 	decoder := json.NewDecoder(bytes.NewReader(app))
-	if decoder.UseNumber(); len(app) > 0 && decoder.Decode(&wanted) != nil {
+	decoder.UseNumber()
+	if len(app) > 0 && decoder.Decode(&wanted) != nil {
 		return nil, errors.New("the values are not a JSON object")
 	}
 	return json.Marshal(merge(merge(site, wanted), map[string]any{"global": map[string]any{siteKey: site}}))

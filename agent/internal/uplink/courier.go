@@ -57,7 +57,7 @@ func newCourier(store *store, fetch fetchFunc) *courier {
 // assign makes the App's local object match an assignment.
 func (c *courier) assign(ctx context.Context, assignment messaging.Assignment, turn turn) error {
 	if !blob.IsDigest(assignment.Digest) || !blob.IsDigest(assignment.RevisionDigest) {
-		return &refusalError{agentv1.ReasonUnsupported, "The hub names content by a kind of digest that this agent does not know; upgrade the agent"}
+		return &refusalError{agentv1.ReasonUnsupported, "The hub uses a digest format that this agent does not know; upgrade the agent"}
 	}
 	held, err := c.store.find(ctx, assignment.App)
 	if err != nil {
@@ -66,7 +66,8 @@ func (c *courier) assign(ctx context.Context, assignment messaging.Assignment, t
 	if held != nil && held.Assigned().Digest == assignment.Digest && !contentMissing(held) {
 		return c.store.edit(ctx, held, func(object agentv1.Installation) {
 			spec := object.Assigned()
-			spec.Stamp, spec.Gate, spec.Remove = assignment.Stamp, assignment.Gate, nil
+			spec.Remove = nil
+			spec.Stamp, spec.Gate = assignment.Stamp, assignment.Gate
 			spec.Rollback, spec.AllowEmpty = assignment.Rollback, assignment.AllowEmpty
 			setKeep(object, assignment.Keep)
 		})
@@ -120,10 +121,11 @@ func (c *courier) deliver(ctx context.Context, assignment messaging.Assignment, 
 func (c *courier) open(ctx context.Context, assignment messaging.Assignment) (parcel, error) {
 	content := assignment.Content
 	if blob.Digest(content) != assignment.Digest {
-		if err := c.transfer(ctx, assignment.App, assignment.Digest, func(data []byte) error {
+		err := c.transfer(ctx, assignment.App, assignment.Digest, func(data []byte) error {
 			content = data
 			return nil
-		}); err != nil {
+		})
+		if err != nil {
 			return parcel{}, err
 		}
 	}
@@ -173,7 +175,7 @@ func (c *courier) replace(ctx context.Context, wanted agentv1.Installation) erro
 	if held != nil && held.Assigned().Remove == nil {
 		now := c.store.clock.Now()
 		if held.Assigned().Cordon.InForce(now) || wanted.Assigned().Gate.Cordon.InForce(now) {
-			return &refusalError{agentv1.ReasonCordoned, "This content would replace the workload with another, which waits until the cordon ends"}
+			return &refusalError{agentv1.ReasonCordoned, "This content replaces the workload with another, so it waits until the cordon ends"}
 		}
 		if err := c.mark(ctx, held, messaging.Removal{Keep: keepOf(held)}); err != nil {
 			return err
@@ -227,7 +229,7 @@ func (c *courier) awaitGone(ctx context.Context, app agentv1.AppReference) error
 	err := pause.Until(ctx, true, true, func(ctx context.Context) (bool, error) {
 		held, err := c.store.find(ctx, app)
 		if held != nil && held.Assigned().Remove == nil {
-			return false, errors.New("spec.remove was taken off by hand")
+			return false, errors.New("someone cleared spec.remove")
 		}
 		return held == nil, err
 	})

@@ -80,10 +80,11 @@ func (f *facts) read(ctx context.Context) (fleetv1.Facts, error) {
 	}
 	facts := fleetv1.Facts{KubernetesVersion: *f.version.Load(), Nodes: int32(len(nodes.Items))}
 	for _, node := range nodes.Items {
-		if architecture := node.Labels[corev1.LabelArchStable]; architecture != "" && !slices.Contains(facts.Architectures, architecture) {
+		if architecture := node.Labels[corev1.LabelArchStable]; architecture != "" {
 			facts.Architectures = append(facts.Architectures, architecture)
 		}
 	}
 	slices.Sort(facts.Architectures)
+	facts.Architectures = slices.Compact(facts.Architectures)
 	return facts, nil
 }

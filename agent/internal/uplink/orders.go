@@ -84,7 +84,8 @@ func (o *orders) replace(desired messaging.Desired) {
 	for app, order := range wanted {
 		// An order that was carried out and comes again is run again, since its object
 		// may have been deleted by hand. If not, that costs one read.
-		if last := o.jobs[app]; last == nil || !last.wanted() || !order.repeats(last.order) || closed(last.stopped) {
+		last := o.jobs[app]
+		if last == nil || !last.wanted() || !order.repeats(last.order) || closed(last.stopped) {
 			o.start(app, order, last)
 		}
 	}
@@ -117,7 +118,8 @@ func (o *orders) persist(j *job) {
 		} else {
 			err = o.courier.remove(j.ctx, *j.removal, j)
 		}
-		if o.record(j, err); err == nil {
+		o.record(j, err)
+		if err == nil {
 			j.written()
 			return
 		}
@@ -145,7 +147,7 @@ func (o *orders) record(j *job, err error) {
 	news := err != nil && (j.failure == nil || j.failure.Error() != err.Error())
 	j.complete, j.failure = err == nil, err
 	if news {
-		log.FromContext(o.ctx).Error(o.failures(), "Some Apps cannot be stored yet; the others go on")
+		log.FromContext(o.ctx).Error(o.failures(), "Some Apps cannot be stored yet; other Apps are not affected")
 	}
 }
 

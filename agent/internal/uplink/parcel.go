@@ -25,7 +25,8 @@ func unpack(assignment messaging.Assignment, encoded []byte, namespace string) (
 	content, err := messaging.DecodeContent(encoded)
 	if err != nil {
 		return parcel{}, &refusalError{agentv1.ReasonUnsupported,
-			fmt.Sprintf("This agent, version %s, cannot read the content, so nothing was changed; upgrade the agent (%v)", messaging.Version, err)}
+			fmt.Sprintf("This agent, version %s, cannot read the content, so nothing was changed; upgrade the agent (%v)",
+				messaging.Version, err)}
 	}
 	p := parcel{blobs: map[string][]byte{}}
 	for _, digest := range content.Blobs() {
@@ -37,7 +38,8 @@ func unpack(assignment messaging.Assignment, encoded []byte, namespace string) (
 
 	meta := metav1.ObjectMeta{Namespace: namespace, Name: assignment.App.ObjectName()}
 	assigned := agentv1.Assignment{
-		App: assignment.App, Stamp: assignment.Stamp, Gate: assignment.Gate, Rollback: assignment.Rollback, AllowEmpty: assignment.AllowEmpty,
+		App: assignment.App, Stamp: assignment.Stamp, Gate: assignment.Gate,
+		Rollback: assignment.Rollback, AllowEmpty: assignment.AllowEmpty,
 		TargetNamespace: content.TargetNamespace, DependsOn: content.DependsOn, Health: content.Health, Grant: content.Grant,
 	}
 	if len(content.Secrets) > 0 {

@@ -66,9 +66,12 @@ func (s *store) find(ctx context.Context, app agentv1.AppReference) (found agent
 
 // edit changes an object, if that makes a difference. A site writes only its cordon,
 // so the patch need not conflict with the status that controllers write.
-func (s *store) edit(ctx context.Context, object agentv1.Installation, change func(agentv1.Installation), options ...client.PatchOption) error {
+func (s *store) edit(
+	ctx context.Context, object agentv1.Installation, change func(agentv1.Installation), options ...client.PatchOption,
+) error {
 	changed := object.DeepCopyObject().(agentv1.Installation)
-	if change(changed); equality.Semantic.DeepEqual(object, changed) {
+	change(changed)
+	if equality.Semantic.DeepEqual(object, changed) {
 		return nil
 	}
 	return s.call(ctx, func(ctx context.Context) error {

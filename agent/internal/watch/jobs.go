@@ -68,7 +68,7 @@ func (w *Watcher) ExpectJob(ctx context.Context, ref Ref) {
 	w.WatchJobs()
 	ctx, cancel := context.WithTimeout(ctx, readTimeout)
 	defer cancel()
-	cache.WaitForCacheSync(ctx.Done(), w.jobs.informer.HasSynced) // without the watch, there are still the events
+	cache.WaitForCacheSync(ctx.Done(), w.jobs.informer.HasSynced) // if this times out, RecordedJobEnd can still read the events
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	delete(w.jobs.ends, types.NamespacedName{Namespace: ref.Namespace, Name: ref.Name})
@@ -78,7 +78,8 @@ func (w *Watcher) ExpectJob(ctx context.Context, ref Ref) {
 func (w *Watcher) SeenJobEnd(ref Ref, uid types.UID) *JobEnd {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if seen, found := w.jobs.ends[types.NamespacedName{Namespace: ref.Namespace, Name: ref.Name}]; found && (uid == "" || uid == seen.uid) {
+	seen, found := w.jobs.ends[types.NamespacedName{Namespace: ref.Namespace, Name: ref.Name}]
+	if found && (uid == "" || uid == seen.uid) {
 		return &seen.end
 	}
 	return nil
@@ -97,7 +98,8 @@ func (w *Watcher) RecordedJobEnd(ctx context.Context, ref Ref, uid types.UID, si
 	slices.SortFunc(events.Items, func(a, b corev1.Event) int { return a.CreationTimestamp.Compare(b.CreationTimestamp.Time) })
 	for _, event := range events.Items {
 		switch {
-		case uid != "" && event.InvolvedObject.UID != uid, uid == "" && event.CreationTimestamp.Time.Before(since.Truncate(time.Second)):
+		case uid != "" && event.InvolvedObject.UID != uid:
+		case uid == "" && event.CreationTimestamp.Time.Before(since.Truncate(time.Second)):
 		case event.Reason == "Completed":
 			end = &JobEnd{}
 		case slices.Contains(failureReasons, event.Reason):

@@ -67,7 +67,8 @@ func (w wire) Enrol(_ context.Context, key string, request messaging.EnrolReques
 	if w.secrets[request.TokenID] != request.Secret {
 		return messaging.Enrolment{}, messaging.Errorf(messaging.CodeTokenInvalid, "this hub did not make the token")
 	}
-	switch w.heard.Name = request.Name; {
+	w.heard.Name = request.Name
+	switch {
 	case key == w.script.Revoked:
 		return messaging.Enrolment{}, messaging.Errorf(messaging.CodeKeyRevoked, "the key was revoked")
 	case w.script.Pending:
