@@ -23,8 +23,8 @@ import (
 	"pennant.dev/pennant/messaging/blob"
 )
 
-// patience is how long a spec waits for anything, on however busy a machine.
-const patience = time.Minute
+// timeout is how long a spec waits for anything, on however busy a machine.
+const timeout = time.Minute
 
 // Cluster is etcd and an API server. No controller of Kubernetes runs in it.
 type Cluster struct {
@@ -41,7 +41,7 @@ func Start() *Cluster {
 	Expect(bootstrap.Ensure(context.Background(), cluster, messaging.Version)).To(Succeed())
 	crds, err := bootstrap.CRDs()
 	Expect(err).NotTo(HaveOccurred())
-	err = envtest.WaitForCRDs(cluster.Config, crds, envtest.CRDInstallOptions{MaxTime: patience, PollInterval: 100 * time.Millisecond})
+	err = envtest.WaitForCRDs(cluster.Config, crds, envtest.CRDInstallOptions{MaxTime: timeout, PollInterval: 100 * time.Millisecond})
 	Expect(err).NotTo(HaveOccurred())
 	return cluster
 }
@@ -50,10 +50,10 @@ func Start() *Cluster {
 func StartEmpty() *Cluster {
 	GinkgoHelper()
 	log.SetLogger(GinkgoLogr)
-	SetDefaultEventuallyTimeout(patience)
+	SetDefaultEventuallyTimeout(timeout)
 	SetDefaultEventuallyPollingInterval(50 * time.Millisecond)
 
-	environment := &envtest.Environment{ControlPlaneStartTimeout: 3 * patience, ControlPlaneStopTimeout: patience}
+	environment := &envtest.Environment{ControlPlaneStartTimeout: 3 * timeout, ControlPlaneStopTimeout: timeout}
 	// The server dials Services for webhooks and APIServices, so their addresses must be loopback.
 	environment.ControlPlane.GetAPIServer().Configure().
 		Set("service-cluster-ip-range", "127.88.0.0/16").
@@ -85,11 +85,11 @@ func (c *Cluster) Blobs(namespace string) blob.Store {
 // adds. It stops when stop is called, or else with the Ginkgo node that called this.
 func (c *Cluster) RunManager(namespace string, clock clock.Clock, setup func(manager.Manager, *installation.Keeper) error) (stop func()) {
 	GinkgoHelper()
-	mgr, err := manager.New(impersonate.Config(c.Config), installation.ManagerOptions(namespace))
+	mgr, err := manager.New(impersonate.Config(c.Config), installation.ControllerRuntimeOptions(namespace))
 	Expect(err).NotTo(HaveOccurred())
-	keeper, err := installation.NewKeeper(mgr, namespace, clock)
+	installations, err := installation.NewKeeper(mgr, namespace, clock)
 	Expect(err).NotTo(HaveOccurred())
-	Expect(setup(mgr, keeper)).To(Succeed())
+	Expect(setup(mgr, installations)).To(Succeed())
 	return Run(mgr.Start)
 }
 

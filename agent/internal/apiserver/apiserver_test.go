@@ -61,7 +61,7 @@ var _ = Describe("With a server that hangs", func() {
 
 	DescribeTable("a call is cancelled, leaving nothing open,",
 		func(path string) {
-			Eventually(get(apiserver.Bound(config, timeout), path)).Should(Receive(MatchError(context.DeadlineExceeded)))
+			Eventually(get(apiserver.WithTimeout(config, timeout), path)).Should(Receive(MatchError(context.DeadlineExceeded)))
 			Eventually(open.Load).Should(BeZero())
 		},
 		Entry("before the response", "/"),
@@ -71,7 +71,7 @@ var _ = Describe("With a server that hangs", func() {
 	It("a watch lasts until its fence falls, after which no call is sent", func() {
 		held, lose := context.WithCancel(context.Background())
 		defer lose()
-		fenced := apiserver.Fence(held, apiserver.Bound(config, timeout))
+		fenced := apiserver.Fence(held, apiserver.WithTimeout(config, timeout))
 		watch := get(fenced, "/midway?watch=true")
 		Eventually(arrived.Load).Should(BeEquivalentTo(1))
 		Consistently(watch, 3*timeout).ShouldNot(Receive())
@@ -83,7 +83,7 @@ var _ = Describe("With a server that hangs", func() {
 	})
 
 	It("the probe tells that from a server that has gone", func(ctx SpecContext) {
-		probe, err := apiserver.NewProbe(apiserver.Bound(config, timeout))
+		probe, err := apiserver.NewProbe(apiserver.WithTimeout(config, timeout))
 		Expect(err).NotTo(HaveOccurred())
 		Expect(probe.AwaitOutage(ctx)).To(Equal("calls to the API server time out"))
 

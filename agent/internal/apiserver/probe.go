@@ -25,7 +25,7 @@ type Probe struct {
 	namespaces corev1client.NamespaceInterface
 }
 
-// NewProbe returns a Probe. Give it a config from Bound.
+// NewProbe returns a Probe. Give it a config from WithTimeout.
 func NewProbe(config *rest.Config) (*Probe, error) {
 	core, err := corev1client.NewForConfig(config)
 	if err != nil {

@@ -19,9 +19,9 @@ const (
 	CallTimeout = time.Minute
 )
 
-// Bound returns a config whose calls, watches aside, are cancelled after timeout.
+// WithTimeout returns a config whose calls, watches aside, are cancelled after timeout.
 // The config's own Timeout would end watches too.
-func Bound(config *rest.Config, timeout time.Duration) *rest.Config {
+func WithTimeout(config *rest.Config, timeout time.Duration) *rest.Config {
 	return limit(config, func(request *http.Request) (context.Context, context.CancelFunc) {
 		if watch, _ := strconv.ParseBool(request.URL.Query().Get("watch")); watch {
 			return context.WithCancel(request.Context())

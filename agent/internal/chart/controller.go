@@ -28,8 +28,8 @@ import (
 )
 
 // Setup adds the controller to a manager.
-func Setup(mgr manager.Manager, keeper *installation.Keeper) error {
-	cluster, err := helm.NewCluster(mgr.GetConfig(), keeper.Workers, keeper.Memory)
+func Setup(mgr manager.Manager, installations *installation.Keeper) error {
+	cluster, err := helm.NewCluster(mgr.GetConfig(), installations.Workers, installations.Memory)
 	if err != nil {
 		return fmt.Errorf("preparing Helm: %w", err)
 	}
@@ -37,7 +37,7 @@ func Setup(mgr manager.Manager, keeper *installation.Keeper) error {
 	if err != nil {
 		return fmt.Errorf("watching releases: %w", err)
 	}
-	return keeper.Controller(mgr, &agentv1.Chart{}).
+	return installations.Controller(mgr, &agentv1.Chart{}).
 		WatchesRawSource(watcher.Source()).
 		WithOptions(controller.Options{
 			// With a worker for every App, a slow hook holds back no other.
@@ -45,31 +45,31 @@ func Setup(mgr manager.Manager, keeper *installation.Keeper) error {
 			RateLimiter:             workqueue.NewTypedItemExponentialFailureRateLimiter[reconcile.Request](100*time.Millisecond, time.Minute),
 		}).
 		Complete(&reconciler{
-			client:  keeper.Own,
-			cache:   mgr.GetCache(),
-			keeper:  keeper,
-			cluster: cluster,
-			watcher: watcher,
-			checker: health.NewChecker(watcher, keeper.Clock),
+			client:        installations.Own,
+			cache:         mgr.GetCache(),
+			installations: installations,
+			cluster:       cluster,
+			watcher:       watcher,
+			checker:       health.NewChecker(watcher, installations.Clock),
 		})
 }
 
 type reconciler struct {
-	client  client.Client
-	cache   client.Reader
-	keeper  *installation.Keeper
-	cluster *helm.Cluster
-	watcher *watch.Watcher
-	checker *health.Checker
+	client        client.Client
+	cache         client.Reader
+	installations *installation.Keeper
+	cluster       *helm.Cluster
+	watcher       *watch.Watcher
+	checker       *health.Checker
 
-	// memories holds a *memory for the key of each Chart.
-	memories sync.Map
-	// acting holds the key of each release that a pass is acting on. Two Charts may name one release.
-	acting sync.Map
+	// trackers holds a *memory for the key of each Chart.
+	trackers sync.Map
+	// releaseLocks holds the key of each release that a pass is acting on. Two Charts may name one release.
+	releaseLocks sync.Map
 }
 
-// memory is what one pass over a Chart leaves for the next. Losing it costs only work.
-type memory struct {
+// tracker is what one pass over a Chart leaves for the next. Losing it costs only work.
+type tracker struct {
 	uid        types.UID
 	generation int64
 	attempts   attempts
@@ -81,43 +81,43 @@ func (r *reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 	chart := &agentv1.Chart{}
 	err := r.client.Get(ctx, request.NamespacedName, chart)
 	if apierrors.IsNotFound(err) {
-		r.memories.Delete(request.NamespacedName)
+		r.trackers.Delete(request.NamespacedName)
 		r.checker.Forget(request.NamespacedName)
 		return reconcile.Result{}, nil
 	} else if err != nil {
 		return reconcile.Result{}, err
 	}
 
-	p := &pass{reconciler: r, Pass: r.keeper.Begin(chart), chart: chart, key: request.NamespacedName, memory: r.recall(chart)}
-	ctx = r.keeper.ConfineInstallation(ctx, chart)
-	err = p.run(ctx)
-	denial := installation.Denial(ctx, err)
+	rec := &reconciliation{reconciler: r, Pass: r.installations.Begin(chart), chart: chart, key: request.NamespacedName, tracker: r.trackerFor(chart)}
+	ctx = r.installations.ConfineInstallation(ctx, chart)
+	err = rec.run(ctx)
+	forbidden := installation.Denial(ctx, err)
 	switch {
 	case ctx.Err() != nil:
 		return reconcile.Result{}, nil //nolint:nilerr // The manager is stopping, and the next one carries on.
 	case errors.Is(err, helm.ErrObsolete):
 		return reconcile.Result{}, nil // the change has queued another pass
-	case denial != nil:
+	case forbidden != nil:
 		err = nil
-		p.notApplied(denial)
+		rec.setBlocked(forbidden)
 	case apierrors.IsConflict(err):
 		err = nil
-		p.Recheck(time.Second)
+		rec.Recheck(time.Second)
 	case err != nil:
-		p.Set(agentv1.ConditionHealthy, metav1.ConditionUnknown, agentv1.ReasonUnreadable, err.Error())
+		rec.Set(agentv1.ConditionHealthy, metav1.ConditionUnknown, agentv1.ReasonUnreadable, err.Error())
 	}
-	if err := multierror.Append(err, p.Save(ctx)).ErrorOrNil(); err != nil {
+	if err := multierror.Append(err, rec.Save(ctx)).ErrorOrNil(); err != nil {
 		return reconcile.Result{}, err
 	}
-	return reconcile.Result{RequeueAfter: p.RecheckIn}, nil
+	return reconcile.Result{RequeueAfter: rec.RecheckIn}, nil
 }
 
-func (r *reconciler) recall(chart *agentv1.Chart) *memory {
-	stored, _ := r.memories.LoadOrStore(client.ObjectKeyFromObject(chart), &memory{})
-	m := stored.(*memory)
-	if m.uid != chart.UID || m.generation != chart.Generation {
-		m.uid, m.generation = chart.UID, chart.Generation
-		m.attempts = attempts{}
+func (r *reconciler) trackerFor(chart *agentv1.Chart) *tracker {
+	stored, _ := r.trackers.LoadOrStore(client.ObjectKeyFromObject(chart), &tracker{})
+	t := stored.(*tracker)
+	if t.uid != chart.UID || t.generation != chart.Generation {
+		t.uid, t.generation = chart.UID, chart.Generation
+		t.attempts = attempts{}
 	}
-	return m
+	return t
 }

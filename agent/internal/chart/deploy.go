@@ -9,7 +9,7 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	polling "k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
@@ -27,51 +27,51 @@ const (
 )
 
 // deploy installs or upgrades the release, unless something holds it back.
-func (p *pass) deploy(ctx context.Context, s situation) (changed bool, err error) {
-	hold, err := p.clearance(ctx, s)
+func (r *reconciliation) deploy(ctx context.Context, s observation) (changed bool, err error) {
+	blocker, err := r.checkDeploy(ctx, s)
 	if err != nil {
 		return false, err
 	}
-	p.prepared = hold == nil
-	if p.prepared {
-		hold, err = p.install(ctx, s)
-		if hold == nil {
+	r.prepared = blocker == nil
+	if r.prepared {
+		blocker, err = r.install(ctx, s)
+		if blocker == nil {
 			return true, err
 		}
 	}
-	p.notApplied(hold)
+	r.setBlocked(blocker)
 	if latest := s.history.Latest(); s.state() == outdated && s.owned() && latest.Input != "" {
-		err = p.tendPredecessor(ctx, latest)
+		err = r.reconcilePrevious(ctx, latest)
 	}
 	return false, err
 }
 
-// clearance says why the content must not be applied now, or nil.
-func (p *pass) clearance(ctx context.Context, s situation) (hold *installation.Hold, err error) {
+// checkDeploy says why the content must not be applied now, or nil.
+func (r *reconciliation) checkDeploy(ctx context.Context, s observation) (blocker *installation.Hold, err error) {
 	if invalid := health.Validate(s.spec.HealthChecks); invalid != nil {
-		hold = &installation.Hold{Status: metav1.ConditionFalse, Reason: agentv1.ReasonRefused, Message: invalid.Error()}
-		return hold, nil //nolint:nilerr // The error is reported in the status.
+		blocker = &installation.Hold{Status: metav1.ConditionFalse, Reason: agentv1.ReasonRefused, Message: invalid.Error()}
+		return blocker, nil //nolint:nilerr // The error is reported in the status.
 	}
 	if s.startsUpgrade() {
-		hold, err = p.keeper.PrepareUpgrade(ctx, p.chart)
+		blocker, err = r.installations.PrepareUpgrade(ctx, r.chart)
 	} else {
-		hold, err = p.keeper.Prepare(ctx, p.chart, false)
+		blocker, err = r.installations.Prepare(ctx, r.chart, false)
 	}
-	if hold == nil {
-		return cmp.Or(hookLimit(s), p.memory.attempts.hold(s.now), p.awaitHub(s)), err
+	if blocker == nil {
+		return cmp.Or(checkHookLimit(s), r.tracker.attempts.blocker(s.now), r.checkHubConnected(s)), err
 	}
 	// A window that shuts must not hide how the attempt in it ended.
-	failure := p.memory.attempts.failure
-	if failure != nil && failure.Patience == 0 && hold.Reason == agentv1.ReasonWaitingForWindow {
-		hold.Status = metav1.ConditionFalse
-		hold.Reason, hold.Message = failure.Reason, failure.Message
+	failure := r.tracker.attempts.failure
+	if failure != nil && failure.TransientFor == 0 && blocker.Reason == agentv1.ReasonWaitingForWindow {
+		blocker.Status = metav1.ConditionFalse
+		blocker.Reason, blocker.Message = failure.Reason, failure.Message
 	}
-	return hold, err
+	return blocker, err
 }
 
-// hookLimit holds content whose hooks have failed too often. A migration that fails may do harm each time that it runs.
-func hookLimit(s situation) *installation.Hold {
-	failures, last := s.history.Latest().HookFailures(attemptOf(s.spec))
+// checkHookLimit holds content whose hooks have failed too often. A migration that fails may do harm each time that it runs.
+func checkHookLimit(s observation) *installation.Hold {
+	failures, last := s.history.Latest().HookFailures(attemptID(s.spec))
 	if failures < maxHookFailures {
 		return nil
 	}
@@ -88,68 +88,68 @@ type missingError string
 func (e missingError) Error() string { return string(e) + " is not stored" }
 
 // install makes one attempt, or returns a hold if content is missing.
-func (p *pass) install(ctx context.Context, s situation) (*installation.Hold, error) {
+func (r *reconciliation) install(ctx context.Context, s observation) (*installation.Hold, error) {
 	watching, stopWatching := context.WithCancel(ctx)
 	defer stopWatching()
 	request := requestFor(s.spec)
-	request.Fetch, request.Obsolete = p.fetch, p.obsolete(watching)
-	if err := guardSelf(ctx, p.keeper, p.release, s, &request); err != nil {
+	request.Fetch, request.Obsolete = r.fetch, r.obsolete(watching)
+	if err := protectSelf(ctx, r.installations, r.release, s, &request); err != nil {
 		return nil, err
 	}
-	rememberJobs := p.runJobsOnce(ctx, &request)
+	rememberJobs := r.runJobsOnce(ctx, &request)
 	log.FromContext(ctx).Info("Deploying", "state", s.state())
-	endAnnouncement := p.announceIfSlow(ctx, agentv1.ReasonInstalling, "The agent is rendering the release, applying it and running its hooks")
-	err := timed("deploy", func() error { return p.release.Deploy(ctx, s.history, request) })
-	endAnnouncement()
+	stopReporting := r.reportProgressIfSlow(ctx, agentv1.ReasonInstalling, "The agent is rendering the release, applying it and running its hooks")
+	err := timed("deploy", func() error { return r.release.Deploy(ctx, s.history, request) })
+	stopReporting()
 	rememberJobs()
 	if what, missing := errors.AsType[missingError](err); missing {
 		return installation.ContentMissing(string(what)), nil
 	}
-	return nil, p.attempt(err)
+	return nil, r.recordAttempt(err)
 }
 
 func requestFor(spec *agentv1.ChartSpec) helm.Request {
 	return helm.Request{
-		InstallOptions: spec.InstallOptions, Owner: ownerOf(spec), Input: inputOf(spec), Attempt: attemptOf(spec),
+		InstallOptions: spec.InstallOptions, Owner: ownerOf(spec), Input: inputDigest(spec), Attempt: attemptID(spec),
 		AppRevision: spec.Revision, Rollback: spec.Rollback, AllowEmpty: spec.AllowEmpty,
 	}
 }
 
 // obsolete returns a channel that is closed once the Chart asks for other content, another timeout or a removal.
 // The work queue cannot tell a pass that is under way, so this looks at the cache until ctx ends.
-func (p *pass) obsolete(ctx context.Context) <-chan struct{} {
-	started := p.chart.DeepCopy()
+func (r *reconciliation) obsolete(ctx context.Context) <-chan struct{} {
+	started := r.chart.DeepCopy()
 	changed := func(ctx context.Context) (bool, error) {
 		var now agentv1.Chart
-		if err := p.cache.Get(ctx, p.key, &now); err != nil {
+		if err := r.cache.Get(ctx, r.key, &now); err != nil {
 			return apierrors.IsNotFound(err), nil
 		}
-		otherInput := inputOf(&now.Spec) != inputOf(&started.Spec)
+		otherInput := inputDigest(&now.Spec) != inputDigest(&started.Spec)
 		otherSpec := otherInput || now.Spec.Remove != nil || !ptr.Equal(now.Spec.Timeout, started.Spec.Timeout)
 		return now.UID != started.UID || now.Generation > started.Generation && otherSpec, nil
 	}
 	obsolete := make(chan struct{})
 	go func() {
-		if err := polling.PollUntilContextCancel(ctx, obsoletePoll, false, changed); err == nil {
+		if err := wait.PollUntilContextCancel(ctx, obsoletePoll, false, changed); err == nil {
 			close(obsolete)
 		}
 	}()
 	return obsolete
 }
 
-func (p *pass) fetch(ctx context.Context) (content helm.Content, err error) {
+func (r *reconciliation) fetch(ctx context.Context) (content helm.Content, err error) {
 	get := func(what, digest string) (data []byte) {
 		if digest == "" || err != nil {
 			return nil
 		}
-		data, err = p.keeper.Blobs.Get(ctx, digest)
+		data, err = r.installations.Blobs.Get(ctx, digest)
 		if errors.Is(err, blob.ErrNotFound) {
 			err = missingError(what)
 		}
 		return data
 	}
-	content.Archive = get("chart archive", p.chart.Spec.Archive)
-	content.Manifests = get("manifests", p.chart.Spec.Manifests)
-	content.Values = get("values", p.chart.Spec.Values)
+	content.Archive = get("chart archive", r.chart.Spec.Archive)
+	content.Manifests = get("manifests", r.chart.Spec.Manifests)
+	content.Values = get("values", r.chart.Spec.Values)
 	return content, err
 }

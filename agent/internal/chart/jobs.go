@@ -50,22 +50,22 @@ func (j expiringJob) runIn(runs []agentv1.JobRun) (run agentv1.JobRun, found boo
 
 // runJobsOnce keeps a request from creating the Jobs that have already run. Call remember after
 // deploying, even if that failed: it records the Jobs that were started, so that a retry does not repeat them.
-func (p *pass) runJobsOnce(ctx context.Context, request *helm.Request) (remember func()) {
+func (r *reconciliation) runJobsOnce(ctx context.Context, request *helm.Request) (remember func()) {
 	var (
 		mu      sync.Mutex
 		started []agentv1.JobRun
 	)
-	runs := slices.Clone(p.chart.Status.Jobs)
+	runs := slices.Clone(r.chart.Status.Jobs)
 	request.Finished = func(object *unstructured.Unstructured) bool {
 		if !health.Expires(object) {
 			return false
 		}
 		job := expiringJobOf(object)
 		run, found := job.runIn(runs)
-		if found && (run.Outcome != agentv1.JobPending || p.watcher.SeenJobEnd(job.ref, "") != nil) {
+		if found && (run.Outcome != agentv1.JobPending || r.watcher.SeenJobEnd(job.ref, "") != nil) {
 			return true
 		}
-		p.watcher.ExpectJob(ctx, job.ref)
+		r.watcher.ExpectJob(ctx, job.ref)
 		mu.Lock()
 		defer mu.Unlock()
 		if !found {
@@ -83,20 +83,20 @@ func (p *pass) runJobsOnce(ctx context.Context, request *helm.Request) (remember
 				return run.Namespace == old.Namespace && run.Name == old.Name
 			})
 		})
-		p.chart.Status.Jobs = slices.Concat(runs, started)
-		_ = p.Save(ctx) // Reconcile saves again when it ends, unless new content interrupts it
+		r.chart.Status.Jobs = slices.Concat(runs, started)
+		_ = r.Save(ctx) // Reconcile saves again when it ends, unless new content interrupts it
 	}
 }
 
-// followJobs brings the status up to date with the Jobs of a deployed revision, and forgets any other.
-func (p *pass) followJobs(ctx context.Context, record helm.Record, objects []watch.Object) {
+// updateJobRuns brings the status up to date with the Jobs of a deployed revision, and forgets any other.
+func (r *reconciliation) updateJobRuns(ctx context.Context, record helm.Record, objects []watch.Object) {
 	var runs []agentv1.JobRun
 	for _, object := range objects {
-		job, expires := p.memory.inventory.jobs[object.Ref]
+		job, expires := r.tracker.inventory.jobs[object.Ref]
 		if !expires {
 			continue
 		}
-		run, found := job.runIn(p.chart.Status.Jobs)
+		run, found := job.runIn(r.chart.Status.Jobs)
 		switch {
 		case object.Live != nil:
 			run.UID = object.Live.GetUID()
@@ -105,24 +105,24 @@ func (p *pass) followJobs(ctx context.Context, record helm.Record, objects []wat
 			if runtime.DefaultUnstructuredConverter.FromUnstructured(object.Live.Object, &live) == nil {
 				run = ended(run, watch.EndOf(&live))
 			}
-			p.watcher.WatchJobs()
+			r.watcher.WatchJobs()
 		case !object.Missing() && !found:
 			continue
 		case !object.Missing(), run.Outcome == agentv1.JobSucceeded, run.Outcome == agentv1.JobFailed:
-		case !found && p.Previous.Versions.Release == int64(record.Revision):
+		case !found && r.Previous.Versions.Release == int64(record.Revision):
 			// An agent that remembered no Jobs has looked after this revision. Its verdict stands.
 			run.Outcome = agentv1.JobSucceeded
 		default:
-			end := p.watcher.SeenJobEnd(job.ref, run.UID)
+			end := r.watcher.SeenJobEnd(job.ref, run.UID)
 			if end == nil {
-				end = p.watcher.RecordedJobEnd(impersonate.Agent(ctx), job.ref, run.UID, record.Created)
+				end = r.watcher.RecordedJobEnd(impersonate.Agent(ctx), job.ref, run.UID, record.Created)
 			}
 			run.Outcome = agentv1.JobUnknown
 			run = ended(run, end)
 		}
 		runs = append(runs, run)
 	}
-	p.chart.Status.Jobs = runs
+	r.chart.Status.Jobs = runs
 }
 
 func ended(run agentv1.JobRun, end *watch.JobEnd) agentv1.JobRun {
@@ -137,11 +137,11 @@ func ended(run agentv1.JobRun, end *watch.JobEnd) agentv1.JobRun {
 }
 
 // checkedJobs returns the runs that bear on health.
-func (p *pass) checkedJobs() map[watch.Ref]agentv1.JobRun {
+func (r *reconciliation) checkedJobs() map[watch.Ref]agentv1.JobRun {
 	runs := map[watch.Ref]agentv1.JobRun{}
-	for ref, job := range p.memory.inventory.jobs {
+	for ref, job := range r.tracker.inventory.jobs {
 		if job.checked {
-			runs[ref], _ = job.runIn(p.chart.Status.Jobs)
+			runs[ref], _ = job.runIn(r.chart.Status.Jobs)
 		}
 	}
 	return runs

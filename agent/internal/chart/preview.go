@@ -5,7 +5,7 @@ import (
 	"errors"
 	"time"
 
-	polling "k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/apimachinery/pkg/util/wait"
 
 	"pennant.dev/pennant/agent/internal/deletion"
 	"pennant.dev/pennant/agent/internal/health"
@@ -15,51 +15,51 @@ import (
 	agentv1 "pennant.dev/pennant/api/agent/v1alpha1"
 )
 
-// Prospect is a release as it is, and as a spec would leave it. Both are empty if Helm would not run.
-type Prospect struct {
+// PreviewResult is a release as it is, and as a spec would leave it. Both are empty if Helm would not run.
+type PreviewResult struct {
 	Before, After helm.Rendering
-	// FromHeld is true if Before was made from the spec that the cluster holds.
-	FromHeld bool
+	// FromExisting is true if Before was made from the spec that the cluster holds.
+	FromExisting bool
 }
 
-// Preview says what the controller would make of a spec, in place of the one held, if any.
+// Preview says what the controller would make of a spec, in place of the one existing, if any.
 // The objects in gone would have been deleted by then.
 func Preview(
-	ctx context.Context, keeper *installation.Keeper, cluster *helm.Cluster, spec, held *agentv1.ChartSpec, gone []watch.Ref,
+	ctx context.Context, installations *installation.Keeper, cluster *helm.Cluster, spec, existing *agentv1.ChartSpec, gone []watch.Ref,
 	fetch func(context.Context) (helm.Content, error),
-) (p Prospect, err error) {
+) (result PreviewResult, err error) {
 	if err := health.Validate(spec.HealthChecks); err != nil {
-		return p, err
+		return result, err
 	}
 	release, err := cluster.Release(spec.TargetNamespace, spec.ReleaseName)
 	if err != nil {
-		return p, err
+		return result, err
 	}
-	s := situation{spec: spec, self: isSelf(keeper, spec)}
+	s := observation{spec: spec, self: isSelf(installations, spec)}
 	// Helm renders nothing on top of a revision that is being made.
-	err = polling.PollUntilContextCancel(ctx, poll, true, func(ctx context.Context) (settled bool, err error) {
+	err = wait.PollUntilContextCancel(ctx, pollInterval, true, func(ctx context.Context) (settled bool, err error) {
 		s.history, err = release.History(ctx)
 		return s.history.Latest().Status != helm.InProgress, err
 	})
 	if err != nil {
-		return p, err
+		return result, err
 	}
 	s.now = time.Now()
 	switch s.next() {
-	case tend:
-		return p, nil
-	case refuse:
-		return p, errors.New(conflict(s).Message)
+	case reconcileDeployed:
+		return result, nil
+	case reportConflict:
+		return result, errors.New(conflictBlocker(s).Message)
 	}
 	good, _ := s.history.LastGood()
-	p.FromHeld = held != nil && good.Input == inputOf(held)
+	result.FromExisting = existing != nil && good.Input == inputDigest(existing)
 	request := requestFor(spec)
 	request.Fetch = fetch
-	if err := guardSelf(ctx, keeper, release, s, &request); err != nil {
-		return p, err
+	if err := protectSelf(ctx, installations, release, s, &request); err != nil {
+		return result, err
 	}
-	p.Before, p.After, err = release.Preview(ctx, s.history, request, gone)
-	return p, err
+	result.Before, result.After, err = release.Preview(ctx, s.history, request, gone)
+	return result, err
 }
 
 // PreviewRemoval says what removing a Chart, on the terms in its spec, would delete and keep.

@@ -9,9 +9,9 @@ import (
 
 // redactor returns a function that hides the values and Secrets of the deployed revision, and the App's copied Secrets.
 // It calls unpack only if it needs the revision.
-func (p *pass) redactor(ctx context.Context, unpack func(context.Context) (*helm.Contents, error)) func(string) string {
-	return p.memory.inventory.redacted.Redact(func() (*redact.Redactor, error) {
-		secrets, err := p.keeper.NewRedactor(ctx, p.chart)
+func (r *reconciliation) redactor(ctx context.Context, unpack func(context.Context) (*helm.Contents, error)) func(string) string {
+	return r.tracker.inventory.redacted.Redact(func() (*redact.Redactor, error) {
+		secrets, err := r.installations.NewRedactor(ctx, r.chart)
 		if err != nil {
 			return nil, err
 		}
@@ -24,7 +24,7 @@ func (p *pass) redactor(ctx context.Context, unpack func(context.Context) (*helm
 			secrets.AddSecret(object)
 		}
 		return secrets, nil
-	}, p.chart.Spec.ReleaseName, p.chart.Spec.TargetNamespace)
+	}, r.chart.Spec.ReleaseName, r.chart.Spec.TargetNamespace)
 }
 
 // lazyContents unpacks a revision when it is first asked for. Most reconciles never ask.

@@ -51,9 +51,9 @@ var _ = Describe("The agent's own release", func() {
 		release *helm.Release
 	)
 	start := func() {
-		agent.stop = daemontest.Run(cluster, daemontest.Options(agent.namespace, clock, func(mgr manager.Manager, keeper *installation.Keeper) error {
-			keeper.Release, keeper.HubInReach = self.Name, func() bool { return !hubAway.Load() }
-			return chart.Setup(mgr, keeper)
+		agent.stop = daemontest.Run(cluster, daemontest.Options(agent.namespace, clock, func(mgr manager.Manager, installations *installation.Keeper) error {
+			installations.Release, installations.HubConnected = self.Name, func() bool { return !hubAway.Load() }
+			return chart.Setup(mgr, installations)
 		}))
 	}
 	deployment := func() *appsv1.Deployment {
@@ -169,7 +169,7 @@ var _ = Describe("The agent's own release", func() {
 	})
 
 	It("is not installed again once someone has uninstalled it", func() {
-		Expect(release.Forget(ctx, history())).To(Succeed())
+		Expect(release.DeleteRecords(ctx, history())).To(Succeed())
 		upgrade().expectFailure(agentv1.ReasonRefused, "never installs itself")
 		Expect(history()).To(BeEmpty())
 	})

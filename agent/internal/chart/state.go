@@ -20,8 +20,8 @@ const (
 	absent state = "Absent"
 	// unmanaged: no App owns the release, and this one may not adopt it.
 	unmanaged state = "Unmanaged"
-	// claimed: another App owns the release.
-	claimed state = "Claimed"
+	// ownedByOther: another App owns the release.
+	ownedByOther state = "OwnedByOther"
 	// busy: someone else is at work on the release.
 	busy state = "Busy"
 	// interrupted: an action on the release was cut short.
@@ -40,32 +40,32 @@ const (
 type action string
 
 const (
-	deploy    action = "Deploy"
-	unlock    action = "Unlock"
-	tend      action = "Tend"
-	refuse    action = "Refuse"
-	wait      action = "Wait"
-	uninstall action = "Uninstall"
-	sweep     action = "Sweep"
-	// abandon drops the records of an adoption that never succeeded.
-	abandon action = "Abandon"
-	retire  action = "Retire"
+	deploy            action = "Deploy"
+	unlock            action = "Unlock"
+	reconcileDeployed action = "ReconcileDeployed"
+	reportConflict    action = "ReportConflict"
+	waitForOther      action = "WaitForOther"
+	uninstall         action = "Uninstall"
+	deleteLeftovers   action = "DeleteLeftovers"
+	// abandonAdoption drops the records of an adoption that never succeeded.
+	abandonAdoption action = "AbandonAdoption"
+	finishRemoval   action = "FinishRemoval"
 )
 
-// situation is all that the choice of an action depends on.
-type situation struct {
+// observation is all that the choice of an action depends on.
+type observation struct {
 	spec    *agentv1.ChartSpec
 	history helm.History
 	// ownerPresent is true if another App owns the release and still has a Chart for it.
 	ownerPresent bool
-	// contended is true if another Chart is acting on the release just now.
-	contended bool
+	// lockedByOther is true if another Chart is acting on the release just now.
+	lockedByOther bool
 	// self is true of the agent's own release.
 	self bool
 	now  time.Time
 }
 
-func (s situation) owned() bool { return Owns(s.spec, s.history) }
+func (s observation) owned() bool { return Owns(s.spec, s.history) }
 
 // Owns says whether removing a Chart with this spec would uninstall the release.
 func Owns(spec *agentv1.ChartSpec, history helm.History) bool {
@@ -73,20 +73,20 @@ func Owns(spec *agentv1.ChartSpec, history helm.History) bool {
 }
 
 // startsUpgrade says whether deploying would change what runs, other than to finish what has begun.
-func (s situation) startsUpgrade() bool {
+func (s observation) startsUpgrade() bool {
 	latest := s.history.Latest()
-	return s.history.Running() && (latest.Owner != ownerOf(s.spec) || latest.Input != inputOf(s.spec))
+	return s.history.Running() && (latest.Owner != ownerOf(s.spec) || latest.Input != inputDigest(s.spec))
 }
 
-func (s situation) state() state {
+func (s observation) state() state {
 	latest := s.history.Latest()
 	mayAdopt := s.spec.Adopt == agentv1.AdoptRelease || s.spec.Adopt == agentv1.AdoptResources
 	gone := len(s.history) == 0 || latest.Status == helm.Uninstalled
 	unfinished := latest.Status == helm.InProgress || latest.Status == helm.Uninstalling
 	switch {
 	case s.ownerPresent:
-		return claimed
-	case s.contended:
+		return ownedByOther
+	case s.lockedByOther:
 		return busy
 	case gone && s.owned():
 		return uninstalled
@@ -95,21 +95,21 @@ func (s situation) state() state {
 	case !s.owned() && !mayAdopt && s.history.Owner() == helm.Owner{}:
 		return unmanaged
 	case !s.owned() && !mayAdopt:
-		return claimed
+		return ownedByOther
 	case unfinished && (latest.Input == "" || !s.owned()) && s.now.Sub(latest.Created) < s.spec.Timeout.Or(helm.DefaultTimeout):
 		return busy
 	case unfinished:
 		return interrupted
 	case latest.Status != helm.Deployed:
 		return failed
-	case latest.Owner == ownerOf(s.spec) && latest.Input == inputOf(s.spec):
+	case latest.Owner == ownerOf(s.spec) && latest.Input == inputDigest(s.spec):
 		return current
 	default:
 		return outdated
 	}
 }
 
-func (s situation) next() action {
+func (s observation) next() action {
 	if s.self {
 		if own := s.nextForSelf(); own != "" {
 			return own
@@ -119,26 +119,26 @@ func (s situation) next() action {
 	if s.spec.Remove != nil {
 		switch {
 		case !s.owned():
-			return retire
+			return finishRemoval
 		case state == busy:
-			return wait
+			return waitForOther
 		case state == uninstalled:
-			return sweep
+			return deleteLeftovers
 		case s.history.Adopting():
-			return abandon
+			return abandonAdoption
 		default:
 			return uninstall
 		}
 	}
 	switch state {
-	case unmanaged, claimed:
-		return refuse
+	case unmanaged, ownedByOther:
+		return reportConflict
 	case busy:
-		return wait
+		return waitForOther
 	case interrupted:
 		return unlock
 	case current:
-		return tend
+		return reconcileDeployed
 	default:
 		return deploy
 	}
@@ -148,14 +148,14 @@ func ownerOf(spec *agentv1.ChartSpec) helm.Owner {
 	return helm.Owner{Namespace: spec.App.Namespace, Name: agentv1.Label(spec.App.Name, validation.LabelValueMaxLength)}
 }
 
-// attemptOf names one order to upgrade. The same content under a new serial is asked for again.
-func attemptOf(spec *agentv1.ChartSpec) string {
-	return fmt.Sprintf("%.20x", sha256.Sum256(fmt.Append(nil, inputOf(spec), spec.AppUID, spec.Serial)))
+// attemptID names one order to upgrade. The same content under a new serial is asked for again.
+func attemptID(spec *agentv1.ChartSpec) string {
+	return fmt.Sprintf("%.20x", sha256.Sum256(fmt.Append(nil, inputDigest(spec), spec.AppUID, spec.Serial)))
 }
 
-// inputOf digests all that decides what Helm installs, and nothing else. Were
+// inputDigest digests all that decides what Helm installs, and nothing else. Were
 // its result to change between versions of the agent, every release would be upgraded.
-func inputOf(spec *agentv1.ChartSpec) string {
+func inputDigest(spec *agentv1.ChartSpec) string {
 	hash := sha256.New()
 	fmt.Fprintf(hash, "%q %q %q %q", spec.Archive, spec.Manifests, spec.Values, cmp.Or(spec.CRDs, agentv1.CRDsApply))
 	for _, patch := range spec.Patches {

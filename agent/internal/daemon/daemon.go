@@ -35,9 +35,9 @@ import (
 
 const (
 	// drainTimeout lets a Helm action finish within a pod's default grace period.
-	drainTimeout   = 20 * time.Second
-	retryPause     = time.Second
-	bootstrapEvery = time.Minute
+	drainTimeout    = 20 * time.Second
+	retryPause      = time.Second
+	ensureCRDsEvery = time.Minute
 )
 
 // Controller adds a controller to a manager.
@@ -73,28 +73,28 @@ type Options struct {
 
 // Agent is one process of a cluster's agent.
 type Agent struct {
-	options  Options
-	config   *rest.Config
-	probe    *apiserver.Probe
-	lease    *lease.Lease
-	identity *identity.Keeper
-	reader   client.Reader
-	proven   atomic.Bool
-	uplink   uplink.Uplink
-	link     link.Monitor
-	workers  *worker.Pool
-	budget   *memory.Budget
+	options     Options
+	config      *rest.Config
+	probe       *apiserver.Probe
+	lease       *lease.Lease
+	identity    *identity.Manager
+	reader      client.Reader
+	mayTakeOver atomic.Bool
+	uplink      uplink.Uplink
+	link        link.Monitor
+	workers     *worker.Pool
+	budget      *memory.Budget
 }
 
 // New returns an agent that is not yet running. It makes no call, so it succeeds
 // with the API server away.
 func New(config *rest.Config, options Options) (*Agent, error) {
-	config, err := apiserver.DoubtDenials(config)
+	config, err := apiserver.CheckReadyOnForbidden(config)
 	if err != nil {
 		return nil, err
 	}
 	a := &Agent{
-		options: options, config: apiserver.Bound(config, apiserver.CallTimeout),
+		options: options, config: apiserver.WithTimeout(config, apiserver.CallTimeout),
 		workers: worker.NewPool(worker.Options{MemoryLimit: options.Memory.Worker, IdleTimeout: options.WorkerIdleTimeout}),
 		budget:  memory.NewBudget(options.Memory.Releases),
 	}
@@ -103,17 +103,17 @@ func New(config *rest.Config, options Options) (*Agent, error) {
 		return nil, err
 	}
 	a.reader = c
-	quick := apiserver.Bound(config, apiserver.ProbeTimeout)
+	quick := apiserver.WithTimeout(config, apiserver.ProbeTimeout)
 	if a.probe, err = apiserver.NewProbe(quick); err != nil {
 		return nil, err
 	}
 	if a.lease, err = lease.New(quick, options.Namespace, options.Holder); err != nil {
 		return nil, err
 	}
-	a.lease.Show(a.link.Link)
-	a.identity = &identity.Keeper{
+	a.lease.PublishLink(a.link.Link)
+	a.identity = &identity.Manager{
 		Client: c, Namespace: options.Namespace, TokenSecret: options.TokenSecret, Name: options.Name, Addresses: options.HubAddresses,
-		ClusterUID: a.probe.ClusterUID, NewSession: a.newSession, Tried: a.link.Enrolled, Pace: time.Second,
+		ClusterUID: a.probe.ClusterUID, NewSession: a.newSession, OnEnrolment: a.link.SetEnrolment, BaseDelay: time.Second,
 		Network: options.Network,
 	}
 	return a, nil
@@ -122,7 +122,7 @@ func New(config *rest.Config, options Options) (*Agent, error) {
 func (a *Agent) newSession(endpoint messaging.Endpoint, self msgclient.Identity) *msgclient.Session {
 	session := a.uplink.NewSession(endpoint, self)
 	session.SetPreviewer(a.options.Previewer)
-	a.link.Follow(self.Cluster, session)
+	a.link.SetSession(self.Cluster, session)
 	session.SetAccessManager(a.options.Accessor)
 	return session
 }
@@ -136,84 +136,84 @@ func (a *Agent) Run(ctx context.Context) {
 	for ctx.Err() == nil {
 		available, pause := context.WithCancel(ctx)
 		var leading sync.WaitGroup
-		leading.Go(func() { wait.UntilWithContext(available, a.standBy, retryPause) })
+		leading.Go(func() { wait.UntilWithContext(available, a.runWhenLeader, retryPause) })
 
 		if cause := a.probe.AwaitOutage(ctx); cause != "" {
 			log.FromContext(ctx).Info("The controllers are paused until the API server answers", "cause", cause)
-			a.uplink.SetPulse(func(pulse *messaging.AgentStatus) { pulse.APIError = cause })
+			a.uplink.UpdateStatus(func(status *messaging.AgentStatus) { status.APIError = cause })
 		}
 		pause()
 		leading.Wait()
 		if ctx.Err() == nil && a.probe.AwaitAnswer(ctx) == nil {
 			log.FromContext(ctx).Info("The API server answers again")
-			a.uplink.SetPulse(func(pulse *messaging.AgentStatus) { pulse.APIError = "" })
+			a.uplink.UpdateStatus(func(status *messaging.AgentStatus) { status.APIError = "" })
 		}
 	}
 }
 
-// standBy waits for the Lease, and leads for as long as it can.
-func (a *Agent) standBy(ctx context.Context) {
-	err := a.lease.Hold(ctx, func(held context.Context) error {
-		a.uplink.SetPulse(func(pulse *messaging.AgentStatus) { pulse.Leading = true })
-		defer a.uplink.SetPulse(func(pulse *messaging.AgentStatus) { pulse.Leading = false })
+// runWhenLeader waits for the Lease, and leads for as long as it can.
+func (a *Agent) runWhenLeader(ctx context.Context) {
+	err := a.lease.Run(ctx, func(held context.Context) error {
+		a.uplink.UpdateStatus(func(status *messaging.AgentStatus) { status.Leading = true })
+		defer a.uplink.UpdateStatus(func(status *messaging.AgentStatus) { status.Leading = false })
 
-		term, end := context.WithCancel(held)
+		running, end := context.WithCancel(held)
 		defer end()
 		defer context.AfterFunc(ctx, end)()
-		return a.lead(term, apiserver.Fence(held, a.config))
+		return a.runControllers(running, apiserver.Fence(held, a.config))
 	})
 	if err != nil && ctx.Err() == nil {
 		log.FromContext(ctx).Error(err, "The controllers have stopped, and will be started again")
 	}
 }
 
-// lead runs the controllers until ctx ends. A manager cannot be started twice,
+// runControllers runs the controllers until ctx ends. A manager cannot be started twice,
 // so each term has a new one, and with it fresh caches.
-func (a *Agent) lead(ctx context.Context, config *rest.Config) error {
+func (a *Agent) runControllers(ctx context.Context, config *rest.Config) error {
 	c, err := newClient(config)
 	if err != nil {
 		return err
 	}
 	err = wait.PollUntilContextCancel(ctx, 2*retryPause, true, func(ctx context.Context) (bool, error) {
-		return a.bootstrap(ctx, c), nil
+		return a.ensureCRDs(ctx, c), nil
 	})
 	if err != nil {
 		return err
 	}
 
-	options := installation.ManagerOptions(a.options.Namespace)
+	options := installation.ControllerRuntimeOptions(a.options.Namespace)
 	options.Logger, options.GracefulShutdownTimeout = log.FromContext(ctx), new(drainTimeout)
 	mgr, err := manager.New(impersonate.Config(config), options)
 	if err != nil {
 		return fmt.Errorf("making the manager: %w", err)
 	}
-	keeper, err := installation.NewKeeper(mgr, a.options.Namespace, a.options.Clock)
+	installations, err := installation.NewKeeper(mgr, a.options.Namespace, a.options.Clock)
 	if err != nil {
 		return err
 	}
-	keeper.Release, keeper.HubInReach = a.options.Release, a.hubInReach
-	keeper.Workers, keeper.Memory = a.workers, a.budget
+	installations.Release, installations.HubConnected = a.options.Release, a.hubConnected
+	installations.Workers, installations.Memory = a.workers, a.budget
 	for _, setup := range append([]Controller{a.uplink.Setup}, a.options.Controllers...) {
-		if err := setup(mgr, keeper); err != nil {
+		if err := setup(mgr, installations); err != nil {
 			return fmt.Errorf("setting up the controllers: %w", err)
 		}
 	}
-	if err := mgr.Add(a.keepBootstrapped(c)); err != nil {
+	if err := mgr.Add(a.keepEnsuringCRDs(c)); err != nil {
 		return err
 	}
 	return mgr.Start(ctx)
 }
 
-// keepBootstrapped brings back a CRD that someone deletes or edits.
-func (a *Agent) keepBootstrapped(c client.Client) manager.RunnableFunc {
+// keepEnsuringCRDs brings back a CRD that someone deletes or edits.
+func (a *Agent) keepEnsuringCRDs(c client.Client) manager.RunnableFunc {
 	return func(ctx context.Context) error {
-		wait.UntilWithContext(ctx, func(ctx context.Context) { a.bootstrap(ctx, c) }, bootstrapEvery)
+		wait.UntilWithContext(ctx, func(ctx context.Context) { a.ensureCRDs(ctx, c) }, ensureCRDsEvery)
 		return nil
 	}
 }
 
 // bootstrap ensures the CRDs, and puts the outcome in the pulse.
-func (a *Agent) bootstrap(ctx context.Context, c client.Client) bool {
+func (a *Agent) ensureCRDs(ctx context.Context, c client.Client) bool {
 	err := bootstrap.Ensure(ctx, c, messaging.Version)
 	// Failing to get through says nothing about the CRDs, and is the probe's to report.
 	if _, unreachable := errors.AsType[*url.Error](err); unreachable || ctx.Err() != nil {
@@ -226,7 +226,7 @@ func (a *Agent) bootstrap(ctx context.Context, c client.Client) bool {
 			log.FromContext(ctx).Error(err, "Cannot install the agent's CRDs; still trying")
 		}
 	}
-	a.uplink.SetPulse(func(pulse *messaging.AgentStatus) { pulse.Bootstrapped, pulse.BootstrapError = err == nil, failure })
+	a.uplink.UpdateStatus(func(status *messaging.AgentStatus) { status.Bootstrapped, status.BootstrapError = err == nil, failure })
 	return err == nil
 }
 

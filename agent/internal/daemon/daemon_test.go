@@ -97,11 +97,11 @@ var _ = Describe("The agent's process", func() {
 		namespace, hub = cluster.NewNamespace(ctx), scripted.Start()
 		setToken(namespace, hub.Token().Encode())
 	})
-	pulses := func() (pulses []messaging.AgentStatus) {
+	statuses := func() (statuses []messaging.AgentStatus) {
 		for _, heartbeat := range hub.Heard().Heartbeats {
-			pulses = append(pulses, heartbeat.AgentStatus)
+			statuses = append(statuses, heartbeat.AgentStatus)
 		}
-		return pulses
+		return statuses
 	}
 	working := messaging.AgentStatus{Leading: true, Bootstrapped: true}
 	theLease := func() *coordinationv1.Lease {
@@ -117,17 +117,17 @@ var _ = Describe("The agent's process", func() {
 
 	It("stays connected and alive while its API server is away, says so, and recovers unaided", func() {
 		p := startProcess(namespace, "one")
-		Eventually(pulses).Should(ConsistOf(working))
+		Eventually(statuses).Should(ConsistOf(working))
 		Eventually(hub.Heard).Should(HaveField("Report.AgentVersion", messaging.Version))
 
 		p.cutOff.Store(true)
-		Eventually(pulses).Should(ConsistOf(HaveField("APIError", "the API server refuses connections")))
+		Eventually(statuses).Should(ConsistOf(HaveField("APIError", "the API server refuses connections")))
 		Eventually(p.leading).Should(BeFalse())
 		Expect(p.probe("/healthz")).To(HaveHTTPStatus(http.StatusOK))
 		Expect(p.probe("/readyz")).To(HaveHTTPStatus(http.StatusServiceUnavailable))
 
 		p.cutOff.Store(false)
-		Eventually(pulses).Should(ConsistOf(working))
+		Eventually(statuses).Should(ConsistOf(working))
 		Eventually(p.leading).Should(BeTrue())
 	})
 
@@ -135,12 +135,12 @@ var _ = Describe("The agent's process", func() {
 		p := &process{}
 		p.barred.Store(true)
 		p.start(namespace, "one")
-		Eventually(pulses).Should(ConsistOf(HaveField("BootstrapError", MatchRegexp(`charts\.agent\.pennant\.dev.* is forbidden`))))
+		Eventually(statuses).Should(ConsistOf(HaveField("BootstrapError", MatchRegexp(`charts\.agent\.pennant\.dev.* is forbidden`))))
 		Expect(p.probe("/readyz")).To(HaveHTTPStatus(http.StatusServiceUnavailable))
 		Expect(p.leading()).To(BeFalse())
 
 		p.barred.Store(false)
-		Eventually(pulses).Should(ConsistOf(working))
+		Eventually(statuses).Should(ConsistOf(working))
 		Eventually(p.leading).Should(BeTrue())
 	})
 
@@ -148,7 +148,7 @@ var _ = Describe("The agent's process", func() {
 		first := startProcess(namespace, "one")
 		Eventually(first.leading).Should(BeTrue())
 		second := startProcess(namespace, "two")
-		Eventually(pulses).Should(ConsistOf(working, messaging.AgentStatus{}))
+		Eventually(statuses).Should(ConsistOf(working, messaging.AgentStatus{}))
 		Expect(second.leading()).To(BeFalse())
 		Expect(second.probe("/readyz")).To(HaveHTTPStatus(http.StatusOK))
 
@@ -173,7 +173,7 @@ var _ = Describe("The agent's process", func() {
 
 		taken := client.RawPatch(types.MergePatchType, []byte(`{"spec":{"holderIdentity":"two","leaseDurationSeconds":3600}}`))
 		Expect(cluster.Patch(ctx, theLease(), taken)).To(Succeed())
-		Eventually(pulses).Should(ConsistOf(messaging.AgentStatus{Bootstrapped: true}))
+		Eventually(statuses).Should(ConsistOf(messaging.AgentStatus{Bootstrapped: true}))
 		Expect(p.leading()).To(BeFalse())
 		Expect(write()).To(MatchError(context.Canceled))
 	})

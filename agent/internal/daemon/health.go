@@ -12,16 +12,16 @@ func (a *Agent) Health() http.Handler {
 	mux := http.NewServeMux()
 	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, "ok\n") })
 	mux.HandleFunc("GET /readyz", func(w http.ResponseWriter, r *http.Request) {
-		pulse := a.uplink.Status()
-		trouble := cmp.Or(pulse.APIError, pulse.BootstrapError)
-		if trouble == "" && pulse.Leading && !pulse.Bootstrapped {
-			trouble = "the agent's CRDs are not established yet"
+		status := a.uplink.Status()
+		problem := cmp.Or(status.APIError, status.BootstrapError)
+		if problem == "" && status.Leading && !status.Bootstrapped {
+			problem = "the agent's CRDs are not established yet"
 		}
-		if trouble == "" {
-			trouble = a.unproven(r.Context())
+		if problem == "" {
+			problem = a.checkTakeover(r.Context())
 		}
-		if trouble != "" {
-			http.Error(w, trouble, http.StatusServiceUnavailable)
+		if problem != "" {
+			http.Error(w, problem, http.StatusServiceUnavailable)
 			return
 		}
 		_, _ = io.WriteString(w, "ok\n")

@@ -32,12 +32,12 @@ var _ = Describe("The agent's identity", func() {
 	})
 
 	startOn := func(uid types.UID, addresses ...string) (stop func()) {
-		keeper := &identity.Keeper{
-			Client: cluster, Namespace: namespace, TokenSecret: tokenSecret, Name: name, Addresses: addresses, Pace: 10 * time.Millisecond,
+		installations := &identity.Manager{
+			Client: cluster, Namespace: namespace, TokenSecret: tokenSecret, Name: name, Addresses: addresses, BaseDelay: 10 * time.Millisecond,
 			ClusterUID: func(context.Context) (types.UID, error) { return uid, nil },
 			NewSession: new(uplink.Uplink).NewSession,
 		}
-		return logs.run(keeper.Run)
+		return logs.run(installations.Run)
 	}
 	start := func() (stop func()) { return startOn("first") }
 	stored := func() (map[string][]byte, error) {

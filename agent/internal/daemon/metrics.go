@@ -47,24 +47,24 @@ func (collector) Describe(descs chan<- *prometheus.Desc) {
 
 // Collect implements prometheus.Collector.
 func (c collector) Collect(out chan<- prometheus.Metric) {
-	whether := func(desc *prometheus.Desc, holds bool, labels ...string) {
+	flag := func(desc *prometheus.Desc, set bool, labels ...string) {
 		value := 0.0
-		if holds {
+		if set {
 			value = 1
 		}
 		out <- prometheus.MustNewConstMetric(desc, prometheus.GaugeValue, value, labels...)
 	}
-	link, pulse := c.link.Link(), c.uplink.Status()
-	whether(agentInfo, true, messaging.Version, link.Cluster)
-	whether(connected, link.State == agentv1.LinkConnected)
-	whether(leader, pulse.Leading)
-	whether(apiAvailable, pulse.APIError == "")
+	link, status := c.link.Link(), c.uplink.Status()
+	flag(agentInfo, true, messaging.Version, link.Cluster)
+	flag(connected, link.State == agentv1.LinkConnected)
+	flag(leader, status.Leading)
+	flag(apiAvailable, status.APIError == "")
 
 	report, _ := c.uplink.Report() // the report is empty while the controllers are not running
 	for _, i := range report.Installations {
 		const yes, no = metav1.ConditionTrue, metav1.ConditionFalse
-		whether(appReady, !i.Removing && i.Installed == yes && i.Healthy == yes && i.Progressing == no, i.App.Namespace, i.App.Name)
-		whether(appFailing, i.Installed == no || i.Reason == agentv1.ReasonUnhealthy || i.Reason == agentv1.ReasonStuck, i.App.Namespace, i.App.Name)
+		flag(appReady, !i.Removing && i.Installed == yes && i.Healthy == yes && i.Progressing == no, i.App.Namespace, i.App.Name)
+		flag(appFailing, i.Installed == no || i.Reason == agentv1.ReasonUnhealthy || i.Reason == agentv1.ReasonStuck, i.App.Namespace, i.App.Name)
 		out <- prometheus.MustNewConstMetric(appRevision, prometheus.GaugeValue, float64(i.Revision), i.App.Namespace, i.App.Name)
 	}
 }

@@ -26,13 +26,13 @@ var _ = Describe("An agent whose token names another CA than the one that it mee
 		token.CAPin = blob.Digest(nil)
 		setToken(namespace, token.Encode())
 
-		keeper := &identity.Keeper{
-			Client: cluster, Namespace: namespace, TokenSecret: tokenSecret, Pace: 10 * time.Millisecond,
+		installations := &identity.Manager{
+			Client: cluster, Namespace: namespace, TokenSecret: tokenSecret, BaseDelay: 10 * time.Millisecond,
 			Network:    messaging.Network{CAFile: filepath.Join(GinkgoT().TempDir(), "ca.crt")},
 			ClusterUID: func(context.Context) (types.UID, error) { return "uid", nil },
 			NewSession: new(uplink.Uplink).NewSession,
 		}
-		logs.run(keeper.Run)
+		logs.run(installations.Run)
 		Eventually(logs.count).WithArguments("reading the extra CAs").ShouldNot(BeZero())
 
 		address, err := messaging.ParseAddress(hub.Endpoint.Addresses[0])
@@ -42,7 +42,7 @@ var _ = Describe("An agent whose token names another CA than the one that it mee
 		defer conn.Close()
 		authorities, err := cert.EncodeCertificates(conn.ConnectionState().PeerCertificates...)
 		Expect(err).NotTo(HaveOccurred())
-		Expect(os.WriteFile(keeper.Network.CAFile, authorities, 0o600)).To(Succeed())
+		Expect(os.WriteFile(installations.Network.CAFile, authorities, 0o600)).To(Succeed())
 
 		Eventually(hub.Heard).Should(HaveField("Beats", BeNumerically(">", 0)))
 	})

@@ -7,20 +7,20 @@ import (
 	agentv1 "pennant.dev/pennant/api/agent/v1alpha1"
 )
 
-func (a *Agent) hubInReach() bool { return a.link.Link().State == agentv1.LinkConnected }
+func (a *Agent) hubConnected() bool { return a.link.Link().State == agentv1.LinkConnected }
 
-// unproven says why this process must not take another's place yet, or "". Being Ready ends
+// checkTakeover says why this process must not take another's place yet, or "". Being Ready ends
 // the pod before it, so that takes reaching the hub. An agent that replaces none needs no hub.
-func (a *Agent) unproven(ctx context.Context) string {
-	if !a.proven.Load() && !a.hubInReach() {
+func (a *Agent) checkTakeover(ctx context.Context) string {
+	if !a.mayTakeOver.Load() && !a.hubConnected() {
 		deployment, err := self.Read(ctx, a.reader, a.options.Namespace)
 		if err != nil {
 			return err.Error()
 		}
-		if deployment.HandingOver() {
+		if deployment.RollingOut() {
 			return "the agent has not reached the hub, so the previous agent keeps running"
 		}
 	}
-	a.proven.Store(true)
+	a.mayTakeOver.Store(true)
 	return ""
 }

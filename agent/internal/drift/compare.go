@@ -26,8 +26,8 @@ const (
 	shownPaths = 3
 )
 
-// finding is one object's drift.
-type finding struct {
+// objectDrift is one object's drift.
+type objectDrift struct {
 	// want is the object as it should be.
 	want *unstructured.Unstructured
 	// paths point to the fields that differ. There are none if the object is missing.
@@ -36,43 +36,43 @@ type finding struct {
 	manager string
 }
 
-func (f *finding) describe(redact func(string) string) string {
-	name := watch.RefTo(f.want).String()
-	if len(f.paths) == 0 {
+func (d *objectDrift) describe(redact func(string) string) string {
+	name := watch.RefTo(d.want).String()
+	if len(d.paths) == 0 {
 		return name + " was deleted"
 	}
 	by := ""
-	if f.manager != "" {
-		by = " by " + f.manager
+	if d.manager != "" {
+		by = " by " + d.manager
 	}
-	paths := redact(strings.Join(f.paths[:min(len(f.paths), shownPaths)], ", "))
-	if hidden := len(f.paths) - shownPaths; hidden > 0 {
+	paths := redact(strings.Join(d.paths[:min(len(d.paths), shownPaths)], ", "))
+	if hidden := len(d.paths) - shownPaths; hidden > 0 {
 		paths += fmt.Sprintf(" and %d more", hidden)
 	}
 	return fmt.Sprintf("%s was changed%s at %s", name, by, paths)
 }
 
 // repair fails with a conflict if the object has changed since it was compared.
-func (f *finding) repair(ctx context.Context, c client.Client) error {
-	if len(f.paths) == 0 {
-		return c.Create(ctx, f.want.DeepCopy())
+func (d *objectDrift) repair(ctx context.Context, c client.Client) error {
+	if len(d.paths) == 0 {
+		return c.Create(ctx, d.want.DeepCopy())
 	}
-	return c.Update(ctx, f.want.DeepCopy())
+	return c.Update(ctx, d.want.DeepCopy())
 }
 
-// plainlyIntact spares most objects a second read. The copy that a watch keeps is enough
+// cachedCopyMatches spares most objects a second read. The copy that a watch keeps is enough
 // if it has all that the manifest sets, and nobody has added to the object by hand.
-func plainlyIntact(desired *unstructured.Unstructured, seen watch.Object, ignored []string) bool {
-	return seen.Live != nil && !slices.ContainsFunc(handTools, func(tool string) bool { return slices.Contains(seen.Managers, tool) }) &&
+func cachedCopyMatches(desired *unstructured.Unstructured, seen watch.Object, ignored []string) bool {
+	return seen.Live != nil && !slices.ContainsFunc(manualManagers, func(tool string) bool { return slices.Contains(seen.Managers, tool) }) &&
 		len(differences(restore(desired, seen.Live, ignored, false).Object, seen.Live.Object)) == 0
 }
 
 // compare returns an object's drift, or nil.
-func compare(ctx context.Context, c client.Client, desired *unstructured.Unstructured, ignored []string) (*finding, error) {
+func compare(ctx context.Context, c client.Client, desired *unstructured.Unstructured, ignored []string) (*objectDrift, error) {
 	live := &unstructured.Unstructured{}
 	live.SetGroupVersionKind(desired.GroupVersionKind())
 	if err := c.Get(ctx, client.ObjectKeyFromObject(desired), live); apierrors.IsNotFound(err) {
-		return &finding{want: desired}, nil
+		return &objectDrift{want: desired}, nil
 	} else if err != nil || live.GetDeletionTimestamp() != nil {
 		return nil, err
 	}
@@ -111,7 +111,7 @@ func compare(ctx context.Context, c client.Client, desired *unstructured.Unstruc
 	if len(paths) == 0 {
 		return nil, nil
 	}
-	return &finding{want: want, paths: paths, manager: managerOf(live, paths)}, deletion.RetainOnScaleDown(live, want)
+	return &objectDrift{want: want, paths: paths, manager: managerOf(live, paths)}, deletion.RetainOnScaleDown(live, want)
 }
 
 // sameWhenTyped sees through spelling, such as 1000m for 1, without a request.
@@ -143,10 +143,10 @@ func Autoscaled(ctx context.Context, reader client.Reader, object *unstructured.
 	}), nil
 }
 
-func lostRace(err error) bool { return apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) }
+func isConflict(err error) bool { return apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) }
 
-// refusal says why a write failed, without the server's words, which may quote secrets.
-func refusal(err error, redact func(string) string) string {
+// describeError says why a write failed, without the server's words, which may quote secrets.
+func describeError(err error, redact func(string) string) string {
 	status, ok := errors.AsType[*apierrors.StatusError](err)
 	if !ok {
 		return "no answer"

@@ -67,7 +67,7 @@ var _ = Describe("Restoring", func() {
 var _ = Describe("A fight", func() {
 	It("gets three repairs at once, then ever slower ones, and is over after a calm", func() {
 		now := time.Date(2026, time.March, 2, 12, 0, 0, 0, time.UTC)
-		var f fight
+		var f repairBackoff
 		var waits []time.Duration
 		for range 80 {
 			f = f.after("x", now)
@@ -77,8 +77,8 @@ var _ = Describe("A fight", func() {
 
 		Expect(waits[:4]).To(HaveExactElements(time.Duration(0), time.Duration(0), 10*time.Second, 20*time.Second))
 		Expect(waits[7:]).To(HaveEach(5 * time.Minute))
-		Expect(f.raging(now)).To(BeTrue())
-		Expect(f.raging(now.Add(calm))).To(BeFalse())
-		Expect(f.after("x", now.Add(calm)).rounds).To(Equal(1))
+		Expect(f.flapping(now)).To(BeTrue())
+		Expect(f.flapping(now.Add(quietPeriod))).To(BeFalse())
+		Expect(f.after("x", now.Add(quietPeriod)).count).To(Equal(1))
 	})
 })

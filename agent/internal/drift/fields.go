@@ -9,11 +9,11 @@ import (
 	"pennant.dev/pennant/agent/internal/merge"
 )
 
-// handTools are the field managers of the commands that people edit objects with.
-var handTools = []string{"kubectl-edit", "kubectl-patch", "kubectl-set"}
+// manualManagers are the field managers of the commands that people edit objects with.
+var manualManagers = []string{"kubectl-edit", "kubectl-patch", "kubectl-set"}
 
-func editedByHand(object metav1.Object) merge.Fields {
-	return merge.FieldsOf(object, func(manager string) bool { return slices.Contains(handTools, manager) })
+func manualFields(object metav1.Object) merge.Fields {
+	return merge.FieldsOf(object, func(manager string) bool { return slices.Contains(manualManagers, manager) })
 }
 
 // managerOf names whoever last set one of the fields, other than Pennant.

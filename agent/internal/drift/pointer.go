@@ -63,8 +63,8 @@ func overlapping(pointers, others []string) []string {
 	})
 }
 
-// carry makes the field at a path the same in one value as it is in another, absent included.
-func carry(to, from any, path []string) {
+// copyField makes the field at a path the same in one value as it is in another, absent included.
+func copyField(to, from any, path []string) {
 	if len(path) == 0 {
 		return
 	}
@@ -75,7 +75,7 @@ func carry(to, from any, path []string) {
 		value, present := source[path[0]]
 		switch {
 		case !last:
-			carry(to[path[0]], value, path[1:])
+			copyField(to[path[0]], value, path[1:])
 		case present:
 			to[path[0]] = runtime.DeepCopyJSONValue(value)
 		default:
@@ -89,7 +89,7 @@ func carry(to, from any, path []string) {
 		case last:
 			to[i] = runtime.DeepCopyJSONValue(source[i])
 		default:
-			carry(to[i], source[i], path[1:])
+			copyField(to[i], source[i], path[1:])
 		}
 	}
 }

@@ -13,10 +13,10 @@ import (
 // What controllers added stays, and what a person added with kubectl goes. With
 // wholeLists, nothing that was added to a list stays.
 func restore(desired, live *unstructured.Unstructured, ignored []string, wholeLists bool) *unstructured.Unstructured {
-	merged := merger{wholeLists}.object(managedPart(desired), live.Object, editedByHand(live))
+	merged := merger{wholeLists}.object(managedPart(desired), live.Object, manualFields(live))
 	merged = runtime.DeepCopyJSON(merged)
 	for _, pointer := range ignored {
-		carry(merged, live.Object, splitPointer(pointer))
+		copyField(merged, live.Object, splitPointer(pointer))
 	}
 	return &unstructured.Unstructured{Object: merged}
 }
@@ -35,23 +35,23 @@ type merger struct{ wholeLists bool }
 // value merges one field. Nil stands for a field that is absent. A manifest's
 // null, empty string or empty list leaves the field to others, who fill in such
 // things as caBundle, clusterIP and aggregated rules.
-func (m merger) value(desired, live any, byHand merge.Fields) any {
-	if live == nil || byHand.Whole() {
+func (m merger) value(desired, live any, manual merge.Fields) any {
+	if live == nil || manual.Whole() {
 		return desired
 	}
 	switch desired := desired.(type) {
 	case nil:
-		if liveObject, ok := live.(map[string]any); ok && len(byHand) > 0 {
-			return m.object(nil, liveObject, byHand)
+		if liveObject, ok := live.(map[string]any); ok && len(manual) > 0 {
+			return m.object(nil, liveObject, manual)
 		}
 		return live
 	case map[string]any:
 		if liveObject, ok := live.(map[string]any); ok {
-			return m.object(desired, liveObject, byHand)
+			return m.object(desired, liveObject, manual)
 		}
 	case []any:
 		if liveList, ok := live.([]any); ok {
-			return m.list(desired, liveList, byHand)
+			return m.list(desired, liveList, manual)
 		}
 	case string:
 		if merge.Placeholder(desired) {
@@ -61,7 +61,7 @@ func (m merger) value(desired, live any, byHand merge.Fields) any {
 	return desired
 }
 
-func (m merger) object(desired, live map[string]any, byHand merge.Fields) map[string]any {
+func (m merger) object(desired, live map[string]any, manual merge.Fields) map[string]any {
 	merged := make(map[string]any, len(live))
 	for key, value := range desired {
 		if _, present := live[key]; !present && value != nil {
@@ -69,7 +69,7 @@ func (m merger) object(desired, live map[string]any, byHand merge.Fields) map[st
 		}
 	}
 	for key, value := range live {
-		edited := byHand.Field(key)
+		edited := manual.Field(key)
 		if key == "metadata" {
 			edited = nil // anyone may add labels and annotations
 		}
@@ -80,8 +80,8 @@ func (m merger) object(desired, live map[string]any, byHand merge.Fields) map[st
 	return merged
 }
 
-func (m merger) list(desired, live []any, byHand merge.Fields) []any {
-	if len(desired) == 0 && len(byHand) == 0 {
+func (m merger) list(desired, live []any, manual merge.Fields) []any {
+	if len(desired) == 0 && len(manual) == 0 {
 		return live
 	}
 	if m.wholeLists {
@@ -92,15 +92,15 @@ func (m merger) list(desired, live []any, byHand merge.Fields) []any {
 	if !complete {
 		restored := slices.Clone(desired)
 		for i, j := range partner {
-			restored[j] = m.value(desired[j], live[i], byHand.Item(live[i]))
+			restored[j] = m.value(desired[j], live[i], manual.Item(live[i]))
 		}
 		return restored
 	}
 	merged := make([]any, 0, len(live))
 	for i, item := range live {
 		if j, ok := partner[i]; ok {
-			merged = append(merged, m.value(desired[j], item, byHand.Item(item)))
-		} else if !byHand.Item(item).Whole() {
+			merged = append(merged, m.value(desired[j], item, manual.Item(item)))
+		} else if !manual.Item(item).Whole() {
 			merged = append(merged, item)
 		}
 	}

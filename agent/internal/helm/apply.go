@@ -51,7 +51,7 @@ func (o *operation) apply(ctx context.Context, objects []*unstructured.Unstructu
 				defer mu.Unlock()
 				unknown = append(unknown, fields.of(object)...)
 				if err != nil {
-					errs = multierror.Append(errs, refusal(object, err))
+					errs = multierror.Append(errs, applyError(object, err))
 				}
 				return nil
 			})
@@ -132,11 +132,11 @@ func (a applier) apply(ctx context.Context, object *unstructured.Unstructured) e
 		return err
 	}
 
-	input := merge.Input{Live: live, Previous: a.previous.versions[idOf(object)], Desired: a.marked(object, true), Ours: appliesManifests}
+	input := merge.Input{Live: live, Previous: a.previous.versions[idOf(object)], Desired: a.withHelmMetadata(object, true), Ours: appliesManifests}
 	if a.isTargetNamespace(object) {
 		// Another App may have set fields under the same manager.
 		input.Ours = func(string) bool { return false }
-		input.Desired = a.marked(object, a.mayOwnNamespace(live))
+		input.Desired = a.withHelmMetadata(object, a.mayOwnNamespace(live))
 	}
 	err = a.update(ctx, input)
 	if apierrors.IsInvalid(err) && !a.isTargetNamespace(object) {
@@ -161,15 +161,15 @@ func (a applier) mayOwnNamespace(live metav1.Object) bool {
 }
 
 func (a applier) create(ctx context.Context, object *unstructured.Unstructured) error {
-	if a.request.Finished != nil && a.request.Finished(a.marked(object, true)) {
+	if a.request.Finished != nil && a.request.Finished(a.withHelmMetadata(object, true)) {
 		return nil
 	}
-	return a.client.Create(ctx, &unstructured.Unstructured{Object: merge.Normalize(a.marked(object, true))})
+	return a.client.Create(ctx, &unstructured.Unstructured{Object: merge.Normalize(a.withHelmMetadata(object, true))})
 }
 
 func (a applier) update(ctx context.Context, input merge.Input) error {
 	merged := merge.ThreeWay(input)
-	if err := a.leaveReplicas(ctx, input.Live, merged); err != nil {
+	if err := a.keepAutoscaledReplicas(ctx, input.Live, merged); err != nil {
 		return err
 	}
 	if err := deletion.RetainOnScaleDown(input.Live, merged); err != nil || reflect.DeepEqual(merged.Object, input.Live.Object) {
@@ -191,8 +191,8 @@ func (a applier) update(ctx context.Context, input merge.Input) error {
 	return a.client.Patch(ctx, emptyCopy(input.Live), client.RawPatch(types.MergePatchType, patch))
 }
 
-// leaveReplicas undoes a change to the replicas of a workload that an autoscaler scales.
-func (a applier) leaveReplicas(ctx context.Context, live, merged *unstructured.Unstructured) error {
+// keepAutoscaledReplicas undoes a change to the replicas of a workload that an autoscaler scales.
+func (a applier) keepAutoscaledReplicas(ctx context.Context, live, merged *unstructured.Unstructured) error {
 	current, scalable, _ := unstructured.NestedInt64(live.Object, "spec", "replicas")
 	wanted, set, _ := unstructured.NestedInt64(merged.Object, "spec", "replicas")
 	if !scalable || wanted == current || !set && current == 1 {

@@ -29,8 +29,8 @@ type clusterView struct {
 	dynamic   *dynamic.DynamicClient
 	// served is the result of the last discovery. Discovery is costly, so it is repeated only for charts that use APIVersions.
 	served sets.Set[string]
-	// coming are the kinds that the CRDs of the present job will define. Helm would have installed them before it rendered.
-	coming map[schema.GroupVersionKind]metav1.APIResource
+	// newKinds are the kinds that the CRDs of the present job will define. Helm would have installed them before it rendered.
+	newKinds map[schema.GroupVersionKind]metav1.APIResource
 }
 
 func newClusterView(conn *worker.Conn) (view *clusterView, err error) {
@@ -49,7 +49,7 @@ func (v *clusterView) prepare(
 ) (*chartutil.Capabilities, error) {
 	info, err := v.discovery.ServerVersion()
 	if err != nil {
-		return nil, unreadable("the version of Kubernetes", err)
+		return nil, discoveryError("the version of Kubernetes", err)
 	}
 	wanted := root.Metadata.KubeVersion
 	// A vendor's suffix, as in v1.33.1-eks-d88609, reads as a prerelease, which most ranges exclude.
@@ -59,13 +59,13 @@ func (v *clusterView) prepare(
 	}
 	if v.served == nil || usesAPIVersions(root, request.Values) {
 		if err := v.discover(); err != nil {
-			return nil, unreadable("the APIs that the cluster serves", err)
+			return nil, discoveryError("the APIs that the cluster serves", err)
 		}
 	}
 
 	served := v.served.Clone()
-	v.coming = definedKinds(crds)
-	for kind := range v.coming {
+	v.newKinds = definedKinds(crds)
+	for kind := range v.newKinds {
 		// Only an upgrade adds a version to a CRD that exists.
 		if request.IsUpgrade && request.CRDs != agentv1.CRDsCreate || !v.serves(kind.GroupKind()) {
 			served.Insert(kind.GroupVersion().String(), kind.GroupVersion().String()+"/"+kind.Kind)
@@ -77,9 +77,9 @@ func (v *clusterView) prepare(
 	}, nil
 }
 
-// unreadable is for a failure of the API server, and not of the chart.
-func unreadable(what string, err error) *Error {
-	return &Error{Message: fmt.Sprintf("reading %s: %v", what, err), Patience: kindPatience}
+// discoveryError is for a failure of the API server, and not of the chart.
+func discoveryError(what string, err error) *Error {
+	return &Error{Message: fmt.Sprintf("reading %s: %v", what, err), TransientFor: missingKindWait}
 }
 
 // usesAPIVersions also searches the values, since a template may run them through tpl.
@@ -120,8 +120,8 @@ func (v *clusterView) serves(kind schema.GroupKind) bool {
 // GetClientFor implements Helm's engine.ClientProvider, for lookup.
 func (v *clusterView) GetClientFor(apiVersion, kind string) (_ dynamic.NamespaceableResourceInterface, namespaced bool, _ error) {
 	wanted := schema.FromAPIVersionAndKind(apiVersion, kind)
-	resource, isComing := v.coming[wanted]
-	if !isComing {
+	resource, isNew := v.newKinds[wanted]
+	if !isNew {
 		list, err := v.discovery.ServerResourcesForGroupVersion(wanted.GroupVersion().String())
 		if err != nil {
 			return nil, false, fmt.Errorf("finding kind %s of %s: %w", kind, apiVersion, err)

@@ -37,7 +37,7 @@ func (r *Release) Contents(ctx context.Context, record Record) (*Contents, error
 		contents.Versions.Chart, contents.Versions.App = metadata.Version, metadata.AppVersion
 	}
 	for _, object := range objects {
-		contents.Objects = append(contents.Objects, r.marked(object, !r.isTargetNamespace(object)))
+		contents.Objects = append(contents.Objects, r.withHelmMetadata(object, !r.isTargetNamespace(object)))
 	}
 	return contents, nil
 }

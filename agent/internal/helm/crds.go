@@ -81,14 +81,14 @@ type crdChange struct {
 }
 
 // planCRDs decides which of the CRDs that go first to create and which to update. It warns of those that belong to someone else.
-func (d *deployment) planCRDs(ctx context.Context, next *candidate) (changes []crdChange, err error) {
+func (d *deployOperation) planCRDs(ctx context.Context, next *candidate) (changes []crdChange, err error) {
 	latest := d.history.Latest()
 	mayUpdate := cmp.Or(d.request.CRDs, agentv1.CRDsApply) == agentv1.CRDsApply && d.action != rollback
 	unchanged := latest.Status == Deployed && latest.crds == next.Labels[labelCRDs]
 	var foreign []string
 	for _, crd := range next.crds {
 		wanted := &unstructured.Unstructured{Object: merge.Normalize(crd)}
-		if err := d.locate(wanted); err != nil {
+		if err := d.resolveScope(wanted); err != nil {
 			return nil, fmt.Errorf("%s: %w", describe(wanted), err)
 		}
 		live, err := d.metadata(ctx, wanted)
@@ -103,7 +103,7 @@ func (d *deployment) planCRDs(ctx context.Context, next *candidate) (changes []c
 				changes = append(changes, crdChange{wanted: wanted, exists: true})
 			}
 		case d.checkAdoption(ctx, wanted, live) == nil:
-			wanted.SetAnnotations(with(wanted.GetAnnotations(), map[string]string{annotationAdoptedBy: d.key().String()}))
+			wanted.SetAnnotations(mergeMaps(wanted.GetAnnotations(), map[string]string{annotationAdoptedBy: d.key().String()}))
 			changes = append(changes, crdChange{wanted: wanted, exists: true})
 		default:
 			foreign = append(foreign, wanted.GetName())
@@ -123,12 +123,12 @@ func (r *Release) createdOtherKind(live *metav1.PartialObjectMetadata) bool {
 }
 
 // applyCRDs writes the CRDs that go first, and waits until they are served.
-func (d *deployment) applyCRDs(ctx context.Context, next *candidate) error {
+func (d *deployOperation) applyCRDs(ctx context.Context, next *candidate) error {
 	changes, err := d.planCRDs(ctx, next)
 	if err != nil {
 		return err
 	}
-	var written []*unstructured.Unstructured
+	var applied []*unstructured.Unstructured
 	for _, change := range changes {
 		// The client puts the server's answer in place of the object's content.
 		sent := shallowCopy(change.wanted)
@@ -140,11 +140,11 @@ func (d *deployment) applyCRDs(ctx context.Context, next *candidate) error {
 		if err != nil {
 			return fmt.Errorf("applying %s: %w", describe(change.wanted), err)
 		}
-		written = append(written, change.wanted)
+		applied = append(applied, change.wanted)
 	}
 	waiting, cancel := context.WithTimeout(ctx, establishTimeout)
 	defer cancel()
-	for kind := range definedKinds(written) {
+	for kind := range definedKinds(applied) {
 		// Discovery lists a kind only once its CRD is Established.
 		err := wait.PollUntilContextCancel(waiting, pollInterval, true, func(context.Context) (bool, error) {
 			_, err := d.cluster.mapper.RESTMapping(kind.GroupKind(), kind.Version)
@@ -188,7 +188,7 @@ func versionsOf(crd *unstructured.Unstructured) any {
 
 // keepCRDVersions gives the CRDs in a rollback's manifest the versions that they have now. An older schema would prune
 // fields from stored objects. The manifest itself is changed, so that drift repair does not downgrade them either.
-func (d *deployment) keepCRDVersions(ctx context.Context, next *candidate) (err error) {
+func (d *deployOperation) keepCRDVersions(ctx context.Context, next *candidate) (err error) {
 	changed := false
 	for _, crd := range next.objects {
 		if !isCRD(crd) {

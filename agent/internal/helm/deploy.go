@@ -22,8 +22,8 @@ type Request struct {
 	agentv1.InstallOptions
 	// Fetch is called only once a worker is free, so that the releases that wait take no memory. It may be called again.
 	Fetch func(context.Context) (Content, error)
-	// Vet, if set, may refuse the rendered objects before anything is changed.
-	Vet func([]*unstructured.Unstructured) error
+	// Validate, if set, may refuse the rendered objects before anything is changed.
+	Validate func([]*unstructured.Unstructured) error
 	// Finished, if set, says whether an object has done its work and been cleaned up. If it is absent, it is not created again.
 	Finished func(*unstructured.Unstructured) bool
 	// Obsolete is closed once other content, or a removal, is wanted. That ends rendering,
@@ -97,8 +97,8 @@ func actionToResume(latest Record, request Request) (action, bool) {
 	return action{}, false
 }
 
-// deployment is one install, upgrade or rollback.
-type deployment struct {
+// deployOperation is one install, upgrade or rollback.
+type deployOperation struct {
 	*operation
 	action action
 }
@@ -106,13 +106,13 @@ type deployment struct {
 // Deploy makes a revision on top of history, or goes on with the latest if a hook of that
 // is still running. It does not wait for the objects to be ready.
 func (r *Release) Deploy(ctx context.Context, history History, request Request) error {
-	d := &deployment{operation: r.begin(history, request)}
+	d := &deployOperation{operation: r.begin(history, request)}
 	defer d.unload()
 	err := d.deploy(ctx)
-	return d.explain(ctx, err, d.action.reason)
+	return d.toError(ctx, err, d.action.reason)
 }
 
-func (d *deployment) deploy(ctx context.Context) error {
+func (d *deployOperation) deploy(ctx context.Context) error {
 	var resumed bool
 	d.action, resumed = actionToResume(d.history.Latest(), d.request)
 	if !resumed {
@@ -129,7 +129,7 @@ func (d *deployment) deploy(ctx context.Context) error {
 }
 
 // start checks all that can be checked before anything is changed. Then it applies CRDs, and stores the revision as pending.
-func (d *deployment) start(ctx context.Context) error {
+func (d *deployOperation) start(ctx context.Context) error {
 	next, err := d.prepare(ctx)
 	if err != nil {
 		return err
@@ -145,7 +145,7 @@ func (d *deployment) start(ctx context.Context) error {
 }
 
 // steps takes the latest revision from pending to deployed.
-func (d *deployment) steps(ctx context.Context, current *revision, hooks *hookRunner) error {
+func (d *deployOperation) steps(ctx context.Context, current *revision, hooks *hookRunner) error {
 	current.SetStatus(d.action.pending, d.action.name+" under way")
 	if !hooks.resumes(d.action.after) {
 		if err := hooks.run(ctx, d.action.before); err != nil {
@@ -165,7 +165,7 @@ func (d *deployment) steps(ctx context.Context, current *revision, hooks *hookRu
 	return d.save(ctx, current)
 }
 
-func (d *deployment) applyLatest(ctx context.Context, current *revision) error {
+func (d *deployOperation) applyLatest(ctx context.Context, current *revision) error {
 	objects, err := d.loadObjects(ctx, d.history.Latest())
 	if err != nil {
 		return err
@@ -182,7 +182,7 @@ func (d *deployment) applyLatest(ctx context.Context, current *revision) error {
 }
 
 // recordFailure marks the latest revision as failed. If that fails too, the revision stays pending, and counts as interrupted.
-func (d *deployment) recordFailure(ctx context.Context, cause error) {
+func (d *deployOperation) recordFailure(ctx context.Context, cause error) {
 	latest := d.history.Latest()
 	if latest.Status == Failed && d.revisions[latest.Revision] == nil {
 		return // the revision was resumed, and its hook is still running

@@ -18,8 +18,8 @@ import (
 	agentv1 "pennant.dev/pennant/api/agent/v1alpha1"
 )
 
-// kindPatience is how long another release is given to define a kind that this one uses.
-const kindPatience = 30 * time.Second
+// missingKindWait is how long another release is given to define a kind that this one uses.
+const missingKindWait = 30 * time.Second
 
 // ErrObsolete means that an action was given up, because its request's Obsolete was closed.
 var ErrObsolete = errors.New("the desired content has changed")
@@ -29,21 +29,21 @@ type Error struct {
 	// Reason is one of the reasons for Installed being False.
 	Reason  string
 	Message string
-	// Patience is how long the cause can be expected to pass by itself.
-	Patience time.Duration
+	// TransientFor is how long the cause can be expected to pass by itself.
+	TransientFor time.Duration
 	// HookRunning means that a hook outlasted its timeout. The next attempt waits for that same run.
 	HookRunning bool
 
 	// hookRan means that a hook ran and failed.
 	hookRan bool
-	// quotes is true of a message that others wrote, which must be redacted.
-	quotes bool
+	// needsRedaction is true of a message that others wrote, which must be redacted.
+	needsRedaction bool
 }
 
 func (e *Error) Error() string { return e.Message }
 
 func invalidChart(err error) *Error {
-	return &Error{Reason: agentv1.ReasonChartInvalid, Message: err.Error(), quotes: true}
+	return &Error{Reason: agentv1.ReasonChartInvalid, Message: err.Error(), needsRedaction: true}
 }
 
 // plainError is for a message that names objects and holds nothing of their content.
@@ -66,8 +66,8 @@ func (e hookError) Unwrap() error { return e.cause }
 // fetchError is an error of Request.Fetch, which goes back to the caller as it is.
 type fetchError struct{ error }
 
-// explain turns whatever went wrong into an Error that is safe to show. The reason applies if no more exact one is known.
-func (o *operation) explain(ctx context.Context, err error, reason string) error {
+// toError turns whatever went wrong into an Error that is safe to show. The reason applies if no more exact one is known.
+func (o *operation) toError(ctx context.Context, err error, reason string) error {
 	if fetch, ok := errors.AsType[fetchError](err); ok {
 		return fetch.error
 	}
@@ -95,24 +95,24 @@ func (o *operation) classify(err error) *Error {
 		failure.Message = inHook.hook() + ": " + failure.Message
 		return failure
 	}
-	failure := Error{Message: flatten(err), Patience: patience(err, o.request.timeout()), quotes: true}
+	failure := Error{Message: flatten(err), TransientFor: transientFor(err, o.request.timeout()), needsRedaction: true}
 	if known, ok := errors.AsType[*Error](err); ok {
 		failure = *known
 	}
-	if failure.quotes {
+	if failure.needsRedaction {
 		failure.Message = o.secrets.Redact(failure.Message, o.name, o.namespace)
 	}
 	return &failure
 }
 
-func patience(err error, timeout time.Duration) time.Duration {
+func transientFor(err error, timeout time.Duration) time.Duration {
 	switch {
 	case strings.Contains(err.Error(), "failed calling webhook"), strings.Contains(err.Error(), "conversion webhook for"):
 		return timeout
 	case strings.Contains(err.Error(), context.DeadlineExceeded.Error()):
 		return timeout // as when a webhook's Service drops packets
 	case meta.IsNoMatchError(err), apierrors.IsServiceUnavailable(err), apierrors.IsTooManyRequests(err), apierrors.IsConflict(err):
-		return min(timeout, kindPatience)
+		return min(timeout, missingKindWait)
 	default:
 		return 0
 	}

@@ -55,9 +55,9 @@ type Record struct {
 	Input string
 	// Adopting is true if the revision set out to take over what was there before.
 	Adopting bool
-	// Judged is true once the revision's trial has ended. Rejected names the attempt that failed it, or that it undid.
-	Judged   bool
-	Rejected string
+	// TrialEnded is true once the revision's trial has ended. Rejected names the attempt that failed it, or that it undid.
+	TrialEnded bool
+	Rejected   string
 
 	// name is that of the record's Secret.
 	name  string
@@ -155,9 +155,9 @@ func (h History) Adopting() bool {
 	return latest.Adopting && good.Owner != latest.Owner && (latest.Status == Failed || latest.Status == InProgress)
 }
 
-// expendable returns the index of the record to drop from a full history: the oldest, but never the last good one. That of a
+// nextToPrune returns the index of the record to drop from a full history: the oldest, but never the last good one. That of a
 // failed revision may be all that tells of the objects it left, so if the same input has failed twice, one of those goes instead.
-func (h History) expendable() int {
+func (h History) nextToPrune() int {
 	good, _ := h.LastGood()
 	oldest := slices.IndexFunc(h, func(record Record) bool { return record.Revision != good.Revision })
 	if h[oldest].Status == Failed {
@@ -207,8 +207,8 @@ func recordOf(secret metav1.Object) Record {
 		record.Input, record.crds = labels[labelInput], labels[labelCRDs]
 		record.Adopting = labels[labelAdopting] == "true"
 	}
-	if labels[labelJudged] == labels["version"] {
-		record.Judged = true
+	if labels[labelTrialEnded] == labels["version"] {
+		record.TrialEnded = true
 		record.Rejected = labels[labelRejected]
 	}
 	return record
@@ -222,8 +222,8 @@ func (r *Release) Unlock(ctx context.Context, record Record) error {
 	})
 }
 
-// Forget deletes records, oldest first, and touches nothing that they describe.
-func (r *Release) Forget(ctx context.Context, history History) error {
+// DeleteRecords deletes records, oldest first, and touches nothing that they describe.
+func (r *Release) DeleteRecords(ctx context.Context, history History) error {
 	for _, record := range history {
 		if err := r.deleteRecord(ctx, record); err != nil {
 			return err

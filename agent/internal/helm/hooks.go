@@ -142,7 +142,7 @@ func (h *hookRunner) start(ctx context.Context, hook *release.Hook) error {
 	}
 	for _, object := range objects {
 		h.secrets.AddSecret(object)
-		if err := h.locate(object); err != nil {
+		if err := h.resolveScope(object); err != nil {
 			return fmt.Errorf("%s: %w", describe(object), err)
 		}
 		kept, err := h.deleteUnlessKept(ctx, object)

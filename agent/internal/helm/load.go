@@ -28,14 +28,14 @@ const (
 // loadChart unpacks a chart, drops the subcharts that its values turn off, and checks the values against its schemas.
 func loadChart(archive []byte, values map[string]any) (*chart.Chart, error) {
 	budget := int64(maxUnpacked)
-	if err := measure(bytes.NewReader(archive), &budget, 0); err != nil {
+	if err := checkUnpackedSize(bytes.NewReader(archive), &budget, 0); err != nil {
 		return nil, err
 	}
 	loaded, err := loader.LoadArchive(bytes.NewReader(archive))
 	if err != nil {
 		return nil, err
 	}
-	if err := installable(loaded); err != nil {
+	if err := checkInstallable(loaded); err != nil {
 		return nil, err
 	}
 	if err := chartutil.ProcessDependenciesWithMerge(loaded, values); err != nil {
@@ -44,8 +44,8 @@ func loadChart(archive []byte, values map[string]any) (*chart.Chart, error) {
 	return loaded, validate(loaded, values)
 }
 
-// measure takes an archive's unpacked size from a budget, without holding it in memory.
-func measure(archive io.Reader, budget *int64, depth int) error {
+// checkUnpackedSize takes an archive's unpacked size from a budget, without holding it in memory.
+func checkUnpackedSize(archive io.Reader, budget *int64, depth int) error {
 	if depth > maxNesting {
 		return fmt.Errorf("the chart nests archives more than %d deep", maxNesting)
 	}
@@ -67,15 +67,15 @@ func measure(archive io.Reader, budget *int64, depth int) error {
 				maxUnpacked>>20)
 		}
 		if isSubchartArchive(header.Name) {
-			if err := measure(skipByteOrderMark(files), budget, depth+1); err != nil {
+			if err := checkUnpackedSize(skipByteOrderMark(files), budget, depth+1); err != nil {
 				return err
 			}
 		}
 	}
 }
 
-// installable makes the checks that the helm command makes and its library does not.
-func installable(loaded *chart.Chart) error {
+// checkInstallable makes the checks that the helm command makes and its library does not.
+func checkInstallable(loaded *chart.Chart) error {
 	if loaded.Metadata.Type == "library" {
 		return fmt.Errorf("%s is a library chart, which cannot be installed", loaded.Name())
 	}

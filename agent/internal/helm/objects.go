@@ -26,8 +26,8 @@ func idOf(object client.Object) objectID {
 
 func describe(object client.Object) string { return watch.RefTo(object).String() }
 
-// locate checks that an object's API is served, and settles its namespace.
-func (r *Release) locate(object *unstructured.Unstructured) error {
+// resolveScope checks that an object's API is served, and settles its namespace.
+func (r *Release) resolveScope(object *unstructured.Unstructured) error {
 	kind := object.GroupVersionKind()
 	mapping, err := r.cluster.mapper.RESTMapping(kind.GroupKind(), kind.Version)
 	if err == nil {
@@ -44,9 +44,9 @@ func (r *Release) setScope(object *unstructured.Unstructured, namespaced bool) {
 	}
 }
 
-// locateStored is locate for an object whose version may no longer be served.
-func (r *Release) locateStored(object *unstructured.Unstructured) error {
-	if err := r.locate(object); !meta.IsNoMatchError(err) {
+// resolveStoredScope is locate for an object whose version may no longer be served.
+func (r *Release) resolveStoredScope(object *unstructured.Unstructured) error {
+	if err := r.resolveScope(object); !meta.IsNoMatchError(err) {
 		return err
 	}
 	mapping, err := r.cluster.mapper.RESTMapping(object.GroupVersionKind().GroupKind())
@@ -54,7 +54,7 @@ func (r *Release) locateStored(object *unstructured.Unstructured) error {
 		return err
 	}
 	object.SetGroupVersionKind(mapping.GroupVersionKind)
-	return r.locate(object)
+	return r.resolveScope(object)
 }
 
 // get reads the live state of an object.
@@ -97,7 +97,7 @@ func shallowCopy(object *unstructured.Unstructured) *unstructured.Unstructured {
 	return &unstructured.Unstructured{Object: copied}
 }
 
-func with(base, more map[string]string) map[string]string {
+func mergeMaps(base, more map[string]string) map[string]string {
 	all := make(map[string]string, len(base)+len(more))
 	maps.Copy(all, base)
 	maps.Copy(all, more)

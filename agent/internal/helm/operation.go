@@ -109,7 +109,7 @@ func (o *operation) parseStored(manifest string) ([]*unstructured.Unstructured, 
 	}
 	for _, object := range objects {
 		o.secrets.AddSecret(object)
-		err := o.locateStored(object)
+		err := o.resolveStoredScope(object)
 		if meta.IsNoMatchError(err) && object.GetNamespace() == "" {
 			object.SetNamespace(o.namespace)
 		} else if ignoreNoMatch(err) != nil {
@@ -126,11 +126,11 @@ func (o *operation) create(ctx context.Context, next *revision) error {
 		return err
 	}
 	for len(o.history) >= maxHistory {
-		expendable := o.history.expendable()
-		if err := o.deleteRecord(ctx, o.history[expendable]); err != nil {
+		nextToPrune := o.history.nextToPrune()
+		if err := o.deleteRecord(ctx, o.history[nextToPrune]); err != nil {
 			return err
 		}
-		o.history = slices.Delete(o.history, expendable, expendable+1)
+		o.history = slices.Delete(o.history, nextToPrune, nextToPrune+1)
 	}
 	if err := o.Client.Create(ctx, secret); err != nil {
 		return fmt.Errorf("storing revision %d: %w", next.Version, err)

@@ -132,14 +132,14 @@ func (r *Release) isTargetNamespace(object *unstructured.Unstructured) bool {
 	return idOf(object) == objectID{GroupKind: schema.GroupKind{Kind: "Namespace"}, Name: r.namespace}
 }
 
-// marked returns an object with what Helm adds to it, and leaves out of the stored manifest. The result shares maps with the object.
-func (r *Release) marked(object *unstructured.Unstructured, owned bool) *unstructured.Unstructured {
-	marked := shallowCopy(object)
-	marked.SetLabels(with(object.GetLabels(), map[string]string{labelManagedBy: "Helm"}))
+// withHelmMetadata returns an object with what Helm adds to it, and leaves out of the stored manifest. The result shares maps with the object.
+func (r *Release) withHelmMetadata(object *unstructured.Unstructured, owned bool) *unstructured.Unstructured {
+	copied := shallowCopy(object)
+	copied.SetLabels(mergeMaps(object.GetLabels(), map[string]string{labelManagedBy: "Helm"}))
 	if owned {
-		marked.SetAnnotations(with(object.GetAnnotations(), map[string]string{
+		copied.SetAnnotations(mergeMaps(object.GetAnnotations(), map[string]string{
 			annotationReleaseName: r.name, annotationReleaseNamespace: r.namespace,
 		}))
 	}
-	return marked
+	return copied
 }

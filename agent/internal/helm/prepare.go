@@ -24,7 +24,7 @@ type candidate struct {
 }
 
 // prepare makes the next revision, and refuses it if it could not be installed. It writes nothing.
-func (d *deployment) prepare(ctx context.Context) (next *candidate, err error) {
+func (d *deployOperation) prepare(ctx context.Context) (next *candidate, err error) {
 	if target, stored := d.history.rollbackTarget(d.request); stored && d.action == rollback {
 		next, err = d.restore(ctx, target)
 	} else {
@@ -37,7 +37,7 @@ func (d *deployment) prepare(ctx context.Context) (next *candidate, err error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := d.identify(ctx, next); err != nil {
+	if err := d.setMetadata(ctx, next); err != nil {
 		return nil, err
 	}
 	if d.action == upgrade && len(next.objects) == 0 && len(previous.objects) > 0 && !d.request.AllowEmpty {
@@ -47,12 +47,12 @@ func (d *deployment) prepare(ctx context.Context) (next *candidate, err error) {
 				"check that its templates or manifests are in the source",
 		}
 	}
-	if d.request.Vet != nil {
-		if err := d.request.Vet(next.objects); err != nil {
+	if d.request.Validate != nil {
+		if err := d.request.Validate(next.objects); err != nil {
 			return nil, err
 		}
 	}
-	if err := d.locateAll(next); err != nil {
+	if err := d.resolveScopes(next); err != nil {
 		return nil, err
 	}
 	if d.action == rollback {
@@ -67,7 +67,7 @@ func (d *deployment) prepare(ctx context.Context) (next *candidate, err error) {
 }
 
 // restore copies a stored revision, as `helm rollback` does. Nothing is rendered, so generated passwords stay as they were.
-func (d *deployment) restore(ctx context.Context, target Record) (*candidate, error) {
+func (d *deployOperation) restore(ctx context.Context, target Record) (*candidate, error) {
 	if err := d.reserve(ctx, append(d.history.applied(), target)...); err != nil {
 		return nil, err
 	}
@@ -83,8 +83,8 @@ func (d *deployment) restore(ctx context.Context, target Record) (*candidate, er
 
 // renderWithinBudget renders the content. The size of the result is known only then. If there is no memory for
 // it, it is dropped and rendered again once there is, so that the releases that wait take none.
-func (d *deployment) renderWithinBudget(ctx context.Context) (*candidate, error) {
-	ctx, cancel := d.whileWanted(ctx)
+func (d *deployOperation) renderWithinBudget(ctx context.Context) (*candidate, error) {
+	ctx, cancel := d.untilObsolete(ctx)
 	defer cancel()
 	for {
 		result, err := d.render(ctx)
@@ -101,7 +101,7 @@ func (d *deployment) renderWithinBudget(ctx context.Context) (*candidate, error)
 	}
 }
 
-func (d *deployment) unpack(result *renderResult) (next *candidate, err error) {
+func (d *deployOperation) unpack(result *renderResult) (next *candidate, err error) {
 	next = &candidate{revision: &revision{state: state{Size: result.Size}}}
 	if err := json.Unmarshal(result.Revision, next.revision); err != nil {
 		return nil, fmt.Errorf("decoding the rendered revision: %w", err)
@@ -118,8 +118,8 @@ func (d *deployment) unpack(result *renderResult) (next *candidate, err error) {
 	return next, err
 }
 
-// identify gives a revision its number, its labels and its state.
-func (d *deployment) identify(ctx context.Context, next *candidate) error {
+// setMetadata gives a revision its number, its labels and its state.
+func (d *deployOperation) setMetadata(ctx context.Context, next *candidate) error {
 	latest, now := d.history.Latest(), helmtime.Now()
 	next.Name, next.Namespace = d.name, d.namespace
 	next.Version = latest.Revision + 1
@@ -133,11 +133,11 @@ func (d *deployment) identify(ctx context.Context, next *candidate) error {
 			return err
 		}
 		next.Info.FirstDeployed = current.Info.FirstDeployed
-		next.Labels = with(userLabels(current.Labels), next.Labels)
+		next.Labels = mergeMaps(userLabels(current.Labels), next.Labels)
 	}
-	anothers := len(d.history) > 0 && latest.Status != Uninstalled && d.history.Owner() != d.request.Owner
-	adopting := good.Owner != d.request.Owner && (d.request.Adopt == agentv1.AdoptResources || d.history.Adopting() || anothers)
-	next.Labels = with(next.Labels, map[string]string{
+	ownedByOther := len(d.history) > 0 && latest.Status != Uninstalled && d.history.Owner() != d.request.Owner
+	adopting := good.Owner != d.request.Owner && (d.request.Adopt == agentv1.AdoptResources || d.history.Adopting() || ownedByOther)
+	next.Labels = mergeMaps(next.Labels, map[string]string{
 		labelAppNamespace: d.request.Owner.Namespace,
 		labelAppName:      d.request.Owner.Name,
 		labelRevision:     strconv.Itoa(next.Version),
@@ -150,15 +150,15 @@ func (d *deployment) identify(ctx context.Context, next *candidate) error {
 	return nil
 }
 
-// locateAll settles the namespace of each object. A kind that is not served must be one that the revision's own CRDs define.
-func (d *deployment) locateAll(next *candidate) error {
-	coming := definedKinds(next.crds)
+// resolveScopes settles the namespace of each object. A kind that is not served must be one that the revision's own CRDs define.
+func (d *deployOperation) resolveScopes(next *candidate) error {
+	newKinds := definedKinds(next.crds)
 	for _, object := range next.objects {
 		var err error
-		if defined, isComing := coming[object.GroupVersionKind()]; isComing {
+		if defined, isNew := newKinds[object.GroupVersionKind()]; isNew {
 			d.setScope(object, defined.Namespaced)
 		} else {
-			err = d.locate(object)
+			err = d.resolveScope(object)
 		}
 		if err != nil {
 			return fmt.Errorf("%s: %w", describe(object), err)
@@ -167,8 +167,8 @@ func (d *deployment) locateAll(next *candidate) error {
 	return nil
 }
 
-// whileWanted returns a context that also ends, with ErrObsolete, when the request becomes obsolete.
-func (o *operation) whileWanted(parent context.Context) (context.Context, context.CancelFunc) {
+// untilObsolete returns a context that also ends, with ErrObsolete, when the request becomes obsolete.
+func (o *operation) untilObsolete(parent context.Context) (context.Context, context.CancelFunc) {
 	ctx, cancel := context.WithCancelCause(parent)
 	go func() {
 		select {

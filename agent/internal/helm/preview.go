@@ -23,7 +23,7 @@ type Rendering struct {
 	Values map[string]any
 }
 
-// ReadOnly returns a config for previews, through which nothing can be written.
+// ReadOnly returns a config for previews, through which nothing can be withoutServerFields.
 func ReadOnly(config *rest.Config) *rest.Config {
 	config = rest.CopyConfig(config)
 	config.Wrap(func(next http.RoundTripper) http.RoundTripper { return readOnly{next} })
@@ -48,16 +48,16 @@ func (r *Release) Preview(ctx context.Context, history History, request Request,
 	}
 	request.Fetch = func(context.Context) (Content, error) { return content, nil }
 
-	d := &deployment{operation: r.begin(history, request), action: chooseAction(history, request)}
+	d := &deployOperation{operation: r.begin(history, request), action: chooseAction(history, request)}
 	defer d.unload()
 	for _, ref := range gone {
 		d.absent[idOf(ref.Object())] = true
 	}
 	before, after, err = d.preview(ctx)
-	return before, after, d.explain(ctx, err, agentv1.ReasonChartInvalid)
+	return before, after, d.toError(ctx, err, agentv1.ReasonChartInvalid)
 }
 
-func (d *deployment) preview(ctx context.Context) (before, after Rendering, err error) {
+func (d *deployOperation) preview(ctx context.Context) (before, after Rendering, err error) {
 	next, err := d.prepare(ctx)
 	if err != nil {
 		return before, after, err
@@ -83,7 +83,7 @@ func (o *operation) rendering(made *revision, objects []*unstructured.Unstructur
 }
 
 // previewCRDs returns the CRDs that applyCRDs would change, as they are and as they would be.
-func (d *deployment) previewCRDs(ctx context.Context, next *candidate) (before, after []*unstructured.Unstructured, err error) {
+func (d *deployOperation) previewCRDs(ctx context.Context, next *candidate) (before, after []*unstructured.Unstructured, err error) {
 	changes, err := d.planCRDs(ctx, next)
 	if err != nil {
 		return nil, nil, err
@@ -100,13 +100,13 @@ func (d *deployment) previewCRDs(ctx context.Context, next *candidate) (before, 
 		if err != nil {
 			return nil, nil, fmt.Errorf("trying %s: %w", describe(change.wanted), err)
 		}
-		before, after = append(before, written(live)), append(after, written(change.wanted))
+		before, after = append(before, withoutServerFields(live)), append(after, withoutServerFields(change.wanted))
 	}
 	return before, after, nil
 }
 
-// written strips a live object of what the API server keeps for itself.
-func written(live *unstructured.Unstructured) *unstructured.Unstructured {
+// withoutServerFields strips a live object of what the API server keeps for itself.
+func withoutServerFields(live *unstructured.Unstructured) *unstructured.Unstructured {
 	object := merge.Normalize(live)
 	delete(object, "status")
 	return &unstructured.Unstructured{Object: object}

@@ -66,7 +66,7 @@ func (r *renderer) run() *renderResult {
 	if !known {
 		failure = invalidChart(err)
 	}
-	if failure.quotes {
+	if failure.needsRedaction {
 		failure.Message = r.secrets.Redact(failure.Message, r.Name, r.Namespace)
 	}
 	return &renderResult{Failure: failure}

@@ -85,7 +85,7 @@ func (r *revision) secret() (*corev1.Secret, error) {
 	return &corev1.Secret{
 		ObjectMeta: metav1.ObjectMeta{
 			Namespace: r.Namespace, Name: recordName(r.Name, r.Version),
-			Labels: with(r.Labels, labels), Annotations: map[string]string{annotationState: string(state)},
+			Labels: mergeMaps(r.Labels, labels), Annotations: map[string]string{annotationState: string(state)},
 		},
 		Type: recordType,
 		Data: map[string][]byte{recordKey: packed.Bytes()},

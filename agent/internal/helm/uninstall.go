@@ -19,25 +19,25 @@ import (
 	agentv1 "pennant.dev/pennant/api/agent/v1alpha1"
 )
 
-// headStart is how long the rest of a release waits for its custom resources to go.
-const headStart = time.Minute
+// customResourceWait is how long the rest of a release waits for its custom resources to go.
+const customResourceWait = time.Minute
 
 // Uninstall runs a release's delete hooks and asks for its objects to be deleted. It keeps the history, so that
 // Sweep can finish the work even after a restart.
 //
 // It leaves data to Sweep, apart from the custom resources that own data: those may need a controller that is part
 // of the release. deleteData is asked once the pre-delete hooks have run, since the removal may have been cancelled by then.
-func (r *Release) Uninstall(ctx context.Context, history History, timeout *agentv1.Duration, deleteData Consent) error {
+func (r *Release) Uninstall(ctx context.Context, history History, timeout *agentv1.Duration, deleteData DeleteDataFunc) error {
 	o := r.begin(history, Request{InstallOptions: agentv1.InstallOptions{Timeout: timeout}})
 	defer o.unload()
 	r.cluster.mapper.Reset()
-	return o.explain(ctx, o.uninstall(ctx, deleteData), agentv1.ReasonUninstallFailed)
+	return o.toError(ctx, o.uninstall(ctx, deleteData), agentv1.ReasonUninstallFailed)
 }
 
-// Consent says whether data may be deleted now.
-type Consent func(context.Context) (bool, error)
+// DeleteDataFunc says whether data may be deleted now.
+type DeleteDataFunc func(context.Context) (bool, error)
 
-func (o *operation) uninstall(ctx context.Context, deleteData Consent) error {
+func (o *operation) uninstall(ctx context.Context, deleteData DeleteDataFunc) error {
 	running := o.history.Latest().state.RunningHook
 	if running != nil && running.Event != release.HookPreDelete && running.Event != release.HookPostDelete {
 		running = nil
@@ -63,7 +63,7 @@ func (o *operation) uninstall(ctx context.Context, deleteData Consent) error {
 	return cmp.Or(o.recordUninstall(ctx, uninstalled), err)
 }
 
-func (o *operation) uninstallSteps(ctx context.Context, current *revision, hooks *hookRunner, deleteData Consent) error {
+func (o *operation) uninstallSteps(ctx context.Context, current *revision, hooks *hookRunner, deleteData DeleteDataFunc) error {
 	// A release that was never deployed runs no hooks. One that is Uninstalling has run its pre-delete hooks.
 	if o.history.Running() && current.Info.Status != release.StatusUninstalling {
 		if err := hooks.run(ctx, release.HookPreDelete); err != nil {
@@ -86,7 +86,7 @@ func (o *operation) uninstallSteps(ctx context.Context, current *revision, hooks
 }
 
 // deleteObjects deletes those of the latest revision.
-func (o *operation) deleteObjects(ctx context.Context, deleteData Consent) error {
+func (o *operation) deleteObjects(ctx context.Context, deleteData DeleteDataFunc) error {
 	if err := o.deleteCustomResources(ctx, deleteData); err != nil {
 		return err
 	}
@@ -102,27 +102,27 @@ func (o *operation) deleteObjects(ctx context.Context, deleteData Consent) error
 
 // deleteCustomResources gives custom resources a head start, since their finalizers
 // may need a controller that is part of the same release.
-func (o *operation) deleteCustomResources(ctx context.Context, deleteData Consent) error {
-	consent, err := deleteData(ctx)
+func (o *operation) deleteCustomResources(ctx context.Context, deleteData DeleteDataFunc) error {
+	allowed, err := deleteData(ctx)
 	if err != nil {
 		return err
 	}
-	objects, mode, err := o.leftovers(ctx, consent)
+	objects, mode, err := o.leftovers(ctx, allowed)
 	if err != nil {
 		return err
 	}
 	custom := slices.DeleteFunc(objects, func(object *unstructured.Unstructured) bool {
 		return o.Client.Scheme().Recognizes(object.GroupVersionKind()) || deletion.IsData(object)
 	})
-	patience := headStart
-	if consent {
-		patience = max(headStart, o.request.timeout()) // a database can be slow to go
+	timeout := customResourceWait
+	if allowed {
+		timeout = max(customResourceWait, o.request.timeout()) // a database can be slow to go
 	}
 	// Whatever fails or lingers here is met again by the caller, and by Sweep.
 	if result, err := o.pruner().Prune(ctx, custom, mode); err == nil {
 		// A claim may be in use until the release's own pods have gone.
 		going := slices.DeleteFunc(result.Going, func(ref watch.Ref) bool { return agentv1.IsDataKind(ref.GroupKind()) })
-		_ = o.awaitDeletion(ctx, going, patience)
+		_ = o.awaitDeletion(ctx, going, timeout)
 	}
 	return nil
 }
@@ -144,20 +144,20 @@ func (o *operation) recordUninstall(ctx context.Context, uninstalled bool) error
 	return o.save(ctx, current)
 }
 
-// Sweep deletes what is left of an uninstalled release, from any of its revisions,
+// DeleteLeftovers deletes what is left of an uninstalled release, from any of its revisions,
 // and names the objects that it found. When there are none it deletes the history.
-func (r *Release) Sweep(ctx context.Context, history History, deleteData bool) ([]string, error) {
+func (r *Release) DeleteLeftovers(ctx context.Context, history History, deleteData bool) ([]string, error) {
 	o := r.begin(history, Request{})
 	defer o.unload()
-	found, err := o.sweep(ctx, deleteData)
+	found, err := o.deleteLeftovers(ctx, deleteData)
 	if err == nil && len(found) == 0 {
-		err = r.Forget(ctx, history)
+		err = r.DeleteRecords(ctx, history)
 	}
 	slices.Sort(found)
-	return found, o.explain(ctx, err, agentv1.ReasonUninstallFailed)
+	return found, o.toError(ctx, err, agentv1.ReasonUninstallFailed)
 }
 
-func (o *operation) sweep(ctx context.Context, deleteData bool) ([]string, error) {
+func (o *operation) deleteLeftovers(ctx context.Context, deleteData bool) ([]string, error) {
 	objects, mode, err := o.leftovers(ctx, deleteData)
 	if err != nil {
 		return nil, err
@@ -181,7 +181,7 @@ func (r *Release) PreviewUninstall(ctx context.Context, history History, deleteD
 	if err == nil {
 		result, err = o.pruner().Preview(ctx, objects, mode)
 	}
-	return result, o.explain(ctx, err, agentv1.ReasonUninstallFailed)
+	return result, o.toError(ctx, err, agentv1.ReasonUninstallFailed)
 }
 
 // isTemporaryHook says whether an object is a hook that is meant to go once it has succeeded.

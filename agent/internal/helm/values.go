@@ -33,21 +33,21 @@ func decodeValues(encoded []byte) (map[string]any, error) {
 	if err := decoder.Decode(&values); err != nil {
 		return nil, invalidValues("the values are not a JSON object")
 	}
-	settleNumbers(values)
+	convertNumbers(values)
 	return values, nil
 }
 
-// settleNumbers gives each number its type in Helm: int64 if it is marked as coming from --set, and otherwise float64,
+// convertNumbers gives each number its type in Helm: int64 if it is marked as coming from --set, and otherwise float64,
 // unless templates would then print it with an exponent. See also renderWithNumbers.
-func settleNumbers(value any) any {
+func convertNumbers(value any) any {
 	switch value := value.(type) {
 	case map[string]any:
 		for key, item := range value {
-			value[key] = settleNumbers(item)
+			value[key] = convertNumbers(item)
 		}
 	case []any:
 		for i, item := range value {
-			value[i] = settleNumbers(item)
+			value[i] = convertNumbers(item)
 		}
 	case json.Number:
 		if digits, marked := strings.CutSuffix(value.String(), messaging.IntegerSuffix); marked {
@@ -98,7 +98,7 @@ func violations(c *chart.Chart, values map[string]any, prefix string) ([]string,
 			return nil, fmt.Errorf("values.schema.json of %s: %w", c.Name(), err)
 		}
 		if invalid, ok := errors.AsType[*jsonschema.ValidationError](schema.Validate(values)); ok {
-			problems = leaves(invalid, prefix)
+			problems = describeViolations(invalid, prefix)
 		}
 	}
 	for _, sub := range c.Dependencies() {
@@ -119,37 +119,37 @@ func compile(schema []byte) (*jsonschema.Schema, error) {
 		return nil, err
 	}
 	compiler := jsonschema.NewCompiler()
-	compiler.UseLoader(sealedLoader{})
+	compiler.UseLoader(offlineLoader{})
 	if err := compiler.AddResource(schemaURL, document); err != nil {
 		return nil, err
 	}
 	return compiler.Compile(schemaURL)
 }
 
-// sealedLoader fetches nothing. Like Helm, it lets a URN stand for any value.
-type sealedLoader struct{}
+// offlineLoader fetches nothing. Like Helm, it lets a URN stand for any value.
+type offlineLoader struct{}
 
-func (sealedLoader) Load(url string) (any, error) {
+func (offlineLoader) Load(url string) (any, error) {
 	if strings.HasPrefix(url, "urn:") {
 		return true, nil
 	}
 	return nil, errors.New("a schema may refer only to itself; copy the definition into it")
 }
 
-// leaves says what is wrong with each field, without its value.
-func leaves(invalid *jsonschema.ValidationError, prefix string) []string {
+// describeViolations says what is wrong with each field, without its value.
+func describeViolations(invalid *jsonschema.ValidationError, prefix string) []string {
 	if len(invalid.Causes) == 0 {
 		field := strings.Join(append([]string{"values" + prefix}, invalid.InstanceLocation...), ".")
-		return []string{field + " " + rule(invalid.ErrorKind)}
+		return []string{field + " " + describeRule(invalid.ErrorKind)}
 	}
 	var problems []string
 	for _, cause := range invalid.Causes {
-		problems = append(problems, leaves(cause, prefix)...)
+		problems = append(problems, describeViolations(cause, prefix)...)
 	}
 	return problems
 }
 
-func rule(broken jsonschema.ErrorKind) string {
+func describeRule(broken jsonschema.ErrorKind) string {
 	switch broken := broken.(type) {
 	case *kind.Type:
 		return fmt.Sprintf("must be %s, not %s", strings.Join(broken.Want, " or "), broken.Got)

@@ -47,7 +47,7 @@ func (o *operation) awaitHook(ctx context.Context, hook *runningHook, created []
 	if time.Now().After(deadline) && created == nil {
 		// The timeout has been reported. The hook is still given time, but no longer holds up other content.
 		var cancel context.CancelFunc
-		ctx, cancel = o.whileWanted(ctx)
+		ctx, cancel = o.untilObsolete(ctx)
 		defer cancel()
 		deadline = time.Now().Add(max(timeout, time.Minute))
 	}
@@ -83,7 +83,7 @@ func (o *operation) awaitObject(ctx context.Context, ref watch.Ref, live *unstru
 				return result.lost, nil // a failed read is tried again
 			}
 		}
-		result, ended = judgeHook(live)
+		result, ended = hookResultOf(live)
 		if !ended {
 			result, ended = o.watchHook(ctx, live)
 		}
@@ -112,7 +112,7 @@ func (o *operation) watchHook(ctx context.Context, seen *unstructured.Unstructur
 		if !ok || event.Type == apiwatch.Error {
 			break
 		}
-		if result, ended = judgeHook(live); ended {
+		if result, ended = hookResultOf(live); ended {
 			return result, true
 		}
 		if event.Type == apiwatch.Deleted {
@@ -122,7 +122,7 @@ func (o *operation) watchHook(ctx context.Context, seen *unstructured.Unstructur
 	return result, false
 }
 
-func judgeHook(live *unstructured.Unstructured) (result hookResult, ended bool) {
+func hookResultOf(live *unstructured.Unstructured) (result hookResult, ended bool) {
 	if live.GroupVersionKind() == podKind {
 		phase, _, _ := unstructured.NestedString(live.Object, "status", "phase")
 		if phase == string(corev1.PodFailed) {

@@ -59,7 +59,7 @@ type renderResult struct {
 }
 
 // render has a worker render the request's content.
-func (d *deployment) render(ctx context.Context) (result *renderResult, err error) {
+func (d *deployOperation) render(ctx context.Context) (result *renderResult, err error) {
 	request := renderRequest{
 		Name: d.name, Namespace: d.namespace, Revision: 1, CRDs: d.request.CRDs, Patches: d.request.Patches,
 		MaxSize: d.cluster.budget.Largest(),

@@ -25,18 +25,18 @@ type Name struct {
 }
 
 // resolve returns "" if there is no source. The hub judges the name.
-func (n Name) resolve(ctx context.Context, c client.Reader, namespace string) (string, error) {
+func (reply Name) resolve(ctx context.Context, c client.Reader, namespace string) (string, error) {
 	switch {
-	case n.Value != "":
-		return n.Value, nil
-	case n.Secret != "":
-		name, err := readKey(ctx, c, client.ObjectKey{Namespace: namespace, Name: n.Secret}, nameKey)
+	case reply.Value != "":
+		return reply.Value, nil
+	case reply.Secret != "":
+		name, err := readKey(ctx, c, client.ObjectKey{Namespace: namespace, Name: reply.Secret}, nameKey)
 		if err == nil && name == "" {
 			err = messaging.Errorf(messaging.CodeInvalid, "the cluster has no name yet; store it in Secret %s/%s under the key %q",
-				namespace, n.Secret, nameKey)
+				namespace, reply.Secret, nameKey)
 		}
 		return name, err
-	case n.FromNode:
+	case reply.FromNode:
 		return oldestNode(ctx, c)
 	default:
 		return "", nil

@@ -34,8 +34,8 @@ type record struct {
 	// fallback is an address that the hub has dropped. It is dialled last, until one
 	// of the others has worked, so that a mistyped address strands nobody.
 	fallback string
-	// spent is the digest of the token that enrolled it.
-	spent string
+	// usedToken is the digest of the token that enrolled it.
+	usedToken string
 }
 
 // fields are by their key in the Secret.
@@ -43,7 +43,7 @@ func (r *record) fields() map[string]*string {
 	return map[string]*string{
 		"seed": &r.seed, "nextSeed": &r.next, "previousSeed": &r.previous, "clusterUID": (*string)(&r.clusterUID),
 		"cluster": &r.cluster, "addresses": &r.addresses, "caPin": &r.caPin, "alsoTrust": &r.alsoTrust,
-		"fallbackAddress": &r.fallback, "spent": &r.spent,
+		"fallbackAddress": &r.fallback, "spent": &r.usedToken,
 	}
 }
 
@@ -107,14 +107,14 @@ func (r record) endpoint() messaging.Endpoint {
 	return messaging.Endpoint{Addresses: strings.Fields(r.addresses), CAPin: r.caPin, AlsoTrust: strings.Fields(r.alsoTrust)}
 }
 
-// route is the endpoint, and then the fallback.
-func (r record) route() messaging.Endpoint {
+// dialEndpoint is the endpoint, and then the fallback.
+func (r record) dialEndpoint() messaging.Endpoint {
 	endpoint := r.endpoint()
 	endpoint.Addresses = append(endpoint.Addresses, strings.Fields(r.fallback)...)
 	return endpoint
 }
 
-func (r record) at(endpoint messaging.Endpoint) record {
+func (r record) withEndpoint(endpoint messaging.Endpoint) record {
 	r.addresses = strings.Join(endpoint.Addresses, "\n")
 	r.caPin = endpoint.CAPin
 	r.alsoTrust = strings.Join(endpoint.AlsoTrust, "\n")
@@ -124,14 +124,14 @@ func (r record) at(endpoint messaging.Endpoint) record {
 
 // load returns the stored record, first storing a key if there is no usable one.
 // Replicas agree on one key, because the loser of a race gets a conflict.
-func (k *Keeper) load(ctx context.Context) (record, error) {
-	secret := &k.secret
-	*secret = corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: k.Namespace, Name: SecretName}}
-	if err := k.Client.Get(ctx, client.ObjectKeyFromObject(secret), secret); client.IgnoreNotFound(err) != nil {
+func (m *Manager) load(ctx context.Context) (record, error) {
+	secret := &m.secret
+	*secret = corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: m.Namespace, Name: SecretName}}
+	if err := m.Client.Get(ctx, client.ObjectKeyFromObject(secret), secret); client.IgnoreNotFound(err) != nil {
 		return record{}, fmt.Errorf("reading Secret %s: %w", SecretName, err)
 	}
 	stored := recordOf(secret.Data)
-	if usable(stored.seed) && stored.clusterUID == k.known.clusterUID {
+	if usable(stored.seed) && stored.clusterUID == m.current.clusterUID {
 		return stored, nil
 	}
 	if usable(stored.seed) {
@@ -140,23 +140,23 @@ func (k *Keeper) load(ctx context.Context) (record, error) {
 	}
 
 	// What is still in memory mends a Secret that was deleted or damaged.
-	fresh := k.known
+	fresh := m.current
 	if fresh.seed == "" {
 		var err error
 		if fresh.seed, err = newSeed(); err != nil {
 			return record{}, err
 		}
 	}
-	return fresh, k.store(ctx, fresh)
+	return fresh, m.store(ctx, fresh)
 }
 
 // store replaces the record that load last read.
-func (k *Keeper) store(ctx context.Context, r record) (err error) {
-	k.secret.Data = r.data()
-	if k.secret.ResourceVersion == "" {
-		err = k.Client.Create(ctx, &k.secret)
+func (m *Manager) store(ctx context.Context, r record) (err error) {
+	m.secret.Data = r.data()
+	if m.secret.ResourceVersion == "" {
+		err = m.Client.Create(ctx, &m.secret)
 	} else {
-		err = k.Client.Update(ctx, &k.secret)
+		err = m.Client.Update(ctx, &m.secret)
 	}
 	if err != nil {
 		return fmt.Errorf("writing Secret %s: %w", SecretName, err)
@@ -165,12 +165,12 @@ func (k *Keeper) store(ctx context.Context, r record) (err error) {
 }
 
 // update makes a record the known one, once it is stored.
-func (k *Keeper) update(ctx context.Context, r record) error {
-	if r != k.known {
-		if err := k.store(ctx, r); err != nil {
+func (m *Manager) update(ctx context.Context, r record) error {
+	if r != m.current {
+		if err := m.store(ctx, r); err != nil {
 			return err
 		}
 	}
-	k.known = r
+	m.current = r
 	return nil
 }

@@ -10,10 +10,10 @@ import (
 	agentv1 "pennant.dev/pennant/api/agent/v1alpha1"
 )
 
-// gate says why an installation's content must not be applied yet, or nil.
+// dependencyBlocker says why an installation's content must not be applied yet, or nil.
 // Content that is applied waits for nothing, and is only told of a cycle.
-func gate(self agentv1.Installation, all []agentv1.Installation, applied bool) *Hold {
-	apps := neighbours(self, all)
+func dependencyBlocker(self agentv1.Installation, all []agentv1.Installation, applied bool) *Hold {
+	apps := graphOf(self, all)
 	name := self.Assigned().App.Name
 	if cycle := apps.path(name, name); cycle != nil {
 		return &Hold{
@@ -51,24 +51,24 @@ func gate(self agentv1.Installation, all []agentv1.Installation, applied bool) *
 	return nil
 }
 
-// removalGate says why an installation must not be uninstalled yet, or nil. A
+// dependantBlocker says why an installation must not be uninstalled yet, or nil. A
 // dependant that is staying would hold it for ever, so only those that are
 // leaving count; nor do Apps in a cycle wait for each other.
-func removalGate(self agentv1.Installation, all []agentv1.Installation) *Hold {
-	apps := neighbours(self, all)
+func dependantBlocker(self agentv1.Installation, all []agentv1.Installation) *Hold {
+	apps := graphOf(self, all)
 	name := self.Assigned().App.Name
-	var leaving []string
+	var removing []string
 	for otherName, other := range apps {
 		if other.Assigned().Remove != nil && dependsOn(other, self) && apps.path(name, otherName) == nil {
-			leaving = append(leaving, otherName)
+			removing = append(removing, otherName)
 		}
 	}
-	if len(leaving) == 0 {
+	if len(removing) == 0 {
 		return nil
 	}
 	return &Hold{
 		Status: metav1.ConditionUnknown, Reason: agentv1.ReasonDependantsRemain,
-		Message: fmt.Sprintf("Waiting for %s to be removed first, because of dependsOn", appNames(leaving)),
+		Message: fmt.Sprintf("Waiting for %s to be removed first, because of dependsOn", appNames(removing)),
 	}
 }
 
@@ -80,7 +80,7 @@ func dependsOn(dependant, dependency agentv1.Installation) bool {
 // graph holds, by name, the installations of the Apps in one namespace of the hub.
 type graph map[string]agentv1.Installation
 
-func neighbours(self agentv1.Installation, all []agentv1.Installation) graph {
+func graphOf(self agentv1.Installation, all []agentv1.Installation) graph {
 	apps := graph{}
 	for _, other := range all {
 		if app := other.Assigned().App; app.Namespace == self.Assigned().App.Namespace {

@@ -40,16 +40,16 @@ var _ = Describe("The gates", func() {
 		web, db, namesake := app("default", "web", "db"), app("default", "db"), app("other", "db")
 		makeReady(db)
 		makeReady(namesake)
-		Expect(gate(web, []agentv1.Installation{db}, false)).To(BeNil())
-		Expect(gate(web, []agentv1.Installation{namesake}, false)).To(HaveField("Reason", agentv1.ReasonDependencyNotSelected))
+		Expect(dependencyBlocker(web, []agentv1.Installation{db}, false)).To(BeNil())
+		Expect(dependencyBlocker(web, []agentv1.Installation{namesake}, false)).To(HaveField("Reason", agentv1.ReasonDependencyNotSelected))
 
 		db.Assigned().Digest = "v2"
-		Expect(gate(web, []agentv1.Installation{db, namesake}, false)).To(HaveField("Reason", agentv1.ReasonDependencyNotReady))
+		Expect(dependencyBlocker(web, []agentv1.Installation{db, namesake}, false)).To(HaveField("Reason", agentv1.ReasonDependencyNotReady))
 	})
 
 	It("name dependencies in order, up to a cap", func() {
 		web := app("default", "web", "g", "f", "e", "d", "c", "b", "a")
-		Expect(gate(web, nil, false).Message).To(ContainSubstring("Apps a, b, c, d, e and 2 more"))
+		Expect(dependencyBlocker(web, nil, false).Message).To(ContainSubstring("Apps a, b, c, d, e and 2 more"))
 	})
 
 	It("install any graph in order, as far as its cycles allow", func() {
@@ -57,12 +57,12 @@ var _ = Describe("The gates", func() {
 			all := graphs.Example(seed)
 			for range all {
 				for _, object := range all {
-					if gate(object, all, false) == nil {
+					if dependencyBlocker(object, all, false) == nil {
 						makeReady(object)
 					}
 				}
 			}
-			apps := neighbours(all[0], all)
+			apps := graphOf(all[0], all)
 			for name, object := range apps {
 				behindCycle := slices.ContainsFunc(names, func(other string) bool { return apps.path(name, other) != nil && apps.path(other, other) != nil })
 				Expect(agentv1.Ready(object)).To(Equal(!behindCycle), "seed %d, App %s", seed, name)
@@ -77,7 +77,7 @@ var _ = Describe("The gates", func() {
 				object.Assigned().Remove = &agentv1.Removal{}
 			}
 			for len(all) > 0 {
-				next := slices.IndexFunc(all, func(object agentv1.Installation) bool { return removalGate(object, all) == nil })
+				next := slices.IndexFunc(all, func(object agentv1.Installation) bool { return dependantBlocker(object, all) == nil })
 				Expect(next).NotTo(Equal(-1), "seed %d is deadlocked", seed)
 				all = slices.Delete(all, next, next+1)
 			}

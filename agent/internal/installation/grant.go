@@ -15,25 +15,25 @@ import (
 )
 
 // Confine returns the context for all that is done on an App's behalf. An App with no grant has the agent's rights.
-func (k *Keeper) Confine(ctx context.Context, grant *agentv1.Grant) context.Context {
-	return k.confine(ctx, grant, k.podSecurityCheck(grant))
+func (m *Keeper) Confine(ctx context.Context, grant *agentv1.Grant) context.Context {
+	return m.confine(ctx, grant, m.podSecurityCheck(grant))
 }
 
 // ConfineInstallation is Confine for a pass over an installation. Prepare checks the Pod Security of the installation's own
 // namespaces. Other namespaces are checked as they are written to, except by the repair of content that is installed.
-func (k *Keeper) ConfineInstallation(ctx context.Context, installation agentv1.Installation) context.Context {
+func (m *Keeper) ConfineInstallation(ctx context.Context, installation agentv1.Installation) context.Context {
 	spec, status := installation.Assigned(), installation.Observed()
 	if spec.Remove == nil && status.Digest == spec.Digest && meta.IsStatusConditionTrue(status.Conditions, agentv1.ConditionInstalled) {
-		return k.confine(ctx, spec.Grant, nil)
+		return m.confine(ctx, spec.Grant, nil)
 	}
-	return k.confine(ctx, spec.Grant, k.podSecurityCheck(spec.Grant, ownNamespaces(installation)...))
+	return m.confine(ctx, spec.Grant, m.podSecurityCheck(spec.Grant, ownNamespaces(installation)...))
 }
 
-func (k *Keeper) confine(ctx context.Context, grant *agentv1.Grant, check impersonate.WriteCheck) context.Context {
+func (m *Keeper) confine(ctx context.Context, grant *agentv1.Grant, check impersonate.WriteCheck) context.Context {
 	if grant == nil {
 		return ctx
 	}
-	return impersonate.As(ctx, &impersonate.Actor{Grant: grant, AgentNamespace: k.Namespace, Mapper: k.client.RESTMapper(), CheckWrite: check})
+	return impersonate.As(ctx, &impersonate.Actor{Grant: grant, AgentNamespace: m.Namespace, Mapper: m.client.RESTMapper(), CheckWrite: check})
 }
 
 // Denial returns the hold for an error that comes of an App's grant, or else nil.
@@ -41,7 +41,7 @@ func Denial(ctx context.Context, err error) *Hold {
 	if !impersonate.Refused(ctx, err) {
 		return nil
 	}
-	return &Hold{Status: metav1.ConditionFalse, Reason: agentv1.ReasonForbidden, Message: err.Error(), RecheckIn: recheck}
+	return &Hold{Status: metav1.ConditionFalse, Reason: agentv1.ReasonForbidden, Message: err.Error(), RecheckIn: pollInterval}
 }
 
 // Trespass returns the hold for a namespace that the agent must not create for the context's App, or else nil.
@@ -64,7 +64,7 @@ func Surveying(ctx context.Context, installation agentv1.Installation) context.C
 	return ctx
 }
 
-func newOwnClient(mgr manager.Manager) (client.Client, error) {
+func newAgentClient(mgr manager.Manager) (client.Client, error) {
 	config := rest.CopyConfig(mgr.GetConfig())
 	config.WarningHandlerWithContext = warningHandler{}
 	return client.New(config, client.Options{

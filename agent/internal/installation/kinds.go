@@ -67,11 +67,11 @@ func NewScheme() *runtime.Scheme {
 	return scheme
 }
 
-// ManagerOptions returns the options of the agent's controller manager.
+// ControllerRuntimeOptions returns the options of the agent's controller manager.
 //
 // Its client reads from the API server. So a pass never acts on a stale object,
 // and no read starts an informer that grows with the rest of the cluster.
-func ManagerOptions(namespace string) manager.Options {
+func ControllerRuntimeOptions(namespace string) manager.Options {
 	own := map[client.Object]cache.ByObject{}
 	for _, kind := range Kinds() {
 		own[kind] = cache.ByObject{Namespaces: map[string]cache.Config{namespace: {}}}

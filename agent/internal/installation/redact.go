@@ -8,8 +8,8 @@ import (
 )
 
 // NewRedactor returns a Redactor that knows the data of the installation's copied Secrets.
-func (k *Keeper) NewRedactor(ctx context.Context, installation agentv1.Installation) (*redact.Redactor, error) {
-	copies, err := k.wantedSecrets(ctx, installation.Assigned().Secrets)
+func (m *Keeper) NewRedactor(ctx context.Context, installation agentv1.Installation) (*redact.Redactor, error) {
+	copies, err := m.wantedSecrets(ctx, installation.Assigned().Secrets)
 	if err != nil {
 		return nil, err
 	}

@@ -31,7 +31,7 @@ const (
 	annotationCopyFor = "pennant.dev/copy-for"
 )
 
-var errForeign = errors.New("the Secret is not this App's")
+var errNotOwned = errors.New("the Secret is not this App's")
 
 // newCopyCache returns a cache of the metadata of copied Secrets, and of no others.
 func newCopyCache(mgr manager.Manager) (cache.Cache, error) {
@@ -51,51 +51,51 @@ func newCopyCache(mgr manager.Manager) (cache.Cache, error) {
 
 // pruneUnusedSecrets deletes the copies that spec.secrets no longer has, once the content is ready.
 // Until then the pods of the last good content may use them, and a rollback would.
-func (k *Keeper) pruneUnusedSecrets(ctx context.Context, installation agentv1.Installation) error {
-	if !agentv1.Ready(installation) || k.Cordoned(installation, true) != nil {
+func (m *Keeper) pruneUnusedSecrets(ctx context.Context, installation agentv1.Installation) error {
+	if !agentv1.Ready(installation) || m.Cordoned(installation, true) != nil {
 		return nil
 	}
 	// The cache may lag, but then its news of a copy starts another pass.
-	copies, err := listCopies(ctx, k.copies, installation)
+	copies, err := listCopies(ctx, m.copies, installation)
 	operator, isOperator := installation.(*agentv1.Operator)
 	if isOperator && err == nil && operator.Spec.OperatorNamespace != operator.Spec.TargetNamespace {
 		var more []metav1.PartialObjectMetadata
-		more, err = listCopies(ctx, k.copies, movedTo(operator.Spec.OperatorNamespace, operator))
+		more, err = listCopies(ctx, m.copies, withTargetNamespace(operator.Spec.OperatorNamespace, operator))
 		copies = append(copies, more...)
 	}
 	if err != nil || len(copies) == 0 {
 		return err
 	}
-	wanted, err := k.wantedSecrets(ctx, installation.Assigned().Secrets)
+	wanted, err := m.wantedSecrets(ctx, installation.Assigned().Secrets)
 	if err != nil {
 		return err
 	}
-	return k.deleteCopies(ctx, slices.DeleteFunc(copies, func(found metav1.PartialObjectMetadata) bool {
+	return m.deleteCopies(ctx, slices.DeleteFunc(copies, func(found metav1.PartialObjectMetadata) bool {
 		return slices.ContainsFunc(wanted, func(kept messaging.Secret) bool { return kept.Name == found.Name })
 	}))
 }
 
 // copySecrets creates or corrects the copy of each Secret in spec.secrets.
-func (k *Keeper) copySecrets(ctx context.Context, installation agentv1.Installation) (*Hold, error) {
-	wanted, err := k.wantedSecrets(ctx, installation.Assigned().Secrets)
+func (m *Keeper) copySecrets(ctx context.Context, installation agentv1.Installation) (*Hold, error) {
+	wanted, err := m.wantedSecrets(ctx, installation.Assigned().Secrets)
 	if errors.Is(err, blob.ErrNotFound) {
 		return ContentMissing("Secrets"), nil
 	} else if err != nil {
 		return nil, err
 	}
 
-	var hold *Hold
+	var blocker *Hold
 	for _, secret := range wanted {
 		name := installation.Assigned().TargetNamespace + "/" + secret.Name
-		err := k.copySecret(ctx, installation, secret)
+		err := m.copySecret(ctx, installation, secret)
 		switch {
-		case errors.Is(err, errForeign):
-			hold = cmp.Or(hold, &Hold{
-				Status: metav1.ConditionFalse, Reason: agentv1.ReasonOwnershipConflict, RecheckIn: recheck,
+		case errors.Is(err, errNotOwned):
+			blocker = cmp.Or(blocker, &Hold{
+				Status: metav1.ConditionFalse, Reason: agentv1.ReasonOwnershipConflict, RecheckIn: pollInterval,
 				Message: fmt.Sprintf("Secret %s exists and is not this App's; delete it, or use another name in spec.secrets", name),
 			})
 		case apierrors.IsInvalid(err):
-			hold = cmp.Or(hold, &Hold{
+			blocker = cmp.Or(blocker, &Hold{
 				Status: metav1.ConditionFalse, Reason: agentv1.ReasonRefused,
 				Message: fmt.Sprintf("Secret %s is not valid here (%s); correct its source on the hub", name, invalidFields(err)),
 			})
@@ -103,14 +103,14 @@ func (k *Keeper) copySecrets(ctx context.Context, installation agentv1.Installat
 			return nil, fmt.Errorf("copying Secret %s: %w", name, err)
 		}
 	}
-	return hold, nil
+	return blocker, nil
 }
 
-func (k *Keeper) wantedSecrets(ctx context.Context, digest string) ([]messaging.Secret, error) {
+func (m *Keeper) wantedSecrets(ctx context.Context, digest string) ([]messaging.Secret, error) {
 	if digest == "" {
 		return nil, nil
 	}
-	stored, err := k.Blobs.Get(ctx, digest)
+	stored, err := m.Blobs.Get(ctx, digest)
 	if err != nil {
 		return nil, err
 	}
@@ -122,7 +122,7 @@ func (k *Keeper) wantedSecrets(ctx context.Context, digest string) ([]messaging.
 	return secrets, nil
 }
 
-func (k *Keeper) copySecret(ctx context.Context, installation agentv1.Installation, secret messaging.Secret) error {
+func (m *Keeper) copySecret(ctx context.Context, installation agentv1.Installation, secret messaging.Secret) error {
 	wanted := &corev1.Secret{
 		ObjectMeta: metav1.ObjectMeta{
 			Namespace:   installation.Assigned().TargetNamespace,
@@ -134,8 +134,8 @@ func (k *Keeper) copySecret(ctx context.Context, installation agentv1.Installati
 		Data: secret.Data,
 	}
 	var live corev1.Secret
-	if err := k.client.Get(ctx, client.ObjectKeyFromObject(wanted), &live); apierrors.IsNotFound(err) {
-		return k.client.Create(ctx, wanted)
+	if err := m.client.Get(ctx, client.ObjectKeyFromObject(wanted), &live); apierrors.IsNotFound(err) {
+		return m.client.Create(ctx, wanted)
 	} else if err != nil {
 		return err
 	}
@@ -145,28 +145,28 @@ func (k *Keeper) copySecret(ctx context.Context, installation agentv1.Installati
 	sameData := maps.EqualFunc(live.Data, wanted.Data, bytes.Equal)
 	switch {
 	case !labelled && !annotated:
-		return errForeign
+		return errNotOwned
 	case live.Type != wanted.Type || !sameData && live.Immutable != nil && *live.Immutable:
-		return k.replaceSecret(ctx, &live, wanted)
+		return m.replaceSecret(ctx, &live, wanted)
 	case labelled && annotated && sameData:
 		return nil
 	}
 	metav1.SetMetaDataLabel(&live.ObjectMeta, labelCopyFor, wanted.Labels[labelCopyFor])
 	metav1.SetMetaDataAnnotation(&live.ObjectMeta, annotationCopyFor, installation.GetName())
 	live.Data = wanted.Data
-	return k.client.Update(ctx, &live)
+	return m.client.Update(ctx, &live)
 }
 
 // replaceSecret makes a change that an update cannot. The old copy stays unless
 // the API server would take the new one.
-func (k *Keeper) replaceSecret(ctx context.Context, live, wanted *corev1.Secret) error {
-	if err := k.client.Create(ctx, wanted.DeepCopy(), client.DryRunAll); client.IgnoreAlreadyExists(err) != nil {
+func (m *Keeper) replaceSecret(ctx context.Context, live, wanted *corev1.Secret) error {
+	if err := m.client.Create(ctx, wanted.DeepCopy(), client.DryRunAll); client.IgnoreAlreadyExists(err) != nil {
 		return err
 	}
-	if err := k.client.Delete(ctx, live, client.Preconditions{UID: &live.UID}); client.IgnoreNotFound(err) != nil {
+	if err := m.client.Delete(ctx, live, client.Preconditions{UID: &live.UID}); client.IgnoreNotFound(err) != nil {
 		return err
 	}
-	return k.client.Create(ctx, wanted)
+	return m.client.Create(ctx, wanted)
 }
 
 func listCopies(ctx context.Context, reader client.Reader, installation agentv1.Installation) ([]metav1.PartialObjectMetadata, error) {
@@ -181,18 +181,18 @@ func listCopies(ctx context.Context, reader client.Reader, installation agentv1.
 }
 
 // deleteAllCopies reads past the cache, so that it misses none.
-func (k *Keeper) deleteAllCopies(ctx context.Context, installation agentv1.Installation) error {
-	copies, err := listCopies(ctx, k.Own, installation)
+func (m *Keeper) deleteAllCopies(ctx context.Context, installation agentv1.Installation) error {
+	copies, err := listCopies(ctx, m.Own, installation)
 	if err != nil {
 		return err
 	}
-	return k.deleteCopies(ctx, copies)
+	return m.deleteCopies(ctx, copies)
 }
 
-func (k *Keeper) deleteCopies(ctx context.Context, copies []metav1.PartialObjectMetadata) error {
+func (m *Keeper) deleteCopies(ctx context.Context, copies []metav1.PartialObjectMetadata) error {
 	for _, found := range copies {
 		secret := &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: found.Namespace, Name: found.Name}}
-		err := k.client.Delete(ctx, secret, client.Preconditions{UID: &found.UID})
+		err := m.client.Delete(ctx, secret, client.Preconditions{UID: &found.UID})
 		if client.IgnoreNotFound(err) != nil && !apierrors.IsConflict(err) {
 			return fmt.Errorf("deleting copied Secret %s: %w", found.Name, err)
 		}

@@ -92,10 +92,10 @@ var _ = Describe("Copied Secrets", func() {
 		web := s.chart("web", with(login, pull))
 		Eventually(ready).WithArguments(web).Should(BeTrue())
 		Eventually(s.writes.List).Should(ContainElement(HaveSuffix("/events")))
-		writes, passes := s.writes.List(), s.passes.Load()
+		writes, reconciles := s.writes.List(), s.reconciles.Load()
 
 		edit(web, func(object agentv1.Installation) { object.SetAnnotations(map[string]string{"test/poke": "1"}) })
-		Eventually(s.passes.Load).Should(BeNumerically(">", passes))
+		Eventually(s.reconciles.Load).Should(BeNumerically(">", reconciles))
 		Consistently(s.writes.List, "300ms").Should(Equal(writes))
 	})
 
@@ -105,7 +105,7 @@ var _ = Describe("Copied Secrets", func() {
 		Expect(cluster.Create(ctx, theirs)).To(Succeed())
 
 		second := s.chart("second", with(messaging.Secret{Name: "login"}, pull))
-		Eventually(installed).WithArguments(second).Should(held(metav1.ConditionFalse, agentv1.ReasonOwnershipConflict, s.target+"/login"))
+		Eventually(installed).WithArguments(second).Should(blocked(metav1.ConditionFalse, agentv1.ReasonOwnershipConflict, s.target+"/login"))
 		edit(second, remove)
 		Eventually(exists).WithArguments(second).Should(BeFalse())
 		Expect(copies()).To(ConsistOf(login, messaging.Secret{Name: "pull"}))
@@ -127,7 +127,7 @@ var _ = Describe("Copied Secrets", func() {
 		Eventually(ready).WithArguments(web).Should(BeTrue())
 
 		edit(web, with(messaging.Secret{Name: "login", Type: pull.Type, Data: map[string][]byte{corev1.DockerConfigJsonKey: []byte("hunter3")}}))
-		Eventually(installed).WithArguments(web).Should(held(metav1.ConditionFalse, agentv1.ReasonRefused, "(data[.dockerconfigjson])"))
+		Eventually(installed).WithArguments(web).Should(blocked(metav1.ConditionFalse, agentv1.ReasonRefused, "(data[.dockerconfigjson])"))
 		Expect(installed(web).Message).NotTo(ContainSubstring("hunter"))
 		Expect(copies()).To(ConsistOf(login))
 	})

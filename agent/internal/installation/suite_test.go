@@ -40,10 +40,10 @@ const annotationStall = "test/stall"
 // site is an agent's namespace, and a target namespace that does not exist yet.
 type site struct {
 	namespace, target string
-	keeper            *installation.Keeper
+	installations     *installation.Keeper
 	clock             *clocktesting.FakeClock
 	writes            *agenttest.Writes
-	passes            atomic.Int32
+	reconciles        atomic.Int32
 }
 
 // startSite runs a manager, with a controller for each of the kinds.
@@ -53,15 +53,15 @@ func startSite(kinds ...agentv1.Installation) *site {
 	s.target = s.namespace + "-target"
 	var recorded *agenttest.Cluster
 	recorded, s.writes = cluster.Recording()
-	recorded.RunManager(s.namespace, s.clock, func(mgr manager.Manager, keeper *installation.Keeper) error {
-		s.keeper = keeper
+	recorded.RunManager(s.namespace, s.clock, func(mgr manager.Manager, installations *installation.Keeper) error {
+		s.installations = installations
 		for _, kind := range kinds {
-			Expect(keeper.Controller(mgr, kind).Complete(reconcile.Func(func(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
+			Expect(installations.Controller(mgr, kind).Complete(reconcile.Func(func(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
 				object := kind.DeepCopyObject().(agentv1.Installation)
 				if err := cluster.Get(ctx, request.NamespacedName, object); err != nil {
 					return reconcile.Result{}, client.IgnoreNotFound(err)
 				}
-				defer s.passes.Add(1)
+				defer s.reconciles.Add(1)
 				return reconcile.Result{}, s.reconcile(ctx, object)
 			}))).To(Succeed())
 		}
@@ -72,35 +72,35 @@ func startSite(kinds ...agentv1.Installation) *site {
 
 // reconcile is the least that a controller does. Its workload is the output "applied".
 func (s *site) reconcile(ctx context.Context, object agentv1.Installation) (err error) {
-	pass, spec, status := s.keeper.Begin(object), object.Assigned(), object.Observed()
+	r, spec, status := s.installations.Begin(object), object.Assigned(), object.Observed()
 	stalled := object.GetAnnotations()[annotationStall] != ""
-	var hold *installation.Hold
+	var blocker *installation.Hold
 	if spec.Remove != nil {
-		hold, err = s.keeper.PrepareRemoval(ctx, object)
+		blocker, err = s.installations.PrepareRemoval(ctx, object)
 	} else {
-		hold, err = s.keeper.Prepare(ctx, object, status.Outputs["applied"] == spec.Digest)
+		blocker, err = s.installations.Prepare(ctx, object, status.Outputs["applied"] == spec.Digest)
 	}
 	switch {
 	case err != nil:
 		return err
-	case hold != nil:
-		pass.Hold(hold)
+	case blocker != nil:
+		r.Hold(blocker)
 	case spec.Remove != nil && !stalled:
-		return pass.Retire(ctx)
+		return r.Retire(ctx)
 	default:
 		status.Outputs = map[string]string{"applied": spec.Digest}
-		setReady(pass)
+		setReady(r)
 		if stalled {
-			pass.Set(agentv1.ConditionHealthy, metav1.ConditionFalse, agentv1.ReasonUnhealthy, "Stalled")
+			r.Set(agentv1.ConditionHealthy, metav1.ConditionFalse, agentv1.ReasonUnhealthy, "Stalled")
 		}
 	}
-	return pass.Save(ctx)
+	return r.Save(ctx)
 }
 
-func setReady(pass *installation.Pass) {
-	pass.Set(agentv1.ConditionInstalled, metav1.ConditionTrue, agentv1.ReasonInstalled, "")
-	pass.Set(agentv1.ConditionHealthy, metav1.ConditionTrue, agentv1.ReasonHealthy, "")
-	pass.Set(agentv1.ConditionProgressing, metav1.ConditionFalse, agentv1.ReasonSettled, "")
+func setReady(r *installation.Pass) {
+	r.Set(agentv1.ConditionInstalled, metav1.ConditionTrue, agentv1.ReasonInstalled, "")
+	r.Set(agentv1.ConditionHealthy, metav1.ConditionTrue, agentv1.ReasonHealthy, "")
+	r.Set(agentv1.ConditionProgressing, metav1.ConditionFalse, agentv1.ReasonSettled, "")
 }
 
 type change func(agentv1.Installation)
@@ -154,7 +154,7 @@ func installed(object agentv1.Installation) *metav1.Condition {
 	return cmp.Or(meta.FindStatusCondition(live(object).Observed().Conditions, agentv1.ConditionInstalled), &metav1.Condition{})
 }
 
-func held(status metav1.ConditionStatus, reason, message string) OmegaMatcher {
+func blocked(status metav1.ConditionStatus, reason, message string) OmegaMatcher {
 	return And(HaveField("Status", status), HaveField("Reason", reason), HaveField("Message", ContainSubstring(message)))
 }
 

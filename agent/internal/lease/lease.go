@@ -42,12 +42,12 @@ func New(config *rest.Config, namespace, holder string) (*Lease, error) {
 	}}, nil
 }
 
-// Hold waits for the Lease, calls lead, and then gives the Lease up. It returns
+// Run waits for the Lease, calls lead, and then gives the Lease up. It returns
 // lead's error, or nil if ctx ends while it is waiting.
 //
 // Lead's context lasts exactly as long as the Lease is held, and so outlives ctx:
 // work that is winding down stays covered.
-func (l *Lease) Hold(ctx context.Context, lead func(held context.Context) error) error {
+func (l *Lease) Run(ctx context.Context, lead func(held context.Context) error) error {
 	acquired := make(chan context.Context, 1)
 	elector, err := leaderelection.NewLeaderElector(leaderelection.LeaderElectionConfig{
 		Lock: &l.lock, LeaseDuration: duration, RenewDeadline: renewDeadline, RetryPeriod: retryPeriod,

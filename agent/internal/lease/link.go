@@ -11,28 +11,28 @@ import (
 	agentv1 "pennant.dev/pennant/api/agent/v1alpha1"
 )
 
-// Show makes each renewal of the Lease say how the link to the hub stands. Call it before Hold.
-func (l *Lease) Show(link func() agentv1.Link) {
-	l.lock.Client = annotating{LeaseInterface: l.lock.Client.Leases(l.lock.LeaseMeta.Namespace), link: link}
+// PublishLink makes each renewal of the Lease say how the link to the hub stands. Call it before Hold.
+func (l *Lease) PublishLink(link func() agentv1.Link) {
+	l.lock.Client = annotatingClient{LeaseInterface: l.lock.Client.Leases(l.lock.LeaseMeta.Namespace), link: link}
 }
 
-// annotating is a client for one namespace. The elector's lock has no way to set an annotation.
-type annotating struct {
+// annotatingClient is a client for one namespace. The elector's lock has no way to set an annotation.
+type annotatingClient struct {
 	coordinationv1client.LeaseInterface
 	link func() agentv1.Link
 }
 
-func (a annotating) Leases(string) coordinationv1client.LeaseInterface { return a }
+func (a annotatingClient) Leases(string) coordinationv1client.LeaseInterface { return a }
 
-func (a annotating) Create(ctx context.Context, lease *coordinationv1.Lease, options metav1.CreateOptions) (*coordinationv1.Lease, error) {
+func (a annotatingClient) Create(ctx context.Context, lease *coordinationv1.Lease, options metav1.CreateOptions) (*coordinationv1.Lease, error) {
 	return a.LeaseInterface.Create(ctx, a.annotated(lease), options)
 }
 
-func (a annotating) Update(ctx context.Context, lease *coordinationv1.Lease, options metav1.UpdateOptions) (*coordinationv1.Lease, error) {
+func (a annotatingClient) Update(ctx context.Context, lease *coordinationv1.Lease, options metav1.UpdateOptions) (*coordinationv1.Lease, error) {
 	return a.LeaseInterface.Update(ctx, a.annotated(lease), options)
 }
 
-func (a annotating) annotated(lease *coordinationv1.Lease) *coordinationv1.Lease {
+func (a annotatingClient) annotated(lease *coordinationv1.Lease) *coordinationv1.Lease {
 	encoded, _ := json.Marshal(a.link()) // it is plain data
 	metav1.SetMetaDataAnnotation(&lease.ObjectMeta, agentv1.AnnotationLink, string(encoded))
 	return lease

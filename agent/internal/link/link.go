@@ -29,15 +29,15 @@ type Monitor struct {
 	last      agentv1.Link
 }
 
-// Enrolled takes the outcome of an attempt to enrol.
-func (m *Monitor) Enrolled(err error) {
+// SetEnrolment takes the outcome of an attempt to enrol.
+func (m *Monitor) SetEnrolment(err error) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	m.enrolment = err
 }
 
-// Follow takes the session that runs from now on.
-func (m *Monitor) Follow(cluster string, session *msgclient.Session) {
+// SetSession takes the session that runs from now on.
+func (m *Monitor) SetSession(cluster string, session *msgclient.Session) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	m.cluster, m.session = cluster, session
@@ -47,20 +47,20 @@ func (m *Monitor) Follow(cluster string, session *msgclient.Session) {
 func (m *Monitor) Link() agentv1.Link {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	trouble := cmp.Or(m.enrolment, msgclient.ErrConnecting)
+	failure := cmp.Or(m.enrolment, msgclient.ErrConnecting)
 	if m.session != nil {
-		trouble = m.session.LastError()
+		failure = m.session.LastError()
 	}
 
-	link := agentv1.Link{Cluster: m.cluster, State: StateOf(trouble), Since: m.last.Since}
+	link := agentv1.Link{Cluster: m.cluster, State: StateOf(failure), Since: m.last.Since}
 	refused := link.State == agentv1.LinkKeyRefused
 	switch {
 	case refused && messaging.CodeOf(m.enrolment) == messaging.CodePending:
 		link.State, link.Cause = agentv1.LinkAwaitingAcceptance, messaging.Truncate(m.enrolment.Error())
 	case refused && StateOf(m.enrolment) == agentv1.LinkTokenRefused:
-		link.Cause = messaging.Truncate(trouble.Error() + ", and enrolling again with its token failed: " + m.enrolment.Error())
-	case trouble != nil:
-		link.Cause = messaging.Truncate(trouble.Error())
+		link.Cause = messaging.Truncate(failure.Error() + ", and enrolling again with its token failed: " + m.enrolment.Error())
+	case failure != nil:
+		link.Cause = messaging.Truncate(failure.Error())
 	}
 	if link.Since.IsZero() || (link.State == agentv1.LinkConnected) != (m.last.State == agentv1.LinkConnected) {
 		link.Since = metav1.NewTime(time.Now())

@@ -32,24 +32,24 @@ type side struct {
 
 // comparison is one preview.
 type comparison struct {
-	*site
+	*clusterAccess
 	app      agentv1.AppReference
 	proposal messaging.Proposal
 	fetch    msgclient.FetchFunc
 
-	held          agentv1.Installation
+	existing      agentv1.Installation
 	before, after side
 	// public are names that show even if some Secret holds the same text.
 	public []string
 	// notes say, by name, what becomes of the objects whose diff would mislead.
 	notes map[string]string
-	// going are the objects that a removal would delete.
-	going []watch.Ref
+	// deleted are the objects that a removal would delete.
+	deleted []watch.Ref
 	// replaced is the removal of what the cluster runs, if the content is another workload.
 	replaced *comparison
 }
 
-func (c *comparison) gather(ctx context.Context) error {
+func (c *comparison) collect(ctx context.Context) error {
 	if c.proposal.Removal != nil {
 		return c.removal(ctx, c.proposal.Removal)
 	}
@@ -57,9 +57,9 @@ func (c *comparison) gather(ctx context.Context) error {
 	if err != nil {
 		return fmt.Errorf("this agent, version %s, cannot read the content; upgrade the agent (%w)", messaging.Version, err)
 	}
-	ctx = c.keeper.Confine(ctx, content.Grant)
+	ctx = c.installations.Confine(ctx, content.Grant)
 	c.public = []string{c.app.Name, content.TargetNamespace}
-	if c.held, err = installation.Find(ctx, c.keeper.Own, c.keeper.Namespace, c.app); err != nil {
+	if c.existing, err = installation.Find(ctx, c.installations.Own, c.installations.Namespace, c.app); err != nil {
 		return fmt.Errorf("reading what the cluster holds: %w", err)
 	}
 	if err := c.uninstallIfReplaced(ctx, content); err != nil {
@@ -75,21 +75,21 @@ func (c *comparison) gather(ctx context.Context) error {
 	case content.Operator != nil:
 		return c.operator(ctx, assigned, content.Operator)
 	}
-	var held *agentv1.ChartSpec
-	if local, ok := c.held.(*agentv1.Chart); ok {
-		held = &local.Spec
+	var existing *agentv1.ChartSpec
+	if local, ok := c.existing.(*agentv1.Chart); ok {
+		existing = &local.Spec
 	}
-	return c.release(ctx, assigned, content.Chart, held)
+	return c.release(ctx, assigned, content.Chart, existing)
 }
 
 // secrets compares the Secrets that the App copies.
 func (c *comparison) secrets(ctx context.Context, content *messaging.Content) error {
-	if c.held != nil {
+	if c.existing != nil {
 		var copies []messaging.Secret
-		if err := c.read(ctx, c.held.Assigned().Secrets, &copies); err != nil {
+		if err := c.read(ctx, c.existing.Assigned().Secrets, &copies); err != nil {
 			return err
 		}
-		if err := c.before.addCopies(c.held.Assigned().TargetNamespace, copies); err != nil {
+		if err := c.before.addCopies(c.existing.Assigned().TargetNamespace, copies); err != nil {
 			return err
 		}
 	}
@@ -128,22 +128,22 @@ func (c *comparison) read(ctx context.Context, digest string, into any) error {
 	if digest == "" {
 		return nil
 	}
-	stored, err := c.keeper.Blobs.Get(ctx, digest)
+	stored, err := c.installations.Blobs.Get(ctx, digest)
 	if err == nil && json.Unmarshal(stored, into) != nil {
 		return fmt.Errorf("%s cannot be read", digest)
 	}
 	return err
 }
 
-// obtain spares the link if the cluster has the blob already.
-func (c *comparison) obtain(ctx context.Context, digest string) ([]byte, error) {
-	if stored, err := c.keeper.Blobs.Get(ctx, digest); err == nil {
+// getOrFetch spares the link if the cluster has the blob already.
+func (c *comparison) getOrFetch(ctx context.Context, digest string) ([]byte, error) {
+	if stored, err := c.installations.Blobs.Get(ctx, digest); err == nil {
 		return stored, nil
 	}
 	return c.fetch(ctx, digest)
 }
 
-func (c *comparison) release(ctx context.Context, assigned agentv1.Assignment, content *messaging.Chart, held *agentv1.ChartSpec) error {
+func (c *comparison) release(ctx context.Context, assigned agentv1.Assignment, content *messaging.Chart, existing *agentv1.ChartSpec) error {
 	spec := &agentv1.ChartSpec{Assignment: assigned, Release: content.Release}
 	if content.Inline != "" {
 		spec.Manifests = blob.Digest([]byte(content.Inline))
@@ -152,35 +152,35 @@ func (c *comparison) release(ctx context.Context, assigned agentv1.Assignment, c
 		spec.Values = blob.Digest(content.Values)
 	}
 	c.public = append(c.public, spec.ReleaseName)
-	cluster, err := helm.NewCluster(helm.ReadOnly(c.config), c.keeper.Workers, c.keeper.Memory)
+	cluster, err := helm.NewCluster(helm.ReadOnly(c.config), c.installations.Workers, c.installations.Memory)
 	if err != nil {
 		return err
 	}
 	var gone []watch.Ref
 	if c.replaced != nil {
-		gone = c.replaced.going
+		gone = c.replaced.deleted
 	}
-	prospect, err := chart.Preview(ctx, c.keeper, cluster, spec, held, gone, func(ctx context.Context) (input helm.Content, err error) {
+	rendered, err := chart.Preview(ctx, c.installations, cluster, spec, existing, gone, func(ctx context.Context) (input helm.Content, err error) {
 		input.Values, input.Manifests = content.Values, []byte(content.Inline)
 		if spec.Archive != "" {
-			input.Archive, err = c.obtain(ctx, spec.Archive)
+			input.Archive, err = c.getOrFetch(ctx, spec.Archive)
 		} else if content.Inline == "" {
-			input.Manifests, err = c.obtain(ctx, spec.Manifests)
+			input.Manifests, err = c.getOrFetch(ctx, spec.Manifests)
 		}
 		return input, err
 	})
-	c.before.objects = append(c.before.objects, prospect.Before.Objects...)
-	c.after.objects = append(c.after.objects, prospect.After.Objects...)
-	c.before.secretValues = valuesAt(prospect.Before.Values, c.proposal.SecretValues)
-	c.after.secretValues = valuesAt(prospect.After.Values, c.proposal.SecretValues)
-	if !prospect.FromHeld || !slices.Contains(c.proposal.Revisions, c.held.Assigned().RevisionDigest) {
+	c.before.objects = append(c.before.objects, rendered.Before.Objects...)
+	c.after.objects = append(c.after.objects, rendered.After.Objects...)
+	c.before.secretValues = valuesAt(rendered.Before.Values, c.proposal.SecretValues)
+	c.after.secretValues = valuesAt(rendered.After.Values, c.proposal.SecretValues)
+	if !rendered.FromExisting || !slices.Contains(c.proposal.Revisions, c.existing.Assigned().RevisionDigest) {
 		// Nobody knows where these values came from. Only those that the proposal repeats can be judged by it.
-		c.before.secretValues = append(c.before.secretValues, dropped(prospect.Before.Values, prospect.After.Values)...)
+		c.before.secretValues = append(c.before.secretValues, dropped(rendered.Before.Values, rendered.After.Values)...)
 	}
 	if err != nil {
 		return err
 	}
-	return c.noteKept(ctx, prospect.Before.Objects, prospect.After.Objects)
+	return c.noteKept(ctx, rendered.Before.Objects, rendered.After.Objects)
 }
 
 func valuesAt(values map[string]any, paths [][]string) (found []any) {
@@ -207,13 +207,13 @@ func dropped(before, after map[string]any) (values []any) {
 
 func (c *comparison) nats(ctx context.Context, assigned agentv1.Assignment, content *messaging.Content) error {
 	wanted := &agentv1.NATS{Spec: agentv1.NATSSpec{Assignment: assigned, NATSCluster: *content.NATS}}
-	wanted.Namespace, wanted.Name = c.keeper.Namespace, c.app.ObjectName()
+	wanted.Namespace, wanted.Name = c.installations.Namespace, c.app.ObjectName()
 	copies := map[string]map[string][]byte{}
 	for _, secret := range content.Secrets {
 		copies[secret.Name] = secret.Data
 	}
-	held, _ := c.held.(*agentv1.NATS)
-	before, after, err := nats.Preview(ctx, c.client, held, wanted, copies)
+	existing, _ := c.existing.(*agentv1.NATS)
+	before, after, err := nats.Preview(ctx, c.client, existing, wanted, copies)
 	c.before.objects = append(c.before.objects, before...)
 	c.after.objects = append(c.after.objects, after...)
 	return err
@@ -221,27 +221,27 @@ func (c *comparison) nats(ctx context.Context, assigned agentv1.Assignment, cont
 
 // operator compares an operator's plan, its resources, and its release if it has one.
 func (c *comparison) operator(ctx context.Context, assigned agentv1.Assignment, content *messaging.Operator) error {
-	var heldRelease *agentv1.ChartSpec
-	if held, ok := c.held.(*agentv1.Operator); ok {
+	var existingRelease *agentv1.ChartSpec
+	if existing, ok := c.existing.(*agentv1.Operator); ok {
 		var objects []json.RawMessage
-		if err := c.read(ctx, held.Spec.Objects, &objects); err != nil {
+		if err := c.read(ctx, existing.Spec.Objects, &objects); err != nil {
 			return err
 		}
-		if err := c.addPlan(&c.before, held.Spec.TargetNamespace, held.Spec.OperatorPlan, objects); err != nil {
+		if err := c.addPlan(&c.before, existing.Spec.TargetNamespace, existing.Spec.OperatorPlan, objects); err != nil {
 			return err
 		}
-		if err := c.noteKeptResources(ctx, held, content.OperatorPlan); err != nil {
+		if err := c.noteKeptResources(ctx, existing, content.OperatorPlan); err != nil {
 			return err
 		}
-		if held.Spec.Release != nil {
-			heldRelease = &agentv1.ChartSpec{Release: *held.Spec.Release, Values: held.Spec.Values}
+		if existing.Spec.Release != nil {
+			existingRelease = &agentv1.ChartSpec{Release: *existing.Spec.Release, Values: existing.Spec.Values}
 		}
 	}
 	if err := c.addPlan(&c.after, assigned.TargetNamespace, content.OperatorPlan, content.Objects); err != nil || content.Release == nil {
 		return err
 	}
 	assigned.TargetNamespace = content.OperatorNamespace
-	return c.release(ctx, assigned, &messaging.Chart{Release: *content.Release, Values: content.Values}, heldRelease)
+	return c.release(ctx, assigned, &messaging.Chart{Release: *content.Release, Values: content.Values}, existingRelease)
 }
 
 // addPlan shows a plan as the local object that holds it. Its release shows as objects of its own.
@@ -249,7 +249,7 @@ func (c *comparison) addPlan(to *side, namespace string, plan agentv1.OperatorPl
 	plan.Release = nil
 	encoded, err := json.Marshal(map[string]any{
 		"apiVersion": agentv1.GroupVersion.String(), "kind": "Operator",
-		"metadata": metav1.ObjectMeta{Namespace: c.keeper.Namespace, Name: c.app.ObjectName()}, "spec": plan,
+		"metadata": metav1.ObjectMeta{Namespace: c.installations.Namespace, Name: c.app.ObjectName()}, "spec": plan,
 	})
 	return cmp.Or(err, to.add(namespace, encoded), to.add(namespace, objects...))
 }

@@ -54,16 +54,16 @@ func (m mask) text(text string) string {
 	}
 	// A template may have encoded a secret together with other text.
 	if decoded, err := base64.StdEncoding.DecodeString(text); err == nil {
-		if covered, standIn := m.cover(string(decoded)); slices.Contains(covered, true) {
-			return standIn(0, len(decoded))
+		if covered, replacement := m.cover(string(decoded)); slices.Contains(covered, true) {
+			return replacement(0, len(decoded))
 		}
 	}
-	covered, standIn := m.cover(text)
-	return redact.Replace(text, covered, standIn)
+	covered, replacement := m.cover(text)
+	return redact.Replace(text, covered, replacement)
 }
 
 // cover finds the secrets of both sides in a text, and says what stands in for text[from:to].
-func (m mask) cover(text string) (covered []bool, standIn func(from, to int) string) {
+func (m mask) cover(text string) (covered []bool, replacement func(from, to int) string) {
 	covered, onlyOwn := m.other.Cover(text), m.own.Cover(text)
 	for i := range covered {
 		covered[i], onlyOwn[i] = covered[i] || onlyOwn[i], onlyOwn[i] && !covered[i]

@@ -19,18 +19,18 @@ import (
 )
 
 // Previewer implements msgclient.Previewer, while a manager runs. The zero value is ready for use.
-type Previewer struct{ current atomic.Pointer[site] }
+type Previewer struct{ current atomic.Pointer[clusterAccess] }
 
-// site is the cluster, as one manager reaches it.
-type site struct {
-	config *rest.Config
-	client client.Client
-	keeper *installation.Keeper
+// clusterAccess is the cluster, as one manager reaches it.
+type clusterAccess struct {
+	config        *rest.Config
+	client        client.Client
+	installations *installation.Keeper
 }
 
 // Setup lets the previewer answer for as long as the manager runs.
-func (p *Previewer) Setup(mgr manager.Manager, keeper *installation.Keeper) error {
-	s := &site{config: mgr.GetConfig(), client: client.NewDryRunClient(mgr.GetClient()), keeper: keeper}
+func (p *Previewer) Setup(mgr manager.Manager, installations *installation.Keeper) error {
+	s := &clusterAccess{config: mgr.GetConfig(), client: client.NewDryRunClient(mgr.GetClient()), installations: installations}
 	return mgr.Add(manager.RunnableFunc(func(ctx context.Context) error {
 		p.current.Store(s)
 		<-ctx.Done()
@@ -54,11 +54,11 @@ func (p *Previewer) Preview(
 			answer, known = messaging.PreviewAnswer{Failure: "the agent could not render the change; check that Helm can"}, true
 		}
 	}()
-	c := &comparison{site: s, app: app, proposal: proposal, fetch: fetch, notes: map[string]string{}}
-	err := c.gather(ctx)
+	c := &comparison{clusterAccess: s, app: app, proposal: proposal, fetch: fetch, notes: map[string]string{}}
+	err := c.collect(ctx)
 	masks := newMasks(c.before, c.after, c.public)
 	if err == nil {
-		answer.New = c.held == nil && c.replaced == nil
+		answer.New = c.existing == nil && c.replaced == nil
 		answer.Diff, err = c.diff(masks)
 	}
 	if err != nil {

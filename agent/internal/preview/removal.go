@@ -33,11 +33,11 @@ func (c *comparison) noteKept(ctx context.Context, before, after []*unstructured
 }
 
 // noteKeptResources notes which of the resources that an operator's new plan drops would stay in the cluster.
-func (c *comparison) noteKeptResources(ctx context.Context, held *agentv1.Operator, plan agentv1.OperatorPlan) error {
-	next := held.DeepCopy()
+func (c *comparison) noteKeptResources(ctx context.Context, existing *agentv1.Operator, plan agentv1.OperatorPlan) error {
+	next := existing.DeepCopy()
 	next.Spec.OperatorPlan, next.Spec.Remove = plan, nil
-	outcome, err := operator.Preview(ctx, c.client, c.keeper, next)
-	for _, resource := range held.Spec.Resources {
+	outcome, err := operator.Preview(ctx, c.client, c.installations, next)
+	for _, resource := range existing.Spec.Resources {
 		if slices.ContainsFunc(plan.Resources, func(wanted agentv1.Resource) bool { return wanted.Key() == resource.Key() }) {
 			continue
 		}
@@ -55,13 +55,13 @@ func (c *comparison) noteKeptResources(ctx context.Context, held *agentv1.Operat
 
 // removal notes what removing the App would do to each of its objects.
 func (c *comparison) removal(ctx context.Context, terms *messaging.RemovalProposal) (err error) {
-	c.held, err = installation.Find(ctx, c.keeper.Own, c.keeper.Namespace, c.app)
-	if c.held == nil {
+	c.existing, err = installation.Find(ctx, c.installations.Own, c.installations.Namespace, c.app)
+	if c.existing == nil {
 		return err
 	}
-	assigned := c.held.Assigned()
+	assigned := c.existing.Assigned()
 	assigned.Remove = &agentv1.Removal{DeleteData: terms.DeleteData}
-	ctx = c.keeper.Confine(ctx, assigned.Grant)
+	ctx = c.installations.Confine(ctx, assigned.Grant)
 	var copies []messaging.Secret
 	if err := c.read(ctx, assigned.Secrets, &copies); err != nil {
 		return err
@@ -70,29 +70,29 @@ func (c *comparison) removal(ctx context.Context, terms *messaging.RemovalPropos
 		c.notes["Secret/"+assigned.TargetNamespace+"/"+secret.Name] = wouldBeDeleted
 	}
 
-	switch held := c.held.(type) {
+	switch existing := c.existing.(type) {
 	case *agentv1.NATS:
-		result, err := nats.PreviewRemoval(ctx, c.client, held, terms.DeleteData)
+		result, err := nats.PreviewRemoval(ctx, c.client, existing, terms.DeleteData)
 		c.noteRemoval(result)
 		return err
 	case *agentv1.Operator:
-		return c.operatorRemoval(ctx, held, terms.Listed)
+		return c.operatorRemoval(ctx, existing, terms.Listed)
 	case *agentv1.Chart:
-		return c.releaseRemoval(ctx, &held.Spec)
+		return c.releaseRemoval(ctx, &existing.Spec)
 	}
 	return nil
 }
 
-func (c *comparison) operatorRemoval(ctx context.Context, held *agentv1.Operator, listed map[string]*bool) error {
+func (c *comparison) operatorRemoval(ctx context.Context, existing *agentv1.Operator, listed map[string]*bool) error {
 	keep := map[string]bool{}
-	maps.Copy(keep, held.Spec.Keep)
+	maps.Copy(keep, existing.Spec.Keep)
 	for key, value := range listed {
 		delete(keep, key)
 		if value != nil {
 			keep[key] = *value
 		}
 	}
-	spec := &held.Spec
+	spec := &existing.Spec
 	spec.Keep = keep
 	if spec.Release != nil {
 		release := &agentv1.ChartSpec{Assignment: spec.Assignment, Release: *spec.Release}
@@ -101,14 +101,14 @@ func (c *comparison) operatorRemoval(ctx context.Context, held *agentv1.Operator
 			return err
 		}
 	}
-	outcome, err := operator.Preview(ctx, c.client, c.keeper, held)
+	outcome, err := operator.Preview(ctx, c.client, c.installations, existing)
 	c.noteRemoval(outcome.Result)
 	c.note("would block the removal", outcome.Blocking)
 	return err
 }
 
 func (c *comparison) releaseRemoval(ctx context.Context, spec *agentv1.ChartSpec) error {
-	cluster, err := helm.NewCluster(helm.ReadOnly(c.config), c.keeper.Workers, c.keeper.Memory)
+	cluster, err := helm.NewCluster(helm.ReadOnly(c.config), c.installations.Workers, c.installations.Memory)
 	if err != nil {
 		return err
 	}
@@ -120,7 +120,7 @@ func (c *comparison) releaseRemoval(ctx context.Context, spec *agentv1.ChartSpec
 const wouldBeDeleted = "would be deleted"
 
 func (c *comparison) noteRemoval(result deletion.Result) {
-	c.going = append(c.going, result.Going...)
+	c.deleted = append(c.deleted, result.Going...)
 	for _, ref := range result.Going {
 		c.notes[nameOf(ref)] = wouldBeDeleted
 	}

@@ -13,16 +13,16 @@ const replacementHeading = "# The App's kind, namespace or release name differs 
 // uninstallIfReplaced previews the removal of what the cluster runs, if the content is another workload.
 // The content is then previewed as a first install.
 func (c *comparison) uninstallIfReplaced(ctx context.Context, content *messaging.Content) error {
-	if c.held == nil || installation.SameWorkload(c.held, outlineOf(content)) {
+	if c.existing == nil || installation.SameWorkload(c.existing, skeletonOf(content)) {
 		return nil
 	}
-	c.replaced = &comparison{site: c.site, app: c.app, notes: map[string]string{}}
-	c.held = nil
+	c.replaced = &comparison{clusterAccess: c.clusterAccess, app: c.app, notes: map[string]string{}}
+	c.existing = nil
 	return c.replaced.removal(ctx, &messaging.RemovalProposal{})
 }
 
-// outlineOf returns an installation with enough of the content to tell which workload it is.
-func outlineOf(content *messaging.Content) agentv1.Installation {
+// skeletonOf returns an installation with enough of the content to tell which workload it is.
+func skeletonOf(content *messaging.Content) agentv1.Installation {
 	assigned := agentv1.Assignment{TargetNamespace: content.TargetNamespace}
 	switch {
 	case content.NATS != nil:

@@ -31,18 +31,18 @@ func Read(ctx context.Context, reader client.Reader, namespace string) (*Deploym
 	return d, nil
 }
 
-// HandingOver says whether a pod of an earlier version may still be there.
-func (d *Deployment) HandingOver() bool {
+// RollingOut says whether a pod of an earlier version may still be there.
+func (d *Deployment) RollingOut() bool {
 	return d.Status.ObservedGeneration < d.Generation || d.Status.Replicas > d.Status.UpdatedReplicas
 }
 
-// HandedOver says whether the newest pod has become Ready, and the others have gone.
-func (d *Deployment) HandedOver() bool {
-	return !d.HandingOver() && d.Status.AvailableReplicas >= ptr.Deref(d.Spec.Replicas, 1)
+// RolledOut says whether the newest pod has become Ready, and the others have gone.
+func (d *Deployment) RolledOut() bool {
+	return !d.RollingOut() && d.Status.AvailableReplicas >= ptr.Deref(d.Spec.Replicas, 1)
 }
 
-// Obstacle says why the newest pod has not taken over, to follow "the new agent".
-func (d *Deployment) Obstacle(ctx context.Context, reader client.Reader) string {
+// RolloutProblem says why the newest pod has not taken over, to follow "the new agent".
+func (d *Deployment) RolloutProblem(ctx context.Context, reader client.Reader) string {
 	for _, condition := range d.Status.Conditions {
 		if condition.Type == appsv1.DeploymentReplicaFailure && condition.Status == corev1.ConditionTrue {
 			return "has no pod: " + condition.Message
@@ -57,10 +57,10 @@ func (d *Deployment) Obstacle(ctx context.Context, reader client.Reader) string 
 		return "has not started"
 	}
 	newest := slices.MaxFunc(pods.Items, func(a, b corev1.Pod) int { return a.CreationTimestamp.Compare(b.CreationTimestamp.Time) })
-	return obstacleOf(&newest)
+	return podProblem(&newest)
 }
 
-func obstacleOf(pod *corev1.Pod) string {
+func podProblem(pod *corev1.Pod) string {
 	for _, condition := range pod.Status.Conditions {
 		if condition.Type == corev1.PodScheduled && condition.Status == corev1.ConditionFalse {
 			return "cannot be scheduled beside the old one: " + condition.Message
@@ -80,9 +80,9 @@ func obstacleOf(pod *corev1.Pod) string {
 	return "has not started"
 }
 
-// Vet refuses the objects of a new revision if they would leave the cluster with no
+// ValidateUpgrade refuses the objects of a new revision if they would leave the cluster with no
 // agent, or stop the old one before the new one has shown that it works.
-func (d *Deployment) Vet(objects []*unstructured.Unstructured) error {
+func (d *Deployment) ValidateUpgrade(objects []*unstructured.Unstructured) error {
 	var next appsv1.Deployment
 	for _, kind := range []string{"Deployment", "ServiceAccount", "ClusterRoleBinding"} {
 		i := slices.IndexFunc(objects, func(object *unstructured.Unstructured) bool {

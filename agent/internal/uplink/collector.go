@@ -15,24 +15,24 @@ import (
 
 const collectEvery = 5 * time.Minute
 
-// collector deletes the blobs that no local object has named for blob.Grace.
-type collector struct {
-	reader client.Reader
-	keeper *installation.Keeper
+// blobCollector deletes the blobs that no local object has named for blob.Grace.
+type blobCollector struct {
+	reader        client.Reader
+	installations *installation.Keeper
 }
 
 // Start implements manager.Runnable.
-func (c *collector) Start(ctx context.Context) error {
-	blobs := &blob.Collector{Store: c.keeper.Blobs}
+func (c *blobCollector) Start(ctx context.Context) error {
+	blobs := &blob.Collector{Store: c.installations.Blobs}
 	for {
 		select {
 		case <-ctx.Done():
 			return nil
-		case <-c.keeper.Clock.After(collectEvery):
+		case <-c.installations.Clock.After(collectEvery):
 		}
-		held, err := installation.List(ctx, c.reader, c.keeper.Namespace)
+		existing, err := installation.List(ctx, c.reader, c.installations.Namespace)
 		if err == nil {
-			err = blobs.Collect(ctx, referenced(held), c.keeper.Clock.Now())
+			err = blobs.Collect(ctx, referenced(existing), c.installations.Clock.Now())
 		}
 		if err != nil && ctx.Err() == nil {
 			log.FromContext(ctx).Error(err, "Cannot collect unused content")
@@ -40,9 +40,9 @@ func (c *collector) Start(ctx context.Context) error {
 	}
 }
 
-func referenced(held []agentv1.Installation) sets.Set[string] {
+func referenced(existing []agentv1.Installation) sets.Set[string] {
 	digests := sets.New[string]()
-	for _, object := range held {
+	for _, object := range existing {
 		digests.Insert(object.Assigned().Secrets)
 		switch object := object.(type) {
 		case *agentv1.Chart:

@@ -15,8 +15,8 @@ import (
 	"pennant.dev/pennant/messaging/blob"
 )
 
-// outcomes are what the local objects cannot tell of the hub's orders.
-type outcomes struct {
+// taskResults are what the local objects cannot tell of the hub's orders.
+type taskResults struct {
 	// refusals are sorted by App.
 	refusals []messaging.Refusal
 	// removed holds the ID of each removal that the API server has confirmed.
@@ -25,9 +25,9 @@ type outcomes struct {
 }
 
 // report describes the cluster. The same state gives the same report.
-func report(facts fleetv1.Facts, held []agentv1.Installation, outcomes outcomes, now time.Time) messaging.Report {
+func report(facts fleetv1.Facts, existing []agentv1.Installation, results taskResults, now time.Time) messaging.Report {
 	byApp := map[agentv1.AppReference]agentv1.Installation{}
-	for _, object := range held {
+	for _, object := range existing {
 		app := object.Assigned().App
 		// Each kind has its own cache, so one that was replaced may linger beside its successor.
 		if fromHub(object) && (byApp[app] == nil || byApp[app].Assigned().Remove != nil) {
@@ -35,11 +35,11 @@ func report(facts fleetv1.Facts, held []agentv1.Installation, outcomes outcomes,
 		}
 	}
 
-	report := messaging.Report{AgentVersion: messaging.Version, Facts: facts, Refusals: outcomes.refusals, Tombstones: outcomes.tombstones}
+	report := messaging.Report{AgentVersion: messaging.Version, Facts: facts, Refusals: results.refusals, Tombstones: results.tombstones}
 	for _, app := range sortedApps(byApp) {
 		report.Installations = append(report.Installations, describe(byApp[app], now))
 	}
-	for app, id := range outcomes.removed {
+	for app, id := range results.removed {
 		if byApp[app] == nil {
 			report.Removed = append(report.Removed, id)
 		}
@@ -56,9 +56,9 @@ func fromHub(object agentv1.Installation) bool {
 
 func describe(object agentv1.Installation, now time.Time) messaging.Installation {
 	spec, status := object.Assigned(), object.Observed()
-	conditions, headline := status.Conditions, installation.HeadlineOf(status.Conditions)
+	conditions, summary := status.Conditions, installation.HeadlineOf(status.Conditions)
 	if status.Digest != spec.Digest {
-		conditions, headline = nil, installation.Unjudged
+		conditions, summary = nil, installation.Unjudged
 	}
 	statusOf := func(condition string) metav1.ConditionStatus {
 		if found := meta.FindStatusCondition(conditions, condition); found != nil {
@@ -72,7 +72,7 @@ func describe(object agentv1.Installation, now time.Time) messaging.Installation
 		Installed:   statusOf(agentv1.ConditionInstalled),
 		Healthy:     statusOf(agentv1.ConditionHealthy),
 		Progressing: statusOf(agentv1.ConditionProgressing),
-		Reason:      headline.Reason, Message: messaging.Truncate(headline.Message),
+		Reason:      summary.Reason, Message: messaging.Truncate(summary.Message),
 		Versions: status.Versions, Outputs: status.Outputs, Keep: keepOf(object),
 	}
 }

@@ -57,9 +57,9 @@ var _ = Describe("The report", func() {
 			return known
 		}
 		Eventually(known).Should(BeTrue())
-		s.uplink.SetPulse(func(pulse *messaging.AgentStatus) { pulse.APIError = "away" })
+		s.uplink.UpdateStatus(func(pulse *messaging.AgentStatus) { pulse.APIError = "away" })
 		Expect(known()).To(BeFalse())
-		s.uplink.SetPulse(func(pulse *messaging.AgentStatus) { pulse.APIError = "" })
+		s.uplink.UpdateStatus(func(pulse *messaging.AgentStatus) { pulse.APIError = "" })
 		Expect(known()).To(BeTrue())
 		s.stop()
 		Expect(known()).To(BeFalse())

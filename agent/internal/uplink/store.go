@@ -22,32 +22,32 @@ const maxCalls = 8
 
 // store reads and writes local objects and blobs, on the API server itself.
 type store struct {
-	client    client.Client
-	keeper    *installation.Keeper
-	namespace string
-	clock     clock.PassiveClock
-	slots     *semaphore.Weighted
+	client        client.Client
+	installations *installation.Keeper
+	namespace     string
+	clock         clock.PassiveClock
+	calls         *semaphore.Weighted
 }
 
-func newStore(c client.Client, keeper *installation.Keeper) *store {
+func newStore(c client.Client, installations *installation.Keeper) *store {
 	return &store{
-		client: client.WithFieldValidation(c, "Strict"), keeper: keeper, namespace: keeper.Namespace,
-		clock: keeper.Clock, slots: semaphore.NewWeighted(maxCalls),
+		client: client.WithFieldValidation(c, "Strict"), installations: installations, namespace: installations.Namespace,
+		clock: installations.Clock, calls: semaphore.NewWeighted(maxCalls),
 	}
 }
 
 // call runs one step to its end, once there is room. A write that was cancelled
 // half way could still land, after the work that superseded it.
 func (s *store) call(ctx context.Context, step func(context.Context) error) error {
-	if err := s.slots.Acquire(ctx, 1); err != nil {
+	if err := s.calls.Acquire(ctx, 1); err != nil {
 		return err
 	}
-	defer s.slots.Release(1)
-	return rejection(step(context.WithoutCancel(ctx)))
+	defer s.calls.Release(1)
+	return asRefusal(step(context.WithoutCancel(ctx)))
 }
 
-// rejection turns the API server's "no" into a refusal.
-func rejection(err error) error {
+// asRefusal turns the API server's "no" into a refusal.
+func asRefusal(err error) error {
 	if apierrors.IsInvalid(err) || apierrors.IsBadRequest(err) || apierrors.IsForbidden(err) ||
 		apierrors.IsRequestEntityTooLargeError(err) || errors.Is(err, blob.ErrTooLarge) {
 		return &refusalError{agentv1.ReasonRefused, fmt.Sprintf("The cluster cannot take this content, so nothing was changed: %v", err)}
@@ -85,10 +85,10 @@ func (s *store) create(ctx context.Context, object agentv1.Installation, options
 	})
 }
 
-// vet asks whether the API server would take wanted, in place of what is held, if anything.
-func (s *store) vet(ctx context.Context, wanted, held agentv1.Installation) error {
-	if held != nil && installation.SameWorkload(held, wanted) {
-		return s.edit(ctx, held, func(object agentv1.Installation) { copySpec(wanted, object) }, client.DryRunAll)
+// dryRun asks whether the API server would take wanted, in place of what is held, if anything.
+func (s *store) dryRun(ctx context.Context, wanted, existing agentv1.Installation) error {
+	if existing != nil && installation.SameWorkload(existing, wanted) {
+		return s.edit(ctx, existing, func(object agentv1.Installation) { copySpec(wanted, object) }, client.DryRunAll)
 	}
 	// A name that is taken is found only after validation.
 	return client.IgnoreAlreadyExists(s.create(ctx, wanted, client.DryRunAll))
@@ -98,7 +98,7 @@ func (s *store) vet(ctx context.Context, wanted, held agentv1.Installation) erro
 func (s *store) missingBlobs(ctx context.Context, blobs map[string][]byte) (missing []string, err error) {
 	for digest := range blobs {
 		err := s.call(ctx, func(ctx context.Context) error {
-			_, err := s.keeper.Blobs.Get(ctx, digest)
+			_, err := s.installations.Blobs.Get(ctx, digest)
 			return err
 		})
 		if errors.Is(err, blob.ErrNotFound) {
@@ -112,7 +112,7 @@ func (s *store) missingBlobs(ctx context.Context, blobs map[string][]byte) (miss
 
 func (s *store) put(ctx context.Context, data []byte) error {
 	return s.call(ctx, func(ctx context.Context) error {
-		_, err := s.keeper.Blobs.Put(ctx, data)
+		_, err := s.installations.Blobs.Put(ctx, data)
 		return err
 	})
 }
@@ -120,8 +120,8 @@ func (s *store) put(ctx context.Context, data []byte) error {
 // dependants returns the Apps whose local objects depend on app.
 func (s *store) dependants(ctx context.Context, app agentv1.AppReference) (apps []agentv1.AppReference, err error) {
 	err = s.call(ctx, func(ctx context.Context) error {
-		held, err := installation.List(ctx, s.client, s.namespace)
-		for _, object := range held {
+		existing, err := installation.List(ctx, s.client, s.namespace)
+		for _, object := range existing {
 			if slices.Contains(dependencies(object), app) {
 				apps = append(apps, object.Assigned().App)
 			}

@@ -27,19 +27,19 @@ import (
 type Uplink struct {
 	session atomic.Pointer[msgclient.Session]
 	// current is nil unless a manager is running and its caches are filled.
-	current atomic.Pointer[term]
+	current atomic.Pointer[managerState]
 
-	mu    sync.Mutex
-	pulse messaging.AgentStatus
+	mu     sync.Mutex
+	status messaging.AgentStatus
 }
 
-// term is what the uplink has for the life of one manager.
-type term struct {
+// managerState is what the uplink has for the life of one manager.
+type managerState struct {
 	namespace string
 	cache     cache.Cache
 	clock     clock.PassiveClock
 	facts     *facts
-	orders    *orders
+	tasks     *taskRunner
 }
 
 // NewSession returns the session to run from now on.
@@ -55,78 +55,78 @@ func (u *Uplink) NewSession(endpoint messaging.Endpoint, identity msgclient.Iden
 func (u *Uplink) Status() messaging.AgentStatus {
 	u.mu.Lock()
 	defer u.mu.Unlock()
-	return u.pulse
+	return u.status
 }
 
-// SetPulse changes the pulse, and tells the hub at once.
-func (u *Uplink) SetPulse(change func(*messaging.AgentStatus)) {
+// UpdateStatus changes the pulse, and tells the hub at once.
+func (u *Uplink) UpdateStatus(change func(*messaging.AgentStatus)) {
 	u.mu.Lock()
-	change(&u.pulse)
+	change(&u.status)
 	u.mu.Unlock()
 	u.changed()
 }
 
 // Accept implements msgclient.Agent.
 func (u *Uplink) Accept(desired messaging.Desired) {
-	if term := u.current.Load(); term != nil {
-		term.orders.replace(desired)
+	if state := u.current.Load(); state != nil {
+		state.tasks.replace(desired)
 	}
 }
 
 // Report implements msgclient.Agent.
 func (u *Uplink) Report() (messaging.Report, bool) {
-	term := u.current.Load()
-	if term == nil || u.Status().APIError != "" {
+	state := u.current.Load()
+	if state == nil || u.Status().APIError != "" {
 		return messaging.Report{}, false
 	}
 	// These read from caches that are filled, and so do not block.
 	ctx := context.Background()
-	outcomes := term.orders.outcomes()
-	held, err := installation.List(ctx, term.cache, term.namespace, client.UnsafeDisableDeepCopy)
+	results := state.tasks.results()
+	existing, err := installation.List(ctx, state.cache, state.namespace, client.UnsafeDisableDeepCopy)
 	if err != nil {
 		return messaging.Report{}, false
 	}
-	facts, err := term.facts.read(ctx)
-	return report(facts, held, outcomes, term.clock.Now()), err == nil
+	facts, err := state.facts.read(ctx)
+	return report(facts, existing, results, state.clock.Now()), err == nil
 }
 
 // Setup makes the uplink store and report for as long as the manager runs.
-func (u *Uplink) Setup(mgr manager.Manager, keeper *installation.Keeper) error {
+func (u *Uplink) Setup(mgr manager.Manager, installations *installation.Keeper) error {
 	facts, err := newFacts(mgr, u.changed)
 	if err != nil {
 		return fmt.Errorf("watching nodes: %w", err)
 	}
-	if err := mgr.Add(&collector{reader: mgr.GetClient(), keeper: keeper}); err != nil {
+	if err := mgr.Add(&blobCollector{reader: mgr.GetClient(), installations: installations}); err != nil {
 		return err
 	}
-	courier := newCourier(newStore(mgr.GetClient(), keeper), u.fetch)
+	applier := newApplier(newStore(mgr.GetClient(), installations), u.fetch)
 	return mgr.Add(manager.RunnableFunc(func(ctx context.Context) error {
 		ctx = log.IntoContext(ctx, mgr.GetLogger().WithName("uplink"))
-		term := &term{namespace: keeper.Namespace, cache: mgr.GetCache(), clock: keeper.Clock, facts: facts}
-		term.orders = newOrders(ctx, courier, u.changed)
-		if err := u.serve(ctx, term); ctx.Err() == nil {
+		state := &managerState{namespace: installations.Namespace, cache: mgr.GetCache(), clock: installations.Clock, facts: facts}
+		state.tasks = newTaskRunner(ctx, applier, u.changed)
+		if err := u.serve(ctx, state); ctx.Err() == nil {
 			return err
 		}
 		return nil
 	}))
 }
 
-func (u *Uplink) serve(ctx context.Context, term *term) error {
+func (u *Uplink) serve(ctx context.Context, state *managerState) error {
 	for _, kind := range installation.Kinds() {
-		if err := onChange(ctx, term.cache, kind, u.changed); err != nil {
+		if err := onChange(ctx, state.cache, kind, u.changed); err != nil {
 			return fmt.Errorf("watching installations: %w", err)
 		}
 	}
-	if err := term.orders.courier.tombstones.load(ctx); err != nil {
+	if err := state.tasks.applier.tombstones.load(ctx); err != nil {
 		return err
 	}
-	if err := term.facts.start(ctx); err != nil {
+	if err := state.facts.start(ctx); err != nil {
 		return err
 	}
 
-	u.current.Store(term)
-	defer term.orders.wait()
-	defer u.current.CompareAndSwap(term, nil)
+	u.current.Store(state)
+	defer state.tasks.wait()
+	defer u.current.CompareAndSwap(state, nil)
 	u.changed()
 	for {
 		select {
@@ -134,7 +134,7 @@ func (u *Uplink) serve(ctx context.Context, term *term) error {
 			return nil
 		case <-time.After(versionEvery):
 			// The last answer stands if this fails; an outage is the probe's to report.
-			_ = term.facts.refreshVersion(ctx)
+			_ = state.facts.refreshVersion(ctx)
 		}
 	}
 }

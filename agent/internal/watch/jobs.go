@@ -46,9 +46,9 @@ func EndOf(job *batchv1.Job) *JobEnd {
 	return nil
 }
 
-// jobFeed is the one watch that carries more than metadata. A Job with ttlSecondsAfterFinished
+// jobWatch is the one watch that carries more than metadata. A Job with ttlSecondsAfterFinished
 // may be deleted the moment that it finishes, and then no read can find out how it did.
-type jobFeed struct {
+type jobWatch struct {
 	client cache.Getter
 	// start runs the watch from when a release first needs it, until the manager stops.
 	start    sync.Once
@@ -118,7 +118,7 @@ func (w *Watcher) WatchJobs() {
 			ObjectType:    &batchv1.Job{},
 			Transform:     shrinkJob,
 			Handler: cache.ResourceEventHandlerFuncs{
-				AddFunc: w.sawJob, UpdateFunc: func(_, item any) { w.sawJob(item) }, DeleteFunc: w.sawJob,
+				AddFunc: w.observeJob, UpdateFunc: func(_, item any) { w.observeJob(item) }, DeleteFunc: w.observeJob,
 			},
 		})
 		go w.jobs.informer.RunWithContext(w.running)
@@ -133,8 +133,8 @@ func shrinkJob(item any) (any, error) {
 	return item, nil
 }
 
-// sawJob notes the end of a Job, and wakes its owner, which may already have found the Job gone.
-func (w *Watcher) sawJob(item any) {
+// observeJob notes the end of a Job, and wakes its owner, which may already have found the Job gone.
+func (w *Watcher) observeJob(item any) {
 	job, ok := item.(*batchv1.Job)
 	if !ok || job.Spec.TTLSecondsAfterFinished == nil {
 		return
@@ -149,9 +149,9 @@ func (w *Watcher) sawJob(item any) {
 		return
 	}
 	w.jobs.ends[key] = seenEnd{end: *end, uid: job.UID, at: time.Now()}
-	if feed := w.feeds[w.scopeOf(Ref{GroupVersionKind: batchv1.SchemeGroupVersion.WithKind("Job")})]; feed != nil {
-		for _, e := range feed.entries[job.Name] {
-			w.wake(e.owner)
+	if kw := w.watches[w.scopeOf(Ref{GroupVersionKind: batchv1.SchemeGroupVersion.WithKind("Job")})]; kw != nil {
+		for _, e := range kw.entries[job.Name] {
+			w.enqueue(e.owner)
 		}
 	}
 }

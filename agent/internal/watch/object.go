@@ -69,8 +69,8 @@ func (o Object) version() string {
 	return o.Live.GetResourceVersion()
 }
 
-// condense keeps what is worth its memory.
-func condense(ref Ref, live *unstructured.Unstructured) Object {
+// strip keeps what is worth its memory.
+func strip(ref Ref, live *unstructured.Unstructured) Object {
 	var managers []string
 	for _, entry := range live.GetManagedFields() {
 		managers = append(managers, entry.Manager)

@@ -23,17 +23,17 @@ type PodSet struct {
 func (w *Watcher) TrackPods(owner types.NamespacedName, sets []PodSet) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	held := w.holdingsOf(owner)
-	for _, s := range held.pods {
-		delete(w.feeds[s].listeners, owner)
+	tracked := w.stateOf(owner)
+	for _, s := range tracked.pods {
+		delete(w.watches[s].listeners, owner)
 	}
-	held.pods = nil
+	tracked.pods = nil
 	for _, set := range sets {
 		s := scope{kind: corev1.SchemeGroupVersion.WithKind("Pod"), namespace: set.Namespace, selector: set.Selector.String()}
-		w.feedFor(s).listeners[owner] = struct{}{}
-		held.pods = append(held.pods, s)
+		w.watchFor(s).listeners[owner] = struct{}{}
+		tracked.pods = append(tracked.pods, s)
 	}
-	w.stopIdleFeeds()
+	w.stopIdleWatches()
 }
 
 // Pods reads the first 500 pods of a set, live.

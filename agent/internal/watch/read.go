@@ -22,8 +22,8 @@ const readTimeout = 10 * time.Second
 func (w *Watcher) Read(ctx context.Context, owner types.NamespacedName) []Object {
 	w.mu.Lock()
 	var entries, stale []*entry
-	if held := w.owners[owner]; held != nil {
-		entries = held.entries
+	if tracked := w.owners[owner]; tracked != nil {
+		entries = tracked.entries
 	}
 	for _, e := range entries {
 		if !w.watched(e) || e.readAt != e.changes {
@@ -61,7 +61,7 @@ func (w *Watcher) Get(ctx context.Context, ref Ref) Object {
 	if err := w.reader.Get(ctx, client.ObjectKey{Namespace: ref.Namespace, Name: ref.Name}, live); err != nil {
 		return Object{Ref: ref, Err: client.IgnoreNotFound(err)}
 	}
-	return condense(ref, live)
+	return strip(ref, live)
 }
 
 // LacksStatus says whether a custom kind is known to have no status subresource. It is false if discovery cannot tell.
@@ -123,8 +123,8 @@ func (w *Watcher) fetch(ctx context.Context, entries []*entry, found func(e *ent
 
 // watched says whether a change to the object would be seen. The caller holds the lock.
 func (w *Watcher) watched(e *entry) bool {
-	feed := w.feeds[w.scopeOf(e.ref)]
-	return feed != nil && feed.synced &&
+	kw := w.watches[w.scopeOf(e.ref)]
+	return kw != nil && kw.synced &&
 		e.last != nil && e.last.Live != nil && e.last.Live.GetLabels()[ManagedByLabel] == w.managedBy
 }
 
@@ -140,7 +140,7 @@ func (w *Watcher) run(ctx context.Context) error {
 		}
 		w.fetch(ctx, w.unwatched(), func(e *entry, object Object, _ int) {
 			if object.version() != e.last.version() || (object.Err == nil) != (e.last.Err == nil) {
-				w.changed(e)
+				w.invalidate(e)
 			}
 		})
 	}
@@ -150,8 +150,8 @@ func (w *Watcher) unwatched() []*entry {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	var entries []*entry
-	for _, held := range w.owners {
-		for _, e := range held.entries {
+	for _, tracked := range w.owners {
+		for _, e := range tracked.entries {
 			if e.last != nil && !w.watched(e) {
 				entries = append(entries, e)
 			}

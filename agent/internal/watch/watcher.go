@@ -47,15 +47,15 @@ type Watcher struct {
 	running context.Context
 	stop    context.CancelFunc
 
-	mu     sync.Mutex
-	queue  workqueue.TypedRateLimitingInterface[reconcile.Request]
-	owners map[types.NamespacedName]*holdings
-	feeds  map[scope]*feed
-	jobs   jobFeed
+	mu      sync.Mutex
+	queue   workqueue.TypedRateLimitingInterface[reconcile.Request]
+	owners  map[types.NamespacedName]*ownerState
+	watches map[scope]*kindWatch
+	jobs    jobWatch
 }
 
-// holdings are what one owner tracks.
-type holdings struct {
+// ownerState are what one owner tracks.
+type ownerState struct {
 	content string
 	entries []*entry
 	pods    []scope
@@ -94,9 +94,9 @@ func New(mgr manager.Manager, managedBy string) (*Watcher, error) {
 		mapper:    mgr.GetRESTMapper(),
 		managedBy: managedBy,
 		pollEvery: 20 * time.Second,
-		owners:    map[types.NamespacedName]*holdings{},
-		feeds:     map[scope]*feed{},
-		jobs:      jobFeed{client: batchClient.RESTClient(), ends: map[types.NamespacedName]seenEnd{}},
+		owners:    map[types.NamespacedName]*ownerState{},
+		watches:   map[scope]*kindWatch{},
+		jobs:      jobWatch{client: batchClient.RESTClient(), ends: map[types.NamespacedName]seenEnd{}},
 	}
 	w.running, w.stop = context.WithCancel(context.Background())
 	if err := mgr.Add(manager.RunnableFunc(w.run)); err != nil {
@@ -122,20 +122,20 @@ func (w *Watcher) Source() source.Source {
 func (w *Watcher) Track(owner types.NamespacedName, content string, refs []Ref) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	held := w.holdingsOf(owner)
-	if held.content == content && slices.EqualFunc(held.entries, refs, func(e *entry, ref Ref) bool { return e.ref == ref }) {
+	tracked := w.stateOf(owner)
+	if tracked.content == content && slices.EqualFunc(tracked.entries, refs, func(e *entry, ref Ref) bool { return e.ref == ref }) {
 		return
 	}
-	previous := held.entries
-	held.content, held.entries = content, make([]*entry, len(refs))
+	previous := tracked.entries
+	tracked.content, tracked.entries = content, make([]*entry, len(refs))
 	for i, ref := range refs {
-		held.entries[i] = &entry{owner: owner, ref: ref}
-		w.feedFor(w.scopeOf(ref)).add(held.entries[i])
+		tracked.entries[i] = &entry{owner: owner, ref: ref}
+		w.watchFor(w.scopeOf(ref)).add(tracked.entries[i])
 	}
 	for _, e := range previous {
-		w.feeds[w.scopeOf(e.ref)].remove(e)
+		w.watches[w.scopeOf(e.ref)].remove(e)
 	}
-	w.stopIdleFeeds()
+	w.stopIdleWatches()
 }
 
 // Refresh makes the next Read of the owner's objects a live one. Call it after
@@ -143,8 +143,8 @@ func (w *Watcher) Track(owner types.NamespacedName, content string, refs []Ref) 
 func (w *Watcher) Refresh(owner types.NamespacedName) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if held := w.owners[owner]; held != nil {
-		for _, e := range held.entries {
+	if tracked := w.owners[owner]; tracked != nil {
+		for _, e := range tracked.entries {
 			e.changes++
 		}
 	}
@@ -159,9 +159,9 @@ func (w *Watcher) Forget(owner types.NamespacedName) {
 	delete(w.owners, owner)
 }
 
-func (w *Watcher) holdingsOf(owner types.NamespacedName) *holdings {
+func (w *Watcher) stateOf(owner types.NamespacedName) *ownerState {
 	if w.owners[owner] == nil {
-		w.owners[owner] = &holdings{}
+		w.owners[owner] = &ownerState{}
 	}
 	return w.owners[owner]
 }
@@ -170,14 +170,14 @@ func (w *Watcher) scopeOf(ref Ref) scope {
 	return scope{kind: ref.GroupVersionKind, selector: ManagedByLabel + "=" + w.managedBy}
 }
 
-// changed marks a copy as out of date. The caller holds the lock.
-func (w *Watcher) changed(e *entry) {
+// invalidate marks a copy as out of date. The caller holds the lock.
+func (w *Watcher) invalidate(e *entry) {
 	e.changes++
-	w.wake(e.owner)
+	w.enqueue(e.owner)
 }
 
-// wake queues the owner. The caller holds the lock.
-func (w *Watcher) wake(owner types.NamespacedName) {
+// enqueue queues the owner. The caller holds the lock.
+func (w *Watcher) enqueue(owner types.NamespacedName) {
 	if w.queue != nil {
 		w.queue.Add(reconcile.Request{NamespacedName: owner})
 	}

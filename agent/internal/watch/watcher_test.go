@@ -90,7 +90,7 @@ var _ = Describe("A Watcher", func() {
 		config := rest.CopyConfig(cluster.Config)
 		wire = &link{}
 		config.Wrap(func(next http.RoundTripper) http.RoundTripper { wire.next = next; return wire })
-		mgr, err := manager.New(config, installation.ManagerOptions("agent"))
+		mgr, err := manager.New(config, installation.ControllerRuntimeOptions("agent"))
 		Expect(err).NotTo(HaveOccurred())
 		w, err = New(mgr, Helm)
 		Expect(err).NotTo(HaveOccurred())
@@ -116,7 +116,7 @@ var _ = Describe("A Watcher", func() {
 		woken()
 		return read()
 	}
-	feeds := func() int { w.mu.Lock(); defer w.mu.Unlock(); return len(w.feeds) }
+	watches := func() int { w.mu.Lock(); defer w.mu.Unlock(); return len(w.watches) }
 	edit := func() {
 		GinkgoHelper()
 		secret.Data["password"] = append(secret.Data["password"], '!')
@@ -223,11 +223,11 @@ var _ = Describe("A Watcher", func() {
 
 			other := client.ObjectKey{Name: "other"}
 			w.Track(other, "first", []Ref{ref})
-			Expect(feeds()).To(Equal(2))
+			Expect(watches()).To(Equal(2))
 			w.Forget(owner)
-			Expect(feeds()).To(Equal(1))
+			Expect(watches()).To(Equal(1))
 			w.Forget(other)
-			Expect(feeds()).To(BeZero())
+			Expect(watches()).To(BeZero())
 		})
 	})
 

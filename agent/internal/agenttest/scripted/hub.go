@@ -84,7 +84,7 @@ func Start() *Hub {
 	var err error
 	h.broker, err = server.NewServer(&server.Options{
 		Host: "127.0.0.1", Port: server.RANDOM_PORT, NoSigs: true, NoLog: true,
-		CustomClientAuthentication: gate{h}, AlwaysEnableNonce: true, AuthTimeout: 60, DisableShortFirstPing: true,
+		CustomClientAuthentication: authenticator{h}, AlwaysEnableNonce: true, AuthTimeout: 60, DisableShortFirstPing: true,
 		Websocket: server.WebsocketOpts{
 			Host: "127.0.0.1", Port: server.RANDOM_PORT, HandshakeTimeout: time.Minute,
 			TLSConfig: &tls.Config{Certificates: []tls.Certificate{certificate}},
@@ -99,7 +99,7 @@ func Start() *Hub {
 	conn, err := nats.Connect("", nats.InProcessServer(h.broker), nats.Timeout(time.Minute))
 	Expect(err).NotTo(HaveOccurred())
 	DeferCleanup(conn.Close)
-	Expect(msgserver.Serve(context.Background(), conn, wire{h}, wire{h})).To(Succeed())
+	Expect(msgserver.Serve(context.Background(), conn, handler{h}, handler{h})).To(Succeed())
 	return h
 }
 
@@ -162,9 +162,9 @@ func (h *Hub) Kick() {
 	}
 }
 
-type gate struct{ *Hub }
+type authenticator struct{ *Hub }
 
-func (g gate) Check(client server.ClientAuthentication) bool {
+func (g authenticator) Check(client server.ClientAuthentication) bool {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	return client.GetOpts().Name == "" || client.GetOpts().Nkey == g.script.Key

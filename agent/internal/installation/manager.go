@@ -22,16 +22,16 @@ import (
 	"pennant.dev/pennant/messaging/worker"
 )
 
-// recheck is the wait before another look at something that no watch covers.
-const recheck = 10 * time.Second
+// pollInterval is the wait before another look at something that no watch covers.
+const pollInterval = 10 * time.Second
 
 // Keeper is shared by the controllers of one manager.
 type Keeper struct {
 	// Namespace is the agent's own. It holds the installations and their blobs.
 	Namespace string
-	// Release names the agent's own Helm release there, and HubInReach says whether the hub answers.
-	Release    string
-	HubInReach func() bool
+	// Release names the agent's own Helm release there, and HubConnected says whether the hub answers.
+	Release      string
+	HubConnected func() bool
 	// Blobs holds the content that installations name by digest.
 	Blobs blob.Store
 	// Clock is the time that conditions and grace periods go by.
@@ -48,13 +48,13 @@ type Keeper struct {
 	events events.EventRecorder
 }
 
-// NewKeeper returns the Keeper for a manager that was made with ManagerOptions.
+// NewKeeper returns the Keeper for a manager that was made with ControllerRuntimeOptions.
 func NewKeeper(mgr manager.Manager, namespace string, clock clock.Clock) (*Keeper, error) {
 	copies, err := newCopyCache(mgr)
 	if err != nil {
 		return nil, fmt.Errorf("watching copied Secrets: %w", err)
 	}
-	own, err := newOwnClient(mgr)
+	own, err := newAgentClient(mgr)
 	if err != nil {
 		return nil, fmt.Errorf("making a client: %w", err)
 	}
@@ -86,66 +86,66 @@ type Hold struct {
 //
 // With applied, the caller says that the wanted content is installed already, so
 // that there is nothing for a dependency to delay.
-func (k *Keeper) Prepare(ctx context.Context, installation agentv1.Installation, applied bool) (*Hold, error) {
-	if hold := k.Cordoned(installation, applied); hold != nil {
-		return hold, nil
+func (m *Keeper) Prepare(ctx context.Context, installation agentv1.Installation, applied bool) (*Hold, error) {
+	if blocker := m.Cordoned(installation, applied); blocker != nil {
+		return blocker, nil
 	}
-	if hold, err := k.awaitDependencies(ctx, installation, applied); hold != nil || err != nil {
-		return hold, err
+	if blocker, err := m.checkDependencies(ctx, installation, applied); blocker != nil || err != nil {
+		return blocker, err
 	}
-	if hold, err := k.ensureNamespace(ctx, installation.Assigned().TargetNamespace, applied); hold != nil || err != nil {
-		return hold, err
+	if blocker, err := m.ensureNamespace(ctx, installation.Assigned().TargetNamespace, applied); blocker != nil || err != nil {
+		return blocker, err
 	}
-	return k.copySecrets(ctx, installation)
+	return m.copySecrets(ctx, installation)
 }
 
 // PrepareRemoval holds an uninstall while a cordon is in force, and until the
 // Apps that depend on it, and are being removed too, have gone.
-func (k *Keeper) PrepareRemoval(ctx context.Context, installation agentv1.Installation) (*Hold, error) {
-	if hold := k.Cordoned(installation, false); hold != nil {
-		return hold, nil
+func (m *Keeper) PrepareRemoval(ctx context.Context, installation agentv1.Installation) (*Hold, error) {
+	if blocker := m.Cordoned(installation, false); blocker != nil {
+		return blocker, nil
 	}
-	all, err := List(ctx, k.Own, k.Namespace)
+	all, err := List(ctx, m.Own, m.Namespace)
 	if err != nil {
 		return nil, err
 	}
-	return removalGate(installation, all), nil
+	return dependantBlocker(installation, all), nil
 }
 
 // ContentMissing is the hold for a blob that is not stored. It makes the hub send it again.
 func ContentMissing(what string) *Hold {
 	return &Hold{
-		Status: metav1.ConditionFalse, Reason: agentv1.ReasonContentMissing, RecheckIn: recheck,
+		Status: metav1.ConditionFalse, Reason: agentv1.ReasonContentMissing, RecheckIn: pollInterval,
 		Message: fmt.Sprintf("The agent's stored copy of the %s was deleted; the hub sends it again once the agent is connected", what),
 	}
 }
 
-func (k *Keeper) awaitDependencies(ctx context.Context, installation agentv1.Installation, applied bool) (*Hold, error) {
+func (m *Keeper) checkDependencies(ctx context.Context, installation agentv1.Installation, applied bool) (*Hold, error) {
 	if len(installation.Assigned().DependsOn) == 0 {
 		return nil, nil
 	}
 	// A cache could still show a dependency as ready on its earlier content.
-	var reader client.Reader = k.Own
+	var reader client.Reader = m.Own
 	if applied {
-		reader = k.cache
+		reader = m.cache
 	}
-	all, err := List(ctx, reader, k.Namespace)
+	all, err := List(ctx, reader, m.Namespace)
 	if err != nil {
 		return nil, err
 	}
-	return gate(installation, all, applied), nil
+	return dependencyBlocker(installation, all, applied), nil
 }
 
-func (k *Keeper) ensureNamespace(ctx context.Context, name string, applied bool) (*Hold, error) {
-	if hold := Trespass(ctx, name); hold != nil {
-		return hold, nil
+func (m *Keeper) ensureNamespace(ctx context.Context, name string, applied bool) (*Hold, error) {
+	if blocker := Trespass(ctx, name); blocker != nil {
+		return blocker, nil
 	}
 	// Helm gives this label to a namespace that it creates, and older policies select on it.
 	namespace := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: name, Labels: map[string]string{"name": name}}}
-	err := k.Own.Get(ctx, client.ObjectKeyFromObject(namespace), namespace)
+	err := m.Own.Get(ctx, client.ObjectKeyFromObject(namespace), namespace)
 	if apierrors.IsNotFound(err) {
 		SetPodSecurity(ctx, namespace)
-		err = client.IgnoreAlreadyExists(k.Own.Create(ctx, namespace))
+		err = client.IgnoreAlreadyExists(m.Own.Create(ctx, namespace))
 	}
 	switch {
 	case apierrors.IsForbidden(err) || apierrors.IsInvalid(err):
@@ -157,9 +157,9 @@ func (k *Keeper) ensureNamespace(ctx context.Context, name string, applied bool)
 		return nil, fmt.Errorf("creating namespace %s: %w", name, err)
 	case namespace.DeletionTimestamp != nil:
 		return &Hold{
-			Status: metav1.ConditionUnknown, Reason: agentv1.ReasonPending, RecheckIn: recheck,
+			Status: metav1.ConditionUnknown, Reason: agentv1.ReasonPending, RecheckIn: pollInterval,
 			Message: fmt.Sprintf("Namespace %s is being deleted, and will be created again once it has gone", name),
 		}, nil
 	}
-	return k.EnsurePodSecurity(ctx, name, applied)
+	return m.EnsurePodSecurity(ctx, name, applied)
 }

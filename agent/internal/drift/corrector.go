@@ -27,16 +27,16 @@ const shownObjects = 3
 // fingerprints, and asks for the manifest when one has changed.
 type Guard struct {
 	policy  agentv1.Drift
-	objects map[watch.Ref]*guarded
+	objects map[watch.Ref]*objectState
 }
 
-// guarded is what is remembered of one object.
-type guarded struct {
+// objectState is what is remembered of one object.
+type objectState struct {
 	// fingerprint is that of the object when it was last compared, or nil if it must be compared again.
 	fingerprint *string
 	// problem describes drift that has not been repaired.
 	problem string
-	fight   fight
+	repairs repairBackoff
 }
 
 // Subject is a release, as a Guard needs it.
@@ -52,8 +52,8 @@ type Subject struct {
 	Redact func(string) string
 }
 
-// Outcome is the result of a check. It never quotes an object's content.
-type Outcome struct {
+// Result is the result of a check. It never quotes an object's content.
+type Result struct {
 	// Repaired says what was put right, one line for each object.
 	Repaired []string
 	// Message describes the drift that remains. It is empty if there is none.
@@ -64,59 +64,59 @@ type Outcome struct {
 
 // NewGuard returns a Guard that has compared nothing yet.
 func NewGuard(policy agentv1.Drift) *Guard {
-	return &Guard{policy: policy, objects: map[watch.Ref]*guarded{}}
+	return &Guard{policy: policy, objects: map[watch.Ref]*objectState{}}
 }
 
 // Check compares the objects that have changed, and repairs them if the policy says to.
-func (g *Guard) Check(ctx context.Context, subject Subject, now time.Time) (Outcome, error) {
-	var report Outcome
-	if g.policy.Mode == agentv1.DriftOff {
-		return report, nil
+func (c *Guard) Check(ctx context.Context, target Subject, now time.Time) (Result, error) {
+	var result Result
+	if c.policy.Mode == agentv1.DriftOff {
+		return result, nil
 	}
 	var manifest []*unstructured.Unstructured
-	for i, live := range subject.Live {
-		if live.Missing() && slices.Contains(subject.Optional, live.Ref) {
-			delete(g.objects, live.Ref)
+	for i, live := range target.Live {
+		if live.Missing() && slices.Contains(target.Optional, live.Ref) {
+			delete(c.objects, live.Ref)
 			continue
 		}
-		if g.objects[live.Ref] == nil {
-			g.objects[live.Ref] = &guarded{}
+		if c.objects[live.Ref] == nil {
+			c.objects[live.Ref] = &objectState{}
 		}
-		object := g.objects[live.Ref]
-		if !g.due(object, live, now) {
+		object := c.objects[live.Ref]
+		if !c.due(object, live, now) {
 			continue
 		}
 		if manifest == nil {
 			var err error
-			if manifest, err = subject.Manifest(ctx); err != nil {
-				return report, err
+			if manifest, err = target.Manifest(ctx); err != nil {
+				return result, err
 			}
 		}
 		object.fingerprint = new(live.Fingerprint)
-		if plainlyIntact(manifest[i], live, g.ignored(manifest[i])) {
+		if cachedCopyMatches(manifest[i], live, c.ignored(manifest[i])) {
 			object.problem = ""
 			continue
 		}
-		repaired := g.settle(ctx, subject, object, manifest[i], now)
+		repaired := c.reconcileObject(ctx, target, object, manifest[i], now)
 		if repaired != "" {
-			report.Repaired = append(report.Repaired, repaired)
+			result.Repaired = append(result.Repaired, repaired)
 		}
 	}
-	report.Message, report.RecheckIn = g.summary(now)
-	return report, ctx.Err()
+	result.Message, result.RecheckIn = c.summary(now)
+	return result, ctx.Err()
 }
 
-func (g *Guard) due(object *guarded, live watch.Object, now time.Time) bool {
+func (c *Guard) due(object *objectState, live watch.Object, now time.Time) bool {
 	changed := object.fingerprint == nil || *object.fingerprint != live.Fingerprint
-	retry := object.problem != "" && g.corrects() && object.fight.wait(now) == 0
+	retry := object.problem != "" && c.corrects() && object.repairs.wait(now) == 0
 	return live.Err == nil && (changed || retry)
 }
 
-func (g *Guard) corrects() bool { return g.policy.Mode != agentv1.DriftReport }
+func (c *Guard) corrects() bool { return c.policy.Mode != agentv1.DriftReport }
 
-// settle compares one object, and says what it repaired, if anything.
-func (g *Guard) settle(ctx context.Context, subject Subject, object *guarded, desired *unstructured.Unstructured, now time.Time) string {
-	found, err := compare(ctx, subject.Client, desired, g.ignored(desired))
+// reconcileObject compares one object, and says what it repaired, if anything.
+func (c *Guard) reconcileObject(ctx context.Context, target Subject, object *objectState, desired *unstructured.Unstructured, now time.Time) string {
+	found, err := compare(ctx, target.Client, desired, c.ignored(desired))
 	switch {
 	case err != nil:
 		// Health reports what cannot be read. The last finding stands until the next look.
@@ -126,29 +126,29 @@ func (g *Guard) settle(ctx context.Context, subject Subject, object *guarded, de
 		object.problem = ""
 		return ""
 	}
-	description := found.describe(subject.Redact)
+	description := found.describe(target.Redact)
 	object.problem = description
-	if !g.corrects() || object.fight.wait(now) > 0 {
+	if !c.corrects() || object.repairs.wait(now) > 0 {
 		return ""
 	}
-	err = found.repair(ctx, subject.Client)
-	if lostRace(err) {
+	err = found.repair(ctx, target.Client)
+	if isConflict(err) {
 		object.fingerprint = nil
 		return ""
 	}
-	object.fight = object.fight.after(description, now)
+	object.repairs = object.repairs.after(description, now)
 	if err != nil {
-		object.problem += fmt.Sprintf(", and the API server refuses the repair (%s)", refusal(err, subject.Redact))
+		object.problem += fmt.Sprintf(", and the API server refuses the repair (%s)", describeError(err, target.Redact))
 		return ""
 	}
-	repairs.Inc()
+	repairsTotal.Inc()
 	object.fingerprint, object.problem = nil, ""
 	return description
 }
 
-func (g *Guard) ignored(object *unstructured.Unstructured) []string {
+func (c *Guard) ignored(object *unstructured.Unstructured) []string {
 	var paths []string
-	for _, rule := range g.policy.Ignore {
+	for _, rule := range c.policy.Ignore {
 		if Selects(rule.Target, object) {
 			paths = append(paths, rule.Paths...)
 		}
@@ -160,27 +160,27 @@ func (g *Guard) ignored(object *unstructured.Unstructured) []string {
 	return paths
 }
 
-func (g *Guard) summary(now time.Time) (message string, recheckIn time.Duration) {
+func (c *Guard) summary(now time.Time) (message string, recheckIn time.Duration) {
 	var problems []string
 	soonest := func(wait time.Duration) {
 		if wait > 0 && (recheckIn == 0 || wait < recheckIn) {
 			recheckIn = wait
 		}
 	}
-	for _, object := range g.objects {
+	for _, object := range c.objects {
 		if object.fingerprint == nil {
 			soonest(firstDelay)
 		}
 		switch {
 		case object.problem != "":
 			problems = append(problems, object.problem)
-			if g.corrects() {
-				soonest(max(object.fight.wait(now), time.Second))
+			if c.corrects() {
+				soonest(max(object.repairs.wait(now), time.Second))
 			}
-		case object.fight.raging(now):
+		case object.repairs.flapping(now):
 			// It is still reported just after a repair, or the status would flap with each round.
-			problems = append(problems, object.fight.over)
-			soonest(object.fight.calmIn(now))
+			problems = append(problems, object.repairs.lastDrift)
+			soonest(object.repairs.resetsIn(now))
 		}
 	}
 	if len(problems) == 0 {
@@ -191,7 +191,7 @@ func (g *Guard) summary(now time.Time) (message string, recheckIn time.Duration)
 		problems = append(problems[:shownObjects], fmt.Sprintf("And %d more", hidden))
 	}
 	advice := "Repairs keep failing or being undone, so they are slowed; stop the other writer, or list the field in drift.ignore"
-	if !g.corrects() {
+	if !c.corrects() {
 		advice = "Undo the change, or set drift.mode: Correct"
 	}
 	return strings.Join(append(problems, advice), ". "), recheckIn

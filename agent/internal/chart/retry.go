@@ -6,7 +6,7 @@ import (
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	polling "k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/apimachinery/pkg/util/wait"
 
 	"pennant.dev/pennant/agent/internal/helm"
 	"pennant.dev/pennant/agent/internal/installation"
@@ -17,14 +17,14 @@ const (
 	firstRetry   = 5 * time.Second
 	longestRetry = 15 * time.Minute
 	// What is expected to pass by itself is tried sooner.
-	firstPatientRetry   = time.Second
-	longestPatientRetry = 15 * time.Second
-	// forgiveAfter is how long a rest starts the count again.
-	forgiveAfter = time.Hour
+	firstTransientRetry   = time.Second
+	longestTransientRetry = 15 * time.Second
+	// resetAfter is how long a rest starts the count again.
+	resetAfter = time.Hour
 )
 
-// needNewContent are the failures that trying again is unlikely to mend.
-var needNewContent = []string{
+// permanentReasons are the failures that trying again is unlikely to mend.
+var permanentReasons = []string{
 	agentv1.ReasonValuesInvalid, agentv1.ReasonReleaseTooLarge, agentv1.ReasonReleaseEmpty, agentv1.ReasonLimitExceeded,
 }
 
@@ -37,15 +37,15 @@ type attempts struct {
 	failure *helm.Error
 	// delay is the latest step of backoff.
 	delay   time.Duration
-	backoff polling.Backoff
+	backoff wait.Backoff
 }
 
 func (a attempts) failed() bool { return a.failure != nil }
 
 // after returns the attempts with one more.
 func (a attempts) after(failure *helm.Error, now time.Time) attempts {
-	if a.count == 0 || now.Sub(a.last) > forgiveAfter {
-		a = attempts{backoff: polling.Backoff{Duration: firstPatientRetry, Factor: 2, Steps: math.MaxInt, Cap: longestRetry}}
+	if a.count == 0 || now.Sub(a.last) > resetAfter {
+		a = attempts{backoff: wait.Backoff{Duration: firstTransientRetry, Factor: 2, Steps: math.MaxInt, Cap: longestRetry}}
 	}
 	if !a.failed() {
 		a.first = now
@@ -57,33 +57,33 @@ func (a attempts) after(failure *helm.Error, now time.Time) attempts {
 }
 
 // hold says why the next attempt must wait, or nil.
-func (a attempts) hold(now time.Time) *installation.Hold {
+func (a attempts) blocker(now time.Time) *installation.Hold {
 	if a.count == 0 {
 		return nil
 	}
-	hold := &installation.Hold{Status: metav1.ConditionUnknown, Reason: agentv1.ReasonInstalling}
+	blocker := &installation.Hold{Status: metav1.ConditionUnknown, Reason: agentv1.ReasonInstalling}
 	var delay time.Duration
 	switch {
 	case !a.failed():
-		hold.Message = "Something else changed the Helm release, and the agent will deploy it again; if another tool manages it, stop that tool"
+		blocker.Message = "Something else changed the Helm release, and the agent will deploy it again; if another tool manages it, stop that tool"
 		delay = a.delay
-	case a.last.Sub(a.first) < a.failure.Patience:
-		hold.Message = "Trying again shortly: " + a.failure.Message
-		delay = min(a.delay, longestPatientRetry)
+	case a.last.Sub(a.first) < a.failure.TransientFor:
+		blocker.Message = "Trying again shortly: " + a.failure.Message
+		delay = min(a.delay, longestTransientRetry)
 	default:
-		hold.Status = metav1.ConditionFalse
-		hold.Reason, hold.Message = a.failure.Reason, a.failure.Message
+		blocker.Status = metav1.ConditionFalse
+		blocker.Reason, blocker.Message = a.failure.Reason, a.failure.Message
 		// The wait doubles from when patience ran out, however many attempts that took.
-		delay = min(firstRetry+a.last.Sub(a.first)-a.failure.Patience, longestRetry)
-		if slices.Contains(needNewContent, a.failure.Reason) {
+		delay = min(firstRetry+a.last.Sub(a.first)-a.failure.TransientFor, longestRetry)
+		if slices.Contains(permanentReasons, a.failure.Reason) {
 			delay = longestRetry
 		} else if a.failure.HookRunning {
-			delay = firstPatientRetry // the next attempt only waits for it
+			delay = firstTransientRetry // the next attempt only waits for it
 		}
 	}
-	hold.RecheckIn = a.last.Add(delay).Sub(now)
-	if hold.RecheckIn <= 0 {
+	blocker.RecheckIn = a.last.Add(delay).Sub(now)
+	if blocker.RecheckIn <= 0 {
 		return nil
 	}
-	return hold
+	return blocker
 }

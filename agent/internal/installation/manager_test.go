@@ -16,10 +16,10 @@ var _ = Describe("A dependant", func() {
 
 	It("says what it waits for, and is woken when that is ready, whatever its kind", func() {
 		web := s.chart("web", dependingOn("bus"))
-		Eventually(installed).WithArguments(web).Should(held(metav1.ConditionFalse, agentv1.ReasonDependencyNotSelected, "App bus"))
+		Eventually(installed).WithArguments(web).Should(blocked(metav1.ConditionFalse, agentv1.ReasonDependencyNotSelected, "App bus"))
 
 		bus := s.nats("bus", stall)
-		Eventually(installed).WithArguments(web).Should(held(metav1.ConditionUnknown, agentv1.ReasonDependencyNotReady, "App bus"))
+		Eventually(installed).WithArguments(web).Should(blocked(metav1.ConditionUnknown, agentv1.ReasonDependencyNotReady, "App bus"))
 
 		edit(bus, unstall)
 		Eventually(ready).WithArguments(web).Should(BeTrue())
@@ -43,7 +43,7 @@ var _ = Describe("A dependant", func() {
 
 		edit(a, dependingOn("c"), upgrade)
 		for object, cycle := range map[agentv1.Installation]string{a: "a -> c -> b -> a", b: "b -> a -> c -> b", c: "c -> b -> a -> c"} {
-			Eventually(installed).WithArguments(object).Should(held(metav1.ConditionFalse, agentv1.ReasonDependencyCycle, cycle))
+			Eventually(installed).WithArguments(object).Should(blocked(metav1.ConditionFalse, agentv1.ReasonDependencyCycle, cycle))
 		}
 
 		edit(a, dependingOn(), upgrade)
@@ -57,7 +57,7 @@ var _ = Describe("A dependant", func() {
 		s.chart("staying", dependingOn("bus"))
 		web := s.chart("web", dependingOn("bus"), stall, remove)
 		edit(bus, remove)
-		Eventually(installed).WithArguments(bus).Should(held(metav1.ConditionUnknown, agentv1.ReasonDependantsRemain, "for App web to"))
+		Eventually(installed).WithArguments(bus).Should(blocked(metav1.ConditionUnknown, agentv1.ReasonDependantsRemain, "for App web to"))
 
 		edit(web, unstall)
 		Eventually(exists).WithArguments(bus).Should(BeFalse())
@@ -72,6 +72,6 @@ var _ = Describe("The target namespace", func() {
 
 		Expect(cluster.Delete(ctx, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: s.target}})).To(Succeed())
 		edit(web, upgrade)
-		Eventually(installed).WithArguments(web).Should(held(metav1.ConditionUnknown, agentv1.ReasonPending, "is being deleted"))
+		Eventually(installed).WithArguments(web).Should(blocked(metav1.ConditionUnknown, agentv1.ReasonPending, "is being deleted"))
 	})
 })

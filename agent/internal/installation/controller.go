@@ -21,38 +21,38 @@ import (
 // Controller starts building the controller for one kind of installation. It is
 // woken by a change to an object's spec or annotations, to an App that it waits
 // for, and to a Secret that was copied for it; but not by its own status.
-func (k *Keeper) Controller(mgr manager.Manager, kind agentv1.Installation) *builder.Builder {
+func (m *Keeper) Controller(mgr manager.Manager, kind agentv1.Installation) *builder.Builder {
 	controller := builder.ControllerManagedBy(mgr).
 		For(kind, builder.WithPredicates(predicate.Or[client.Object](
-			predicate.GenerationChangedPredicate{}, predicate.AnnotationChangedPredicate{}, leavingOrRecreated))).
-		WatchesRawSource(source.Kind(k.copies, secretMetadata(), handler.TypedEnqueueRequestsFromMapFunc(k.ownerOfCopy)))
+			predicate.GenerationChangedPredicate{}, predicate.AnnotationChangedPredicate{}, removingOrRecreated))).
+		WatchesRawSource(source.Kind(m.copies, secretMetadata(), handler.TypedEnqueueRequestsFromMapFunc(m.ownerOfCopy)))
 	for _, other := range Kinds() {
-		controller = controller.Watches(other, handler.EnqueueRequestsFromMapFunc(k.waitingFor(kind)))
+		controller = controller.Watches(other, handler.EnqueueRequestsFromMapFunc(m.waitingFor(kind)))
 	}
 	return controller
 }
 
-// leavingOrRecreated passes any change to an object that is being removed, since
+// removingOrRecreated passes any change to an object that is being removed, since
 // any change stops Retire; and one that was deleted and made again while the watch
 // was down, which looks like an update and may have the same generation.
-var leavingOrRecreated = predicate.Funcs{UpdateFunc: func(e event.UpdateEvent) bool {
+var removingOrRecreated = predicate.Funcs{UpdateFunc: func(e event.UpdateEvent) bool {
 	return e.ObjectNew.(agentv1.Installation).Assigned().Remove != nil || e.ObjectOld.GetUID() != e.ObjectNew.GetUID()
 }}
 
-func (k *Keeper) ownerOfCopy(_ context.Context, secret *metav1.PartialObjectMetadata) []reconcile.Request {
+func (m *Keeper) ownerOfCopy(_ context.Context, secret *metav1.PartialObjectMetadata) []reconcile.Request {
 	owner := secret.Annotations[annotationCopyFor]
 	if owner == "" {
 		return nil
 	}
-	return []reconcile.Request{{NamespacedName: client.ObjectKey{Namespace: k.Namespace, Name: owner}}}
+	return []reconcile.Request{{NamespacedName: client.ObjectKey{Namespace: m.Namespace, Name: owner}}}
 }
 
 // waitingFor finds the objects of one kind whose gates a change may open or shut.
 // Direct neighbours are enough: news of a cycle travels on through their status.
-func (k *Keeper) waitingFor(kind agentv1.Installation) handler.MapFunc {
+func (m *Keeper) waitingFor(kind agentv1.Installation) handler.MapFunc {
 	return func(ctx context.Context, object client.Object) []reconcile.Request {
 		changed := object.(agentv1.Installation)
-		all, err := List(ctx, k.cache, k.Namespace, client.UnsafeDisableDeepCopy)
+		all, err := List(ctx, m.cache, m.Namespace, client.UnsafeDisableDeepCopy)
 		if err != nil && ctx.Err() == nil {
 			log.FromContext(ctx).Error(err, "Cannot enqueue the Apps that wait for this one", "app", changed.Assigned().App)
 		}

@@ -13,25 +13,25 @@ import (
 	"pennant.dev/pennant/messaging/blob"
 )
 
-// parcel is an assignment's content, in the form in which it is stored.
-type parcel struct {
+// payload is an assignment's content, in the form in which it is stored.
+type payload struct {
 	object agentv1.Installation
 	// blobs are those that the object names. One that must be fetched is nil.
 	blobs map[string][]byte
 }
 
 // unpack turns content into a local object and its blobs.
-func unpack(assignment messaging.Assignment, encoded []byte, namespace string) (parcel, error) {
+func unpack(assignment messaging.Assignment, encoded []byte, namespace string) (payload, error) {
 	content, err := messaging.DecodeContent(encoded)
 	if err != nil {
-		return parcel{}, &refusalError{agentv1.ReasonUnsupported,
+		return payload{}, &refusalError{agentv1.ReasonUnsupported,
 			fmt.Sprintf("This agent, version %s, cannot read the content, so nothing was changed; upgrade the agent (%v)",
 				messaging.Version, err)}
 	}
-	p := parcel{blobs: map[string][]byte{}}
+	p := payload{blobs: map[string][]byte{}}
 	for _, digest := range content.Blobs() {
 		if !blob.IsDigest(digest) {
-			return parcel{}, &refusalError{agentv1.ReasonRefused, "The content names no chart archive or manifests, so nothing was changed"}
+			return payload{}, &refusalError{agentv1.ReasonRefused, "The content names no chart archive or manifests, so nothing was changed"}
 		}
 		p.blobs[digest] = nil
 	}
@@ -45,7 +45,7 @@ func unpack(assignment messaging.Assignment, encoded []byte, namespace string) (
 	if len(content.Secrets) > 0 {
 		secrets, err := json.Marshal(content.Secrets)
 		if err != nil {
-			return parcel{}, fmt.Errorf("encoding Secrets: %w", err)
+			return payload{}, fmt.Errorf("encoding Secrets: %w", err)
 		}
 		assigned.Secrets = p.add(secrets)
 	}
@@ -69,7 +69,7 @@ func unpack(assignment messaging.Assignment, encoded []byte, namespace string) (
 	return p, nil
 }
 
-func (p parcel) operator(
+func (p payload) operator(
 	meta metav1.ObjectMeta, assigned agentv1.Assignment, content *messaging.Operator, keep map[string]bool,
 ) (*agentv1.Operator, error) {
 	spec := agentv1.OperatorSpec{Assignment: assigned, OperatorPlan: content.OperatorPlan, Keep: keep}
@@ -104,15 +104,15 @@ func setKeep(object agentv1.Installation, keep map[string]bool) {
 	}
 }
 
-func (p parcel) add(data []byte) string {
+func (p payload) add(data []byte) string {
 	digest := blob.Digest(data)
 	p.blobs[digest] = data
 	return digest
 }
 
-// sameButForBlobs says whether two Charts differ in nothing that the API server could object to.
-func sameButForBlobs(held, wanted agentv1.Installation) bool {
-	from, wasChart := held.(*agentv1.Chart)
+// onlyContentDiffers says whether two Charts differ in nothing that the API server could object to.
+func onlyContentDiffers(existing, wanted agentv1.Installation) bool {
+	from, wasChart := existing.(*agentv1.Chart)
 	to, isChart := wanted.(*agentv1.Chart)
 	if !wasChart || !isChart {
 		return false

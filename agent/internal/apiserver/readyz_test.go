@@ -24,7 +24,7 @@ var _ = DescribeTable("A denial",
 			}
 		}))
 		DeferCleanup(server.Close)
-		config, err := apiserver.DoubtDenials(&rest.Config{
+		config, err := apiserver.CheckReadyOnForbidden(&rest.Config{
 			Host: server.URL + "/prefix", BearerToken: "agent", Impersonate: rest.ImpersonationConfig{UserName: "team"},
 		})
 		Expect(err).NotTo(HaveOccurred())

@@ -56,8 +56,8 @@ func describeUnknownFields(fields []string) string {
 	return "Kubernetes ignored fields that it does not know: " + summarize(fields)
 }
 
-// refusal describes a write that failed. For unknown fields, the API server's own text would quote the whole object.
-func refusal(object *unstructured.Unstructured, err error) error {
+// applyError describes a write that failed. For unknown fields, the API server's own text would quote the whole object.
+func applyError(object *unstructured.Unstructured, err error) error {
 	_, rejected, isStrict := strings.Cut(err.Error(), "strict decoding error: ")
 	var fields unknownFields
 	fields.add(rejected)
@@ -65,7 +65,7 @@ func refusal(object *unstructured.Unstructured, err error) error {
 		return fmt.Errorf("applying %s: %w", describe(object), err)
 	}
 	return &Error{
-		Reason: agentv1.ReasonRefused, quotes: true,
+		Reason: agentv1.ReasonRefused, needsRedaction: true,
 		Message: fmt.Sprintf("%s has fields that this cluster does not know: %s; correct or remove them in the manifests",
 			describe(object), strings.Join(fields.paths, ", ")),
 	}
@@ -73,13 +73,13 @@ func refusal(object *unstructured.Unstructured, err error) error {
 
 // refusesUnknownFields says whether a revision is one of manifests, in which an unknown field is an error.
 // A rollback must go through, even to manifests that were accepted before their fields were checked.
-func (d *deployment) refusesUnknownFields(made *revision) bool {
+func (d *deployOperation) refusesUnknownFields(made *revision) bool {
 	return made.chartMetadata() == nil && d.action != rollback
 }
 
 // checkFields has the API server look for unknown fields in a dry run, so that one refuses the revision before any
 // of its objects is written. With ownKinds it checks the kinds that the revision's CRDs define, and otherwise the rest.
-func (d *deployment) checkFields(ctx context.Context, next *candidate, ownKinds bool) error {
+func (d *deployOperation) checkFields(ctx context.Context, next *candidate, ownKinds bool) error {
 	if !d.refusesUnknownFields(next.revision) {
 		return nil
 	}
@@ -95,7 +95,7 @@ func (d *deployment) checkFields(ctx context.Context, next *candidate, ownKinds 
 			// Fields are checked before the API server finds that the object exists. The real write reports any other error.
 			sent := &unstructured.Unstructured{Object: merge.Normalize(object)}
 			if err := d.Client.Create(ctx, sent, client.DryRunAll, client.FieldValidation(metav1.FieldValidationStrict)); err != nil {
-				refusals[i], _ = errors.AsType[*Error](refusal(object, err))
+				refusals[i], _ = errors.AsType[*Error](applyError(object, err))
 			}
 			return nil
 		})

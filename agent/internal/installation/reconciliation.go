@@ -31,155 +31,155 @@ type Pass struct {
 	// RecheckIn is the shortest time that Recheck was given, or zero.
 	RecheckIn time.Duration
 
-	keeper       *Keeper
+	manager      *Keeper
 	installation agentv1.Installation
 	stored       agentv1.Installation
-	retired      bool
+	deleted      bool
 }
 
 // Begin starts a pass. If the content is new, the three conditions become
 // Unknown, so that no verdict on earlier content vouches for it.
-func (k *Keeper) Begin(installation agentv1.Installation) *Pass {
+func (m *Keeper) Begin(installation agentv1.Installation) *Pass {
 	status := installation.Observed()
-	pass := &Pass{Previous: status.DeepCopy(), keeper: k, installation: installation, stored: clone(installation)}
+	reconciliation := &Pass{Previous: status.DeepCopy(), manager: m, installation: installation, stored: clone(installation)}
 	for _, condition := range []string{agentv1.ConditionInstalled, agentv1.ConditionHealthy, agentv1.ConditionProgressing} {
 		if status.Digest != installation.Assigned().Digest || meta.FindStatusCondition(status.Conditions, condition) == nil {
-			pass.Set(condition, metav1.ConditionUnknown, Unjudged.Reason, Unjudged.Message)
+			reconciliation.Set(condition, metav1.ConditionUnknown, Unjudged.Reason, Unjudged.Message)
 		}
 	}
 	status.Digest, status.ObservedGeneration = installation.Assigned().Digest, installation.GetGeneration()
-	return pass
+	return reconciliation
 }
 
 // Set sets a condition. Save fills in its time and generation.
-func (p *Pass) Set(condition string, status metav1.ConditionStatus, reason, message string) {
-	meta.SetStatusCondition(&p.installation.Observed().Conditions,
+func (r *Pass) Set(condition string, status metav1.ConditionStatus, reason, message string) {
+	meta.SetStatusCondition(&r.installation.Observed().Conditions,
 		metav1.Condition{Type: condition, Status: status, Reason: reason, Message: message})
 }
 
 // SetAll is Set for conditions that were judged elsewhere.
-func (p *Pass) SetAll(conditions ...metav1.Condition) {
+func (r *Pass) SetAll(conditions ...metav1.Condition) {
 	for _, c := range conditions {
-		p.Set(c.Type, c.Status, c.Reason, c.Message)
+		r.Set(c.Type, c.Status, c.Reason, c.Message)
 	}
 }
 
 // Recheck asks for another pass within a time. Zero asks for none.
-func (p *Pass) Recheck(in time.Duration) {
-	if in > 0 && (p.RecheckIn == 0 || in < p.RecheckIn) {
-		p.RecheckIn = in
+func (r *Pass) Recheck(in time.Duration) {
+	if in > 0 && (r.RecheckIn == 0 || in < r.RecheckIn) {
+		r.RecheckIn = in
 	}
 }
 
 // Repaired fires an event that names the drift which was put right.
-func (p *Pass) Repaired(repairs []string) {
+func (r *Pass) Repaired(repairs []string) {
 	note := messaging.Truncate("Repaired: " + strings.Join(repairs, "; "))
-	p.keeper.events.Eventf(clone(p.installation), nil, corev1.EventTypeNormal, "DriftRepaired", "Repair", "%s", note)
+	r.manager.events.Eventf(clone(r.installation), nil, corev1.EventTypeNormal, "DriftRepaired", "Repair", "%s", note)
 }
 
 // Kept logs the objects that were left in the cluster instead of being deleted, and fires an event that names them.
-func (p *Pass) Kept(ctx context.Context, objects []string) {
+func (r *Pass) Kept(ctx context.Context, objects []string) {
 	if len(objects) == 0 {
 		return
 	}
 	log.FromContext(ctx).Info("Kept objects", "objects", objects)
 	note := messaging.Truncate("Kept: " + strings.Join(objects, "; "))
-	p.keeper.events.Eventf(clone(p.installation), nil, corev1.EventTypeNormal, "ObjectsKept", "Delete", "%s", note)
+	r.manager.events.Eventf(clone(r.installation), nil, corev1.EventTypeNormal, "ObjectsKept", "Delete", "%s", note)
 }
 
 // Hold sets the Installed condition to say why nothing is being done.
-func (p *Pass) Hold(hold *Hold) {
-	p.Set(agentv1.ConditionInstalled, hold.Status, hold.Reason, hold.Message)
+func (r *Pass) Hold(blocker *Hold) {
+	r.Set(agentv1.ConditionInstalled, blocker.Status, blocker.Reason, blocker.Message)
 }
 
 // Save writes the status if it has changed, and fires an event if its headline
 // has. It may also be called before a long action; the object's spec stays as
 // the pass found it. Once the content is ready, it deletes the copied Secrets that
 // only earlier content had. After Retire it does nothing.
-func (p *Pass) Save(ctx context.Context) error {
-	if err := p.saveStatus(ctx); err != nil {
+func (r *Pass) Save(ctx context.Context) error {
+	if err := r.saveStatus(ctx); err != nil {
 		return err
 	}
-	return p.keeper.pruneUnusedSecrets(ctx, p.installation)
+	return r.manager.pruneUnusedSecrets(ctx, r.installation)
 }
 
-func (p *Pass) saveStatus(ctx context.Context) error {
-	p.stampConditions()
-	before, err := statusOf(p.stored)
+func (r *Pass) saveStatus(ctx context.Context) error {
+	r.finishConditions()
+	before, err := statusOf(r.stored)
 	if err != nil {
 		return err
 	}
-	after, err := statusOf(p.installation)
-	if err != nil || p.retired || bytes.Equal(before, after) {
+	after, err := statusOf(r.installation)
+	if err != nil || r.deleted || bytes.Equal(before, after) {
 		return err
 	}
 
 	// This controller is the only writer of status, so the uplink's changes to the
 	// spec need not conflict. The test keeps it off a successor of the same name.
 	patch := fmt.Appendf(nil, `[{"op":"test","path":"/metadata/uid","value":%q},{"op":"add","path":"/status","value":%s}]`,
-		p.installation.GetUID(), after)
-	written := clone(p.installation)
-	err = p.keeper.Own.Status().Patch(ctx, written, client.RawPatch(types.JSONPatchType, patch))
+		r.installation.GetUID(), after)
+	written := clone(r.installation)
+	err = r.manager.Own.Status().Patch(ctx, written, client.RawPatch(types.JSONPatchType, patch))
 	if apierrors.IsNotFound(err) {
 		return nil
 	} else if err != nil {
 		return fmt.Errorf("saving status: %w", err)
 	}
-	if written.GetGeneration() == p.installation.GetGeneration() {
-		p.installation.SetResourceVersion(written.GetResourceVersion())
+	if written.GetGeneration() == r.installation.GetGeneration() {
+		r.installation.SetResourceVersion(written.GetResourceVersion())
 	}
-	p.announce(ctx)
-	p.stored = clone(p.installation)
+	r.recordEvent(ctx)
+	r.stored = clone(r.installation)
 	return nil
 }
 
 // Retire ends a removal whose workload has gone: it deletes the copied Secrets,
 // and then the object. If that has changed since it was read, the removal may
 // have been cancelled: it stays, and the change starts another pass.
-func (p *Pass) Retire(ctx context.Context) error {
-	k, object := p.keeper, p.installation
-	if err := k.deleteAllCopies(ctx, object); err != nil {
+func (r *Pass) Retire(ctx context.Context) error {
+	object := r.installation
+	if err := r.manager.deleteAllCopies(ctx, object); err != nil {
 		return err
 	}
-	err := k.Own.Delete(ctx, object, client.Preconditions{UID: new(object.GetUID()), ResourceVersion: new(object.GetResourceVersion())})
+	err := r.manager.Own.Delete(ctx, object, client.Preconditions{UID: new(object.GetUID()), ResourceVersion: new(object.GetResourceVersion())})
 	if client.IgnoreNotFound(err) != nil && !apierrors.IsConflict(err) {
 		return fmt.Errorf("deleting %s: %w", object.GetName(), err)
 	}
-	p.retired = true
+	r.deleted = true
 	return nil
 }
 
-// stampConditions moves a transition time only if the stored status differs,
+// finishConditions moves a transition time only if the stored status differs,
 // whatever values the condition went through during the pass.
-func (p *Pass) stampConditions() {
-	conditions := p.installation.Observed().Conditions
+func (r *Pass) finishConditions() {
+	conditions := r.installation.Observed().Conditions
 	for i := range conditions {
 		condition := &conditions[i]
 		condition.Message = messaging.Truncate(condition.Message)
-		condition.ObservedGeneration = p.installation.GetGeneration()
-		condition.LastTransitionTime = metav1.NewTime(p.keeper.Clock.Now())
-		stored := meta.FindStatusCondition(p.stored.Observed().Conditions, condition.Type)
+		condition.ObservedGeneration = r.installation.GetGeneration()
+		condition.LastTransitionTime = metav1.NewTime(r.manager.Clock.Now())
+		stored := meta.FindStatusCondition(r.stored.Observed().Conditions, condition.Type)
 		if stored != nil && stored.Status == condition.Status {
 			condition.LastTransitionTime = stored.LastTransitionTime
 		}
 	}
 }
 
-func (p *Pass) announce(ctx context.Context) {
-	before, after := p.stored.Observed(), p.installation.Observed()
-	headline := HeadlineOf(after.Conditions)
-	if before.Digest == after.Digest && HeadlineOf(before.Conditions).Reason == headline.Reason {
+func (r *Pass) recordEvent(ctx context.Context) {
+	before, after := r.stored.Observed(), r.installation.Observed()
+	summary := HeadlineOf(after.Conditions)
+	if before.Digest == after.Digest && HeadlineOf(before.Conditions).Reason == summary.Reason {
 		return
 	}
-	if headline.Reason == "" {
-		headline = Headline{Reason: "Ready", Message: fmt.Sprintf("Revision %d is installed and healthy", p.installation.Assigned().Revision)}
+	if summary.Reason == "" {
+		summary = Headline{Reason: "Ready", Message: fmt.Sprintf("Revision %d is installed and healthy", r.installation.Assigned().Revision)}
 	}
 	severity := corev1.EventTypeNormal
-	if headline.Warning {
+	if summary.Warning {
 		severity = corev1.EventTypeWarning
 	}
-	p.keeper.events.Eventf(clone(p.installation), nil, severity, headline.Reason, "Reconcile", "%s", headline.Message)
-	log.FromContext(ctx).Info("Event", "type", severity, "reason", headline.Reason, "message", headline.Message)
+	r.manager.events.Eventf(clone(r.installation), nil, severity, summary.Reason, "Reconcile", "%s", summary.Message)
+	log.FromContext(ctx).Info("Event", "type", severity, "reason", summary.Reason, "message", summary.Message)
 }
 
 func statusOf(installation agentv1.Installation) (json.RawMessage, error) {

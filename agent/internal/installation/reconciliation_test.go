@@ -22,13 +22,13 @@ var _ = Describe("A pass", func() {
 	)
 	run := func(steps func(*installation.Pass)) {
 		GinkgoHelper()
-		pass := s.keeper.Begin(live(web))
-		steps(pass)
-		Expect(pass.Save(ctx)).To(Succeed())
+		r := s.installations.Begin(live(web))
+		steps(r)
+		Expect(r.Save(ctx)).To(Succeed())
 	}
 	unhealthy := func(message string) func(*installation.Pass) {
-		return func(pass *installation.Pass) {
-			pass.Set(agentv1.ConditionHealthy, metav1.ConditionFalse, agentv1.ReasonUnhealthy, message)
+		return func(r *installation.Pass) {
+			r.Set(agentv1.ConditionHealthy, metav1.ConditionFalse, agentv1.ReasonUnhealthy, message)
 		}
 	}
 	BeforeEach(func() {
@@ -53,9 +53,9 @@ var _ = Describe("A pass", func() {
 		Eventually(s.writes.List).Should(ContainElement(HaveSuffix("/events")))
 		writes := s.writes.List()
 		s.clock.Step(time.Hour)
-		run(func(pass *installation.Pass) {
-			unhealthy("for a moment")(pass)
-			setReady(pass)
+		run(func(r *installation.Pass) {
+			unhealthy("for a moment")(r)
+			setReady(r)
 		})
 		Expect(s.writes.List()).To(Equal(writes))
 
@@ -72,8 +72,8 @@ var _ = Describe("A pass", func() {
 		run(setReady)
 		run(unhealthy("one pod"))
 		run(unhealthy("two pods"))
-		run(func(pass *installation.Pass) {
-			pass.Hold(&installation.Hold{Status: metav1.ConditionUnknown, Reason: agentv1.ReasonInstalling, Message: "100%"})
+		run(func(r *installation.Pass) {
+			r.Hold(&installation.Hold{Status: metav1.ConditionUnknown, Reason: agentv1.ReasonInstalling, Message: "100%"})
 		})
 
 		events := func() (found []string, err error) {
@@ -93,36 +93,36 @@ var _ = Describe("A pass", func() {
 	})
 
 	It("does not vouch for content that arrived while it ran", func() {
-		run(func(pass *installation.Pass) {
+		run(func(r *installation.Pass) {
 			edit(web, upgrade)
-			Expect(pass.Save(ctx)).To(Succeed())
-			setReady(pass)
+			Expect(r.Save(ctx)).To(Succeed())
+			setReady(r)
 		})
 		Expect(live(web).Observed().Digest).To(Equal("v1"))
 		Expect(ready(web)).To(BeFalse())
 	})
 
 	It("does not write to a successor of the same name", func() {
-		pass := s.keeper.Begin(live(web))
+		r := s.installations.Begin(live(web))
 		Expect(cluster.Delete(ctx, web)).To(Succeed())
 		s.chart("web")
-		setReady(pass)
-		Expect(pass.Save(ctx)).NotTo(Succeed())
+		setReady(r)
+		Expect(r.Save(ctx)).NotTo(Succeed())
 		Expect(live(web).Observed().Conditions).To(BeEmpty())
 	})
 
 	It("deletes the object when its removal is done, unless that was cancelled meanwhile", func() {
 		edit(web, remove)
-		pass := s.keeper.Begin(live(web))
+		r := s.installations.Begin(live(web))
 		edit(web, func(object agentv1.Installation) { object.Assigned().Remove = nil })
-		Expect(pass.Save(ctx)).To(Succeed())
-		Expect(pass.Retire(ctx)).To(Succeed())
+		Expect(r.Save(ctx)).To(Succeed())
+		Expect(r.Retire(ctx)).To(Succeed())
 		Expect(exists(web)).To(BeTrue())
 
 		edit(web, remove)
-		run(func(pass *installation.Pass) {
-			Expect(pass.Save(ctx)).To(Succeed())
-			Expect(pass.Retire(ctx)).To(Succeed())
+		run(func(r *installation.Pass) {
+			Expect(r.Save(ctx)).To(Succeed())
+			Expect(r.Retire(ctx)).To(Succeed())
 		})
 		Expect(exists(web)).To(BeFalse())
 	})

@@ -12,14 +12,14 @@ import (
 
 // The labels of a revision that has been on trial. The first holds its number, since Helm copies both to the next.
 const (
-	labelJudged   = "pennant.dev/judged"
-	labelRejected = "pennant.dev/rejected"
+	labelTrialEnded = "pennant.dev/judged"
+	labelRejected   = "pennant.dev/rejected"
 )
 
 // Accept ends a revision's trial.
 func (r *Release) Accept(ctx context.Context, record Record) error {
 	return r.onRevision(ctx, record, func(o *operation, stored *revision) error {
-		judge(stored, "")
+		endTrial(stored, "")
 		return o.save(ctx, stored)
 	})
 }
@@ -27,7 +27,7 @@ func (r *Release) Accept(ctx context.Context, record Record) error {
 // Reject ends a revision's trial by marking it failed. The attempt comes back as Record.Rejected.
 func (r *Release) Reject(ctx context.Context, record Record, attempt, why string) error {
 	return r.onRevision(ctx, record, func(o *operation, stored *revision) error {
-		judge(stored, attempt)
+		endTrial(stored, attempt)
 		stored.SetStatus(release.StatusFailed, why)
 		return o.save(ctx, stored)
 	})
@@ -38,7 +38,7 @@ func (r *Release) Reject(ctx context.Context, record Record, attempt, why string
 func (r *Release) Revert(ctx context.Context, history History) error {
 	o := r.begin(history, Request{})
 	defer o.unload()
-	return o.explain(ctx, o.revert(ctx), agentv1.ReasonUpgradeFailed)
+	return o.toError(ctx, o.revert(ctx), agentv1.ReasonUpgradeFailed)
 }
 
 func (o *operation) revert(ctx context.Context) error {
@@ -68,10 +68,10 @@ func (o *operation) revert(ctx context.Context) error {
 		labelAppNamespace: rejected.Owner.Namespace, labelAppName: rejected.Owner.Name,
 		labelRevision: strconv.Itoa(next.Version), labelInput: good.Input,
 	}
-	judge(next, rejected.Rejected)
+	endTrial(next, rejected.Rejected)
 	return o.create(ctx, next)
 }
 
-func judge(stored *revision, rejected string) {
-	stored.Labels = with(stored.Labels, map[string]string{labelJudged: strconv.Itoa(stored.Version), labelRejected: rejected})
+func endTrial(stored *revision, rejected string) {
+	stored.Labels = mergeMaps(stored.Labels, map[string]string{labelTrialEnded: strconv.Itoa(stored.Version), labelRejected: rejected})
 }

@@ -23,9 +23,9 @@ type scope struct {
 	selector  string
 }
 
-// feed is one watch. It stands in for a reflector's store, and stores nothing.
+// kindWatch is one watch. It stands in for a reflector's store, and stores nothing.
 // The Watcher's lock guards it.
-type feed struct {
+type kindWatch struct {
 	watcher *Watcher
 	stop    context.CancelFunc
 	// synced is set while every change is being delivered.
@@ -36,48 +36,48 @@ type feed struct {
 	listeners map[types.NamespacedName]struct{}
 }
 
-// feedFor starts the feed if need be. The caller holds the lock.
-func (w *Watcher) feedFor(s scope) *feed {
-	if w.feeds[s] == nil {
+// watchFor starts the feed if need be. The caller holds the lock.
+func (w *Watcher) watchFor(s scope) *kindWatch {
+	if w.watches[s] == nil {
 		ctx, stop := context.WithCancel(w.running)
-		w.feeds[s] = &feed{watcher: w, stop: stop, entries: map[string][]*entry{}, listeners: map[types.NamespacedName]struct{}{}}
-		go w.feeds[s].run(ctx, s)
+		w.watches[s] = &kindWatch{watcher: w, stop: stop, entries: map[string][]*entry{}, listeners: map[types.NamespacedName]struct{}{}}
+		go w.watches[s].run(ctx, s)
 	}
-	return w.feeds[s]
+	return w.watches[s]
 }
 
-// stopIdleFeeds ends the watches that nobody needs. The caller holds the lock.
-func (w *Watcher) stopIdleFeeds() {
-	for s, f := range w.feeds {
-		if len(f.entries) == 0 && len(f.listeners) == 0 {
-			f.stop()
-			delete(w.feeds, s)
+// stopIdleWatches ends the watches that nobody needs. The caller holds the lock.
+func (w *Watcher) stopIdleWatches() {
+	for s, k := range w.watches {
+		if len(k.entries) == 0 && len(k.listeners) == 0 {
+			k.stop()
+			delete(w.watches, s)
 		}
 	}
 }
 
-func (f *feed) add(e *entry) {
-	f.entries[e.ref.Name] = append(f.entries[e.ref.Name], e)
+func (k *kindWatch) add(e *entry) {
+	k.entries[e.ref.Name] = append(k.entries[e.ref.Name], e)
 }
 
-func (f *feed) remove(e *entry) {
-	f.entries[e.ref.Name] = slices.DeleteFunc(f.entries[e.ref.Name], func(other *entry) bool { return other == e })
-	if len(f.entries[e.ref.Name]) == 0 {
-		delete(f.entries, e.ref.Name)
+func (k *kindWatch) remove(e *entry) {
+	k.entries[e.ref.Name] = slices.DeleteFunc(k.entries[e.ref.Name], func(other *entry) bool { return other == e })
+	if len(k.entries[e.ref.Name]) == 0 {
+		delete(k.entries, e.ref.Name)
 	}
 }
 
-func (f *feed) run(ctx context.Context, s scope) {
+func (k *kindWatch) run(ctx context.Context, s scope) {
 	initial := wait.Backoff{Duration: time.Second, Factor: 2, Steps: math.MaxInt, Cap: 30 * time.Second}
 	for backoff := initial; ctx.Err() == nil; {
-		if err := f.follow(ctx, s); err != nil {
+		if err := k.listAndWatch(ctx, s); err != nil {
 			log.FromContext(ctx).V(1).Info("Polling until the kind can be watched", "kind", s.kind.Kind, "error", err.Error())
 		}
-		f.watcher.mu.Lock()
-		if f.synced {
-			f.synced, backoff = false, initial
+		k.watcher.mu.Lock()
+		if k.synced {
+			k.synced, backoff = false, initial
 		}
-		f.watcher.mu.Unlock()
+		k.watcher.mu.Unlock()
 		select {
 		case <-ctx.Done():
 		case <-time.After(backoff.Step()):
@@ -85,13 +85,13 @@ func (f *feed) run(ctx context.Context, s scope) {
 	}
 }
 
-// follow lists and then watches, until the watch breaks.
-func (f *feed) follow(ctx context.Context, s scope) error {
-	mapping, err := f.watcher.mapping(s.kind)
+// listAndWatch lists and then watches, until the watch breaks.
+func (k *kindWatch) listAndWatch(ctx context.Context, s scope) error {
+	mapping, err := k.watcher.mapping(s.kind)
 	if err != nil {
 		return err
 	}
-	resource := f.watcher.metadata.Resource(mapping.Resource).Namespace(s.namespace)
+	resource := k.watcher.metadata.Resource(mapping.Resource).Namespace(s.namespace)
 	source := &cache.ListWatch{
 		ListWithContextFunc: func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
 			options.LabelSelector = s.selector
@@ -102,56 +102,56 @@ func (f *feed) follow(ctx context.Context, s scope) error {
 			return resource.Watch(ctx, options)
 		},
 	}
-	return cache.NewNamedReflector(s.kind.Kind, source, &metav1.PartialObjectMetadata{}, f, 0).ListAndWatchWithContext(ctx)
+	return cache.NewNamedReflector(s.kind.Kind, source, &metav1.PartialObjectMetadata{}, k, 0).ListAndWatchWithContext(ctx)
 }
 
 // Add implements cache.ReflectorStore.
-func (f *feed) Add(item any) error { return f.Update(item) }
+func (k *kindWatch) Add(item any) error { return k.Update(item) }
 
 // Update implements cache.ReflectorStore.
-func (f *feed) Update(item any) error {
+func (k *kindWatch) Update(item any) error {
 	if object, ok := item.(metav1.Object); ok {
-		f.saw(object, object.GetResourceVersion())
+		k.observe(object, object.GetResourceVersion())
 	}
 	return nil
 }
 
 // Delete implements cache.ReflectorStore. It is also how the loss of the label arrives.
-func (f *feed) Delete(item any) error {
+func (k *kindWatch) Delete(item any) error {
 	if object, ok := item.(metav1.Object); ok {
-		f.saw(object, "")
+		k.observe(object, "")
 	}
 	return nil
 }
 
 // Replace implements cache.ReflectorStore.
-func (f *feed) Replace(items []any, _ string) error {
+func (k *kindWatch) Replace(items []any, _ string) error {
 	versions := make(map[types.NamespacedName]string, len(items))
 	for _, item := range items {
 		if object, ok := item.(metav1.Object); ok {
 			versions[types.NamespacedName{Namespace: object.GetNamespace(), Name: object.GetName()}] = object.GetResourceVersion()
 		}
 	}
-	f.watcher.mu.Lock()
-	defer f.watcher.mu.Unlock()
-	f.synced = true
-	for name, entries := range f.entries {
+	k.watcher.mu.Lock()
+	defer k.watcher.mu.Unlock()
+	k.synced = true
+	for name, entries := range k.entries {
 		for _, e := range entries {
 			if e.last == nil || versions[types.NamespacedName{Namespace: e.last.Namespace, Name: name}] != e.last.version() {
-				f.watcher.changed(e)
+				k.watcher.invalidate(e)
 			}
 		}
 	}
-	f.wakeListeners()
+	k.enqueueListeners()
 	return nil
 }
 
 // Resync implements cache.ReflectorStore.
-func (f *feed) Resync() error { return nil }
+func (k *kindWatch) Resync() error { return nil }
 
 // Transformer implements cache.TransformingStore. It shrinks the objects that a
 // reflector holds while it lists.
-func (f *feed) Transformer() cache.TransformFunc {
+func (k *kindWatch) Transformer() cache.TransformFunc {
 	return func(item any) (any, error) {
 		if object, ok := item.(*metav1.PartialObjectMetadata); ok {
 			object.ObjectMeta = metav1.ObjectMeta{Namespace: object.Namespace, Name: object.Name, ResourceVersion: object.ResourceVersion}
@@ -160,21 +160,21 @@ func (f *feed) Transformer() cache.TransformFunc {
 	}
 }
 
-// saw takes note that an object is at a version, or gone if that is empty.
-func (f *feed) saw(object metav1.Object, version string) {
-	f.watcher.mu.Lock()
-	defer f.watcher.mu.Unlock()
-	for _, e := range f.entries[object.GetName()] {
+// observe takes note that an object is at a version, or gone if that is empty.
+func (k *kindWatch) observe(object metav1.Object, version string) {
+	k.watcher.mu.Lock()
+	defer k.watcher.mu.Unlock()
+	for _, e := range k.entries[object.GetName()] {
 		same := object.GetNamespace() == "" || object.GetNamespace() == e.ref.Namespace
 		if same && (version == "" || e.last == nil || e.last.version() != version) {
-			f.watcher.changed(e)
+			k.watcher.invalidate(e)
 		}
 	}
-	f.wakeListeners()
+	k.enqueueListeners()
 }
 
-func (f *feed) wakeListeners() {
-	for owner := range f.listeners {
-		f.watcher.wake(owner)
+func (k *kindWatch) enqueueListeners() {
+	for owner := range k.listeners {
+		k.watcher.enqueue(owner)
 	}
 }

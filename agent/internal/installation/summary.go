@@ -19,16 +19,16 @@ type Headline struct {
 	Warning bool
 }
 
-// concern is a state of one condition. A field left empty matches any value.
-type concern struct {
+// conditionRule is a state of one condition. A field left empty matches any value.
+type conditionRule struct {
 	condition string
 	status    metav1.ConditionStatus
 	reason    string
 	warning   bool
 }
 
-// concerns are in the order in which they need attention.
-var concerns = []concern{
+// conditionPriority are in the order in which they need attention.
+var conditionPriority = []conditionRule{
 	{agentv1.ConditionInstalled, metav1.ConditionFalse, "", true},
 	{agentv1.ConditionInstalled, metav1.ConditionUnknown, "", false},
 	{agentv1.ConditionHealthy, metav1.ConditionFalse, agentv1.ReasonUnhealthy, true},
@@ -48,15 +48,15 @@ var concerns = []concern{
 
 // HeadlineOf returns the condition that most needs attention.
 func HeadlineOf(conditions []metav1.Condition) Headline {
-	for _, concern := range concerns {
-		if found := meta.FindStatusCondition(conditions, concern.condition); found != nil && concern.matches(found) {
-			return Headline{Reason: found.Reason, Message: found.Message, Warning: concern.warning}
+	for _, rule := range conditionPriority {
+		if found := meta.FindStatusCondition(conditions, rule.condition); found != nil && rule.matches(found) {
+			return Headline{Reason: found.Reason, Message: found.Message, Warning: rule.warning}
 		}
 	}
 	return Headline{}
 }
 
-func (c concern) matches(condition *metav1.Condition) bool {
+func (c conditionRule) matches(condition *metav1.Condition) bool {
 	switch condition.Reason {
 	case agentv1.ReasonInstalled, agentv1.ReasonHealthy, agentv1.ReasonSettled:
 		return false

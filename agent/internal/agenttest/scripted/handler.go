@@ -9,23 +9,23 @@ import (
 	"pennant.dev/pennant/messaging/blob"
 )
 
-// wire implements msgserver.Handler and msgserver.EnrolHandler.
-type wire struct{ *Hub }
+// handler implements msgserver.Handler and msgserver.EnrolHandler.
+type handler struct{ *Hub }
 
-func (w wire) Heartbeat(_ context.Context, _ string, beat messaging.Heartbeat) (messaging.HeartbeatResponse, error) {
+func (w handler) Heartbeat(_ context.Context, _ string, beat messaging.Heartbeat) (messaging.HeartbeatResponse, error) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	w.heard.Beats++
 	w.heard.Heartbeats[beat.Process] = beat
 	w.heard.Custody = cmp.Or(beat.Credentials, w.heard.Custody)
-	advice := messaging.HeartbeatResponse{Interval: heartbeat, Report: beat.Reported != w.digest, Pull: true, RotateKey: w.script.Retire == w.script.Key}
+	response := messaging.HeartbeatResponse{Interval: heartbeat, Report: beat.Reported != w.digest, Pull: true, RotateKey: w.script.Retire == w.script.Key}
 	if endpoint := w.script.Announce; endpoint != nil && endpoint.Digest() != w.heard.Custody.Endpoint {
-		advice.Endpoint = endpoint
+		response.Endpoint = endpoint
 	}
-	return advice, nil
+	return response, nil
 }
 
-func (w wire) Report(_ context.Context, _, digest string, report messaging.Report) (messaging.HeartbeatResponse, error) {
+func (w handler) Report(_ context.Context, _, digest string, report messaging.Report) (messaging.HeartbeatResponse, error) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if report.Amends != "" {
@@ -42,14 +42,14 @@ func (w wire) Report(_ context.Context, _, digest string, report messaging.Repor
 	return messaging.HeartbeatResponse{Interval: heartbeat}, nil
 }
 
-func (w wire) Desired(context.Context, string, messaging.DesiredRequest) (messaging.Desired, error) {
+func (w handler) Desired(context.Context, string, messaging.DesiredRequest) (messaging.Desired, error) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	w.heard.Pulls++
 	return w.script.Desired, nil
 }
 
-func (w wire) Blob(_ context.Context, _ string, request messaging.BlobRequest) (blob.Part, error) {
+func (w handler) Blob(_ context.Context, _ string, request messaging.BlobRequest) (blob.Part, error) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	data, offered := w.script.Blobs[request.Digest]
@@ -60,7 +60,7 @@ func (w wire) Blob(_ context.Context, _ string, request messaging.BlobRequest) (
 	return blob.Whole(data), nil
 }
 
-func (w wire) Enrol(_ context.Context, key string, request messaging.EnrolRequest) (messaging.Enrolment, error) {
+func (w handler) Enrol(_ context.Context, key string, request messaging.EnrolRequest) (messaging.Enrolment, error) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	w.heard.Enrolments++

@@ -8,31 +8,31 @@ import (
 	"k8s.io/client-go/rest"
 )
 
-// DoubtDenials returns a config that believes a denial only from a server that is ready. One that
+// CheckReadyOnForbidden returns a config that believes a denial only from a server that is ready. One that
 // has just started denies everything until it has read its roles, and no App is to blame for that.
-func DoubtDenials(config *rest.Config) (*rest.Config, error) {
+func CheckReadyOnForbidden(config *rest.Config) (*rest.Config, error) {
 	server, _, err := rest.DefaultServerUrlFor(config)
 	if err != nil {
 		return nil, fmt.Errorf("reading the API server's address: %w", err)
 	}
 	config = rest.CopyConfig(config)
 	config.Wrap(func(next http.RoundTripper) http.RoundTripper {
-		return &doubter{next: next, readyz: server.JoinPath("readyz").String()}
+		return &readyzTransport{next: next, readyz: server.JoinPath("readyz").String()}
 	})
 	return config, nil
 }
 
-type doubter struct {
+type readyzTransport struct {
 	next   http.RoundTripper
 	readyz string
 }
 
-func (d *doubter) RoundTrip(request *http.Request) (*http.Response, error) {
-	response, err := d.next.RoundTrip(request)
+func (t *readyzTransport) RoundTrip(request *http.Request) (*http.Response, error) {
+	response, err := t.next.RoundTrip(request)
 	if err != nil || response.StatusCode != http.StatusForbidden {
 		return response, err
 	}
-	if err := d.ready(request); err != nil {
+	if err := t.ready(request); err != nil {
 		_ = response.Body.Close() // the response is discarded
 		return nil, err
 	}
@@ -40,13 +40,13 @@ func (d *doubter) RoundTrip(request *http.Request) (*http.Response, error) {
 }
 
 // ready asks as the agent itself, whomever the denied request impersonated.
-func (d *doubter) ready(denied *http.Request) error {
-	request, err := http.NewRequestWithContext(denied.Context(), http.MethodGet, d.readyz, nil)
+func (t *readyzTransport) ready(denied *http.Request) error {
+	request, err := http.NewRequestWithContext(denied.Context(), http.MethodGet, t.readyz, nil)
 	if err != nil {
 		return err
 	}
 	request.Header["Authorization"] = denied.Header["Authorization"]
-	response, err := d.next.RoundTrip(request)
+	response, err := t.next.RoundTrip(request)
 	if err != nil {
 		return err
 	}
@@ -59,4 +59,4 @@ func (d *doubter) ready(denied *http.Request) error {
 }
 
 // WrappedRoundTripper lets client-go reach the connections underneath.
-func (d *doubter) WrappedRoundTripper() http.RoundTripper { return d.next }
+func (t *readyzTransport) WrappedRoundTripper() http.RoundTripper { return t.next }

@@ -1,0 +1,194 @@
+package chart
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"pennant.dev/pennant/agent/internal/health"
+	"pennant.dev/pennant/agent/internal/helm"
+	"pennant.dev/pennant/agent/internal/installation"
+	agentv1 "pennant.dev/pennant/api/agent/v1alpha1"
+)
+
+const (
+	// conflictRecheck is how often a release that is someone else's is looked at.
+	conflictRecheck = 10 * time.Second
+	// pollInterval is how often something that should end soon is looked at.
+	pollInterval = time.Second
+	// slowAfter is how long an install or upgrade may take without being announced.
+	slowAfter = time.Second
+)
+
+// reconciliation is one reconcile of one Chart.
+type reconciliation struct {
+	*reconciler
+	*installation.Pass
+
+	chart   *agentv1.Chart
+	key     client.ObjectKey
+	tracker *tracker
+	release *helm.Release
+	// prepared is set once the namespace and the copied Secrets have been seen to.
+	prepared bool
+}
+
+// run takes actions until one leaves the release as it found it. Every action
+// that changes it leads to another state, or is paced by attempts.
+func (r *reconciliation) run(ctx context.Context) (err error) {
+	spec := &r.chart.Spec
+	if r.release, err = r.cluster.Release(spec.TargetNamespace, spec.ReleaseName); err != nil {
+		return err
+	}
+	defer func() { r.Kept(ctx, r.release.TakeKept()) }()
+	key := client.ObjectKey{Namespace: spec.TargetNamespace, Name: spec.ReleaseName}
+	_, lockedByOther := r.releaseLocks.LoadOrStore(key, nil)
+	if !lockedByOther {
+		defer r.releaseLocks.Delete(key)
+	}
+	for changed := true; changed; {
+		s, err := r.observe(ctx, lockedByOther)
+		if err != nil {
+			return err
+		}
+		if changed, err = r.act(ctx, s); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (r *reconciliation) observe(ctx context.Context, lockedByOther bool) (observation, error) {
+	history, err := r.release.History(installation.Surveying(ctx, r.chart))
+	spec := &r.chart.Spec
+	s := observation{spec: spec, history: history, lockedByOther: lockedByOther, self: isSelf(r.installations, spec), now: r.installations.Clock.Now()}
+	if err != nil || s.owned() || history.Owner() == (helm.Owner{}) {
+		return s, err
+	}
+	var charts agentv1.ChartList
+	if err := r.client.List(ctx, &charts, client.InNamespace(r.installations.Namespace)); err != nil {
+		return s, fmt.Errorf("listing Charts: %w", err)
+	}
+	s.ownerPresent = slices.ContainsFunc(charts.Items, func(other agentv1.Chart) bool {
+		sameRelease := other.Spec.TargetNamespace == spec.TargetNamespace && other.Spec.ReleaseName == spec.ReleaseName
+		return sameRelease && ownerOf(&other.Spec) == history.Owner()
+	})
+	return s, nil
+}
+
+// act takes the next action, and says whether that changed the release's history.
+func (r *reconciliation) act(ctx context.Context, s observation) (changed bool, err error) {
+	switch next := s.next(); next {
+	case reconcileDeployed:
+		return false, r.reconcileDeployed(ctx, s)
+	case deploy:
+		return r.deploy(ctx, s)
+	case unlock:
+		return r.unlock(ctx, s)
+	case verifyUpgrade:
+		return r.verifyUpgrade(ctx, s)
+	case revert:
+		return r.revert(ctx, s)
+	case declineUpgrade:
+		return false, r.declineUpgrade(ctx, s)
+	case reportConflict:
+		r.setBlocked(conflictBlocker(s))
+		return false, nil
+	case waitForOther:
+		r.waitForOther(s)
+		return false, nil
+	default:
+		return r.remove(ctx, s, next)
+	}
+}
+
+func (r *reconciliation) unlock(ctx context.Context, s observation) (changed bool, err error) {
+	if blocker := r.installations.Cordoned(r.chart, false); blocker != nil {
+		r.setBlocked(blocker)
+		return false, nil
+	}
+	return true, r.release.Unlock(ctx, s.history.Latest())
+}
+
+func (r *reconciliation) waitForOther(s observation) {
+	// A second claimant holds the release only for the moment it takes to refuse it.
+	if s.lockedByOther {
+		r.Recheck(pollInterval)
+		return
+	}
+	r.setBlocked(&installation.Hold{
+		Status: metav1.ConditionUnknown, Reason: agentv1.ReasonPending, RecheckIn: pollInterval,
+		Message: fmt.Sprintf("Another Helm client is creating revision %d of the release; the agent waits up to %s for it to finish",
+			s.history.Latest().Revision, s.spec.Timeout.Or(helm.DefaultTimeout)),
+	})
+}
+
+func conflictBlocker(s observation) *installation.Hold {
+	const advice = "set adopt: Release to take it over, or use another releaseName"
+	owner := s.history.Owner()
+	problem := "exists and no App owns it; " + advice
+	if s.ownerPresent {
+		problem = fmt.Sprintf("belongs to App %s; use another releaseName or targetNamespace", owner)
+	} else if owner != (helm.Owner{}) {
+		problem = fmt.Sprintf("was left by App %s; %s", owner, advice)
+	}
+	return &installation.Hold{
+		Status: metav1.ConditionFalse, Reason: agentv1.ReasonConflict, RecheckIn: conflictRecheck,
+		Message: fmt.Sprintf("Helm release %s/%s %s", s.spec.TargetNamespace, s.spec.ReleaseName, problem),
+	}
+}
+
+// reportProgress says that an action is starting, since its hooks can take minutes. A retry leaves the last failure on show.
+func (r *reconciliation) reportProgress(ctx context.Context, reason, message string) error {
+	if r.tracker.attempts.failed() {
+		return nil
+	}
+	r.setBlocked(&installation.Hold{Status: metav1.ConditionUnknown, Reason: reason, Message: message})
+	return r.Save(ctx)
+}
+
+// reportProgressIfSlow announces an action that outlasts brief, and so spares most a write and a report.
+// The pass must leave its status alone until it has called end.
+func (r *reconciliation) reportProgressIfSlow(ctx context.Context, reason, message string) (end func()) {
+	reported := make(chan struct{})
+	timer := time.AfterFunc(slowAfter, func() {
+		defer close(reported)
+		_ = r.reportProgress(ctx, reason, message) // Reconcile saves again when it ends
+	})
+	return func() {
+		if !timer.Stop() {
+			<-reported
+		}
+	}
+}
+
+// recordAttempt counts an action that has ended. A failure that Helm explained is news for the status, not an error.
+func (r *reconciliation) recordAttempt(err error) error {
+	failure, explained := errors.AsType[*helm.Error](err)
+	if err != nil && !explained {
+		return err
+	}
+	r.tracker.attempts = r.tracker.attempts.after(failure, r.installations.Clock.Now())
+	r.checker.Forget(r.key) // its results describe the objects before this action
+	return nil
+}
+
+// setBlocked says why the wanted content is not in place, and so has no health to speak of.
+func (r *reconciliation) setBlocked(blocker *installation.Hold) {
+	r.Hold(blocker)
+	r.Recheck(blocker.RecheckIn)
+	verdict := health.NotCreated()
+	verdict.Healthy.Message = "Health is judged only while this content is installed"
+	verdict.Progressing.Message = verdict.Healthy.Message
+	r.setHealth(verdict)
+}
+
+func (r *reconciliation) setHealth(verdict health.Verdict) {
+	r.SetAll(verdict.Healthy, verdict.Progressing)
+	r.Recheck(verdict.RecheckIn)
+}

@@ -1,0 +1,80 @@
+package installation
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	agentv1 "pennant.dev/pennant/api/agent/v1alpha1"
+	"pennant.dev/pennant/messaging/window"
+)
+
+// maxClockWait bounds a wait for a time of day. A timer would miss that the clock
+// has been set, or that the machine has slept.
+const maxClockWait = time.Minute
+
+// Cordoned returns the hold of a cordon that is in force, or nil. Under one,
+// nothing may be written. With applied, Installed stays True.
+func (m *Keeper) Cordoned(installation agentv1.Installation, applied bool) *Hold {
+	return cordonBlocker(installation.Assigned(), applied, m.Clock.Now())
+}
+
+// PrepareUpgrade is Prepare for new content that would replace what runs, which
+// must also wait for a window. An upgrade that has begun should call Prepare.
+func (m *Keeper) PrepareUpgrade(ctx context.Context, installation agentv1.Installation) (*Hold, error) {
+	closed := windowBlocker(installation.Assigned().Gate, m.Clock.Now())
+	if closed == nil || m.Cordoned(installation, false) != nil {
+		return m.Prepare(ctx, installation, false)
+	}
+	// Secrets stay current meanwhile.
+	blocker, err := m.copySecrets(ctx, installation)
+	return cmp.Or(blocker, closed), err
+}
+
+func cordonBlocker(spec *agentv1.Assignment, applied bool, now time.Time) *Hold {
+	var cordon *agentv1.Cordon
+	var where, howToEnd string
+	switch {
+	case spec.Cordon.InForce(now):
+		cordon = spec.Cordon
+		where, howToEnd = "on this cluster", "remove spec.cordon from the App's local object"
+	case spec.Gate.Cordon.InForce(now):
+		cordon = spec.Gate.Cordon
+		where, howToEnd = "from the hub", "run 'pennant uncordon'"
+	default:
+		return nil
+	}
+	blocker := &Hold{Status: metav1.ConditionUnknown, Reason: agentv1.ReasonCordoned, Message: "Cordoned " + where}
+	if cordon.Until != nil {
+		blocker.Message += " until " + cordon.Until.UTC().Format(time.RFC3339)
+		blocker.RecheckIn = min(cordon.Until.Sub(now), maxClockWait)
+	}
+	if cordon.Reason != "" {
+		blocker.Message += " (" + cordon.Reason + ")"
+	}
+	effect := "the new content waits"
+	if spec.Remove != nil {
+		effect = "the removal waits"
+	} else if applied {
+		blocker.Status, effect = metav1.ConditionTrue, "nothing is upgraded or repaired"
+	}
+	blocker.Message += fmt.Sprintf(", so %s; to end the cordon, %s", effect, howToEnd)
+	return blocker
+}
+
+func windowBlocker(gate agentv1.Gate, now time.Time) *Hold {
+	opens, err := window.Opening(gate, now)
+	switch {
+	case err != nil:
+		return &Hold{Status: metav1.ConditionFalse, Reason: agentv1.ReasonRefused, Message: "The upgrade has no window: " + err.Error()}
+	case opens.After(now):
+		return &Hold{
+			Status: metav1.ConditionUnknown, Reason: agentv1.ReasonWaitingForWindow, RecheckIn: min(opens.Sub(now), maxClockWait),
+			Message: fmt.Sprintf("The upgrade is stored, and starts when the next window opens, at %s (%s)", opens.Format(time.RFC3339), opens.Location()),
+		}
+	}
+	return nil
+}

@@ -1,0 +1,245 @@
+package uplink
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+	"time"
+
+	"golang.org/x/sync/semaphore"
+	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"pennant.dev/pennant/agent/internal/installation"
+	agentv1 "pennant.dev/pennant/api/agent/v1alpha1"
+	"pennant.dev/pennant/messaging"
+	"pennant.dev/pennant/messaging/blob"
+)
+
+const (
+	// maxDownloads bounds the blobs in flight, and so the memory that they take.
+	// An App with nothing to fetch never waits for one.
+	maxDownloads = 8
+
+	// annotationContentRestored wakes a controller whose missing content is back.
+	annotationContentRestored = "pennant.dev/mended-at"
+)
+
+type fetchFunc func(ctx context.Context, app agentv1.AppReference, digest string) ([]byte, error)
+
+// sequencer is an order's place among the others.
+type sequencer interface {
+	// waitFor waits until the like orders for other Apps are written.
+	waitFor(ctx context.Context, apps []agentv1.AppReference) error
+	// markWritten lets those that wait for this order go on before it is complete.
+	markWritten()
+}
+
+// applier carries out one order at a time for each App. Every step is safe to repeat.
+type applier struct {
+	store      *store
+	fetch      fetchFunc
+	downloads  *semaphore.Weighted
+	tombstones *tombstones
+}
+
+func newApplier(store *store, fetch fetchFunc) *applier {
+	return &applier{
+		store: store, fetch: fetch, downloads: semaphore.NewWeighted(maxDownloads),
+		tombstones: &tombstones{client: store.client, namespace: store.namespace},
+	}
+}
+
+// assign makes the App's local object match an assignment.
+func (a *applier) assign(ctx context.Context, assignment messaging.Assignment, seq sequencer) error {
+	if !blob.IsDigest(assignment.Digest) || !blob.IsDigest(assignment.RevisionDigest) {
+		return &refusalError{agentv1.ReasonUnsupported, "The hub uses a digest format that this agent does not know; upgrade the agent"}
+	}
+	existing, err := a.store.find(ctx, assignment.App)
+	if err != nil {
+		return err
+	}
+	if existing != nil && existing.Assigned().Digest == assignment.Digest && !contentMissing(existing) {
+		return a.store.edit(ctx, existing, func(object agentv1.Installation) {
+			spec := object.Assigned()
+			spec.Remove = nil
+			spec.Stamp, spec.Gate = assignment.Stamp, assignment.Gate
+			spec.Rollback, spec.AllowEmpty = assignment.Rollback, assignment.AllowEmpty
+			setKeep(object, assignment.Keep)
+		})
+	}
+	// A cordon must not wait for content, which may be slow or refused. The rest of
+	// the gate must: opened early, it would let through the content that is being replaced.
+	if cordon := assignment.Gate.Cordon; existing != nil && cordon.InForce(a.store.clock.Now()) {
+		if err := a.store.edit(ctx, existing, func(object agentv1.Installation) { object.Assigned().Gate.Cordon = cordon }); err != nil {
+			return err
+		}
+	}
+	return a.applyContent(ctx, assignment, existing, seq)
+}
+
+// applyContent stores new content, and writes it to the local object, which is held if there is one yet.
+func (a *applier) applyContent(ctx context.Context, assignment messaging.Assignment, existing agentv1.Installation, seq sequencer) error {
+	content, err := a.loadPayload(ctx, assignment)
+	if err != nil {
+		return err
+	}
+	missing, err := a.store.missingBlobs(ctx, content.blobs)
+	if err != nil {
+		return err
+	}
+	// Content that the cluster would refuse must not cost a transfer or a running workload.
+	needsDownload := slices.ContainsFunc(missing, func(digest string) bool { return content.blobs[digest] == nil })
+	if needsDownload || existing != nil && !onlyContentDiffers(existing, content.object) {
+		if err := a.store.dryRun(ctx, content.object, existing); err != nil {
+			return err
+		}
+	}
+	for _, digest := range missing {
+		if err := a.storeBlob(ctx, assignment.App, digest, content.blobs[digest]); err != nil {
+			return err
+		}
+	}
+	// Until a dependency's new content is written, it looks ready on the old.
+	if err := seq.waitFor(ctx, dependencies(content.object)); err != nil {
+		return err
+	}
+	switch {
+	case existing == nil:
+		return a.store.create(ctx, content.object)
+	case installation.SameWorkload(existing, content.object):
+		return a.update(ctx, existing, content.object, len(missing) > 0 && contentMissing(existing))
+	default:
+		return a.replace(ctx, content.object)
+	}
+}
+
+func (a *applier) loadPayload(ctx context.Context, assignment messaging.Assignment) (payload, error) {
+	content := assignment.Content
+	if blob.Digest(content) != assignment.Digest {
+		err := a.download(ctx, assignment.App, assignment.Digest, func(data []byte) error {
+			content = data
+			return nil
+		})
+		if err != nil {
+			return payload{}, err
+		}
+	}
+	return unpack(assignment, content, a.store.namespace)
+}
+
+// storeBlob downloads the blob if data is nil.
+func (a *applier) storeBlob(ctx context.Context, app agentv1.AppReference, digest string, data []byte) error {
+	put := func(data []byte) error { return a.store.put(ctx, data) }
+	if data == nil {
+		return a.download(ctx, app, digest, put)
+	}
+	return put(data)
+}
+
+func (a *applier) download(ctx context.Context, app agentv1.AppReference, digest string, use func([]byte) error) error {
+	if err := a.downloads.Acquire(ctx, 1); err != nil {
+		return err
+	}
+	defer a.downloads.Release(1)
+	data, err := a.fetch(ctx, app, digest)
+	if err != nil {
+		return asRefusal(err)
+	}
+	return use(data)
+}
+
+// update writes the wanted spec to an existing object. If missing content was restored, it also triggers a reconcile.
+func (a *applier) update(ctx context.Context, existing, wanted agentv1.Installation, restored bool) error {
+	return a.store.edit(ctx, existing, func(object agentv1.Installation) {
+		copySpec(wanted, object)
+		if restored {
+			now := time.Now().UTC().Format(time.RFC3339Nano)
+			object.SetAnnotations(labels.Merge(existing.GetAnnotations(), labels.Set{annotationContentRestored: now}))
+		}
+	})
+}
+
+// replace uninstalls the App's current workload, keeping its data, and then creates the wanted object.
+func (a *applier) replace(ctx context.Context, wanted agentv1.Installation) error {
+	app := wanted.Assigned().App
+	// Read the object again, since the site may have cordoned it during a download.
+	existing, err := a.store.find(ctx, app)
+	if err != nil {
+		return err
+	}
+	if existing != nil && existing.Assigned().Remove == nil {
+		now := a.store.clock.Now()
+		if existing.Assigned().Cordon.InForce(now) || wanted.Assigned().Gate.Cordon.InForce(now) {
+			return &refusalError{agentv1.ReasonCordoned, "This content replaces the workload with another, so it waits until the cordon ends"}
+		}
+		if err := a.markForRemoval(ctx, existing, messaging.Removal{Keep: keepOf(existing)}); err != nil {
+			return err
+		}
+	}
+	if err := a.awaitGone(ctx, app); err != nil {
+		return err
+	}
+	return a.store.create(ctx, wanted)
+}
+
+// remove has the App uninstalled, and returns once its local object has gone.
+func (a *applier) remove(ctx context.Context, removal messaging.Removal, seq sequencer) error {
+	if err := a.store.call(ctx, func(ctx context.Context) error { return a.tombstones.add(ctx, removal.Tombstone) }); err != nil {
+		return err
+	}
+	existing, err := a.store.find(ctx, removal.App)
+	if existing == nil {
+		return err
+	}
+	// A controller waits only for the dependants that it can see are leaving.
+	dependants, err := a.store.dependants(ctx, removal.App)
+	if err != nil {
+		return err
+	}
+	if err := seq.waitFor(ctx, dependants); err != nil {
+		return err
+	}
+	if err := a.markForRemoval(ctx, existing, removal); err != nil {
+		return err
+	}
+	seq.markWritten()
+	return a.awaitGone(ctx, removal.App)
+}
+
+func (a *applier) markForRemoval(ctx context.Context, existing agentv1.Installation, removal messaging.Removal) error {
+	return client.IgnoreNotFound(a.store.edit(ctx, existing, func(object agentv1.Installation) {
+		spec := object.Assigned()
+		// The hub orders no removal under its own cordon, and sends no assignment to say that one has been lifted.
+		spec.Remove, spec.Gate.Cordon = &agentv1.Removal{DeleteData: removal.DeleteData}, nil
+		if removal.OverrideCordon {
+			spec.Cordon = nil
+		}
+		setKeep(object, removal.Keep)
+	}))
+}
+
+// awaitGone asks the API server: a cache that lacks an object may not have seen it yet.
+func (a *applier) awaitGone(ctx context.Context, app agentv1.AppReference) error {
+	pause := wait.Backoff{Duration: 50 * time.Millisecond, Factor: 1.5, Steps: math.MaxInt, Cap: 3 * time.Second}.DelayFunc()
+	err := pause.Until(ctx, true, true, func(ctx context.Context) (bool, error) {
+		existing, err := a.store.find(ctx, app)
+		if existing != nil && existing.Assigned().Remove == nil {
+			return false, errors.New("someone cleared spec.remove")
+		}
+		return existing == nil, err
+	})
+	if err != nil {
+		return fmt.Errorf("waiting for the uninstall: %w", err)
+	}
+	return nil
+}
+
+func contentMissing(object agentv1.Installation) bool {
+	installed := meta.FindStatusCondition(object.Observed().Conditions, agentv1.ConditionInstalled)
+	return installed != nil && installed.Reason == agentv1.ReasonContentMissing
+}

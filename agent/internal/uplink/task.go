@@ -1,0 +1,96 @@
+package uplink
+
+import (
+	"context"
+	"slices"
+	"sync"
+
+	agentv1 "pennant.dev/pennant/api/agent/v1alpha1"
+)
+
+// task is the work on one order.
+type task struct {
+	desiredApp
+	app    agentv1.AppReference
+	runner *taskRunner
+	ctx    context.Context
+	cancel context.CancelFunc
+
+	// written is closed once the order is in the local object's spec, and stopped
+	// once the job will touch nothing more.
+	written, stopped chan struct{}
+	closeWritten     sync.Once
+
+	waitsFor []agentv1.AppReference
+	complete bool
+	failure  error
+	refusal  *refusalError
+}
+
+func newTask(runner *taskRunner, app agentv1.AppReference, desired desiredApp) *task {
+	ctx, cancel := context.WithCancel(runner.ctx)
+	return &task{desiredApp: desired, app: app, runner: runner, ctx: ctx, cancel: cancel, written: make(chan struct{}), stopped: make(chan struct{})}
+}
+
+func (t *task) wanted() bool { return t.ctx.Err() == nil }
+
+// markWritten implements sequencer.
+func (t *task) markWritten() { t.closeWritten.Do(func() { close(t.written) }) }
+
+// waitFor implements sequencer.
+func (t *task) waitFor(ctx context.Context, apps []agentv1.AppReference) error {
+	for {
+		prerequisite := t.nextPrerequisite(apps)
+		if prerequisite == nil {
+			return nil
+		}
+		select {
+		case <-prerequisite.written:
+		case <-prerequisite.ctx.Done():
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+}
+
+// nextPrerequisite returns a job that must land before this one, or nil. The job that
+// would close a cycle goes first, so that the controllers get to report it.
+func (t *task) nextPrerequisite(apps []agentv1.AppReference) *task {
+	t.runner.mu.Lock()
+	defer t.runner.mu.Unlock()
+	t.waitsFor = apps
+	for _, other := range t.prerequisites() {
+		if !other.dependsOn(t, map[*task]bool{}) {
+			return other
+		}
+	}
+	return nil
+}
+
+func (t *task) prerequisites() []*task {
+	var tasks []*task
+	for _, app := range t.waitsFor {
+		other := t.runner.tasks[app]
+		if other != nil && other.wanted() && !closed(other.written) && (other.removal == nil) == (t.removal == nil) {
+			tasks = append(tasks, other)
+		}
+	}
+	return tasks
+}
+
+func (t *task) dependsOn(target *task, seen map[*task]bool) bool {
+	if t == target || seen[t] {
+		return t == target
+	}
+	seen[t] = true
+	return slices.ContainsFunc(t.prerequisites(), func(next *task) bool { return next.dependsOn(target, seen) })
+}
+
+func closed(signal <-chan struct{}) bool {
+	select {
+	case <-signal:
+		return true
+	default:
+		return false
+	}
+}

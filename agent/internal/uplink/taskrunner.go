@@ -1,0 +1,191 @@
+package uplink
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"math"
+	"reflect"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/hashicorp/go-multierror"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+
+	agentv1 "pennant.dev/pennant/api/agent/v1alpha1"
+	"pennant.dev/pennant/messaging"
+)
+
+const (
+	firstRetry   = 250 * time.Millisecond
+	longestRetry = 30 * time.Second
+)
+
+// desiredApp is what the hub wants of one App. Exactly one field is set.
+type desiredApp struct {
+	assignment *messaging.Assignment
+	removal    *messaging.Removal
+}
+
+func (d desiredApp) equal(other desiredApp) bool {
+	if d.removal != nil {
+		return other.removal != nil && reflect.DeepEqual(d.removal, other.removal)
+	}
+	return other.assignment != nil && d.assignment.Stamp == other.assignment.Stamp &&
+		d.assignment.Rollback == other.assignment.Rollback && d.assignment.AllowEmpty == other.assignment.AllowEmpty &&
+		maps.Equal(d.assignment.Keep, other.assignment.Keep) &&
+		messaging.GateDigest(d.assignment.Gate) == messaging.GateDigest(other.assignment.Gate)
+}
+
+// taskRunner runs a job for each App in the last Desired.
+type taskRunner struct {
+	ctx     context.Context
+	applier *applier
+	changed func()
+
+	// mu also guards the jobs' fields.
+	mu sync.Mutex
+	// tasks holds each App's latest. One that is no longer wanted stays until it has
+	// stopped, so that the next can wait for that.
+	tasks map[agentv1.AppReference]*task
+}
+
+func newTaskRunner(ctx context.Context, applier *applier, changed func()) *taskRunner {
+	return &taskRunner{ctx: ctx, applier: applier, changed: changed, tasks: map[agentv1.AppReference]*task{}}
+}
+
+// replace starts the orders that are new, and cancels those that are superseded.
+func (r *taskRunner) replace(desired messaging.Desired) {
+	desiredApps := map[agentv1.AppReference]desiredApp{}
+	for _, removal := range desired.Removals {
+		desiredApps[removal.App] = desiredApp{removal: &removal}
+	}
+	for _, assignment := range desired.Assignments {
+		desiredApps[assignment.App] = desiredApp{assignment: &assignment}
+	}
+
+	defer r.changed()
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.ctx.Err() != nil {
+		return
+	}
+	for app, task := range r.tasks {
+		if _, ok := desiredApps[app]; !ok {
+			task.cancel()
+			if closed(task.stopped) {
+				delete(r.tasks, app)
+			}
+		}
+	}
+	for app, want := range desiredApps {
+		// An order that was carried out and comes again is run again, since its object
+		// may have been deleted by hand. If not, that costs one read.
+		last := r.tasks[app]
+		if last == nil || !last.wanted() || !want.equal(last.desiredApp) || closed(last.stopped) {
+			r.start(app, want, last)
+		}
+	}
+}
+
+// start is called with the lock held.
+func (r *taskRunner) start(app agentv1.AppReference, want desiredApp, last *task) {
+	t := newTask(r, app, want)
+	if last != nil {
+		t.complete = last.wanted() && last.complete && want.equal(last.desiredApp)
+		last.cancel()
+	}
+	r.tasks[app] = t
+	go func() {
+		defer close(t.stopped)
+		if last != nil {
+			<-last.stopped
+		}
+		r.runWithRetries(t)
+	}()
+}
+
+// runWithRetries tries a job until it succeeds or is cancelled.
+func (r *taskRunner) runWithRetries(t *task) {
+	backoff := wait.Backoff{Duration: firstRetry, Factor: 2, Jitter: 0.2, Steps: math.MaxInt, Cap: longestRetry}
+	for t.wanted() {
+		var err error
+		if t.assignment != nil {
+			err = r.applier.assign(t.ctx, *t.assignment, t)
+		} else {
+			err = r.applier.remove(t.ctx, *t.removal, t)
+		}
+		r.record(t, err)
+		if err == nil {
+			t.markWritten()
+			return
+		}
+		if _, refused := errors.AsType[*refusalError](err); refused {
+			backoff.Duration = longestRetry
+		}
+		select {
+		case <-t.ctx.Done():
+		case <-time.After(backoff.Step()):
+		}
+	}
+}
+
+func (r *taskRunner) record(t *task, err error) {
+	defer r.changed()
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if !t.wanted() {
+		return
+	}
+	// A refusal stands through any other failure, so that the report does not flap.
+	if refusal, refused := errors.AsType[*refusalError](err); refused || err == nil {
+		t.refusal = refusal
+	}
+	isNew := err != nil && (t.failure == nil || t.failure.Error() != err.Error())
+	t.complete, t.failure = err == nil, err
+	if isNew {
+		log.FromContext(r.ctx).Error(r.failures(), "Some Apps cannot be stored yet; other Apps are not affected")
+	}
+}
+
+// failures is called with the lock held.
+func (r *taskRunner) failures() error {
+	var failures *multierror.Error
+	for _, app := range sortedApps(r.tasks) {
+		if task := r.tasks[app]; task.wanted() && task.failure != nil {
+			failures = multierror.Append(failures, fmt.Errorf("%s: %w", app, task.failure))
+		}
+	}
+	return failures.ErrorOrNil()
+}
+
+func (r *taskRunner) results() taskResults {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	found := taskResults{removed: map[agentv1.AppReference]string{}, tombstones: r.applier.tombstones.list()}
+	for _, app := range sortedApps(r.tasks) {
+		switch task := r.tasks[app]; {
+		case !task.wanted():
+		case task.removal != nil && task.complete:
+			found.removed[app] = task.removal.ID
+		case task.assignment != nil && task.refusal != nil:
+			found.refusals = append(found.refusals, messaging.Refusal{
+				App: app, Digest: task.assignment.Digest, Reason: task.refusal.reason, Message: messaging.Truncate(task.refusal.message),
+			})
+		}
+	}
+	return found
+}
+
+// wait returns once every job has stopped. Call it after the context has ended.
+func (r *taskRunner) wait() {
+	r.mu.Lock()
+	tasks := slices.Collect(maps.Values(r.tasks))
+	r.mu.Unlock()
+	for _, task := range tasks {
+		<-task.stopped
+	}
+}
