@@ -1,5 +1,5 @@
 // Command pennant-agent runs in a workload cluster. It dials out to the hub,
-// installs what the hub assigns, judges its health and reports back.
+// installs what the hub assigns, checks its health and reports back.
 package main
 
 import (
@@ -110,9 +110,8 @@ func run(ctx context.Context, options daemon.Options, healthAddress string) erro
 	return nil
 }
 
-// holderName names this process on the Lease. Only one process on a host can
-// listen on an address, so an earlier holder of this name is certainly dead, and
-// a restarted container need not wait for its own Lease to expire.
+// holderName returns this process's name on the Lease. It includes the health address, on which only one process of a host can
+// listen. An earlier holder of the same name is therefore dead, and a restarted container need not wait for its own Lease to expire.
 func holderName(health net.Listener) string {
 	host, err := os.Hostname()
 	if err != nil || health == nil {

@@ -23,7 +23,7 @@ import (
 	"pennant.dev/pennant/messaging/blob"
 )
 
-// timeout is how long a spec waits for anything, on however busy a machine.
+// timeout is how long a spec waits for anything. It is long enough for a busy machine.
 const timeout = time.Minute
 
 // Cluster is etcd and an API server. No controller of Kubernetes runs in it.

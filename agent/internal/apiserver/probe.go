@@ -16,11 +16,10 @@ import (
 	"k8s.io/client-go/rest"
 )
 
-// probeEvery is also how long a failure must last, so that one dropped
-// connection is not an outage.
+// probeEvery is the interval between probes. A failure must last this long to count, so that one dropped connection is not an outage.
 const probeEvery = 2 * time.Second
 
-// Probe asks the API server a question that it needs its storage to answer.
+// Probe checks that the API server and its storage work, by reading a namespace.
 type Probe struct {
 	namespaces corev1client.NamespaceInterface
 }
@@ -43,8 +42,7 @@ func (p *Probe) ClusterUID(ctx context.Context) (types.UID, error) {
 	return namespace.UID, nil
 }
 
-// AwaitOutage returns once the API server has stopped answering, with the cause
-// in words that are the same for the same fault; or with "" when ctx ends.
+// AwaitOutage returns when the API server stops answering, with a stable description of the cause. It returns "" when ctx ends.
 func (p *Probe) AwaitOutage(ctx context.Context) (cause string) {
 	var failedBefore bool
 	_ = wait.PollUntilContextCancel(ctx, probeEvery, true, func(ctx context.Context) (bool, error) {

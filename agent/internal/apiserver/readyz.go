@@ -8,8 +8,8 @@ import (
 	"k8s.io/client-go/rest"
 )
 
-// CheckReadyOnForbidden returns a config that believes a denial only from a server that is ready. One that
-// has just started denies everything until it has read its roles, and no App is to blame for that.
+// CheckReadyOnForbidden returns a config that turns 403 Forbidden into 503 while the API server is not ready. A server that
+// has just started forbids everything until it has loaded its RBAC roles, and that must not be reported as an App's failure.
 func CheckReadyOnForbidden(config *rest.Config) (*rest.Config, error) {
 	server, _, err := rest.DefaultServerUrlFor(config)
 	if err != nil {
@@ -39,7 +39,7 @@ func (t *readyzTransport) RoundTrip(request *http.Request) (*http.Response, erro
 	return response, nil
 }
 
-// ready asks as the agent itself, whomever the denied request impersonated.
+// ready checks /readyz with the agent's own credentials, without the denied request's impersonation.
 func (t *readyzTransport) ready(denied *http.Request) error {
 	request, err := http.NewRequestWithContext(denied.Context(), http.MethodGet, t.readyz, nil)
 	if err != nil {

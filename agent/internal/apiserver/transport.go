@@ -1,5 +1,4 @@
-// Package apiserver keeps the agent safe from its own API server: it ends calls
-// that hang, and tells whether the server answers.
+// Package apiserver handles an unreliable API server: it cancels calls that hang, and detects outages.
 package apiserver
 
 import (
@@ -19,8 +18,7 @@ const (
 	CallTimeout = time.Minute
 )
 
-// WithTimeout returns a config whose calls, watches aside, are cancelled after timeout.
-// The config's own Timeout would end watches too.
+// WithTimeout returns a config that cancels each call after timeout, except for watches. rest.Config.Timeout would end watches too.
 func WithTimeout(config *rest.Config, timeout time.Duration) *rest.Config {
 	return limit(config, func(request *http.Request) (context.Context, context.CancelFunc) {
 		if watch, _ := strconv.ParseBool(request.URL.Query().Get("watch")); watch {

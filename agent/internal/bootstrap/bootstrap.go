@@ -1,5 +1,4 @@
-// Package bootstrap gives a cluster the agent's CustomResourceDefinitions, from
-// the agent's own binary.
+// Package bootstrap installs the agent's CustomResourceDefinitions, which are embedded in its binary.
 package bootstrap
 
 import (
@@ -22,7 +21,7 @@ func Ensure(ctx context.Context, c client.Client, agentVersion string) error {
 	return crd.Ensure(ctx, c, crds, agentVersion)
 }
 
-// CRDs returns the embedded definitions, that of Chart first.
+// CRDs returns the embedded definitions. The Chart CRD comes first.
 func CRDs() ([]*crd.Definition, error) {
 	crds, err := crd.Read(agentv1.CRDs)
 	i := slices.IndexFunc(crds, func(each *crd.Definition) bool { return each.Spec.Names.Kind == "Chart" })

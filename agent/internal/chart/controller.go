@@ -1,5 +1,5 @@
-// Package chart is the controller of Chart objects. Each pass reads a release's
-// history, names its state, and takes the action that the state calls for.
+// Package chart is the controller of Chart objects. Each reconcile reads the Helm release's history, works
+// out the release's state, and takes the action for that state. state.go has the states and actions.
 package chart
 
 import (
@@ -40,7 +40,7 @@ func Setup(mgr manager.Manager, installations *installation.Keeper) error {
 	return installations.Controller(mgr, &agentv1.Chart{}).
 		WatchesRawSource(watcher.Source()).
 		WithOptions(controller.Options{
-			// With a worker for every App, a slow hook holds back no other.
+			// One worker for each App, so that a slow hook delays no other App.
 			MaxConcurrentReconciles: messaging.MaxApps,
 			RateLimiter:             workqueue.NewTypedItemExponentialFailureRateLimiter[reconcile.Request](100*time.Millisecond, time.Minute),
 		}).
@@ -62,13 +62,13 @@ type reconciler struct {
 	watcher       *watch.Watcher
 	checker       *health.Checker
 
-	// trackers holds a *memory for the key of each Chart.
+	// trackers maps the key of each Chart to its *tracker.
 	trackers sync.Map
-	// releaseLocks holds the key of each release that a pass is acting on. Two Charts may name one release.
+	// releaseLocks holds the key of each release that is being reconciled. It is needed because two Charts may name one release.
 	releaseLocks sync.Map
 }
 
-// tracker is what one pass over a Chart leaves for the next. Losing it costs only work.
+// tracker is the state that is kept between reconciles of a Chart. If it is lost in a restart, some work is repeated.
 type tracker struct {
 	uid        types.UID
 	generation int64
@@ -77,7 +77,7 @@ type tracker struct {
 }
 
 func (r *reconciler) Reconcile(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
-	// The cache could lack the last pass's status, or a new cordon.
+	// Read from the API server: the cache could lack the status of the last reconcile, or a new cordon.
 	chart := &agentv1.Chart{}
 	err := r.client.Get(ctx, request.NamespacedName, chart)
 	if apierrors.IsNotFound(err) {
@@ -94,9 +94,9 @@ func (r *reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 	forbidden := installation.Denial(ctx, err)
 	switch {
 	case ctx.Err() != nil:
-		return reconcile.Result{}, nil //nolint:nilerr // The manager is stopping, and the next one carries on.
+		return reconcile.Result{}, nil //nolint:nilerr // The manager is stopping, and the next one will resume the work.
 	case errors.Is(err, helm.ErrObsolete):
-		return reconcile.Result{}, nil // the change has queued another pass
+		return reconcile.Result{}, nil // the change has queued another reconcile
 	case forbidden != nil:
 		err = nil
 		rec.setBlocked(forbidden)

@@ -11,7 +11,7 @@ import (
 	agentv1 "pennant.dev/pennant/api/agent/v1alpha1"
 )
 
-var _ = Describe("A gate", func() {
+var _ = Describe("A cordon or window", func() {
 	// The clock stands a second before two in the morning in Lisbon, until a spec moves it.
 	two := time.Date(2030, time.July, 1, 1, 0, 0, 0, time.UTC)
 	clock := clocktesting.NewFakeClock(two)

@@ -21,12 +21,12 @@ import (
 )
 
 const (
-	// maxHookFailures is how many runs of hooks may fail for one order of the hub.
+	// maxHookFailures is how many hook runs may fail for one attemptID.
 	maxHookFailures = 3
 	obsoletePoll    = 250 * time.Millisecond
 )
 
-// deploy installs or upgrades the release, unless something holds it back.
+// deploy installs or upgrades the release, unless something blocks that.
 func (r *reconciliation) deploy(ctx context.Context, s observation) (changed bool, err error) {
 	blocker, err := r.checkDeploy(ctx, s)
 	if err != nil {
@@ -46,7 +46,7 @@ func (r *reconciliation) deploy(ctx context.Context, s observation) (changed boo
 	return false, err
 }
 
-// checkDeploy says why the content must not be applied now, or nil.
+// checkDeploy says why the content must not be applied now, or returns nil.
 func (r *reconciliation) checkDeploy(ctx context.Context, s observation) (blocker *installation.Hold, err error) {
 	if invalid := health.Validate(s.spec.HealthChecks); invalid != nil {
 		blocker = &installation.Hold{Status: metav1.ConditionFalse, Reason: agentv1.ReasonRefused, Message: invalid.Error()}
@@ -60,7 +60,7 @@ func (r *reconciliation) checkDeploy(ctx context.Context, s observation) (blocke
 	if blocker == nil {
 		return cmp.Or(checkHookLimit(s), r.tracker.attempts.blocker(s.now), r.checkHubConnected(s)), err
 	}
-	// A window that shuts must not hide how the attempt in it ended.
+	// If the window closed after an attempt failed, keep reporting the failure.
 	failure := r.tracker.attempts.failure
 	if failure != nil && failure.TransientFor == 0 && blocker.Reason == agentv1.ReasonWaitingForWindow {
 		blocker.Status = metav1.ConditionFalse
@@ -69,7 +69,7 @@ func (r *reconciliation) checkDeploy(ctx context.Context, s observation) (blocke
 	return blocker, err
 }
 
-// checkHookLimit holds content whose hooks have failed too often. A migration that fails may do harm each time that it runs.
+// checkHookLimit blocks content whose hooks have failed too often. A failing migration may do harm each time that it runs.
 func checkHookLimit(s observation) *installation.Hold {
 	failures, last := s.history.Latest().HookFailures(attemptID(s.spec))
 	if failures < maxHookFailures {
@@ -87,7 +87,7 @@ type missingError string
 
 func (e missingError) Error() string { return string(e) + " is not stored" }
 
-// install makes one attempt, or returns a hold if content is missing.
+// install makes one attempt, or returns a blocker if a blob is missing.
 func (r *reconciliation) install(ctx context.Context, s observation) (*installation.Hold, error) {
 	watching, stopWatching := context.WithCancel(ctx)
 	defer stopWatching()
@@ -115,8 +115,8 @@ func requestFor(spec *agentv1.ChartSpec) helm.Request {
 	}
 }
 
-// obsolete returns a channel that is closed once the Chart asks for other content, another timeout or a removal.
-// The work queue cannot tell a pass that is under way, so this looks at the cache until ctx ends.
+// obsolete returns a channel that is closed when the Chart's content or timeout changes, or its removal is
+// requested. The work queue cannot interrupt a running reconcile, so obsolete polls the cache until ctx ends.
 func (r *reconciliation) obsolete(ctx context.Context) <-chan struct{} {
 	started := r.chart.DeepCopy()
 	changed := func(ctx context.Context) (bool, error) {

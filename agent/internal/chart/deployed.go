@@ -20,7 +20,7 @@ import (
 	agentv1 "pennant.dev/pennant/api/agent/v1alpha1"
 )
 
-// inventory is the little that is kept of a deployed revision.
+// inventory is what stays in memory of a deployed revision, so that most reconciles need not unpack it.
 type inventory struct {
 	record         types.UID
 	versions       agentv1.Versions
@@ -31,7 +31,7 @@ type inventory struct {
 	redacted       redact.Cache
 }
 
-// reconcileDeployed looks after a release that is up to date: it repairs drift and judges health.
+// reconcileDeployed repairs drift and checks health, for a release that has the desired content.
 func (r *reconciliation) reconcileDeployed(ctx context.Context, s observation) (err error) {
 	var blocker *installation.Hold
 	if !r.prepared {
@@ -58,8 +58,8 @@ func (r *reconciliation) reconcileDeployed(ctx context.Context, s observation) (
 	return nil
 }
 
-// reconcilePrevious looks after what runs for as long as the wanted content waits.
-// Only its ill health is shown, since good health would vouch for that content.
+// reconcilePrevious repairs drift and checks health for the running revision, while the desired content is
+// blocked. It reports only bad health, because good health would be read as the health of the desired content.
 func (r *reconciliation) reconcilePrevious(ctx context.Context, record helm.Record) error {
 	if _, err := r.correctDrift(ctx, record); err != nil {
 		return err
@@ -72,7 +72,7 @@ func (r *reconciliation) reconcilePrevious(ctx context.Context, record helm.Reco
 	return nil
 }
 
-// checkHealth judges the objects that guard tracks.
+// checkHealth checks the objects that correctDrift tracks.
 func (r *reconciliation) checkHealth(ctx context.Context, record helm.Record) health.Verdict {
 	deployed := &lazyContents{release: r.release, record: record}
 	defer deployed.close()

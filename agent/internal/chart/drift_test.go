@@ -132,7 +132,7 @@ var _ = Describe("Drift", func() {
 		Expect(config.at("data.greeting")).To(Equal("hello"))
 	})
 
-	It("backs off from a fight, and names the other side", func() {
+	It("slows repairs that another writer undoes, and names that writer", func() {
 		web := create("web", chartOf(greeter)).expectInstalled()
 
 		Eventually(func() metav1.Condition {

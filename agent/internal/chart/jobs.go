@@ -22,14 +22,14 @@ import (
 	"pennant.dev/pennant/messaging"
 )
 
-// expiringJob is a Job of a manifest that Kubernetes deletes once it has finished. The Chart's status remembers how it did.
+// expiringJob is a Job with ttlSecondsAfterFinished. Kubernetes deletes it after it finishes, so the Chart's status records its outcome.
 type expiringJob struct {
 	ref     watch.Ref
 	digest  string
 	checked bool
 }
 
-// expiringJobOf digests what counts as a change to the Job. Its own labels do not, since most name the chart's version.
+// expiringJobOf digests the Job's spec and annotations. It omits the Job's labels, since most contain the chart's version.
 func expiringJobOf(object *unstructured.Unstructured) expiringJob {
 	annotations := map[string]string{}
 	maps.Copy(annotations, object.GetAnnotations())
@@ -38,7 +38,7 @@ func expiringJobOf(object *unstructured.Unstructured) expiringJob {
 	return expiringJob{ref: watch.RefTo(object), digest: fmt.Sprintf("%.16x", sha256.Sum256(encoded)), checked: !health.Skipped(object)}
 }
 
-// runIn finds the run of this very Job, or else returns one that is pending.
+// runIn returns the recorded run that has this Job's name and digest. If there is none, it returns a new, pending run.
 func (j expiringJob) runIn(runs []agentv1.JobRun) (run agentv1.JobRun, found bool) {
 	for _, run := range runs {
 		if run.Namespace == j.ref.Namespace && run.Name == j.ref.Name && run.Digest == j.digest {
@@ -48,8 +48,8 @@ func (j expiringJob) runIn(runs []agentv1.JobRun) (run agentv1.JobRun, found boo
 	return agentv1.JobRun{Namespace: j.ref.Namespace, Name: j.ref.Name, Digest: j.digest, Outcome: agentv1.JobPending}, false
 }
 
-// runJobsOnce keeps a request from creating the Jobs that have already run. Call remember after
-// deploying, even if that failed: it records the Jobs that were started, so that a retry does not repeat them.
+// runJobsOnce makes a request skip the Jobs that have already run. Call remember after deploying, even
+// if that failed: it records the Jobs that were started, so that a retry does not repeat them.
 func (r *reconciliation) runJobsOnce(ctx context.Context, request *helm.Request) (remember func()) {
 	var (
 		mu      sync.Mutex
@@ -77,7 +77,7 @@ func (r *reconciliation) runJobsOnce(ctx context.Context, request *helm.Request)
 		if len(started) == 0 {
 			return
 		}
-		// A run that was pending for other content of the same Job can no longer be told from the new one.
+		// Drop a pending run of an earlier version of the same Job, because the new Job's outcome would be mistaken for its outcome.
 		runs = slices.DeleteFunc(runs, func(old agentv1.JobRun) bool {
 			return old.Outcome == agentv1.JobPending && slices.ContainsFunc(started, func(run agentv1.JobRun) bool {
 				return run.Namespace == old.Namespace && run.Name == old.Name
@@ -88,7 +88,7 @@ func (r *reconciliation) runJobsOnce(ctx context.Context, request *helm.Request)
 	}
 }
 
-// updateJobRuns brings the status up to date with the Jobs of a deployed revision, and forgets any other.
+// updateJobRuns records the outcome of each expiring Job of a deployed revision in the status, and drops the runs of other Jobs.
 func (r *reconciliation) updateJobRuns(ctx context.Context, record helm.Record, objects []watch.Object) {
 	var runs []agentv1.JobRun
 	for _, object := range objects {
@@ -110,7 +110,7 @@ func (r *reconciliation) updateJobRuns(ctx context.Context, record helm.Record, 
 			continue
 		case !object.Missing(), run.Outcome == agentv1.JobSucceeded, run.Outcome == agentv1.JobFailed:
 		case !found && r.Previous.Versions.Release == int64(record.Revision):
-			// An agent that remembered no Jobs has looked after this revision. Its verdict stands.
+			// Version 0.1.0 recorded no Jobs. It reconciled this revision, and treated a Job that had gone as a success.
 			run.Outcome = agentv1.JobSucceeded
 		default:
 			end := r.watcher.SeenJobEnd(job.ref, run.UID)
@@ -136,7 +136,7 @@ func ended(run agentv1.JobRun, end *watch.JobEnd) agentv1.JobRun {
 	return run
 }
 
-// checkedJobs returns the runs that bear on health.
+// checkedJobs returns the runs that count towards health.
 func (r *reconciliation) checkedJobs() map[watch.Ref]agentv1.JobRun {
 	runs := map[watch.Ref]agentv1.JobRun{}
 	for ref, job := range r.tracker.inventory.jobs {

@@ -15,15 +15,15 @@ import (
 	agentv1 "pennant.dev/pennant/api/agent/v1alpha1"
 )
 
-// PreviewResult is a release as it is, and as a spec would leave it. Both are empty if Helm would not run.
+// PreviewResult is a release before and after a spec is applied. Both are empty if the spec would not cause a deploy.
 type PreviewResult struct {
 	Before, After helm.Rendering
-	// FromExisting is true if Before was made from the spec that the cluster holds.
+	// FromExisting is true if Before was deployed from the existing spec.
 	FromExisting bool
 }
 
-// Preview says what the controller would make of a spec, in place of the one existing, if any.
-// The objects in gone would have been deleted by then.
+// Preview returns what the controller would deploy for a spec. existing is the spec of the App's
+// current Chart, or nil. gone lists objects that would have been deleted first.
 func Preview(
 	ctx context.Context, installations *installation.Keeper, cluster *helm.Cluster, spec, existing *agentv1.ChartSpec, gone []watch.Ref,
 	fetch func(context.Context) (helm.Content, error),
@@ -36,7 +36,7 @@ func Preview(
 		return result, err
 	}
 	s := observation{spec: spec, self: isSelf(installations, spec)}
-	// Helm renders nothing on top of a revision that is being made.
+	// Wait for a pending revision to finish, as a real upgrade would.
 	err = wait.PollUntilContextCancel(ctx, pollInterval, true, func(ctx context.Context) (settled bool, err error) {
 		s.history, err = release.History(ctx)
 		return s.history.Latest().Status != helm.InProgress, err
@@ -62,7 +62,7 @@ func Preview(
 	return result, err
 }
 
-// PreviewRemoval says what removing a Chart, on the terms in its spec, would delete and keep.
+// PreviewRemoval says what would be deleted and kept if a Chart were removed as spec.Remove describes.
 func PreviewRemoval(ctx context.Context, cluster *helm.Cluster, spec *agentv1.ChartSpec) (deletion.Result, error) {
 	release, err := cluster.Release(spec.TargetNamespace, spec.ReleaseName)
 	if err != nil {

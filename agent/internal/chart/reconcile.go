@@ -17,11 +17,11 @@ import (
 )
 
 const (
-	// conflictRecheck is how often a release that is someone else's is looked at.
+	// conflictRecheck is how often to check a release that has another owner.
 	conflictRecheck = 10 * time.Second
-	// pollInterval is how often something that should end soon is looked at.
+	// pollInterval is how often to check something that should end soon.
 	pollInterval = time.Second
-	// slowAfter is how long an install or upgrade may take without being announced.
+	// slowAfter is how long an install or upgrade runs before the status reports it as in progress.
 	slowAfter = time.Second
 )
 
@@ -34,12 +34,12 @@ type reconciliation struct {
 	key     client.ObjectKey
 	tracker *tracker
 	release *helm.Release
-	// prepared is set once the namespace and the copied Secrets have been seen to.
+	// prepared is true once this reconcile has ensured the namespace and the copied Secrets.
 	prepared bool
 }
 
-// run takes actions until one leaves the release as it found it. Every action
-// that changes it leads to another state, or is paced by attempts.
+// run observes and acts until an action leaves the release unchanged. The loop ends, because an action
+// that changes the release either leads to another state or starts a back-off.
 func (r *reconciliation) run(ctx context.Context) (err error) {
 	spec := &r.chart.Spec
 	if r.release, err = r.cluster.Release(spec.TargetNamespace, spec.ReleaseName); err != nil {
@@ -116,7 +116,7 @@ func (r *reconciliation) unlock(ctx context.Context, s observation) (changed boo
 }
 
 func (r *reconciliation) waitForOther(s observation) {
-	// A second claimant holds the release only for the moment it takes to refuse it.
+	// Another Chart holds the lock only briefly, to report its own conflict. Leave the status as it is.
 	if s.lockedByOther {
 		r.Recheck(pollInterval)
 		return
@@ -143,7 +143,8 @@ func conflictBlocker(s observation) *installation.Hold {
 	}
 }
 
-// reportProgress says that an action is starting, since its hooks can take minutes. A retry leaves the last failure on show.
+// reportProgress saves a status that says an action has started, since its hooks can take minutes.
+// During a retry, the status keeps showing the last failure instead.
 func (r *reconciliation) reportProgress(ctx context.Context, reason, message string) error {
 	if r.tracker.attempts.failed() {
 		return nil
@@ -152,8 +153,8 @@ func (r *reconciliation) reportProgress(ctx context.Context, reason, message str
 	return r.Save(ctx)
 }
 
-// reportProgressIfSlow announces an action that outlasts brief, and so spares most a write and a report.
-// The pass must leave its status alone until it has called end.
+// reportProgressIfSlow calls reportProgress after slowAfter, so that a quick action costs no extra
+// write or report. The caller must not touch the status until it has called end.
 func (r *reconciliation) reportProgressIfSlow(ctx context.Context, reason, message string) (end func()) {
 	reported := make(chan struct{})
 	timer := time.AfterFunc(slowAfter, func() {
@@ -167,7 +168,7 @@ func (r *reconciliation) reportProgressIfSlow(ctx context.Context, reason, messa
 	}
 }
 
-// recordAttempt counts an action that has ended. A failure that Helm explained is news for the status, not an error.
+// recordAttempt adds a finished action to the back-off. A *helm.Error is kept for the status; any other error is returned.
 func (r *reconciliation) recordAttempt(err error) error {
 	failure, explained := errors.AsType[*helm.Error](err)
 	if err != nil && !explained {
@@ -178,7 +179,7 @@ func (r *reconciliation) recordAttempt(err error) error {
 	return nil
 }
 
-// setBlocked says why the wanted content is not in place, and so has no health to speak of.
+// setBlocked reports why the desired content is not installed, and sets its health to Unknown.
 func (r *reconciliation) setBlocked(blocker *installation.Hold) {
 	r.Hold(blocker)
 	r.Recheck(blocker.RecheckIn)

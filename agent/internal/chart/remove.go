@@ -19,11 +19,11 @@ import (
 const (
 	// shownObjects is how many objects a message names.
 	shownObjects = 5
-	// maxLeftoverPoll is the longest wait between looks at objects that are slow to go.
+	// maxLeftoverPoll is the longest wait between checks for objects that are still being deleted.
 	maxLeftoverPoll = 30 * time.Second
 )
 
-// remove takes one of the actions of a removal, unless something holds it back.
+// remove takes the next action of a removal, unless something blocks it.
 func (r *reconciliation) remove(ctx context.Context, s observation, next action) (changed bool, err error) {
 	if next == finishRemoval {
 		return false, r.Retire(ctx)
@@ -52,7 +52,7 @@ func (r *reconciliation) remove(ctx context.Context, s observation, next action)
 	case deleteLeftovers:
 		return r.deleteLeftovers(ctx, s)
 	default:
-		// Data is left to a new pass, in case the removal is cancelled while hooks run.
+		// Delete data in a new reconcile, which reads the Chart again: the removal may be cancelled while the hooks run.
 		r.Recheck(time.Nanosecond)
 		return false, r.uninstall(ctx, s)
 	}
@@ -68,7 +68,7 @@ func (r *reconciliation) uninstall(ctx context.Context, s observation) error {
 	return r.recordAttempt(err)
 }
 
-// stillDeletesData says whether the removal has deleteData, both as the pass found it and now.
+// stillDeletesData says whether the removal had deleteData at the start of the reconcile, and still has it now.
 func (r *reconciliation) stillDeletesData(ctx context.Context) (bool, error) {
 	if !r.chart.Spec.Remove.DeleteData {
 		return false, nil

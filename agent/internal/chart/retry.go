@@ -16,22 +16,23 @@ import (
 const (
 	firstRetry   = 5 * time.Second
 	longestRetry = 15 * time.Minute
-	// What is expected to pass by itself is tried sooner.
+	// Transient failures are retried sooner.
 	firstTransientRetry   = time.Second
 	longestTransientRetry = 15 * time.Second
-	// resetAfter is how long a rest starts the count again.
+	// resetAfter is how long after the last attempt the back-off resets.
 	resetAfter = time.Hour
 )
 
-// permanentReasons are the failures that trying again is unlikely to mend.
+// permanentReasons are the failures that a retry is unlikely to fix.
 var permanentReasons = []string{
 	agentv1.ReasonValuesInvalid, agentv1.ReasonReleaseTooLarge, agentv1.ReasonReleaseEmpty, agentv1.ReasonLimitExceeded,
 }
 
-// attempts paces the actions on one generation of a Chart. Successes count too:
-// a release that needs deploying again and again is being fought over.
+// attempts is the back-off for the actions on one generation of a Chart. Successful attempts count
+// too: if a release must be deployed again and again, another tool keeps changing it.
 type attempts struct {
-	count       int
+	count int
+	// first is when the current run of failures began, and last is when the latest attempt ended.
 	first, last time.Time
 	// failure is how the last attempt ended, or nil.
 	failure *helm.Error
@@ -42,7 +43,7 @@ type attempts struct {
 
 func (a attempts) failed() bool { return a.failure != nil }
 
-// after returns the attempts with one more.
+// after returns the state after one more attempt. failure is nil if the attempt succeeded.
 func (a attempts) after(failure *helm.Error, now time.Time) attempts {
 	if a.count == 0 || now.Sub(a.last) > resetAfter {
 		a = attempts{backoff: wait.Backoff{Duration: firstTransientRetry, Factor: 2, Steps: math.MaxInt, Cap: longestRetry}}
@@ -56,7 +57,7 @@ func (a attempts) after(failure *helm.Error, now time.Time) attempts {
 	return a
 }
 
-// hold says why the next attempt must wait, or nil.
+// blocker says why the next attempt must wait, or returns nil if it is due.
 func (a attempts) blocker(now time.Time) *installation.Hold {
 	if a.count == 0 {
 		return nil
@@ -73,12 +74,12 @@ func (a attempts) blocker(now time.Time) *installation.Hold {
 	default:
 		blocker.Status = metav1.ConditionFalse
 		blocker.Reason, blocker.Message = a.failure.Reason, a.failure.Message
-		// The wait doubles from when patience ran out, however many attempts that took.
+		// Wait as long as the failure has lasted beyond its transient period. That doubles the delay with each attempt.
 		delay = min(firstRetry+a.last.Sub(a.first)-a.failure.TransientFor, longestRetry)
 		if slices.Contains(permanentReasons, a.failure.Reason) {
 			delay = longestRetry
 		} else if a.failure.HookRunning {
-			delay = firstTransientRetry // the next attempt only waits for it
+			delay = firstTransientRetry // the next attempt only waits for the hook
 		}
 	}
 	blocker.RecheckIn = a.last.Add(delay).Sub(now)

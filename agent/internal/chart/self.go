@@ -15,25 +15,25 @@ import (
 	agentv1 "pennant.dev/pennant/api/agent/v1alpha1"
 )
 
-// The agent's own release has actions of its own. Each upgrade of it is on trial until
-// the new pod has taken over. All is kept in its history, so either pod can carry on.
+// These actions apply only to the agent's own release. Each upgrade of it is on trial until the new pod has
+// taken over. The trial's state is stored in the Helm history, so either the old or the new pod can finish it.
 const (
 	// verifyUpgrade waits for the new pod, and accepts or rejects its revision.
 	verifyUpgrade action = "VerifyUpgrade"
-	// revert puts back what ran before a rejected revision.
+	// revert restores the revision that ran before a rejected one.
 	revert action = "Revert"
 	// declineUpgrade leaves the release as it is, and says why.
 	declineUpgrade action = "DeclineUpgrade"
 )
 
-// hubRecheck is how soon an upgrade that waits for the hub looks again.
+// hubRecheck is how often an upgrade that waits for the hub checks the connection.
 const hubRecheck = 5 * time.Second
 
 func isSelf(installations *installation.Keeper, spec *agentv1.ChartSpec) bool {
 	return spec.TargetNamespace == installations.Namespace && spec.ReleaseName == installations.Release
 }
 
-// nextForSelf returns the action that the agent's own release calls for, or "" if it is that of any other.
+// nextForSelf returns the next action for the agent's own release, or "" if the usual rules apply.
 func (s observation) nextForSelf() action {
 	latest, ours := s.history.Latest(), s.owned() && !s.lockedByOther
 	switch {
@@ -63,7 +63,7 @@ func (r *reconciliation) verifyUpgrade(ctx context.Context, s observation) (chan
 	case deployment.RolledOut():
 		return true, r.release.Accept(ctx, latest)
 	case s.spec.Remove != nil || latest.Input != inputDigest(s.spec):
-		// The next upgrade starts from the revision that is known to work.
+		// Revert first, so that the next upgrade starts from the revision that is known to work.
 		return true, r.release.Reject(ctx, latest, latest.Input, "The upgrade was withdrawn before the new agent took over")
 	case s.now.Sub(latest.Created) >= timeout:
 		return true, r.release.Reject(ctx, latest, attemptID(s.spec), fmt.Sprintf(
@@ -76,7 +76,7 @@ func (r *reconciliation) verifyUpgrade(ctx context.Context, s observation) (chan
 	return false, nil
 }
 
-// revert heeds no cordon or window: the upgrade that it ends was let through.
+// revert ignores cordons and windows, because it undoes an upgrade that they allowed.
 func (r *reconciliation) revert(ctx context.Context, s observation) (changed bool, err error) {
 	log.FromContext(ctx).Info("Undoing an upgrade of the agent", "revision", s.history.Latest().Revision)
 	r.tracker.attempts = attempts{}
@@ -99,7 +99,7 @@ func (r *reconciliation) declineUpgrade(ctx context.Context, s observation) erro
 	return err
 }
 
-// checkHubConnected holds an upgrade of the agent that could only fail its trial.
+// checkHubConnected blocks an upgrade of the agent while the hub is unreachable, because the new agent would fail its trial.
 func (r *reconciliation) checkHubConnected(s observation) *installation.Hold {
 	if !s.self || r.installations.HubConnected() {
 		return nil
@@ -110,7 +110,8 @@ func (r *reconciliation) checkHubConnected(s observation) *installation.Hold {
 	}
 }
 
-// protectSelf makes a request for the agent's own release keep the site's values, and the agent.
+// protectSelf changes a request for the agent's own release: it merges in the site's values, and
+// rejects a revision that would break the agent.
 func protectSelf(ctx context.Context, installations *installation.Keeper, release *helm.Release, s observation, request *helm.Request) error {
 	good, deployed := s.history.LastGood()
 	if !s.self || !deployed {

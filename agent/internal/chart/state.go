@@ -12,7 +12,7 @@ import (
 	agentv1 "pennant.dev/pennant/api/agent/v1alpha1"
 )
 
-// state is how a release stands to the Chart that names it.
+// state is the state of a Helm release, compared with the Chart that names it.
 type state string
 
 const (
@@ -22,9 +22,9 @@ const (
 	unmanaged state = "Unmanaged"
 	// ownedByOther: another App owns the release.
 	ownedByOther state = "OwnedByOther"
-	// busy: someone else is at work on the release.
+	// busy: another Helm client or another Chart is changing the release.
 	busy state = "Busy"
-	// interrupted: an action on the release was cut short.
+	// interrupted: an action on the release stopped part way.
 	interrupted state = "Interrupted"
 	// failed: the last action failed.
 	failed state = "Failed"
@@ -32,7 +32,7 @@ const (
 	outdated state = "Outdated"
 	// current: the wanted content is deployed.
 	current state = "Current"
-	// uninstalled: the objects have been told to go, and the history remains.
+	// uninstalled: the objects' deletion has been requested, and the history remains.
 	uninstalled state = "Uninstalled"
 )
 
@@ -47,20 +47,20 @@ const (
 	waitForOther      action = "WaitForOther"
 	uninstall         action = "Uninstall"
 	deleteLeftovers   action = "DeleteLeftovers"
-	// abandonAdoption drops the records of an adoption that never succeeded.
+	// abandonAdoption deletes the records of an adoption that never succeeded, and leaves the objects alone.
 	abandonAdoption action = "AbandonAdoption"
 	finishRemoval   action = "FinishRemoval"
 )
 
-// observation is all that the choice of an action depends on.
+// observation is the input to the choice of an action.
 type observation struct {
 	spec    *agentv1.ChartSpec
 	history helm.History
 	// ownerPresent is true if another App owns the release and still has a Chart for it.
 	ownerPresent bool
-	// lockedByOther is true if another Chart is acting on the release just now.
+	// lockedByOther is true if another Chart for the same release is being reconciled.
 	lockedByOther bool
-	// self is true of the agent's own release.
+	// self is true for the agent's own release.
 	self bool
 	now  time.Time
 }
@@ -72,7 +72,7 @@ func Owns(spec *agentv1.ChartSpec, history helm.History) bool {
 	return history.Owner() == ownerOf(spec)
 }
 
-// startsUpgrade says whether deploying would change what runs, other than to finish what has begun.
+// startsUpgrade says whether deploying would start to replace running content. It is false for the retry of an upgrade that has started.
 func (s observation) startsUpgrade() bool {
 	latest := s.history.Latest()
 	return s.history.Running() && (latest.Owner != ownerOf(s.spec) || latest.Input != inputDigest(s.spec))
@@ -148,13 +148,13 @@ func ownerOf(spec *agentv1.ChartSpec) helm.Owner {
 	return helm.Owner{Namespace: spec.App.Namespace, Name: agentv1.Label(spec.App.Name, validation.LabelValueMaxLength)}
 }
 
-// attemptID names one order to upgrade. The same content under a new serial is asked for again.
+// attemptID identifies one request from the hub to install some content. The same content under a new serial gets a new ID.
 func attemptID(spec *agentv1.ChartSpec) string {
 	return fmt.Sprintf("%.20x", sha256.Sum256(fmt.Append(nil, inputDigest(spec), spec.AppUID, spec.Serial)))
 }
 
-// inputDigest digests all that decides what Helm installs, and nothing else. Were
-// its result to change between versions of the agent, every release would be upgraded.
+// inputDigest digests exactly the fields that decide what Helm installs. Its result must never change
+// between versions of the agent, or upgrading the agent would upgrade every release.
 func inputDigest(spec *agentv1.ChartSpec) string {
 	hash := sha256.New()
 	fmt.Fprintf(hash, "%q %q %q %q", spec.Archive, spec.Manifests, spec.Values, cmp.Or(spec.CRDs, agentv1.CRDsApply))

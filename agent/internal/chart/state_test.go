@@ -46,7 +46,7 @@ var _ = Describe("Deciding", func() {
 		Entry("that ends in a failed adoption", helm.History{{Status: helm.Deployed}, {Status: helm.Failed, Owner: us, Adopting: true}}, deploy, abandonAdoption),
 	)
 
-	It("never removes unasked, and never touches another's release without leave", func() {
+	It("never removes unasked, and never touches another owner's release without adopt", func() {
 		record := rapid.Custom(func(t *rapid.T) helm.Record {
 			return helm.Record{
 				Status:   rapid.SampledFrom([]helm.Status{helm.Deployed, helm.Superseded, helm.Failed, helm.InProgress, helm.Uninstalling, helm.Uninstalled}).Draw(t, "status"),
@@ -107,7 +107,7 @@ var _ = Describe("Deciding", func() {
 			Expect(all).To(HaveEach(15 * time.Minute))
 		})
 
-		It("calls a passing cause a failure only once it has outlasted its patience", func() {
+		It("reports a transient error as a failure only once it has lasted too long", func() {
 			all, statuses := delays(&helm.Error{Reason: agentv1.ReasonInstallFailed, TransientFor: 5 * time.Second}, 4)
 
 			Expect(all).To(HaveExactElements(time.Second, 2*time.Second, 4*time.Second, 7*time.Second))

@@ -1,6 +1,5 @@
-// Package daemon is the agent's process. The session with the hub runs for all
-// of its life, and the controllers only while it holds the Lease and its API
-// server answers.
+// Package daemon runs the agent's process. The session with the hub runs all the time. The controllers
+// run only while the process holds the Lease and the API server answers.
 package daemon
 
 import (
@@ -54,7 +53,7 @@ type Options struct {
 	Name identity.Name
 	// HubAddresses, if set, are dialled in place of the token's.
 	HubAddresses []string
-	// Network is what lies between this site and the hub.
+	// Network holds the proxy and the extra CAs for reaching the hub.
 	Network messaging.Network
 	// Holder is this process's name on the Lease. See lease.New.
 	Holder      string
@@ -86,8 +85,7 @@ type Agent struct {
 	budget      *memory.Budget
 }
 
-// New returns an agent that is not yet running. It makes no call, so it succeeds
-// with the API server away.
+// New returns an agent that is not yet running. It makes no API call, so it succeeds even if the API server is down.
 func New(config *rest.Config, options Options) (*Agent, error) {
 	config, err := apiserver.CheckReadyOnForbidden(config)
 	if err != nil {
@@ -151,7 +149,7 @@ func (a *Agent) Run(ctx context.Context) {
 	}
 }
 
-// runWhenLeader waits for the Lease, and leads for as long as it can.
+// runWhenLeader waits for the Lease, and runs the controllers until the Lease is lost or ctx ends.
 func (a *Agent) runWhenLeader(ctx context.Context) {
 	err := a.lease.Run(ctx, func(held context.Context) error {
 		a.uplink.UpdateStatus(func(status *messaging.AgentStatus) { status.Leading = true })
@@ -167,8 +165,7 @@ func (a *Agent) runWhenLeader(ctx context.Context) {
 	}
 }
 
-// runControllers runs the controllers until ctx ends. A manager cannot be started twice,
-// so each term has a new one, and with it fresh caches.
+// runControllers runs the controllers until ctx ends. A manager cannot be started twice, so each call makes a new one, with new caches.
 func (a *Agent) runControllers(ctx context.Context, config *rest.Config) error {
 	c, err := newClient(config)
 	if err != nil {
@@ -204,7 +201,7 @@ func (a *Agent) runControllers(ctx context.Context, config *rest.Config) error {
 	return mgr.Start(ctx)
 }
 
-// keepEnsuringCRDs brings back a CRD that someone deletes or edits.
+// keepEnsuringCRDs restores a CRD that someone deletes or edits.
 func (a *Agent) keepEnsuringCRDs(c client.Client) manager.RunnableFunc {
 	return func(ctx context.Context) error {
 		wait.UntilWithContext(ctx, func(ctx context.Context) { a.ensureCRDs(ctx, c) }, ensureCRDsEvery)
@@ -212,10 +209,10 @@ func (a *Agent) keepEnsuringCRDs(c client.Client) manager.RunnableFunc {
 	}
 }
 
-// bootstrap ensures the CRDs, and puts the outcome in the pulse.
+// ensureCRDs installs the CRDs, and records the result in the agent's status.
 func (a *Agent) ensureCRDs(ctx context.Context, c client.Client) bool {
 	err := bootstrap.Ensure(ctx, c, messaging.Version)
-	// Failing to get through says nothing about the CRDs, and is the probe's to report.
+	// A connection error says nothing about the CRDs. The probe reports it.
 	if _, unreachable := errors.AsType[*url.Error](err); unreachable || ctx.Err() != nil {
 		return false
 	}

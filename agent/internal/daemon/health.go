@@ -6,8 +6,8 @@ import (
 	"net/http"
 )
 
-// Health serves /healthz, /readyz and /metrics. A restart would mend nothing that can go
-// wrong, so the first never fails. The second needs the hub only in an upgrade.
+// Health serves /healthz, /readyz and /metrics. /healthz never fails, because a restart would fix none
+// of the agent's problems. /readyz depends on the hub only during an upgrade of the agent.
 func (a *Agent) Health() http.Handler {
 	mux := http.NewServeMux()
 	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, "ok\n") })

@@ -26,8 +26,7 @@ var (
 	appRevision = prometheus.NewDesc("pennant_agent_app_revision", "The revision that the cluster holds.", appLabels, nil)
 )
 
-// metrics serves those of the process, its controllers and its Apps. Compressing
-// so few would cost more memory than it saves traffic.
+// metrics serves the metrics of the process, its controllers and its Apps. They are too few to be worth the memory that compression uses.
 func (a *Agent) metrics() http.Handler {
 	own := prometheus.NewRegistry()
 	own.MustRegister(collector{a})
@@ -35,7 +34,7 @@ func (a *Agent) metrics() http.Handler {
 	return promhttp.HandlerFor(prometheus.Gatherers{controllers.Registry, own}, options)
 }
 
-// collector works from what the agent would tell the hub, and keeps nothing between scrapes.
+// collector derives metrics from the agent's report to the hub. It keeps no state between scrapes.
 type collector struct{ *Agent }
 
 // Describe implements prometheus.Collector.

@@ -9,8 +9,8 @@ import (
 
 func (a *Agent) hubConnected() bool { return a.link.Link().State == agentv1.LinkConnected }
 
-// checkTakeover says why this process must not take another's place yet, or "". Being Ready ends
-// the pod before it, so that takes reaching the hub. An agent that replaces none needs no hub.
+// checkTakeover says why this pod must not become Ready yet, or returns "". During a rollout, becoming Ready stops the
+// previous agent, so the new agent must first have reached the hub. At other times, readiness does not depend on the hub.
 func (a *Agent) checkTakeover(ctx context.Context) string {
 	if !a.mayTakeOver.Load() && !a.hubConnected() {
 		deployment, err := self.Read(ctx, a.reader, a.options.Namespace)

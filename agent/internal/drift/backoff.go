@@ -12,11 +12,11 @@ const (
 	freeRepairs = 3
 	firstDelay  = 10 * time.Second
 	longestWait = 5 * time.Minute
-	// quietPeriod is how long an object must need no repair, beyond the delay, for a fight to be over.
+	// quietPeriod is how long after the delay an object must need no repair for its back-off to reset.
 	quietPeriod = 2 * time.Minute
 )
 
-// repairBackoff counts the repairs of one object, to slow them when something keeps undoing them.
+// repairBackoff slows the repairs of one object when something keeps undoing them.
 type repairBackoff struct {
 	count int
 	last  time.Time
@@ -27,7 +27,7 @@ type repairBackoff struct {
 	backoff wait.Backoff
 }
 
-// after returns the fight with one more repair.
+// after returns the state after one more repair.
 func (b repairBackoff) after(lastDrift string, now time.Time) repairBackoff {
 	if b.resetsIn(now) <= 0 {
 		b = repairBackoff{backoff: wait.Backoff{Duration: firstDelay, Factor: 2, Steps: math.MaxInt, Cap: longestWait}}
@@ -43,6 +43,7 @@ func (b repairBackoff) after(lastDrift string, now time.Time) repairBackoff {
 // wait is the time until the next repair is allowed.
 func (b repairBackoff) wait(now time.Time) time.Duration { return max(0, b.last.Add(b.delay).Sub(now)) }
 
+// flapping says whether the object keeps needing repairs.
 func (b repairBackoff) flapping(now time.Time) bool {
 	return b.count > freeRepairs && b.resetsIn(now) > 0
 }

@@ -60,8 +60,8 @@ func (d *objectDrift) repair(ctx context.Context, c client.Client) error {
 	return c.Update(ctx, d.want.DeepCopy())
 }
 
-// cachedCopyMatches spares most objects a second read. The copy that a watch keeps is enough
-// if it has all that the manifest sets, and nobody has added to the object by hand.
+// cachedCopyMatches says whether the watcher's copy of an object shows that it has no drift, which saves
+// most objects another read. The copy must match the manifest, and have no field manager from a manual edit.
 func cachedCopyMatches(desired *unstructured.Unstructured, seen watch.Object, ignored []string) bool {
 	return seen.Live != nil && !slices.ContainsFunc(manualManagers, func(tool string) bool { return slices.Contains(seen.Managers, tool) }) &&
 		len(differences(restore(desired, seen.Live, ignored, false).Object, seen.Live.Object)) == 0
@@ -97,7 +97,7 @@ func compare(ctx context.Context, c client.Client, desired *unstructured.Unstruc
 	result := want.DeepCopy()
 	err := c.Update(ctx, result, client.DryRunAll)
 	if apierrors.IsInvalid(err) {
-		// What others added to a list may clash with what is put back.
+		// Items that others added to a list may conflict with the restored items, so try again with the manifest's lists.
 		want = restore(desired, live, ignored, true)
 		result = want.DeepCopy()
 		err = c.Update(ctx, result, client.DryRunAll)
@@ -114,7 +114,7 @@ func compare(ctx context.Context, c client.Client, desired *unstructured.Unstruc
 	return &objectDrift{want: want, paths: paths, manager: managerOf(live, paths)}, deletion.RetainOnScaleDown(live, want)
 }
 
-// sameWhenTyped sees through spelling, such as 1000m for 1, without a request.
+// sameWhenTyped compares objects as their Go types, so that 1000m equals 1. It makes no request.
 func sameWhenTyped(scheme *runtime.Scheme, a, b *unstructured.Unstructured) bool {
 	typed := func(object *unstructured.Unstructured) runtime.Object {
 		into, err := scheme.New(object.GroupVersionKind())
@@ -145,7 +145,7 @@ func Autoscaled(ctx context.Context, reader client.Reader, object *unstructured.
 
 func isConflict(err error) bool { return apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) }
 
-// describeError says why a write failed, without the server's words, which may quote secrets.
+// describeError says why a write failed. It omits the server's message, which may quote secrets.
 func describeError(err error, redact func(string) string) string {
 	status, ok := errors.AsType[*apierrors.StatusError](err)
 	if !ok {

@@ -23,8 +23,8 @@ const FieldManager = "pennant"
 // shownObjects is how many objects a message names.
 const shownObjects = 3
 
-// Guard looks after the objects of one revision. It keeps only their
-// fingerprints, and asks for the manifest when one has changed.
+// Guard detects and repairs drift in the objects of one revision. It keeps only their fingerprints,
+// and loads the manifest when one of them has changed.
 type Guard struct {
 	policy  agentv1.Drift
 	objects map[watch.Ref]*objectState
@@ -32,17 +32,17 @@ type Guard struct {
 
 // objectState is what is remembered of one object.
 type objectState struct {
-	// fingerprint is that of the object when it was last compared, or nil if it must be compared again.
+	// fingerprint is the object's fingerprint at the last comparison, or nil if it must be compared again.
 	fingerprint *string
 	// problem describes drift that has not been repaired.
 	problem string
 	repairs repairBackoff
 }
 
-// Subject is a release, as a Guard needs it.
+// Subject is the set of objects to check.
 type Subject struct {
 	Client client.Client
-	// Live is what the watches know of the objects.
+	// Live holds the watcher's copies of the objects.
 	Live []watch.Object
 	// Manifest returns the objects as they were installed, in the order of Live.
 	Manifest func(context.Context) ([]*unstructured.Unstructured, error)
@@ -54,15 +54,15 @@ type Subject struct {
 
 // Result is the result of a check. It never quotes an object's content.
 type Result struct {
-	// Repaired says what was put right, one line for each object.
+	// Repaired describes each object that was repaired.
 	Repaired []string
 	// Message describes the drift that remains. It is empty if there is none.
 	Message string
-	// RecheckIn is when time alone may change the outcome. Zero is never.
+	// RecheckIn is when to check again even if no object changes. Zero means never.
 	RecheckIn time.Duration
 }
 
-// NewGuard returns a Guard that has compared nothing yet.
+// NewGuard applies a drift policy. The first Check compares every object.
 func NewGuard(policy agentv1.Drift) *Guard {
 	return &Guard{policy: policy, objects: map[watch.Ref]*objectState{}}
 }
@@ -114,12 +114,12 @@ func (c *Guard) due(object *objectState, live watch.Object, now time.Time) bool 
 
 func (c *Guard) corrects() bool { return c.policy.Mode != agentv1.DriftReport }
 
-// reconcileObject compares one object, and says what it repaired, if anything.
+// reconcileObject compares one object, and repairs it if that is allowed. It describes the repair, or returns "".
 func (c *Guard) reconcileObject(ctx context.Context, target Subject, object *objectState, desired *unstructured.Unstructured, now time.Time) string {
 	found, err := compare(ctx, target.Client, desired, c.ignored(desired))
 	switch {
 	case err != nil:
-		// Health reports what cannot be read. The last finding stands until the next look.
+		// The health check reports unreadable objects. Keep the last result, and compare again next time.
 		object.fingerprint = nil
 		return ""
 	case found == nil:
@@ -178,7 +178,7 @@ func (c *Guard) summary(now time.Time) (message string, recheckIn time.Duration)
 				soonest(max(object.repairs.wait(now), time.Second))
 			}
 		case object.repairs.flapping(now):
-			// It is still reported just after a repair, or the status would flap with each round.
+			// Keep reporting the drift just after a repair, or the status would change with every repair.
 			problems = append(problems, object.repairs.lastDrift)
 			soonest(object.repairs.resetsIn(now))
 		}

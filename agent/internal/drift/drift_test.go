@@ -64,8 +64,8 @@ var _ = Describe("Restoring", func() {
 	})
 })
 
-var _ = Describe("A fight", func() {
-	It("gets three repairs at once, then ever slower ones, and is over after a calm", func() {
+var _ = Describe("An object that keeps drifting", func() {
+	It("gets three repairs at once, then ever slower ones, until it has been quiet for a while", func() {
 		now := time.Date(2026, time.March, 2, 12, 0, 0, 0, time.UTC)
 		var f repairBackoff
 		var waits []time.Duration

@@ -9,9 +9,8 @@ import (
 	"pennant.dev/pennant/agent/internal/merge"
 )
 
-// restore returns the live object with all that the manifest sets put back.
-// What controllers added stays, and what a person added with kubectl goes. With
-// wholeLists, nothing that was added to a list stays.
+// restore returns the live object with every field of the manifest restored. It keeps the fields that controllers added,
+// and removes those that a person added with kubectl. With wholeLists, it removes every item that was added to a list.
 func restore(desired, live *unstructured.Unstructured, ignored []string, wholeLists bool) *unstructured.Unstructured {
 	merged := merger{wholeLists}.object(managedPart(desired), live.Object, manualFields(live))
 	merged = runtime.DeepCopyJSON(merged)
@@ -21,7 +20,7 @@ func restore(desired, live *unstructured.Unstructured, ignored []string, wholeLi
 	return &unstructured.Unstructured{Object: merged}
 }
 
-// managedPart returns what a manifest has a say in, as the API server stores it.
+// managedPart returns the fields that a manifest controls, in the form that the API server stores.
 func managedPart(desired *unstructured.Unstructured) map[string]any {
 	part := merge.Normalize(desired)
 	delete(part, "status")
@@ -32,9 +31,8 @@ func managedPart(desired *unstructured.Unstructured) map[string]any {
 
 type merger struct{ wholeLists bool }
 
-// value merges one field. Nil stands for a field that is absent. A manifest's
-// null, empty string or empty list leaves the field to others, who fill in such
-// things as caBundle, clusterIP and aggregated rules.
+// value merges one field. Nil stands for an absent field. If the manifest has null, an empty string or an empty
+// list, the live value stays, since controllers fill in fields such as caBundle, clusterIP and aggregated rules.
 func (m merger) value(desired, live any, manual merge.Fields) any {
 	if live == nil || manual.Whole() {
 		return desired

@@ -20,7 +20,7 @@ type state struct {
 	// AppRevision and Attempt are those of the Request that made the revision.
 	AppRevision int64  `json:"appRevision,omitempty"`
 	Attempt     string `json:"attempt,omitempty"`
-	// Warnings say what was installed other than the chart has it.
+	// Warnings list the parts of the chart that were not applied.
 	Warnings []string `json:"warnings,omitempty"`
 
 	// RunningHook is the hook that was started and whose result has not been seen.
@@ -30,10 +30,10 @@ type state struct {
 	HookFailure  string `json:"hookFailure,omitempty"`
 }
 
-// runningHook is the place at which an operation goes on once a hook has finished.
+// runningHook records where an operation resumes once a hook has finished.
 type runningHook struct {
 	Event release.HookEvent `json:"event"`
-	// Index counts among the event's hooks, in the order that they run.
+	// Index is the hook's position among the event's hooks, in running order.
 	Index int    `json:"index"`
 	Path  string `json:"path"`
 	// Objects are the hook's Jobs and Pods.

@@ -27,9 +27,10 @@ import (
 // concurrentWrites is how many objects of one kind are applied at once.
 const concurrentWrites = 8
 
-// apply makes the cluster's objects those of a manifest, and returns the fields that the API server did not know.
-// With strict, it refuses an object that has one. Like Helm, it goes on past an object that is
-// refused: the cause may be a broken webhook that a later object mends.
+// apply creates and updates a manifest's objects, and deletes those that it no longer has. It returns
+// the fields that the API server did not know; with strict, such a field is an error.
+//
+// Like Helm, apply continues after an object is rejected, because the cause may be a broken webhook that a later object fixes.
 func (o *operation) apply(ctx context.Context, objects []*unstructured.Unstructured, previous previous, strict bool) ([]string, error) {
 	writer := applier{operation: o, client: o.Client, previous: previous}
 	if strict {
@@ -64,7 +65,7 @@ func (o *operation) apply(ctx context.Context, objects []*unstructured.Unstructu
 	return unknown, o.pruneDropped(ctx, previous.objects, objects)
 }
 
-// batches splits objects into runs of one kind. An object that a manifest has twice starts a new run, so the later one wins.
+// batches groups consecutive objects of one kind. A duplicate object starts a new batch, so that the later copy wins.
 func batches(objects []*unstructured.Unstructured) (all [][]*unstructured.Unstructured) {
 	var inBatch map[objectID]bool
 	for i, object := range objects {
@@ -88,7 +89,7 @@ func (o *operation) pruneDropped(ctx context.Context, before, after []*unstructu
 	if len(dropped) == 0 {
 		return nil
 	}
-	// Under an API version that has gone, an object would seem gone too.
+	// Refresh discovery: an object read at an API version that is no longer served would look deleted.
 	o.cluster.mapper.Reset()
 	result, err := o.pruner().Prune(ctx, dropped, deletion.Upgrade)
 	o.kept = append(o.kept, result.Kept...)
@@ -105,14 +106,15 @@ func (r *Release) TakeKept() []string {
 	return described
 }
 
-// pruner is for the objects that the release's manifests name. A hook's live object has no annotation to say whose it is.
+// pruner deletes only live objects that belong to this release. Hooks carry no release annotation, so
+// a temporary hook counts as the release's unless it is annotated for another.
 func (r *Release) pruner() deletion.Pruner {
 	return deletion.Pruner{Client: r.Client, Owns: func(live metav1.Object) bool {
 		return r.owns(live) || r.createdCRD(live) || isTemporaryHook(live) && annotatedRelease(live).Name == ""
 	}}
 }
 
-// applier writes the objects of one manifest, each with at most one change.
+// applier writes the objects of one manifest, with at most one write for each.
 type applier struct {
 	*operation
 	client   client.Client
@@ -134,7 +136,7 @@ func (a applier) apply(ctx context.Context, object *unstructured.Unstructured) e
 
 	input := merge.Input{Live: live, Previous: a.previous.versions[idOf(object)], Desired: a.withHelmMetadata(object, true), Ours: appliesManifests}
 	if a.isTargetNamespace(object) {
-		// Another App may have set fields under the same manager.
+		// Other Apps share this namespace and use the same field manager, so remove no field because of its manager.
 		input.Ours = func(string) bool { return false }
 		input.Desired = a.withHelmMetadata(object, a.mayOwnNamespace(live))
 	}
@@ -152,7 +154,7 @@ func (a applier) apply(ctx context.Context, object *unstructured.Unstructured) e
 // appliesManifests says whether a field manager is the agent's, or that of the helm command.
 func appliesManifests(manager string) bool { return manager == drift.FieldManager || manager == "helm" }
 
-// mayOwnNamespace says whether the release takes its target namespace as its own, which lets deleteData delete it.
+// mayOwnNamespace says whether the release may become the owner of its target namespace. deleteData deletes an owned namespace.
 func (a applier) mayOwnNamespace(live metav1.Object) bool {
 	madeByAgent := slices.ContainsFunc(live.GetManagedFields(), func(entry metav1.ManagedFieldsEntry) bool {
 		return entry.Manager == installation.FieldManager

@@ -50,10 +50,9 @@ func NewCluster(config *rest.Config, workers *worker.Pool, budget *agentmemory.B
 	return &Cluster{config: config, http: httpClient, mapper: mapper{cached}, workers: workers, budget: budget}, nil
 }
 
-// Release is a handle on one Helm release, which need not exist. The caller
-// must see that its actions do not overlap.
+// Release is a handle on one Helm release, which need not exist. The caller must not run two actions on it at once.
 type Release struct {
-	// Client has no cache, and acts as the actor in each call's context.
+	// Client has no cache. Each call impersonates the account in its context, if there is one.
 	Client client.Client
 
 	watcher   client.WithWatch
@@ -64,8 +63,8 @@ type Release struct {
 	kept []deletion.Kept
 }
 
-// Release returns a handle on a release. Every call made through it, a
-// template's lookup included, is made as the actor in the caller's context.
+// Release returns a handle on a release. Every call through the handle, including a template's lookup,
+// impersonates the account in the caller's context.
 func (c *Cluster) Release(namespace, name string) (*Release, error) {
 	objects, err := client.NewWithWatch(c.config, client.Options{HTTPClient: c.http, Mapper: c.mapper})
 	if err != nil {
@@ -76,7 +75,7 @@ func (c *Cluster) Release(namespace, name string) (*Release, error) {
 	}, nil
 }
 
-// mapper looks again before it calls a kind unknown.
+// mapper refreshes discovery before it reports a kind as unknown.
 type mapper struct {
 	*restmapper.DeferredDiscoveryRESTMapper
 }

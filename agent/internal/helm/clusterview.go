@@ -29,7 +29,7 @@ type clusterView struct {
 	dynamic   *dynamic.DynamicClient
 	// served is the result of the last discovery. Discovery is costly, so it is repeated only for charts that use APIVersions.
 	served sets.Set[string]
-	// newKinds are the kinds that the CRDs of the present job will define. Helm would have installed them before it rendered.
+	// newKinds are the kinds that the chart's own CRDs define. Helm would install those CRDs before rendering.
 	newKinds map[schema.GroupVersionKind]metav1.APIResource
 }
 
@@ -77,7 +77,7 @@ func (v *clusterView) prepare(
 	}, nil
 }
 
-// discoveryError is for a failure of the API server, and not of the chart.
+// discoveryError reports a failure of the API server as transient, since the chart is not at fault.
 func discoveryError(what string, err error) *Error {
 	return &Error{Message: fmt.Sprintf("reading %s: %v", what, err), TransientFor: missingKindWait}
 }
@@ -136,7 +136,7 @@ func (v *clusterView) GetClientFor(apiVersion, kind string) (_ dynamic.Namespace
 	return v.dynamic.Resource(wanted.GroupVersion().WithResource(resource.Name)), resource.Namespaced, nil
 }
 
-// parentTransport has the agent make each read, with the rights of the App that is being rendered.
+// parentTransport forwards each read to the agent's main process, which makes it with the rights of the App being rendered.
 type parentTransport struct {
 	mu   sync.Mutex
 	conn *worker.Conn

@@ -42,7 +42,7 @@ func (r *Release) Contents(ctx context.Context, record Record) (*Contents, error
 	return contents, nil
 }
 
-// Details are what a revision's labels do not say.
+// Details are the parts of a revision that can only be read by unpacking it.
 type Details struct {
 	Values      map[string]any
 	Description string

@@ -34,8 +34,8 @@ func isCRD(object *unstructured.Unstructured) bool {
 	return idOf(object).GroupKind == crdKind.GroupKind()
 }
 
-// crdManager is the field manager of the CRDs that go first. They are no part
-// of the manifest and get no annotation, so this alone says who created them.
+// crdManager is the field manager of the release's standalone CRDs: those from a chart's crds/ folder, or from plain manifests.
+// They are applied before the manifest and get no release annotation, so only the field manager shows who created them.
 func (r *Release) crdManager() client.FieldOwner {
 	return client.FieldOwner(drift.FieldManager + "/" + r.key().String())
 }
@@ -56,7 +56,7 @@ func crdOwner(live metav1.Object) client.ObjectKey {
 	return cmp.Or(parseKey(live.GetAnnotations()[annotationAdoptedBy]), crdCreator(live))
 }
 
-// createdCRD says whether the release created a CRD that went first, and no other has taken it since.
+// createdCRD says whether the release created a standalone CRD, and no other release has adopted it since.
 func (r *Release) createdCRD(live metav1.Object) bool {
 	return crdCreator(live) == r.key() && ownerOf(live) == r.key()
 }
@@ -66,7 +66,7 @@ func parseKey(text string) (key client.ObjectKey) {
 	return key
 }
 
-// crdsLabel digests the CRDs that go first, so that the next revision can tell whether they have changed.
+// crdsLabel digests the standalone CRDs, so that the next revision can tell whether they have changed.
 func crdsLabel(policy agentv1.CRDPolicy, documents []byte) string {
 	if len(documents) == 0 {
 		return ""
@@ -74,13 +74,13 @@ func crdsLabel(policy agentv1.CRDPolicy, documents []byte) string {
 	return fmt.Sprintf("%s-%.16x", cmp.Or(policy, agentv1.CRDsApply), sha256.Sum256(documents))
 }
 
-// crdChange is the write that one of the CRDs that go first needs.
+// crdChange is a standalone CRD that must be created or updated.
 type crdChange struct {
 	wanted *unstructured.Unstructured
 	exists bool
 }
 
-// planCRDs decides which of the CRDs that go first to create and which to update. It warns of those that belong to someone else.
+// planCRDs decides which standalone CRDs to create and which to update. It adds a warning for those that someone else owns.
 func (d *deployOperation) planCRDs(ctx context.Context, next *candidate) (changes []crdChange, err error) {
 	latest := d.history.Latest()
 	mayUpdate := cmp.Or(d.request.CRDs, agentv1.CRDsApply) == agentv1.CRDsApply && d.action != rollback
@@ -116,13 +116,13 @@ func (d *deployOperation) planCRDs(ctx context.Context, next *candidate) (change
 	return changes, nil
 }
 
-// createdOtherKind says whether the release wrote an object under crds/ that is no CRD, and so has no spec.group to tell by.
+// createdOtherKind says whether the release wrote an object from crds/ that is not a CRD. crdCreator cannot tell for such an object.
 func (r *Release) createdOtherKind(live *metav1.PartialObjectMetadata) bool {
 	return live.GroupVersionKind() != crdKind &&
 		len(merge.FieldsOf(live, func(manager string) bool { return manager == string(r.crdManager()) })) > 0
 }
 
-// applyCRDs writes the CRDs that go first, and waits until they are served.
+// applyCRDs writes the standalone CRDs, and waits until they are served.
 func (d *deployOperation) applyCRDs(ctx context.Context, next *candidate) error {
 	changes, err := d.planCRDs(ctx, next)
 	if err != nil {
@@ -130,7 +130,7 @@ func (d *deployOperation) applyCRDs(ctx context.Context, next *candidate) error 
 	}
 	var applied []*unstructured.Unstructured
 	for _, change := range changes {
-		// The client puts the server's answer in place of the object's content.
+		// Send a copy, because the client overwrites the object with the server's response.
 		sent := shallowCopy(change.wanted)
 		if change.exists {
 			err = d.Client.Patch(ctx, sent, client.Merge, d.crdManager())
@@ -186,8 +186,8 @@ func versionsOf(crd *unstructured.Unstructured) any {
 	return versions
 }
 
-// keepCRDVersions gives the CRDs in a rollback's manifest the versions that they have now. An older schema would prune
-// fields from stored objects. The manifest itself is changed, so that drift repair does not downgrade them either.
+// keepCRDVersions replaces spec.versions of each CRD in a rollback's manifest with the live value, because an older schema
+// would prune fields from stored objects. It changes the stored manifest too, so that drift repair does not downgrade the CRDs.
 func (d *deployOperation) keepCRDVersions(ctx context.Context, next *candidate) (err error) {
 	changed := false
 	for _, crd := range next.objects {

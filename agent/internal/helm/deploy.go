@@ -14,27 +14,27 @@ import (
 // DefaultTimeout limits rendering, and the wait for each hook.
 const DefaultTimeout = 5 * time.Minute
 
-// Content is a chart's archive and its values, a JSON object; or else manifests.
+// Content is either a chart archive with its values as a JSON object, or plain manifests.
 type Content struct{ Archive, Values, Manifests []byte }
 
 // Request is what to install.
 type Request struct {
 	agentv1.InstallOptions
-	// Fetch is called only once a worker is free, so that the releases that wait take no memory. It may be called again.
+	// Fetch loads the content. It is called only when a worker is free, so waiting releases use no memory. It may be called repeatedly.
 	Fetch func(context.Context) (Content, error)
 	// Validate, if set, may refuse the rendered objects before anything is changed.
 	Validate func([]*unstructured.Unstructured) error
-	// Finished, if set, says whether an object has done its work and been cleaned up. If it is absent, it is not created again.
+	// Finished, if set, is asked before an object is created. It returns true to skip a Job that has already run and been deleted.
 	Finished func(*unstructured.Unstructured) bool
-	// Obsolete is closed once other content, or a removal, is wanted. That ends rendering,
-	// and the wait for a hook that has outlasted its timeout, with ErrObsolete.
+	// Obsolete is closed when the desired content changes, or a removal is requested. Rendering then stops
+	// with ErrObsolete, and so does the wait for a hook that has passed its timeout.
 	Obsolete <-chan struct{}
 
 	// Owner, Input and AppRevision are recorded with the revision.
 	Owner       Owner
 	Input       string
 	AppRevision int64
-	// Attempt names the hub's order. The failed runs of hooks are counted for as long as it stays the same.
+	// Attempt identifies the hub's request. The count of failed hook runs resets when it changes.
 	Attempt string
 	// Rollback says that the hub is putting an earlier revision of the App back.
 	Rollback bool
@@ -44,12 +44,12 @@ type Request struct {
 
 func (r Request) timeout() time.Duration { return r.Timeout.Or(DefaultTimeout) }
 
-// action is one of Helm's ways of making a revision.
+// action is Helm's install, upgrade or rollback, with its hook events.
 type action struct {
 	name          string
 	before, after release.HookEvent
 	pending       release.Status
-	// reason is for a failure that has no more exact one.
+	// reason is the default reason for a failure.
 	reason string
 }
 
@@ -68,10 +68,10 @@ var (
 	}
 )
 
-// chooseAction installs a release that was never deployed, so that a failed first install is tried again as one.
+// chooseAction picks install, upgrade or rollback. A release that was never deployed is installed, even if it has failed revisions.
 func chooseAction(history History, request Request) action {
 	_, stored := history.rollbackTarget(request)
-	// The hub's flag stays set after a rollback. A later change, such as to a Secret, is an upgrade again.
+	// request.Rollback stays set after a rollback. A later change, such as to a Secret, must be an upgrade again.
 	newer := slices.ContainsFunc(history.applied(), func(record Record) bool { return record.state.AppRevision > request.AppRevision })
 	switch {
 	case !history.Running():
@@ -83,7 +83,7 @@ func chooseAction(history History, request Request) action {
 	}
 }
 
-// actionToResume returns the action that made the latest revision, if that stopped waiting for a hook and has the wanted content.
+// actionToResume returns the action of the latest revision, if that revision has the desired content and stopped while a hook was running.
 func actionToResume(latest Record, request Request) (action, bool) {
 	hook := latest.state.RunningHook
 	if hook == nil || latest.Status != Failed || latest.Owner != request.Owner || latest.Input != request.Input {
@@ -103,8 +103,8 @@ type deployOperation struct {
 	action action
 }
 
-// Deploy makes a revision on top of history, or goes on with the latest if a hook of that
-// is still running. It does not wait for the objects to be ready.
+// Deploy creates the next revision, or resumes the latest if one of its hooks is still running. It
+// does not wait for the objects to be ready.
 func (r *Release) Deploy(ctx context.Context, history History, request Request) error {
 	d := &deployOperation{operation: r.begin(history, request)}
 	defer d.unload()
@@ -128,7 +128,7 @@ func (d *deployOperation) deploy(ctx context.Context) error {
 	return err
 }
 
-// start checks all that can be checked before anything is changed. Then it applies CRDs, and stores the revision as pending.
+// start validates the next revision without changing anything. It then applies the CRDs, and stores the revision as pending.
 func (d *deployOperation) start(ctx context.Context) error {
 	next, err := d.prepare(ctx)
 	if err != nil {

@@ -18,25 +18,25 @@ import (
 	agentv1 "pennant.dev/pennant/api/agent/v1alpha1"
 )
 
-// missingKindWait is how long another release is given to define a kind that this one uses.
+// missingKindWait is how long an unknown kind counts as transient, since another release may be about to define it.
 const missingKindWait = 30 * time.Second
 
-// ErrObsolete means that an action was given up, because its request's Obsolete was closed.
+// ErrObsolete means that an action stopped because Request.Obsolete was closed.
 var ErrObsolete = errors.New("the desired content has changed")
 
-// Error is why an action failed. Its message holds no values.
+// Error says why an action failed. Its message contains no secret values.
 type Error struct {
 	// Reason is one of the reasons for Installed being False.
 	Reason  string
 	Message string
-	// TransientFor is how long the cause can be expected to pass by itself.
+	// TransientFor is how long to retry before the failure is reported as one. It is zero if the cause will not clear by itself.
 	TransientFor time.Duration
 	// HookRunning means that a hook outlasted its timeout. The next attempt waits for that same run.
 	HookRunning bool
 
 	// hookRan means that a hook ran and failed.
 	hookRan bool
-	// needsRedaction is true of a message that others wrote, which must be redacted.
+	// needsRedaction is true if the message comes from Helm, a template or the API server, and so may quote secrets.
 	needsRedaction bool
 }
 
@@ -46,7 +46,7 @@ func invalidChart(err error) *Error {
 	return &Error{Reason: agentv1.ReasonChartInvalid, Message: err.Error(), needsRedaction: true}
 }
 
-// plainError is for a message that names objects and holds nothing of their content.
+// plainError returns an Error that needs no redaction. Its message may name objects, but must not quote their content.
 func plainError(format string, args ...any) *Error {
 	return &Error{Message: fmt.Sprintf(format, args...)}
 }
@@ -63,10 +63,10 @@ func (e hookError) hook() string  { return fmt.Sprintf("%s hook %s", e.event, e.
 func (e hookError) Error() string { return fmt.Sprintf("%s: %v", e.hook(), e.cause) }
 func (e hookError) Unwrap() error { return e.cause }
 
-// fetchError is an error of Request.Fetch, which goes back to the caller as it is.
+// fetchError wraps an error from Request.Fetch, which is returned to the caller unchanged.
 type fetchError struct{ error }
 
-// toError turns whatever went wrong into an Error that is safe to show. The reason applies if no more exact one is known.
+// toError converts an error into an *Error that is safe to show. reason is the default reason.
 func (o *operation) toError(ctx context.Context, err error, reason string) error {
 	if fetch, ok := errors.AsType[fetchError](err); ok {
 		return fetch.error
@@ -77,7 +77,7 @@ func (o *operation) toError(ctx context.Context, err error, reason string) error
 	if ctx.Err() != nil {
 		return ctx.Err()
 	}
-	// The cause may be an API that has gone since discovery last looked.
+	// Refresh discovery for the retry, in case an API has been removed.
 	o.cluster.mapper.Reset()
 
 	failure := o.classify(err)

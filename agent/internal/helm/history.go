@@ -14,8 +14,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 )
 
-// The labels that Pennant puts on a release's records. Helm copies them to any
-// revision that someone else makes, so labelRevision says which one they describe.
+// The labels that Pennant puts on a release's records. The helm command copies them to the revisions
+// that it makes, so labelRevision says which revision they really describe.
 const (
 	labelAppNamespace = "pennant.dev/app-namespace"
 	labelAppName      = "pennant.dev/app-name"
@@ -43,23 +43,24 @@ type Owner struct{ Namespace, Name string }
 
 func (o Owner) String() string { return o.Namespace + "/" + o.Name }
 
-// Record is what the labels of one revision say.
+// Record describes one revision, from the metadata of the Secret in which Helm stores it.
 type Record struct {
 	UID      types.UID
 	Revision int
 	Status   Status
 	Created  time.Time
-	// Owner is zero if no App has claimed the release.
+	// Owner is the App that owns the release. It is zero if there is none.
 	Owner Owner
 	// Input is the digest of what Helm was given, or empty if Pennant did not make the revision.
 	Input string
-	// Adopting is true if the revision set out to take over what was there before.
+	// Adopting is true if the revision tried to adopt an existing release or existing objects.
 	Adopting bool
-	// TrialEnded is true once the revision's trial has ended. Rejected names the attempt that failed it, or that it undid.
+	// TrialEnded is true once the revision's trial has ended. Rejected is the ID of the attempt that
+	// failed the trial, on both the failed revision and the revision that reverts it.
 	TrialEnded bool
 	Rejected   string
 
-	// name is that of the record's Secret.
+	// name is the name of the record's Secret.
 	name  string
 	crds  string
 	state state
@@ -68,7 +69,7 @@ type Record struct {
 // good says whether the revision was ever deployed.
 func (r Record) good() bool { return r.Status == Deployed || r.Status == Superseded }
 
-// Warnings say what the revision installed other than its chart has it.
+// Warnings list the parts of the chart that were not applied, such as unknown fields.
 func (r Record) Warnings() []string { return r.state.Warnings }
 
 // HookFailures counts the runs of hooks that have failed under one Request.Attempt, up to this revision, and describes the last.
@@ -111,8 +112,8 @@ func (h History) Running() bool {
 	return running
 }
 
-// applied returns the revisions whose objects may be in the cluster, newest first: those that have failed
-// since the last good one, which Helm overlooks, and then that one. Of failures of one input it returns the last.
+// applied returns the revisions whose objects may be in the cluster, newest first: the failed revisions since the last good one, and
+// then the last good one. Helm itself ignores the failed ones. If one input failed several times, only its newest revision is returned.
 func (h History) applied() (records []Record) {
 	for _, record := range slices.Backward(h) {
 		if record.Status == Uninstalled {
@@ -138,7 +139,7 @@ func (h History) rollbackTarget(request Request) (Record, bool) {
 	return Record{}, false
 }
 
-// Owner returns the App that claimed the release last.
+// Owner returns the App that most recently owned the release.
 func (h History) Owner() Owner {
 	for _, record := range slices.Backward(h) {
 		if record.Owner != (Owner{}) {
@@ -148,15 +149,16 @@ func (h History) Owner() Owner {
 	return Owner{}
 }
 
-// Adopting says whether the owner began to take over what was there, and has not yet succeeded.
+// Adopting says whether the owner has started an adoption that has not succeeded yet.
 func (h History) Adopting() bool {
 	latest := h.Latest()
 	good, _ := h.LastGood()
 	return latest.Adopting && good.Owner != latest.Owner && (latest.Status == Failed || latest.Status == InProgress)
 }
 
-// nextToPrune returns the index of the record to drop from a full history: the oldest, but never the last good one. That of a
-// failed revision may be all that tells of the objects it left, so if the same input has failed twice, one of those goes instead.
+// nextToPrune returns the index of the record to delete from a full history. That is the oldest record
+// other than the last good one. A failed revision may be the only record of objects that it created,
+// so if the oldest has failed, a failed revision whose input failed again later is deleted instead.
 func (h History) nextToPrune() int {
 	good, _ := h.LastGood()
 	oldest := slices.IndexFunc(h, func(record Record) bool { return record.Revision != good.Revision })
@@ -214,7 +216,7 @@ func recordOf(secret metav1.Object) Record {
 	return record
 }
 
-// Unlock marks a revision that was cut short as failed, so that Helm will act on the release again.
+// Unlock marks an interrupted revision as failed, so that the release can be changed again.
 func (r *Release) Unlock(ctx context.Context, record Record) error {
 	return r.onRevision(ctx, record, func(o *operation, stored *revision) error {
 		stored.SetStatus(release.StatusFailed, fmt.Sprintf("Interrupted while %s", stored.Info.Status))
@@ -222,7 +224,7 @@ func (r *Release) Unlock(ctx context.Context, record Record) error {
 	})
 }
 
-// DeleteRecords deletes records, oldest first, and touches nothing that they describe.
+// DeleteRecords deletes records, oldest first. It does not delete the release's objects.
 func (r *Release) DeleteRecords(ctx context.Context, history History) error {
 	for _, record := range history {
 		if err := r.deleteRecord(ctx, record); err != nil {

@@ -24,13 +24,14 @@ import (
 // errHookStarted means that a hook's Job or Pod has been created, and that the revision records it.
 var errHookStarted = errors.New("a hook is running")
 
-// steps are the work of an operation on the latest revision. They return errHookStarted
-// whenever there is a hook to wait for, and are then called again with its result.
+// steps performs an operation on the latest revision. It returns errHookStarted whenever there is a
+// hook to wait for, and is called again when that hook has ended.
 type steps func(context.Context, *revision, *hookRunner) error
 
-// run takes steps to their end, starting with the wait for a hook if one is running. Nothing stays
-// unpacked during a wait, so any number of releases can be in a slow hook. All that the next call
-// needs is in the record, so it can also come after a timeout, or after a restart of the agent.
+// run calls steps until they finish, and waits for each hook that they start. If running is set, it first waits for that hook.
+//
+// It unloads the release during each wait, so slow hooks use no memory. The record holds all that is
+// needed to continue, so an operation can also resume after a timeout, or after the agent restarts.
 func (o *operation) run(ctx context.Context, running *runningHook, steps steps) error {
 	var created []*unstructured.Unstructured
 	for {
@@ -71,7 +72,7 @@ type hookRunner struct {
 	created []*unstructured.Unstructured
 }
 
-// resumes says whether the operation had got as far as the hooks of an event.
+// resumes says whether the operation is resuming in the hooks of an event.
 func (h *hookRunner) resumes(event release.HookEvent) bool {
 	return h.awaited != nil && h.awaited.Event == event
 }
@@ -127,13 +128,14 @@ func (h *hookRunner) recordStart(ctx context.Context, running *runningHook) erro
 
 func (h *hookRunner) failed(ctx context.Context, event release.HookEvent, succeeded []*release.Hook, hook *release.Hook) error {
 	finish(hook, release.HookPhaseFailed)
-	// The hook's own failure is the one to report. What stays behind is deleted before the next run.
+	// Ignore errors from cleaning up, so that the hook's failure is reported. The next run deletes anything that is left.
 	_ = h.cleanUp(ctx, event, []*release.Hook{hook}, release.HookFailed)
 	_ = h.cleanUp(ctx, event, succeeded, release.HookSucceeded)
 	return hookError{event: event, path: hook.Path, cause: &Error{Message: h.result.failure, hookRan: true}}
 }
 
-// start creates a hook's objects. It first deletes an earlier run whatever the delete policy, where Helm would fail for ever.
+// start creates a hook's objects. It first deletes those of an earlier run, whatever the delete
+// policy, since creating them would otherwise always fail.
 func (h *hookRunner) start(ctx context.Context, hook *release.Hook) error {
 	hook.LastRun = release.HookExecution{StartedAt: helmtime.Now(), Phase: release.HookPhaseRunning}
 	objects, err := parse(strings.NewReader(hook.Manifest))
@@ -181,7 +183,8 @@ func (h *hookRunner) cleanUp(ctx context.Context, event release.HookEvent, hooks
 	return nil
 }
 
-// deleteUnlessKept deletes the live object that has a hook's name, and waits until it has gone.
+// deleteUnlessKept deletes the live object that has a hook's name, and waits until it has gone. It
+// keeps an adopted Secret, and an object whose deletion would destroy data.
 func (h *hookRunner) deleteUnlessKept(ctx context.Context, object *unstructured.Unstructured) (kept bool, err error) {
 	if object.GetName() == "" {
 		return false, nil
@@ -210,8 +213,8 @@ func (h *hookRunner) deleteUnlessKept(ctx context.Context, object *unstructured.
 	return false, h.awaitDeletion(ctx, []watch.Ref{watch.RefTo(live)}, h.request.timeout())
 }
 
-// isAdoptedSecret says whether an install that adopts objects found a Secret that it did not create.
-// A hook would put a newly generated password in place of the one that the adopted workload uses.
+// isAdoptedSecret says whether a Secret existed before an install that adopts objects. Running its
+// hook would replace the password that the adopted workload uses with a newly generated one.
 func (h *hookRunner) isAdoptedSecret(live *metav1.PartialObjectMetadata) bool {
 	if idOf(live).GroupKind != secretKind.GroupKind() || h.request.Adopt != agentv1.AdoptResources || h.history.Running() {
 		return false

@@ -44,7 +44,7 @@ func loadChart(archive []byte, values map[string]any) (*chart.Chart, error) {
 	return loaded, validate(loaded, values)
 }
 
-// checkUnpackedSize takes an archive's unpacked size from a budget, without holding it in memory.
+// checkUnpackedSize subtracts an archive's unpacked size from a budget, and fails if that runs out. It streams the archive.
 func checkUnpackedSize(archive io.Reader, budget *int64, depth int) error {
 	if depth > maxNesting {
 		return fmt.Errorf("the chart nests archives more than %d deep", maxNesting)
@@ -74,7 +74,7 @@ func checkUnpackedSize(archive io.Reader, budget *int64, depth int) error {
 	}
 }
 
-// checkInstallable makes the checks that the helm command makes and its library does not.
+// checkInstallable makes the checks that the helm command makes and Helm's library does not.
 func checkInstallable(loaded *chart.Chart) error {
 	if loaded.Metadata.Type == "library" {
 		return fmt.Errorf("%s is a library chart, which cannot be installed", loaded.Name())

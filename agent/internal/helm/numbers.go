@@ -27,8 +27,8 @@ func (n number) printsExponent() bool {
 	return isFloat
 }
 
-// numbersIn lists the numbers in values that have another type, in the order of their keys. An integer from --set has none,
-// unless it is a million or more, and so cannot be told from one in a file.
+// numbersIn lists the numbers in values that can take a second type, sorted by key. It omits integers below
+// a million, which came from --set. A larger integer is listed, because it may have come from a file.
 func numbersIn(value any, key string, set func(any)) (numbers []number) {
 	switch value := value.(type) {
 	case map[string]any:
@@ -55,8 +55,8 @@ func numbersIn(value any, key string, set func(any)) (numbers []number) {
 	return numbers
 }
 
-// withoutExponents rewrites each of the numbers that files hold with an exponent, or in base64 with one, as it was typed.
-// It leaves a spelling alone if isText says that the user wrote it.
+// withoutExponents finds the numbers that templates printed with an exponent, in plain text or base64,
+// and restores their original spelling. It skips a spelling if isText says that the user wrote it.
 func withoutExponents(files map[string]string, numbers []number, isText func(string) bool) {
 	encode := func(text string) string { return base64.StdEncoding.EncodeToString([]byte(text)) }
 	typed := map[string]string{}

@@ -26,7 +26,7 @@ func idOf(object client.Object) objectID {
 
 func describe(object client.Object) string { return watch.RefTo(object).String() }
 
-// resolveScope checks that an object's API is served, and settles its namespace.
+// resolveScope checks that an object's API is served, and sets or clears its namespace to suit its kind.
 func (r *Release) resolveScope(object *unstructured.Unstructured) error {
 	kind := object.GroupVersionKind()
 	mapping, err := r.cluster.mapper.RESTMapping(kind.GroupKind(), kind.Version)
@@ -44,7 +44,7 @@ func (r *Release) setScope(object *unstructured.Unstructured, namespaced bool) {
 	}
 }
 
-// resolveStoredScope is locate for an object whose version may no longer be served.
+// resolveStoredScope is resolveScope for a stored object. If its API version is no longer served, it switches to one that is.
 func (r *Release) resolveStoredScope(object *unstructured.Unstructured) error {
 	if err := r.resolveScope(object); !meta.IsNoMatchError(err) {
 		return err

@@ -23,16 +23,16 @@ type operation struct {
 	*Release
 
 	request Request
-	// history is the release's, with what the operation has written.
+	// history is the release's history, including the records that this operation has written.
 	history History
 	memory  *memory.Reservation
 
-	// The rest is dropped while a hook runs.
+	// The fields below are cleared while a hook runs.
 
 	// revisions and objects hold what has been unpacked, by the revision's number.
 	revisions map[int]*revision
 	objects   map[int][]*unstructured.Unstructured
-	// absent are the objects that the ownership check did not find, and so need no second look.
+	// absent are the objects that the ownership check did not find. They are created without another read.
 	absent map[objectID]bool
 	// secrets is the text to keep out of errors.
 	secrets redact.Redactor

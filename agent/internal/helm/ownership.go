@@ -25,7 +25,7 @@ const (
 
 // previous is what earlier revisions may have left in the cluster.
 type previous struct {
-	// objects are those of their manifests, the newest revision's first.
+	// objects are the objects of those revisions' manifests, newest revision first.
 	objects []*unstructured.Unstructured
 	// versions has each object as every revision wrote it, hooks included.
 	versions map[objectID][]*unstructured.Unstructured
@@ -111,7 +111,7 @@ func (r *Release) key() client.ObjectKey {
 // owns says whether a live object has Helm's annotations for this release.
 func (r *Release) owns(live metav1.Object) bool { return annotatedRelease(live) == r.key() }
 
-// ownerOf names the release that a live object belongs to, if any. It also knows the CRDs that went first.
+// ownerOf names the release that owns a live object, if any. It handles standalone CRDs too.
 func ownerOf(live metav1.Object) client.ObjectKey {
 	if annotated := annotatedRelease(live); annotated.Name != "" {
 		return annotated
@@ -126,13 +126,14 @@ func annotatedRelease(object metav1.Object) client.ObjectKey {
 
 func isHook(object metav1.Object) bool { return object.GetAnnotations()[release.HookAnnotation] != "" }
 
-// isTargetNamespace says whether an object is the Namespace that the release is in. That always exists before the release
-// does, and other Apps may share it. So it gets what the manifest sets, whoever it belongs to.
+// isTargetNamespace says whether an object is the release's own Namespace. That Namespace exists before the
+// release does, and other Apps may share it. So the manifest's fields are applied to it, whoever owns it.
 func (r *Release) isTargetNamespace(object *unstructured.Unstructured) bool {
 	return idOf(object) == objectID{GroupKind: schema.GroupKind{Kind: "Namespace"}, Name: r.namespace}
 }
 
-// withHelmMetadata returns an object with what Helm adds to it, and leaves out of the stored manifest. The result shares maps with the object.
+// withHelmMetadata adds the label, and if owned the annotations, that Helm puts on live objects but
+// not in the stored manifest. The result shares maps with the object.
 func (r *Release) withHelmMetadata(object *unstructured.Unstructured, owned bool) *unstructured.Unstructured {
 	copied := shallowCopy(object)
 	copied.SetLabels(mergeMaps(object.GetLabels(), map[string]string{labelManagedBy: "Helm"}))

@@ -90,7 +90,7 @@ func readPatch(text string) (edit, *agentv1.ObjectSelector, error) {
 		return nil, nil, errors.New("it must be a map (a strategic merge patch) or a list (a JSON patch)")
 	}
 	named := &agentv1.ObjectSelector{Group: merge.GroupVersionKind().Group, Kind: merge.GetKind(), Name: merge.GetName()}
-	// These pick the object, and must not rename the others that a target picks.
+	// These fields only select an object. Remove them, or the patch would rename every object that its target matches.
 	for _, field := range [][]string{{"apiVersion"}, {"kind"}, {"metadata", "name"}, {"metadata", "namespace"}} {
 		unstructured.RemoveNestedField(merge.Object, field...)
 	}

@@ -19,7 +19,7 @@ import (
 type candidate struct {
 	*revision
 	objects []*unstructured.Unstructured
-	// crds go first, and are no part of the manifest.
+	// crds are the standalone CRDs, which are applied first and are not part of the manifest.
 	crds []*unstructured.Unstructured
 }
 
@@ -81,8 +81,8 @@ func (d *deployOperation) restore(ctx context.Context, target Record) (*candidat
 	return next, err
 }
 
-// renderWithinBudget renders the content. The size of the result is known only then. If there is no memory for
-// it, it is dropped and rendered again once there is, so that the releases that wait take none.
+// renderWithinBudget renders the content, and reserves memory for the result, whose size is known only afterwards. If
+// the budget has no room, it discards the result, waits for room and renders again. So a waiting release uses no memory.
 func (d *deployOperation) renderWithinBudget(ctx context.Context) (*candidate, error) {
 	ctx, cancel := d.untilObsolete(ctx)
 	defer cancel()
@@ -150,7 +150,7 @@ func (d *deployOperation) setMetadata(ctx context.Context, next *candidate) erro
 	return nil
 }
 
-// resolveScopes settles the namespace of each object. A kind that is not served must be one that the revision's own CRDs define.
+// resolveScopes calls resolveScope for each object. It also accepts the kinds that the revision's standalone CRDs will define.
 func (d *deployOperation) resolveScopes(next *candidate) error {
 	newKinds := definedKinds(next.crds)
 	for _, object := range next.objects {

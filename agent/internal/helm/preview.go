@@ -41,7 +41,7 @@ func (r readOnly) RoundTrip(request *http.Request) (*http.Response, error) {
 
 // Preview returns the revision that is deployed, if any, and the one that Deploy would make once the objects in gone are deleted.
 func (r *Release) Preview(ctx context.Context, history History, request Request, gone []watch.Ref) (before, after Rendering, err error) {
-	// The content may have to cross a slow link, which must not occupy a worker.
+	// Fetch the content first, so that a slow download does not occupy a worker.
 	content, err := request.Fetch(ctx)
 	if err != nil {
 		return before, after, err
@@ -105,7 +105,7 @@ func (d *deployOperation) previewCRDs(ctx context.Context, next *candidate) (bef
 	return before, after, nil
 }
 
-// withoutServerFields strips a live object of what the API server keeps for itself.
+// withoutServerFields removes a live object's status, and the metadata that the API server sets.
 func withoutServerFields(live *unstructured.Unstructured) *unstructured.Unstructured {
 	object := merge.Normalize(live)
 	delete(object, "status")

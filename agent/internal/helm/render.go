@@ -25,7 +25,7 @@ import (
 
 const (
 	notesFile = "NOTES.txt"
-	// Manifests are stored as the values of a chart that only prints them, so that the helm command can work on their release.
+	// Plain manifests are stored as the values of a wrapper chart that prints them, so that the helm command can manage the release.
 	wrapperName     = "pennant-manifests"
 	wrapperTemplate = "{{ range .Values.manifests }}\n---\n{{ . }}\n{{ end }}\n"
 	// A revision's JSON is in memory this many times at once: as text, decoded, and on its way to being stored.
@@ -48,7 +48,7 @@ func ServeIfWorker() {
 	})
 }
 
-// renderer is one job in a worker.
+// renderer handles one renderRequest in a worker.
 type renderer struct {
 	renderRequest
 	cluster *clusterView
@@ -166,7 +166,7 @@ func (r *renderer) assemble(made *release.Release, files map[string]string) erro
 	return nil
 }
 
-// wrapManifests makes a revision of plain manifests. No template runs, and an annotation makes no object a hook.
+// wrapManifests makes a revision from plain manifests. It runs no templates, and ignores hook annotations.
 func (r *renderer) wrapManifests(made *release.Release) (crds []byte, err error) {
 	objects, err := r.inspect("the manifests", string(r.Manifests))
 	if err != nil {

@@ -53,7 +53,7 @@ type retyper struct {
 type rendering struct {
 	files map[string]string
 	err   error
-	// fault is the first sign that a number had the wrong type, if there is one.
+	// fault is the first error or bad printf output that shows a number of the wrong type, or "".
 	fault string
 }
 
@@ -99,8 +99,8 @@ func (r *retyper) solve(retyped []bool) rendering {
 	return best
 }
 
-// alternatives lists the choices of types that may correct a fault, likeliest first: with one number changed that the fault names,
-// by key or by value; with all the large or all the small numbers retyped, as a loop needs; and with one large number changed.
+// alternatives lists the choices of types that may correct a fault, likeliest first. They change one number that the fault names
+// by key or value; then all large numbers, and all small numbers, as a template's loop may need; and then each large number alone.
 func (r *retyper) alternatives(retyped []bool, fault string) (choices [][]bool) {
 	add := func(choice []bool) {
 		if !slices.Equal(choice, retyped) && !slices.ContainsFunc(choices, func(known []bool) bool { return slices.Equal(known, choice) }) {

@@ -10,13 +10,14 @@ import (
 	agentv1 "pennant.dev/pennant/api/agent/v1alpha1"
 )
 
-// The labels of a revision that has been on trial. The first holds its number, since Helm copies both to the next.
+// The labels of a revision whose trial has ended. labelTrialEnded holds the revision's number, because
+// the helm command copies both labels to the next revision.
 const (
 	labelTrialEnded = "pennant.dev/judged"
 	labelRejected   = "pennant.dev/rejected"
 )
 
-// Accept ends a revision's trial.
+// Accept ends a revision's trial successfully.
 func (r *Release) Accept(ctx context.Context, record Record) error {
 	return r.onRevision(ctx, record, func(o *operation, stored *revision) error {
 		endTrial(stored, "")
@@ -33,8 +34,8 @@ func (r *Release) Reject(ctx context.Context, record Record, attempt, why string
 	})
 }
 
-// Revert follows a rejected revision with a copy of the last good one. Unlike a
-// rollback it records that only once it is done, so one that is cut short is simply run again.
+// Revert applies the last good revision again, and stores it as a new revision. Unlike a rollback, it
+// stores the revision only after applying it, so an interrupted revert can simply be run again.
 func (r *Release) Revert(ctx context.Context, history History) error {
 	o := r.begin(history, Request{})
 	defer o.unload()

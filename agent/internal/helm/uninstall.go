@@ -19,14 +19,14 @@ import (
 	agentv1 "pennant.dev/pennant/api/agent/v1alpha1"
 )
 
-// customResourceWait is how long the rest of a release waits for its custom resources to go.
+// customResourceWait is how long an uninstall waits for custom resources to go before it deletes the other objects.
 const customResourceWait = time.Minute
 
-// Uninstall runs a release's delete hooks and asks for its objects to be deleted. It keeps the history, so that
-// Sweep can finish the work even after a restart.
+// Uninstall runs a release's delete hooks, and starts deleting its objects. It keeps the history, so
+// that DeleteLeftovers can finish the work even after a restart.
 //
-// It leaves data to Sweep, apart from the custom resources that own data: those may need a controller that is part
-// of the release. deleteData is asked once the pre-delete hooks have run, since the removal may have been cancelled by then.
+// DeleteLeftovers deletes the data. The exception is custom resources that own data, whose finalizers may need a controller from
+// this release. deleteData is called after the pre-delete hooks have run, since the removal may have been cancelled by then.
 func (r *Release) Uninstall(ctx context.Context, history History, timeout *agentv1.Duration, deleteData DeleteDataFunc) error {
 	o := r.begin(history, Request{InstallOptions: agentv1.InstallOptions{Timeout: timeout}})
 	defer o.unload()
@@ -52,7 +52,7 @@ func (o *operation) uninstall(ctx context.Context, deleteData DeleteDataFunc) er
 	if err != nil && !inHook || ctx.Err() != nil {
 		return err
 	}
-	// A pre-delete hook must succeed before anything is deleted. Once the objects have gone, as in Helm, no hook holds up the removal.
+	// A failed pre-delete hook stops the uninstall. As in Helm, a failed post-delete hook does not.
 	uninstalled := !inHook || o.history.Latest().Status == Uninstalling
 	if !uninstalled && o.classify(failure).HookRunning {
 		return err
@@ -85,7 +85,7 @@ func (o *operation) uninstallSteps(ctx context.Context, current *revision, hooks
 	return hooks.run(ctx, release.HookPostDelete)
 }
 
-// deleteObjects deletes those of the latest revision.
+// deleteObjects deletes the objects of the latest revision.
 func (o *operation) deleteObjects(ctx context.Context, deleteData DeleteDataFunc) error {
 	if err := o.deleteCustomResources(ctx, deleteData); err != nil {
 		return err
@@ -100,8 +100,8 @@ func (o *operation) deleteObjects(ctx context.Context, deleteData DeleteDataFunc
 	return err
 }
 
-// deleteCustomResources gives custom resources a head start, since their finalizers
-// may need a controller that is part of the same release.
+// deleteCustomResources deletes custom resources before the other objects, since their finalizers may
+// need a controller that is part of the same release.
 func (o *operation) deleteCustomResources(ctx context.Context, deleteData DeleteDataFunc) error {
 	allowed, err := deleteData(ctx)
 	if err != nil {
@@ -118,9 +118,9 @@ func (o *operation) deleteCustomResources(ctx context.Context, deleteData Delete
 	if allowed {
 		timeout = max(customResourceWait, o.request.timeout()) // a database can be slow to go
 	}
-	// Whatever fails or lingers here is met again by the caller, and by Sweep.
+	// Errors are ignored here, because deleteObjects and DeleteLeftovers try the same objects again.
 	if result, err := o.pruner().Prune(ctx, custom, mode); err == nil {
-		// A claim may be in use until the release's own pods have gone.
+		// Do not wait for volume claims, which stay in use until the release's pods have gone.
 		going := slices.DeleteFunc(result.Going, func(ref watch.Ref) bool { return agentv1.IsDataKind(ref.GroupKind()) })
 		_ = o.awaitDeletion(ctx, going, timeout)
 	}
@@ -173,7 +173,7 @@ func (o *operation) deleteLeftovers(ctx context.Context, deleteData bool) ([]str
 	return found, err
 }
 
-// PreviewUninstall returns what Uninstall and Sweep together would delete and keep.
+// PreviewUninstall returns what Uninstall and DeleteLeftovers together would delete and keep.
 func (r *Release) PreviewUninstall(ctx context.Context, history History, deleteData bool) (result deletion.Result, err error) {
 	o := r.begin(history, Request{})
 	defer o.unload()
@@ -190,8 +190,8 @@ func isTemporaryHook(object metav1.Object) bool {
 	return isHook(object) && strings.Contains(policies, string(release.HookSucceeded))
 }
 
-// leftovers returns every object that any revision had, as the newest wrote it. With deleteData, it adds
-// the CRDs that went first, and the hooks that outlived their delete policy because they hold data.
+// leftovers returns the newest version of every object that any revision had. With deleteData, it adds the
+// standalone CRDs, and the hook objects that were kept despite their delete policy because they hold data.
 func (o *operation) leftovers(ctx context.Context, deleteData bool) (all []*unstructured.Unstructured, _ deletion.Mode, _ error) {
 	if err := o.reserve(ctx, o.history...); err != nil {
 		return nil, 0, err

@@ -56,7 +56,7 @@ func describeUnknownFields(fields []string) string {
 	return "Kubernetes ignored fields that it does not know: " + summarize(fields)
 }
 
-// applyError describes a write that failed. For unknown fields, the API server's own text would quote the whole object.
+// applyError describes a failed write. For unknown fields it lists only their paths, since the API server's message quotes the object.
 func applyError(object *unstructured.Unstructured, err error) error {
 	_, rejected, isStrict := strings.Cut(err.Error(), "strict decoding error: ")
 	var fields unknownFields
@@ -71,8 +71,8 @@ func applyError(object *unstructured.Unstructured, err error) error {
 	}
 }
 
-// refusesUnknownFields says whether a revision is one of manifests, in which an unknown field is an error.
-// A rollback must go through, even to manifests that were accepted before their fields were checked.
+// refusesUnknownFields is true for plain manifests, except in a rollback. An earlier agent may have
+// accepted those fields, and the rollback must succeed.
 func (d *deployOperation) refusesUnknownFields(made *revision) bool {
 	return made.chartMetadata() == nil && d.action != rollback
 }

@@ -37,8 +37,8 @@ func decodeValues(encoded []byte) (map[string]any, error) {
 	return values, nil
 }
 
-// convertNumbers gives each number its type in Helm: int64 if it is marked as coming from --set, and otherwise float64,
-// unless templates would then print it with an exponent. See also renderWithNumbers.
+// convertNumbers gives each number the type that it has in Helm: int64 if it is marked as coming from --set, and otherwise
+// float64. A number that would print with an exponent as a float64 stays an integer. See also renderWithNumbers.
 func convertNumbers(value any) any {
 	switch value := value.(type) {
 	case map[string]any:

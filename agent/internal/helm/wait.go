@@ -32,7 +32,7 @@ var (
 type hookResult struct {
 	// failure describes a run that failed.
 	failure string
-	// lost means that the hook was deleted while nobody watched, so it must run again.
+	// lost means that the hook was deleted before its result was seen, so it must run again.
 	lost bool
 }
 
@@ -41,11 +41,11 @@ func runsToCompletion(object *unstructured.Unstructured) bool {
 	return object.GroupVersionKind() == jobKind || object.GroupVersionKind() == podKind
 }
 
-// awaitHook waits for a hook's Jobs and Pods. If they were only just created, created has them.
+// awaitHook waits for a hook's Jobs and Pods. created holds those objects if this operation created them, and is nil if it is resuming.
 func (o *operation) awaitHook(ctx context.Context, hook *runningHook, created []*unstructured.Unstructured) (hookResult, error) {
 	timeout, deadline := o.request.timeout(), hook.Deadline
 	if time.Now().After(deadline) && created == nil {
-		// The timeout has been reported. The hook is still given time, but no longer holds up other content.
+		// An earlier attempt reported the timeout. Wait again, but stop if the desired content changes.
 		var cancel context.CancelFunc
 		ctx, cancel = o.untilObsolete(ctx)
 		defer cancel()

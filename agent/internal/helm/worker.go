@@ -20,7 +20,7 @@ const (
 	maxResponse = 32 << 20
 )
 
-// renderRequest starts a job. The worker then sends any number of apiRequests, each answered by an apiResponse, and ends with a result.
+// renderRequest starts a render. The worker then sends any number of apiRequests, each answered by an apiResponse, and then a result.
 type renderRequest struct {
 	Content
 	Name, Namespace string
@@ -52,7 +52,7 @@ type renderResult struct {
 	Failure *Error
 	// Revision is JSON, with the chart, values, manifest, hooks and notes.
 	Revision []byte
-	// CRDs are the YAML documents that go first.
+	// CRDs are the standalone CRDs, as YAML documents.
 	CRDs []byte
 	// Size is about how many bytes all that takes in memory, unpacked.
 	Size int64
@@ -118,7 +118,7 @@ func (c *Cluster) exchange(ctx context.Context, conn *worker.Conn, request rende
 	}
 }
 
-// forward makes a worker's read, as the actor in the context.
+// forward makes a worker's read, and impersonates the account in the context.
 func (c *Cluster) forward(ctx context.Context, get *apiRequest) (apiResponse, error) {
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, strings.TrimSuffix(c.config.Host, "/")+get.URI, nil)
 	if err != nil {
@@ -127,7 +127,7 @@ func (c *Cluster) forward(ctx context.Context, get *apiRequest) (apiResponse, er
 	request.Header.Set("Accept", get.Accept)
 	response, err := c.http.Do(request)
 	if err != nil {
-		// A lookup's path can hold a value, and this error is not redacted.
+		// Unwrap drops the URL, which can contain a secret value that the template passed to lookup.
 		return apiResponse{}, fmt.Errorf("reading from the cluster for a template: %w", errors.Unwrap(err))
 	}
 	defer response.Body.Close()

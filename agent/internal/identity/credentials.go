@@ -9,31 +9,30 @@ import (
 	"pennant.dev/pennant/messaging"
 )
 
-// credentialStore implements msgclient.CredentialStore for one session. It hands out what is
-// stored, and holds the hub's advice until the Keeper has stored that too.
+// credentialStore gives one session its endpoint and key. It keeps the hub's latest reply until the Manager has stored it.
 type credentialStore struct {
-	// siteEndpoint turns the stored endpoint into this site's way to the hub.
+	// siteEndpoint applies the site's own addresses and network settings to the stored endpoint.
 	siteEndpoint func(messaging.Endpoint) messaging.Endpoint
 	ownAddresses bool
 
 	mu     sync.Mutex
 	stored record
 	state  messaging.CredentialState
-	// keyIndex is the index of the key to try, and using the key that was last handed out.
+	// keyIndex is the index of the next key to try. seedInUse is the key that Credentials last returned.
 	keyIndex  int
 	seedInUse string
 	reply     hubReply
 }
 
-// hubReply is what one reply from the hub says, and shows.
+// hubReply is what the agent learns from one heartbeat reply.
 type hubReply struct {
-	// seed and address have just worked. The address is empty if it is the site's own.
+	// seed and address are those of the connection that got the reply. address is empty if the site sets its own addresses.
 	seed, address string
 	endpoint      *messaging.Endpoint
 	rotate        bool
 }
 
-// setRecord takes the record that is now stored, and says whether the hub should hear of it.
+// setRecord updates the stored record, and says whether it has changed.
 func (c *credentialStore) setRecord(r record) (changed bool) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -58,7 +57,7 @@ func (c *credentialStore) nextKey() (all bool) {
 	return c.keyIndex == 0
 }
 
-// takeReply returns each reply once, since another process may since have stored a later one.
+// takeReply returns the latest reply and clears it. Applying a reply twice could overwrite a newer one that another process stored.
 func (c *credentialStore) takeReply() (latest hubReply) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -89,7 +88,7 @@ func (c *credentialStore) Observe(address string, response messaging.HeartbeatRe
 	c.reply = hubReply{seed: c.seedInUse, address: address, endpoint: response.Endpoint, rotate: response.RotateKey}
 }
 
-// applyReply returns what to store in the light of a reply.
+// applyReply returns the record to store after a reply.
 func (r record) applyReply(reply hubReply) (_ record, err error) {
 	if reply.rotate && reply.seed == r.seed && !usable(r.next) {
 		if r.next, err = newSeed(); err != nil {

@@ -17,8 +17,7 @@ import (
 
 const tokenKey = "token"
 
-// attempt is the last try at enrolling, so that a token is neither hammered nor
-// its refusal logged twice.
+// attempt is the last attempt to enrol. It spaces out retries, and prevents the same failure from being logged twice.
 type attempt struct {
 	token   string
 	next    time.Time
@@ -26,8 +25,8 @@ type attempt struct {
 	outcome string
 }
 
-// enrolIfDue tries a token that is new, or the spent one if the key has stopped
-// working: a restored hub may know the one and not the other.
+// enrolIfDue enrols with a new token. It also retries the used token if the hub rejects the key,
+// because a restored hub may know the token but not the key.
 func (m *Manager) enrolIfDue(ctx context.Context) error {
 	text, err := readKey(ctx, m.Client, client.ObjectKey{Namespace: m.Namespace, Name: m.TokenSecret}, tokenKey)
 	if err != nil {
@@ -96,7 +95,7 @@ func (m *Manager) enrol(ctx context.Context, text string) (enrolled record, pend
 	if err != nil {
 		return enrolled, false, err
 	}
-	// With a spent token, what the hub has said since then stands.
+	// A used token's endpoint may be out of date, so only a new token replaces the stored endpoint.
 	enrolled, name := m.current, ""
 	if digest := blob.Digest([]byte(text)); digest != enrolled.usedToken {
 		if name, err = m.Name.resolve(ctx, m.Client, m.Namespace); err != nil {
@@ -117,9 +116,8 @@ func (m *Manager) enrol(ctx context.Context, text string) (enrolled record, pend
 	return enrolled.promote(seed), enrolment.Pending, err
 }
 
-// scheduleRetry sets the time of the next try: soon if the hub was out of reach, and
-// much later if it said no. An agent that waits to be accepted needs no other try
-// than that of its session.
+// scheduleRetry sets the time of the next attempt: soon if the hub was unreachable, and later if it refused.
+// An enrolment that awaits acceptance is retried rarely, since the session connects as soon as it is accepted.
 func (m *Manager) scheduleRetry(ctx context.Context, err error) {
 	log := logr.FromContextOrDiscard(ctx)
 	code := messaging.CodeOf(err)

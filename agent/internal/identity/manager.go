@@ -19,14 +19,14 @@ import (
 )
 
 const (
-	// Waits, as multiples of Keeper.Pace.
+	// Intervals, as multiples of Manager.BaseDelay.
 	syncInterval = 2
 	longestRetry = 10
 	refusedRetry = 30
 	pendingRetry = 300
 )
 
-// Manager looks after the identity of one agent.
+// Manager maintains one agent's key, enrolment and session.
 type Manager struct {
 	// Client must read from the API server.
 	Client    client.Client
@@ -41,14 +41,14 @@ type Manager struct {
 	ClusterUID func(context.Context) (types.UID, error)
 	// NewSession is called at the start, if the key is enrolled, and on each enrolment.
 	NewSession func(messaging.Endpoint, msgclient.Identity) *msgclient.Session
-	// Tried, if set, is told how each attempt to enrol has ended.
+	// OnEnrolment, if set, is called with the result of each attempt to enrol.
 	OnEnrolment func(error)
-	// BaseDelay is the shortest wait between tries, to which the others are in proportion.
+	// BaseDelay is the shortest wait between retries. The other intervals are multiples of it.
 	BaseDelay time.Duration
 
 	secret  corev1.Secret
 	current record
-	// keyRejected is raised each time that the hub turns the key away.
+	// keyRejected is set each time that the hub rejects the key.
 	keyRejected atomic.Bool
 	// pending is true while the hub has yet to accept the enrolment.
 	pending     atomic.Bool
@@ -83,7 +83,7 @@ func (m *Manager) reconcile(ctx context.Context) error {
 	if err := m.refresh(ctx); err != nil {
 		return err
 	}
-	// A stored identity connects first, since a new token may lead nowhere.
+	// Connect with the stored identity before trying a new token, which may not work.
 	m.syncSession(ctx)
 	if err := m.storeReply(ctx); err != nil {
 		return err
@@ -93,7 +93,7 @@ func (m *Manager) reconcile(ctx context.Context) error {
 	return m.enrolIfDue(ctx)
 }
 
-// syncSession brings the session into line with what is stored. Only a new enrolment ends it.
+// syncSession starts the session, or updates it from the stored record. Only a new enrolment restarts it.
 func (m *Manager) syncSession(ctx context.Context) {
 	switch running := m.running; {
 	case m.current.cluster == "":
@@ -111,7 +111,7 @@ func (m *Manager) disconnect() {
 	}
 }
 
-// storeReply stores what the hub last advised. If that fails, the hub advises it again.
+// storeReply stores the changes that the hub's latest reply asks for. If that fails, the hub asks again.
 func (m *Manager) storeReply(ctx context.Context) error {
 	if m.running == nil {
 		return nil
@@ -120,7 +120,7 @@ func (m *Manager) storeReply(ctx context.Context) error {
 	if reply.seed == "" {
 		return nil
 	}
-	// Refusals from before this reply are no reason to enrol again. A later one will be repeated.
+	// The hub has accepted the key, so earlier rejections are no reason to enrol again. If it rejects the key now, the flag is set again.
 	m.keyRejected.Store(false)
 	if m.pending.Swap(false) {
 		m.lastAttempt = attempt{}
@@ -179,8 +179,7 @@ func (m *Manager) connect(ctx context.Context, r record) *connection {
 	return c
 }
 
-// runSession keeps offering keys that the hub does not know, since the hub may yet
-// be restored.
+// runSession runs a session until ctx ends. It keeps retrying keys that the hub rejects, since the hub may yet be restored from a backup.
 func (m *Manager) runSession(ctx context.Context, c *connection) {
 	backoff, logged := m.newBackoff(), false
 	for {
@@ -209,7 +208,7 @@ func (m *Manager) runSession(ctx context.Context, c *connection) {
 	}
 }
 
-// newBackoff returns waits that double from Pace to longestRetry. Jitter shortens each by up to half.
+// newBackoff returns waits that double from BaseDelay to longestRetry. Jitter shortens each by up to half.
 func (m *Manager) newBackoff() wait.Backoff {
 	return wait.Backoff{Duration: m.BaseDelay / 2, Factor: 2, Jitter: 1, Steps: math.MaxInt, Cap: longestRetry * m.BaseDelay / 2}
 }

@@ -24,7 +24,7 @@ type Name struct {
 	FromNode bool
 }
 
-// resolve returns "" if there is no source. The hub judges the name.
+// resolve returns "" if no source is set. The hub validates the name.
 func (reply Name) resolve(ctx context.Context, c client.Reader, namespace string) (string, error) {
 	switch {
 	case reply.Value != "":

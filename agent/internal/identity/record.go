@@ -16,29 +16,28 @@ import (
 	"pennant.dev/pennant/messaging"
 )
 
-// SecretName is the Secret that holds the agent's identity. It is no part of the
-// agent's chart, so a reinstalled agent finds it.
+// SecretName is the Secret that holds the agent's identity. It is not part of the agent's chart, so it survives a reinstall.
 const SecretName = "pennant-agent-identity"
 
 // record is the content of that Secret.
 type record struct {
-	// seed is the key that the hub last took. next is stored before the hub hears of
-	// it, so that no crash loses a key. previous is for a hub that is restored.
+	// seed is the key that the hub last accepted. next is a new key, stored before it is offered to the hub
+	// so that a crash cannot lose it. previous is the key before seed, which a restored hub may still expect.
 	seed, next, previous string
-	// clusterUID is that of the cluster that the key was made for.
+	// clusterUID identifies the cluster that the key was made for.
 	clusterUID types.UID
 
 	// The rest is empty until the key is enrolled.
 	cluster                     string
 	addresses, caPin, alsoTrust string
-	// fallback is an address that the hub has dropped. It is dialled last, until one
-	// of the others has worked, so that a mistyped address strands nobody.
+	// fallback is an address that the hub no longer announces. It is dialled last, until one of the new
+	// addresses has worked, so that a mistyped address does not cut the agent off.
 	fallback string
-	// usedToken is the digest of the token that enrolled it.
+	// usedToken is the digest of the token with which the key was enrolled.
 	usedToken string
 }
 
-// fields are by their key in the Secret.
+// fields maps each key of the Secret to its field.
 func (r *record) fields() map[string]*string {
 	return map[string]*string{
 		"seed": &r.seed, "nextSeed": &r.next, "previousSeed": &r.previous, "clusterUID": (*string)(&r.clusterUID),
@@ -89,7 +88,7 @@ func (r record) seeds() []string {
 	return slices.DeleteFunc([]string{r.seed, r.next, r.previous}, func(seed string) bool { return !usable(seed) })
 }
 
-// promote puts first a key that the hub has taken.
+// promote makes a key that the hub has accepted the current one.
 func (r record) promote(seed string) record {
 	switch seed {
 	case r.seed:
@@ -102,12 +101,12 @@ func (r record) promote(seed string) record {
 	return r
 }
 
-// endpoint is as the hub gave it.
+// endpoint returns the endpoint that the hub announced.
 func (r record) endpoint() messaging.Endpoint {
 	return messaging.Endpoint{Addresses: strings.Fields(r.addresses), CAPin: r.caPin, AlsoTrust: strings.Fields(r.alsoTrust)}
 }
 
-// dialEndpoint is the endpoint, and then the fallback.
+// dialEndpoint returns the endpoint with the fallback address added last.
 func (r record) dialEndpoint() messaging.Endpoint {
 	endpoint := r.endpoint()
 	endpoint.Addresses = append(endpoint.Addresses, strings.Fields(r.fallback)...)
@@ -135,11 +134,11 @@ func (m *Manager) load(ctx context.Context) (record, error) {
 		return stored, nil
 	}
 	if usable(stored.seed) {
-		// To use it would be to speak for the cluster that it was copied from.
+		// The Secret was copied from another cluster, and using its key would impersonate that cluster.
 		logr.FromContextOrDiscard(ctx).Info("The stored key was made for another cluster, and is being replaced", "secret", SecretName)
 	}
 
-	// What is still in memory mends a Secret that was deleted or damaged.
+	// If the Secret was deleted or damaged, restore it from the record in memory.
 	fresh := m.current
 	if fresh.seed == "" {
 		var err error
@@ -164,7 +163,7 @@ func (m *Manager) store(ctx context.Context, r record) (err error) {
 	return nil
 }
 
-// update makes a record the known one, once it is stored.
+// update stores a record, and then makes it the current one.
 func (m *Manager) update(ctx context.Context, r record) error {
 	if r != m.current {
 		if err := m.store(ctx, r); err != nil {

@@ -12,24 +12,23 @@ import (
 	"pennant.dev/pennant/messaging/window"
 )
 
-// maxClockWait bounds a wait for a time of day. A timer would miss that the clock
-// has been set, or that the machine has slept.
+// maxClockWait limits each wait for a time of day. One long timer would be wrong if the clock were set, or the machine slept.
 const maxClockWait = time.Minute
 
-// Cordoned returns the hold of a cordon that is in force, or nil. Under one,
-// nothing may be written. With applied, Installed stays True.
+// Cordoned returns a blocker if the installation is cordoned. During a cordon, the caller may write
+// nothing. Set applied if the desired content is already installed: Installed then stays True.
 func (m *Keeper) Cordoned(installation agentv1.Installation, applied bool) *Hold {
 	return cordonBlocker(installation.Assigned(), applied, m.Clock.Now())
 }
 
-// PrepareUpgrade is Prepare for new content that would replace what runs, which
-// must also wait for a window. An upgrade that has begun should call Prepare.
+// PrepareUpgrade is like Prepare, but also waits for a maintenance window. Call it before starting to
+// replace running content. To continue an upgrade that has started, call Prepare.
 func (m *Keeper) PrepareUpgrade(ctx context.Context, installation agentv1.Installation) (*Hold, error) {
 	closed := windowBlocker(installation.Assigned().Gate, m.Clock.Now())
 	if closed == nil || m.Cordoned(installation, false) != nil {
 		return m.Prepare(ctx, installation, false)
 	}
-	// Secrets stay current meanwhile.
+	// Copied Secrets are kept up to date while the upgrade waits.
 	blocker, err := m.copySecrets(ctx, installation)
 	return cmp.Or(blocker, closed), err
 }

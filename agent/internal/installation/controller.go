@@ -18,9 +18,8 @@ import (
 	agentv1 "pennant.dev/pennant/api/agent/v1alpha1"
 )
 
-// Controller starts building the controller for one kind of installation. It is
-// woken by a change to an object's spec or annotations, to an App that it waits
-// for, and to a Secret that was copied for it; but not by its own status.
+// Controller starts building the controller for one kind of installation. The controller reconciles an object when its spec or annotations
+// change, when an App that it waits for changes, and when one of its copied Secrets changes. A change of status alone does not trigger it.
 func (m *Keeper) Controller(mgr manager.Manager, kind agentv1.Installation) *builder.Builder {
 	controller := builder.ControllerManagedBy(mgr).
 		For(kind, builder.WithPredicates(predicate.Or[client.Object](
@@ -32,9 +31,9 @@ func (m *Keeper) Controller(mgr manager.Manager, kind agentv1.Installation) *bui
 	return controller
 }
 
-// removingOrRecreated passes any change to an object that is being removed, since
-// any change stops Retire; and one that was deleted and made again while the watch
-// was down, which looks like an update and may have the same generation.
+// removingOrRecreated accepts two kinds of update. One is any change to an object that is being
+// removed, because a change makes the final delete fail its precondition. The other is an object that
+// was deleted and created again while the watch was down, which may have the same generation.
 var removingOrRecreated = predicate.Funcs{UpdateFunc: func(e event.UpdateEvent) bool {
 	return e.ObjectNew.(agentv1.Installation).Assigned().Remove != nil || e.ObjectOld.GetUID() != e.ObjectNew.GetUID()
 }}
@@ -47,8 +46,8 @@ func (m *Keeper) ownerOfCopy(_ context.Context, secret *metav1.PartialObjectMeta
 	return []reconcile.Request{{NamespacedName: client.ObjectKey{Namespace: m.Namespace, Name: owner}}}
 }
 
-// waitingFor finds the objects of one kind whose gates a change may open or shut.
-// Direct neighbours are enough: news of a cycle travels on through their status.
+// waitingFor maps a changed installation to the objects of one kind that may be waiting for it. Direct
+// neighbours are enough: a change of their status then enqueues the next Apps of a cycle.
 func (m *Keeper) waitingFor(kind agentv1.Installation) handler.MapFunc {
 	return func(ctx context.Context, object client.Object) []reconcile.Request {
 		changed := object.(agentv1.Installation)

@@ -10,8 +10,7 @@ import (
 	agentv1 "pennant.dev/pennant/api/agent/v1alpha1"
 )
 
-// dependencyBlocker says why an installation's content must not be applied yet, or nil.
-// Content that is applied waits for nothing, and is only told of a cycle.
+// dependencyBlocker says why dependsOn blocks an installation, or returns nil. Content that is already applied is blocked only by a cycle.
 func dependencyBlocker(self agentv1.Installation, all []agentv1.Installation, applied bool) *Hold {
 	apps := graphOf(self, all)
 	name := self.Assigned().App.Name
@@ -51,9 +50,8 @@ func dependencyBlocker(self agentv1.Installation, all []agentv1.Installation, ap
 	return nil
 }
 
-// dependantBlocker says why an installation must not be uninstalled yet, or nil. A
-// dependant that is staying would hold it for ever, so only those that are
-// leaving count; nor do Apps in a cycle wait for each other.
+// dependantBlocker blocks an uninstall until the dependants that are also being removed have gone. A dependant
+// that stays does not block it, since the wait would never end. Apps in a cycle do not wait for each other.
 func dependantBlocker(self agentv1.Installation, all []agentv1.Installation) *Hold {
 	apps := graphOf(self, all)
 	name := self.Assigned().App.Name

@@ -11,7 +11,7 @@ import (
 	agentv1 "pennant.dev/pennant/api/agent/v1alpha1"
 )
 
-var _ = Describe("The gates", func() {
+var _ = Describe("The checks of dependsOn", func() {
 	names := []string{"a", "b", "c", "d", "e", "f"}
 	app := func(namespace, name string, dependencies ...string) agentv1.Installation {
 		chart := &agentv1.Chart{}

@@ -14,12 +14,12 @@ import (
 	agentv1 "pennant.dev/pennant/api/agent/v1alpha1"
 )
 
-// Confine returns the context for all that is done on an App's behalf. An App with no grant has the agent's rights.
+// Confine returns a context whose API calls impersonate the account of an App's grant. An App with no grant has the agent's rights.
 func (m *Keeper) Confine(ctx context.Context, grant *agentv1.Grant) context.Context {
 	return m.confine(ctx, grant, m.podSecurityCheck(grant))
 }
 
-// ConfineInstallation is Confine for a pass over an installation. Prepare checks the Pod Security of the installation's own
+// ConfineInstallation is Confine for a reconcile of an installation. Prepare checks the Pod Security of the installation's own
 // namespaces. Other namespaces are checked as they are written to, except by the repair of content that is installed.
 func (m *Keeper) ConfineInstallation(ctx context.Context, installation agentv1.Installation) context.Context {
 	spec, status := installation.Assigned(), installation.Observed()
@@ -36,7 +36,7 @@ func (m *Keeper) confine(ctx context.Context, grant *agentv1.Grant, check impers
 	return impersonate.As(ctx, &impersonate.Actor{Grant: grant, AgentNamespace: m.Namespace, Mapper: m.client.RESTMapper(), CheckWrite: check})
 }
 
-// Denial returns the hold for an error that comes of an App's grant, or else nil.
+// Denial returns a blocker if err means that the App's grant forbids a call, and otherwise nil.
 func Denial(ctx context.Context, err error) *Hold {
 	if !impersonate.Refused(ctx, err) {
 		return nil
@@ -44,7 +44,7 @@ func Denial(ctx context.Context, err error) *Hold {
 	return &Hold{Status: metav1.ConditionFalse, Reason: agentv1.ReasonForbidden, Message: err.Error(), RecheckIn: pollInterval}
 }
 
-// Trespass returns the hold for a namespace that the agent must not create for the context's App, or else nil.
+// Trespass returns a blocker if the grant of the context's App does not cover a namespace, and otherwise nil.
 func Trespass(ctx context.Context, namespace string) *Hold {
 	if actor := impersonate.From(ctx); actor == nil || actor.Permits(namespace) {
 		return nil
@@ -55,8 +55,8 @@ func Trespass(ctx context.Context, namespace string) *Hold {
 	}
 }
 
-// Surveying returns the context in which to find out what an installation has in the
-// cluster. For a removal that is the agent's: an App that was never let in must be able to leave.
+// Surveying returns the context for reading an installation's objects. A removal reads with the
+// agent's own rights, so that an App whose grant never gave it access can still be removed.
 func Surveying(ctx context.Context, installation agentv1.Installation) context.Context {
 	if installation.Assigned().Remove != nil {
 		return impersonate.Agent(ctx)

@@ -27,7 +27,7 @@ func Kinds() []agentv1.Installation {
 	return []agentv1.Installation{&agentv1.Chart{}, &agentv1.NATS{}, &agentv1.Operator{}}
 }
 
-// List returns the installations of every kind. A Chart that is part of an Operator is not one.
+// List returns the installations of every kind. It leaves out the Charts that belong to Operators.
 func List(ctx context.Context, reader client.Reader, namespace string, options ...client.ListOption) ([]agentv1.Installation, error) {
 	var all []agentv1.Installation
 	for _, list := range []client.ObjectList{&agentv1.ChartList{}, &agentv1.NATSList{}, &agentv1.OperatorList{}} {
@@ -69,8 +69,8 @@ func NewScheme() *runtime.Scheme {
 
 // ControllerRuntimeOptions returns the options of the agent's controller manager.
 //
-// Its client reads from the API server. So a pass never acts on a stale object,
-// and no read starts an informer that grows with the rest of the cluster.
+// Its client reads from the API server, not from a cache. So a reconcile never acts on a stale object,
+// and no read starts an informer whose memory grows with the size of the cluster.
 func ControllerRuntimeOptions(namespace string) manager.Options {
 	own := map[client.Object]cache.ByObject{}
 	for _, kind := range Kinds() {
@@ -85,7 +85,7 @@ func ControllerRuntimeOptions(namespace string) manager.Options {
 			return client.New(config, options)
 		},
 		Metrics: metricsserver.Options{BindAddress: "0"},
-		// A process makes a new manager each time that it regains its Lease.
+		// Controller names repeat, because the process makes a new manager each time that it regains its Lease.
 		Controller: config.Controller{SkipNameValidation: new(true)},
 	}
 }

@@ -22,23 +22,24 @@ import (
 	"pennant.dev/pennant/messaging/worker"
 )
 
-// pollInterval is the wait before another look at something that no watch covers.
+// pollInterval is how often to check something that no watch covers.
 const pollInterval = 10 * time.Second
 
-// Keeper is shared by the controllers of one manager.
+// Keeper holds the clients and settings that the chart, NATS and operator controllers share, and runs their common steps.
 type Keeper struct {
 	// Namespace is the agent's own. It holds the installations and their blobs.
 	Namespace string
-	// Release names the agent's own Helm release there, and HubConnected says whether the hub answers.
-	Release      string
+	// Release is the name of the agent's own Helm release in that namespace.
+	Release string
+	// HubConnected says whether the hub answers heartbeats.
 	HubConnected func() bool
 	// Blobs holds the content that installations name by digest.
 	Blobs blob.Store
-	// Clock is the time that conditions and grace periods go by.
+	// Clock times conditions and grace periods.
 	Clock clock.Clock
-	// Own acts as the agent, whatever App a call is made for. It is for the agent's own objects.
+	// Own never impersonates an App's account. Use it for the agent's own objects.
 	Own client.Client
-	// Workers render charts, and Memory is what unpacked releases may take. Both last as long as the process.
+	// Workers render charts, and Memory limits the size of unpacked releases. Both last as long as the process.
 	Workers *worker.Pool
 	Memory  *memory.Budget
 
@@ -48,7 +49,7 @@ type Keeper struct {
 	events events.EventRecorder
 }
 
-// NewKeeper returns the Keeper for a manager that was made with ControllerRuntimeOptions.
+// NewKeeper needs a controller manager that was made with ControllerRuntimeOptions.
 func NewKeeper(mgr manager.Manager, namespace string, clock clock.Clock) (*Keeper, error) {
 	copies, err := newCopyCache(mgr)
 	if err != nil {
@@ -70,22 +71,19 @@ func NewKeeper(mgr manager.Manager, namespace string, clock clock.Clock) (*Keepe
 	}, nil
 }
 
-// Hold is why an installation must be left as it is for now. It becomes the
-// Installed condition.
+// Hold says why an installation cannot proceed yet. It becomes the Installed condition.
 type Hold struct {
 	Status  metav1.ConditionStatus
 	Reason  string
 	Message string
-	// RecheckIn is when to ask again. It is zero if a watch will tell.
+	// RecheckIn is when to reconcile again. It is zero if a watch will trigger that.
 	RecheckIn time.Duration
 }
 
-// Prepare does what comes before an install or upgrade: it checks cordons and
-// dependencies, creates the target namespace and copies Secrets. Call it on every
-// pass, since it also restores the copies, and write nothing if it returns a hold.
+// Prepare runs the steps that precede an install or upgrade: it checks cordons and dependencies, creates the target namespace
+// and copies Secrets. Call it on every reconcile, since it also restores the copies. If it returns a blocker, write nothing.
 //
-// With applied, the caller says that the wanted content is installed already, so
-// that there is nothing for a dependency to delay.
+// Set applied if the desired content is already installed. Dependencies that are not ready then do not block it.
 func (m *Keeper) Prepare(ctx context.Context, installation agentv1.Installation, applied bool) (*Hold, error) {
 	if blocker := m.Cordoned(installation, applied); blocker != nil {
 		return blocker, nil
@@ -99,8 +97,7 @@ func (m *Keeper) Prepare(ctx context.Context, installation agentv1.Installation,
 	return m.copySecrets(ctx, installation)
 }
 
-// PrepareRemoval holds an uninstall while a cordon is in force, and until the
-// Apps that depend on it, and are being removed too, have gone.
+// PrepareRemoval blocks an uninstall during a cordon, and until the dependants that are also being removed have gone.
 func (m *Keeper) PrepareRemoval(ctx context.Context, installation agentv1.Installation) (*Hold, error) {
 	if blocker := m.Cordoned(installation, false); blocker != nil {
 		return blocker, nil
@@ -112,7 +109,7 @@ func (m *Keeper) PrepareRemoval(ctx context.Context, installation agentv1.Instal
 	return dependantBlocker(installation, all), nil
 }
 
-// ContentMissing is the hold for a blob that is not stored. It makes the hub send it again.
+// ContentMissing returns the blocker for a blob that is not stored. When the hub sees its reason, it sends the blob again.
 func ContentMissing(what string) *Hold {
 	return &Hold{
 		Status: metav1.ConditionFalse, Reason: agentv1.ReasonContentMissing, RecheckIn: pollInterval,
@@ -124,7 +121,7 @@ func (m *Keeper) checkDependencies(ctx context.Context, installation agentv1.Ins
 	if len(installation.Assigned().DependsOn) == 0 {
 		return nil, nil
 	}
-	// A cache could still show a dependency as ready on its earlier content.
+	// Read from the API server, because the cache could still show a dependency as ready on its earlier content.
 	var reader client.Reader = m.Own
 	if applied {
 		reader = m.cache

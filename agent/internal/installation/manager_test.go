@@ -14,7 +14,7 @@ var _ = Describe("A dependant", func() {
 	var s *site
 	BeforeEach(func() { s = startSite(installation.Kinds()...) })
 
-	It("says what it waits for, and is woken when that is ready, whatever its kind", func() {
+	It("says what it waits for, and is reconciled when that is ready, whatever its kind", func() {
 		web := s.chart("web", dependingOn("bus"))
 		Eventually(installed).WithArguments(web).Should(blocked(metav1.ConditionFalse, agentv1.ReasonDependencyNotSelected, "App bus"))
 
@@ -52,7 +52,7 @@ var _ = Describe("A dependant", func() {
 		}
 	})
 
-	It("holds up the removal of its dependency only while it is leaving too", func() {
+	It("blocks the removal of its dependency only while it is being removed too", func() {
 		bus := s.nats("bus")
 		s.chart("staying", dependingOn("bus"))
 		web := s.chart("web", dependingOn("bus"), stall, remove)

@@ -25,7 +25,7 @@ func SetPodSecurity(ctx context.Context, namespace *corev1.Namespace) {
 	}
 }
 
-// EnsurePodSecurity gives one of an App's own namespaces the level of the context's grant, or returns a hold if the
+// EnsurePodSecurity gives one of an App's own namespaces the level of the context's grant, or returns a blocker if the
 // namespace enforces less and the agent must not change it. With installed, the App's content is there already.
 func (m *Keeper) EnsurePodSecurity(ctx context.Context, name string, installed bool) (*Hold, error) {
 	actor, namespace := impersonate.From(ctx), &corev1.Namespace{}
@@ -42,7 +42,7 @@ func (m *Keeper) EnsurePodSecurity(ctx context.Context, name string, installed b
 	return &Hold{Status: metav1.ConditionFalse, Reason: agentv1.ReasonForbidden, Message: refusal, RecheckIn: pollInterval}, nil
 }
 
-// podSecurityCheck returns the check for one pass's writes under a grant. A chart may put objects in any granted namespace,
+// podSecurityCheck returns the check for one reconcile's writes under a grant. A chart may put objects in any granted namespace,
 // so each is checked at its first write, apart from the exempt ones.
 func (m *Keeper) podSecurityCheck(grant *agentv1.Grant, exempt ...string) impersonate.WriteCheck {
 	var passed sync.Map

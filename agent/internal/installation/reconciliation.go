@@ -20,13 +20,13 @@ import (
 	"pennant.dev/pennant/messaging"
 )
 
-// Unjudged is what is said of content that no controller has looked at.
+// Unjudged is the summary of content that no controller has reconciled yet.
 var Unjudged = Headline{Reason: agentv1.ReasonPending, Message: "The agent has stored this content and has not reconciled it yet"}
 
-// Pass is one reconcile of one installation. Change the object's status as you
-// go, directly or with Set, and end with Save or Retire.
+// Pass is one reconcile of one installation. Change the object's status, directly or with Set, and
+// then save it, or finish the object's removal.
 type Pass struct {
-	// Previous is the status as the pass found it. Its digest may be of earlier content.
+	// Previous is the status at the start of the reconcile. It may describe earlier content.
 	Previous *agentv1.InstallationStatus
 	// RecheckIn is the shortest time that Recheck was given, or zero.
 	RecheckIn time.Duration
@@ -37,8 +37,8 @@ type Pass struct {
 	deleted      bool
 }
 
-// Begin starts a pass. If the content is new, the three conditions become
-// Unknown, so that no verdict on earlier content vouches for it.
+// Begin starts a reconcile. If the content is new, it resets the three conditions to Unknown, so that
+// the health of the earlier content is not reported for the new content.
 func (m *Keeper) Begin(installation agentv1.Installation) *Pass {
 	status := installation.Observed()
 	reconciliation := &Pass{Previous: status.DeepCopy(), manager: m, installation: installation, stored: clone(installation)}
@@ -57,27 +57,27 @@ func (r *Pass) Set(condition string, status metav1.ConditionStatus, reason, mess
 		metav1.Condition{Type: condition, Status: status, Reason: reason, Message: message})
 }
 
-// SetAll is Set for conditions that were judged elsewhere.
+// SetAll calls Set for each condition.
 func (r *Pass) SetAll(conditions ...metav1.Condition) {
 	for _, c := range conditions {
 		r.Set(c.Type, c.Status, c.Reason, c.Message)
 	}
 }
 
-// Recheck asks for another pass within a time. Zero asks for none.
+// Recheck requests another reconcile within a duration. The shortest request wins, and zero is ignored.
 func (r *Pass) Recheck(in time.Duration) {
 	if in > 0 && (r.RecheckIn == 0 || in < r.RecheckIn) {
 		r.RecheckIn = in
 	}
 }
 
-// Repaired fires an event that names the drift which was put right.
+// Repaired records an event that lists the drift that was repaired.
 func (r *Pass) Repaired(repairs []string) {
 	note := messaging.Truncate("Repaired: " + strings.Join(repairs, "; "))
 	r.manager.events.Eventf(clone(r.installation), nil, corev1.EventTypeNormal, "DriftRepaired", "Repair", "%s", note)
 }
 
-// Kept logs the objects that were left in the cluster instead of being deleted, and fires an event that names them.
+// Kept logs the objects that were left in the cluster instead of being deleted, and records an event that lists them.
 func (r *Pass) Kept(ctx context.Context, objects []string) {
 	if len(objects) == 0 {
 		return
@@ -87,15 +87,16 @@ func (r *Pass) Kept(ctx context.Context, objects []string) {
 	r.manager.events.Eventf(clone(r.installation), nil, corev1.EventTypeNormal, "ObjectsKept", "Delete", "%s", note)
 }
 
-// Hold sets the Installed condition to say why nothing is being done.
+// Hold sets the Installed condition from a blocker.
 func (r *Pass) Hold(blocker *Hold) {
 	r.Set(agentv1.ConditionInstalled, blocker.Status, blocker.Reason, blocker.Message)
 }
 
-// Save writes the status if it has changed, and fires an event if its headline
-// has. It may also be called before a long action; the object's spec stays as
-// the pass found it. Once the content is ready, it deletes the copied Secrets that
-// only earlier content had. After Retire it does nothing.
+// Save writes the status if it has changed, and records an event if the summary has changed. Once the
+// content is ready, it also deletes the copied Secrets that only earlier content used.
+//
+// Save may be called several times, such as before a long action. It leaves the in-memory spec
+// unchanged. It writes no status once the object has been deleted.
 func (r *Pass) Save(ctx context.Context) error {
 	if err := r.saveStatus(ctx); err != nil {
 		return err
@@ -114,8 +115,8 @@ func (r *Pass) saveStatus(ctx context.Context) error {
 		return err
 	}
 
-	// This controller is the only writer of status, so the uplink's changes to the
-	// spec need not conflict. The test keeps it off a successor of the same name.
+	// Only this controller writes the status, so the patch has no resourceVersion and cannot conflict with
+	// the uplink's changes to the spec. The UID test protects a newer object of the same name.
 	patch := fmt.Appendf(nil, `[{"op":"test","path":"/metadata/uid","value":%q},{"op":"add","path":"/status","value":%s}]`,
 		r.installation.GetUID(), after)
 	written := clone(r.installation)
@@ -133,9 +134,8 @@ func (r *Pass) saveStatus(ctx context.Context) error {
 	return nil
 }
 
-// Retire ends a removal whose workload has gone: it deletes the copied Secrets,
-// and then the object. If that has changed since it was read, the removal may
-// have been cancelled: it stays, and the change starts another pass.
+// Retire deletes the copied Secrets and then the installation itself. Call it once the workload has gone. If the object has changed
+// since it was read, the removal may have been cancelled. The object then stays, and the change triggers another reconcile.
 func (r *Pass) Retire(ctx context.Context) error {
 	object := r.installation
 	if err := r.manager.deleteAllCopies(ctx, object); err != nil {
@@ -149,8 +149,8 @@ func (r *Pass) Retire(ctx context.Context) error {
 	return nil
 }
 
-// finishConditions moves a transition time only if the stored status differs,
-// whatever values the condition went through during the pass.
+// finishConditions truncates messages, and sets generations and transition times. A transition time
+// changes only if the condition's final status differs from the stored one.
 func (r *Pass) finishConditions() {
 	conditions := r.installation.Observed().Conditions
 	for i := range conditions {

@@ -15,7 +15,7 @@ import (
 	"pennant.dev/pennant/messaging"
 )
 
-var _ = Describe("A pass", func() {
+var _ = Describe("A reconcile", func() {
 	var (
 		s   *site
 		web agentv1.Installation
@@ -67,7 +67,7 @@ var _ = Describe("A pass", func() {
 		Expect(live(web).Observed().Conditions).To(HaveExactElements(since(earlier), since(s.clock.Now()), since(earlier)))
 	})
 
-	It("fires an event only when the headline changes", func() {
+	It("fires an event only when the summary changes", func() {
 		run(setReady)
 		run(setReady)
 		run(unhealthy("one pod"))
@@ -92,7 +92,7 @@ var _ = Describe("A pass", func() {
 		Expect(live(web).Observed().Conditions[1].Message).To(And(HavePrefix("a  [2Jx"), HaveLen(messaging.MaxMessage)))
 	})
 
-	It("does not vouch for content that arrived while it ran", func() {
+	It("reports no health for content that arrived while it ran", func() {
 		run(func(r *installation.Pass) {
 			edit(web, upgrade)
 			Expect(r.Save(ctx)).To(Succeed())
@@ -128,7 +128,7 @@ var _ = Describe("A pass", func() {
 	})
 })
 
-var _ = DescribeTable("The headline",
+var _ = DescribeTable("The summary",
 	func(installed, healthy, progressing, reason string, warning bool) {
 		var conditions []metav1.Condition
 		for kind, state := range map[string]string{

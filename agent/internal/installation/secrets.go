@@ -25,7 +25,8 @@ import (
 	"pennant.dev/pennant/messaging/blob"
 )
 
-// A copy names its installation twice, because a label cannot hold every name.
+// A copied Secret has both. The label is for selecting, and the annotation holds the installation's
+// full name, which may be too long for a label.
 const (
 	labelCopyFor      = "pennant.dev/copy-for"
 	annotationCopyFor = "pennant.dev/copy-for"
@@ -49,13 +50,13 @@ func newCopyCache(mgr manager.Manager) (cache.Cache, error) {
 	return copies, mgr.Add(copies)
 }
 
-// pruneUnusedSecrets deletes the copies that spec.secrets no longer has, once the content is ready.
-// Until then the pods of the last good content may use them, and a rollback would.
+// pruneUnusedSecrets deletes the copies that spec.secrets no longer lists, once the content is ready.
+// Until then, the pods of the last good content may still use them, and a rollback would need them.
 func (m *Keeper) pruneUnusedSecrets(ctx context.Context, installation agentv1.Installation) error {
 	if !agentv1.Ready(installation) || m.Cordoned(installation, true) != nil {
 		return nil
 	}
-	// The cache may lag, but then its news of a copy starts another pass.
+	// If the cache lags, the event for a copy that it lacks triggers another reconcile.
 	copies, err := listCopies(ctx, m.copies, installation)
 	operator, isOperator := installation.(*agentv1.Operator)
 	if isOperator && err == nil && operator.Spec.OperatorNamespace != operator.Spec.TargetNamespace {
@@ -157,8 +158,7 @@ func (m *Keeper) copySecret(ctx context.Context, installation agentv1.Installati
 	return m.client.Update(ctx, &live)
 }
 
-// replaceSecret makes a change that an update cannot. The old copy stays unless
-// the API server would take the new one.
+// replaceSecret deletes and creates a Secret, to change an immutable field. A dry run first checks that the new Secret is valid.
 func (m *Keeper) replaceSecret(ctx context.Context, live, wanted *corev1.Secret) error {
 	if err := m.client.Create(ctx, wanted.DeepCopy(), client.DryRunAll); client.IgnoreAlreadyExists(err) != nil {
 		return err
@@ -174,13 +174,13 @@ func listCopies(ctx context.Context, reader client.Reader, installation agentv1.
 	if err := reader.List(ctx, copies, client.InNamespace(installation.Assigned().TargetNamespace), copyLabels(installation)); err != nil {
 		return nil, fmt.Errorf("listing copied Secrets: %w", err)
 	}
-	// Two names can give one label, as those of an Operator and of its Chart do.
+	// Two names can be shortened to the same label, such as those of an Operator and of its Chart.
 	return slices.DeleteFunc(copies.Items, func(found metav1.PartialObjectMetadata) bool {
 		return cmp.Or(found.Annotations[annotationCopyFor], installation.GetName()) != installation.GetName()
 	}), nil
 }
 
-// deleteAllCopies reads past the cache, so that it misses none.
+// deleteAllCopies lists from the API server, since the cache could miss a new copy.
 func (m *Keeper) deleteAllCopies(ctx context.Context, installation agentv1.Installation) error {
 	copies, err := listCopies(ctx, m.Own, installation)
 	if err != nil {
@@ -208,8 +208,7 @@ func secretMetadata() *metav1.PartialObjectMetadata {
 	return &metav1.PartialObjectMetadata{TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "Secret"}}
 }
 
-// invalidFields names what the API server objected to, and leaves out its words,
-// which may quote the data.
+// invalidFields lists the fields that the API server rejected. It omits the server's message, which may quote the Secret's data.
 func invalidFields(err error) string {
 	var fields []string
 	if status, ok := errors.AsType[*apierrors.StatusError](err); ok && status.ErrStatus.Details != nil {

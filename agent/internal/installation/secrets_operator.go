@@ -6,8 +6,7 @@ import (
 	agentv1 "pennant.dev/pennant/api/agent/v1alpha1"
 )
 
-// CopySecretsTo is for an installation with a second namespace. It keeps copies
-// there as Prepare does in the target namespace.
+// CopySecretsTo keeps copies of an installation's Secrets in a second namespace, as Prepare does in the target namespace.
 func (m *Keeper) CopySecretsTo(ctx context.Context, installation agentv1.Installation, namespace string) (*Hold, error) {
 	return m.copySecrets(ctx, withTargetNamespace(namespace, installation))
 }

@@ -11,15 +11,15 @@ import (
 	agentv1 "pennant.dev/pennant/api/agent/v1alpha1"
 )
 
-// Headline is what an installation's conditions come to. It is empty when all is well.
+// Headline is the reason and message of the condition that most needs attention. It is empty if the installation is ready.
 type Headline struct {
 	Reason  string
 	Message string
-	// Warning is true of trouble, and false of work that is under way.
+	// Warning is true for a problem, and false for work in progress.
 	Warning bool
 }
 
-// conditionRule is a state of one condition. A field left empty matches any value.
+// conditionRule matches one state of a condition. An empty field matches any value.
 type conditionRule struct {
 	condition string
 	status    metav1.ConditionStatus
@@ -27,7 +27,7 @@ type conditionRule struct {
 	warning   bool
 }
 
-// conditionPriority are in the order in which they need attention.
+// conditionPriority lists the states of conditions, most urgent first.
 var conditionPriority = []conditionRule{
 	{agentv1.ConditionInstalled, metav1.ConditionFalse, "", true},
 	{agentv1.ConditionInstalled, metav1.ConditionUnknown, "", false},

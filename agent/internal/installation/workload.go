@@ -6,8 +6,8 @@ import (
 	agentv1 "pennant.dev/pennant/api/agent/v1alpha1"
 )
 
-// SameWorkload says whether one installation can be changed into another. If not, it would
-// lose track of its workload, which must be removed first.
+// SameWorkload says whether two installations manage the same workload. If not, updating one to the
+// other would orphan the first workload, so that must be removed first.
 func SameWorkload(from, to agentv1.Installation) bool { return workloadOf(from) == workloadOf(to) }
 
 type workload struct{ kind, namespace, name string }

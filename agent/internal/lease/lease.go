@@ -23,13 +23,13 @@ const (
 	releaseTimeout = 2 * time.Second
 )
 
-// Lease is one process's claim on the cluster.
+// Lease is one process's handle on the agent's Lease.
 type Lease struct {
 	lock resourcelock.LeaseLock
 }
 
-// New returns a claim that is not yet held. A process takes over at once from
-// one with the same holder name, so no two live processes may share it.
+// New returns a Lease that is not yet acquired. A process takes the Lease at once from a holder of the
+// same name, so two live processes must not share a name.
 func New(config *rest.Config, namespace, holder string) (*Lease, error) {
 	client, err := coordinationv1client.NewForConfig(config)
 	if err != nil {
@@ -42,11 +42,11 @@ func New(config *rest.Config, namespace, holder string) (*Lease, error) {
 	}}, nil
 }
 
-// Run waits for the Lease, calls lead, and then gives the Lease up. It returns
-// lead's error, or nil if ctx ends while it is waiting.
+// Run acquires the Lease, calls lead, and then releases the Lease. It returns lead's error, or nil if
+// ctx ends before the Lease is acquired.
 //
-// Lead's context lasts exactly as long as the Lease is held, and so outlives ctx:
-// work that is winding down stays covered.
+// The context passed to lead lasts exactly as long as the Lease is held. It outlives ctx, so that work
+// which is shutting down is still protected by the Lease.
 func (l *Lease) Run(ctx context.Context, lead func(held context.Context) error) error {
 	acquired := make(chan context.Context, 1)
 	elector, err := leaderelection.NewLeaderElector(leaderelection.LeaderElectionConfig{
@@ -80,8 +80,8 @@ func (l *Lease) Run(ctx context.Context, lead func(held context.Context) error) 
 	}
 }
 
-// release spares the next holder the wait; if it fails, the Lease just expires.
-// The elector's own ReleaseOnCancel runs before it tells the leader to stop.
+// release frees the Lease, so that the next holder need not wait for it to expire. The elector's
+// ReleaseOnCancel is not used, because it releases the Lease before the leader has stopped.
 func (l *Lease) release(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(ctx, releaseTimeout)
 	defer cancel()

@@ -11,12 +11,12 @@ import (
 	agentv1 "pennant.dev/pennant/api/agent/v1alpha1"
 )
 
-// PublishLink makes each renewal of the Lease say how the link to the hub stands. Call it before Hold.
+// PublishLink makes each renewal write the state of the link to the hub in an annotation of the Lease. Call it before Run.
 func (l *Lease) PublishLink(link func() agentv1.Link) {
 	l.lock.Client = annotatingClient{LeaseInterface: l.lock.Client.Leases(l.lock.LeaseMeta.Namespace), link: link}
 }
 
-// annotatingClient is a client for one namespace. The elector's lock has no way to set an annotation.
+// annotatingClient adds the annotation to each write of a Lease, because the elector's lock cannot set annotations.
 type annotatingClient struct {
 	coordinationv1client.LeaseInterface
 	link func() agentv1.Link

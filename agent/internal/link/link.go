@@ -1,5 +1,4 @@
-// Package link follows how far the agent gets on its way to the hub, so that
-// someone at the site can find out why it is cut off.
+// Package link tracks the state of the agent's connection to the hub, so that someone at the site can find out why it is down.
 package link
 
 import (
@@ -20,7 +19,7 @@ import (
 	msgclient "pennant.dev/pennant/messaging/client"
 )
 
-// Monitor is told of enrolments and sessions. The zero value is ready for use.
+// Monitor derives the link's state from the latest enrolment and session. The zero value is ready for use.
 type Monitor struct {
 	mu        sync.Mutex
 	cluster   string
@@ -29,21 +28,21 @@ type Monitor struct {
 	last      agentv1.Link
 }
 
-// SetEnrolment takes the outcome of an attempt to enrol.
+// SetEnrolment records the result of an attempt to enrol.
 func (m *Monitor) SetEnrolment(err error) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	m.enrolment = err
 }
 
-// SetSession takes the session that runs from now on.
+// SetSession records the current session.
 func (m *Monitor) SetSession(cluster string, session *msgclient.Session) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	m.cluster, m.session = cluster, session
 }
 
-// Link says how the link stands. Its Since is as exact as it is asked often.
+// Link returns the link's state. Since is the time of the first call that saw the link go up or down.
 func (m *Monitor) Link() agentv1.Link {
 	m.mu.Lock()
 	defer m.mu.Unlock()
@@ -69,7 +68,7 @@ func (m *Monitor) Link() agentv1.Link {
 	return link
 }
 
-// StateOf sorts a failure to reach the hub by what would mend it.
+// StateOf classifies a failure to reach the hub. Each state calls for a different fix.
 func StateOf(err error) agentv1.LinkState {
 	invalid, isInvalid := errors.AsType[x509.CertificateInvalidError](err)
 	network, isNetwork := errors.AsType[net.Error](err)

@@ -6,9 +6,9 @@ import (
 	"sync"
 )
 
-// Budget is the memory that releases may take while they are unpacked.
+// Budget is the memory that releases may use while they are unpacked.
 //
-// It serves whoever fits, and not whoever came first, so a small release never waits behind a large one.
+// It grants any request that fits, rather than the oldest, so a small release never waits behind a large one.
 type Budget struct {
 	total int64
 
@@ -41,7 +41,7 @@ func (r *Reservation) TryResize(size int64) bool {
 	return resized
 }
 
-// Resize waits until the reservation can be changed to size. It holds nothing while it waits, so no two can block each other.
+// Resize waits until the reservation can be changed to size. It releases the reservation while it waits, so two callers cannot deadlock.
 func (r *Reservation) Resize(ctx context.Context, size int64) error {
 	for {
 		resized, freed := r.resize(size)

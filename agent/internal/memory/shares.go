@@ -9,7 +9,7 @@ import (
 const (
 	// chartLimit is the GOMEMLIMIT that the agent's chart gives by default. It applies where none is set.
 	chartLimit = 1024_000_000
-	// A process gets no less than smallestShare, or few charts would render, and no more than largestShare.
+	// The bounds of one process's share. With less than smallestShare, few charts would render.
 	smallestShare = 128 << 20
 	largestShare  = 1 << 30
 )
@@ -24,7 +24,7 @@ type Shares struct {
 	Releases int64
 }
 
-// Divide shares a limit equally between the agent and its workers. A limit of math.MaxInt64, as in Go's runtime, is none.
+// Divide shares a limit equally between the agent and its workers. As in Go's runtime, math.MaxInt64 means that no limit is set.
 func Divide(limit int64) Shares {
 	if limit == math.MaxInt64 {
 		limit = chartLimit

@@ -11,11 +11,11 @@ import (
 	"k8s.io/apimachinery/pkg/util/json"
 )
 
-// Fields is what some field managers own at one place in an object: a node of
-// each one's tree in metadata.managedFields.
+// Fields is what a set of field managers own at one place in an object. It holds one node from each
+// manager's tree in metadata.managedFields.
 type Fields []map[string]any
 
-// FieldsOf returns the fields of an object that the matching managers own, its status aside.
+// FieldsOf returns the fields of an object that the matching managers own, apart from its status.
 func FieldsOf(object metav1.Object, matches func(manager string) bool) Fields {
 	var fields Fields
 	for _, entry := range object.GetManagedFields() {
@@ -73,8 +73,8 @@ func (f Fields) Item(item any) Fields {
 	return children
 }
 
-// listKeys says whether managers own the items of a list one by one, and names the fields that identify an item.
-// There are none in a list of plain values.
+// listKeys says whether managers own a list's items individually, and returns the fields that identify
+// an item. A list of scalars has no such fields.
 func (f Fields) listKeys() (keys []string, itemized bool) {
 	for _, node := range f {
 		for name := range node {

@@ -38,7 +38,7 @@ func keyOf(item any, keys []string) string {
 	return encode(values)
 }
 
-// mergeList returns the desired items in their order. An item that someone else added stays behind the item that it followed.
+// mergeList returns the desired items in order. An item that someone else added keeps its place after the item that it followed.
 func (n node) mergeList(live []any, keys []string) any {
 	desired, desiredIDs := identify(n.desired, keys)
 	previous := map[itemID][]any{}

@@ -47,7 +47,7 @@ func ThreeWay(in Input) *unstructured.Unstructured {
 	merged := map[string]any{}
 	for _, name := range root.fieldNames() {
 		field := root.field(name)
-		// A default can only go stale if something near it changes. Resetting it without cause could fail on an immutable object.
+		// Keep the defaults in a spec that has not changed. Resetting them needlessly could fail on an immutable object.
 		field.keepDefaults = name == "metadata" || name == "spec" && field.unchanged() && !in.Exclusive
 		if value := field.merge(); value != nil {
 			merged[name] = value
@@ -62,7 +62,7 @@ type node struct {
 	live, desired any
 	// previous has the value in each previous manifest that sets one.
 	previous []any
-	// ours are the fields that applying manifests has set. They include the defaults that the API server filled in.
+	// ours are the fields that were set by applying manifests, with the defaults that the API server added. theirs are all the others.
 	ours, theirs Fields
 	// keepDefaults leaves those defaults, and removes only what previous manifests set.
 	keepDefaults bool
@@ -99,7 +99,7 @@ func (n node) unchanged() bool {
 // dropped says whether a previous manifest set the value, and the desired one does not.
 func (n node) dropped() bool { return n.desired == nil && len(n.previous) > 0 }
 
-// staleDefault says whether the value is to be removed, so that the API server chooses it again.
+// staleDefault says whether the value is a default that must be removed, so that the API server computes it again.
 func (n node) staleDefault() bool {
 	return n.desired == nil && !n.keepDefaults && len(n.ours) > 0 && len(n.theirs) == 0
 }

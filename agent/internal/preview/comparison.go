@@ -39,9 +39,9 @@ type comparison struct {
 
 	existing      agentv1.Installation
 	before, after side
-	// public are names that show even if some Secret holds the same text.
+	// public lists names that are never masked, even if a Secret contains the same text.
 	public []string
-	// notes say, by name, what becomes of the objects whose diff would mislead.
+	// notes maps an object's name to a line that is shown instead of its diff, such as that the object would be kept.
 	notes map[string]string
 	// deleted are the objects that a removal would delete.
 	deleted []watch.Ref
@@ -60,7 +60,7 @@ func (c *comparison) collect(ctx context.Context) error {
 	ctx = c.installations.Confine(ctx, content.Grant)
 	c.public = []string{c.app.Name, content.TargetNamespace}
 	if c.existing, err = installation.Find(ctx, c.installations.Own, c.installations.Namespace, c.app); err != nil {
-		return fmt.Errorf("reading what the cluster holds: %w", err)
+		return fmt.Errorf("reading the App's local object: %w", err)
 	}
 	if err := c.uninstallIfReplaced(ctx, content); err != nil {
 		return err
@@ -135,7 +135,7 @@ func (c *comparison) read(ctx context.Context, digest string, into any) error {
 	return err
 }
 
-// getOrFetch spares the link if the cluster has the blob already.
+// getOrFetch reads a blob from the cluster, and downloads it only if it is not there.
 func (c *comparison) getOrFetch(ctx context.Context, digest string) ([]byte, error) {
 	if stored, err := c.installations.Blobs.Get(ctx, digest); err == nil {
 		return stored, nil
@@ -174,7 +174,7 @@ func (c *comparison) release(ctx context.Context, assigned agentv1.Assignment, c
 	c.before.secretValues = valuesAt(rendered.Before.Values, c.proposal.SecretValues)
 	c.after.secretValues = valuesAt(rendered.After.Values, c.proposal.SecretValues)
 	if !rendered.FromExisting || !slices.Contains(c.proposal.Revisions, c.existing.Assigned().RevisionDigest) {
-		// Nobody knows where these values came from. Only those that the proposal repeats can be judged by it.
+		// The hub cannot say which of the deployed values are secret. So mask every one that the proposal changes or removes.
 		c.before.secretValues = append(c.before.secretValues, dropped(rendered.Before.Values, rendered.After.Values)...)
 	}
 	if err != nil {
@@ -244,7 +244,7 @@ func (c *comparison) operator(ctx context.Context, assigned agentv1.Assignment, 
 	return c.release(ctx, assigned, &messaging.Chart{Release: *content.Release, Values: content.Values}, existingRelease)
 }
 
-// addPlan shows a plan as the local object that holds it. Its release shows as objects of its own.
+// addPlan adds an operator's plan, shown as an Operator object, and its resources. The release's objects are added separately.
 func (c *comparison) addPlan(to *side, namespace string, plan agentv1.OperatorPlan, objects []json.RawMessage) error {
 	plan.Release = nil
 	encoded, err := json.Marshal(map[string]any{

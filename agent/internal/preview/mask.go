@@ -16,14 +16,14 @@ const (
 	hiddenAfter  = hidden + " (after)"
 )
 
-// mask hides the secrets of both sides of a comparison, on one side.
+// mask hides the secrets of both sides of a comparison in the text of one side.
 type mask struct {
 	own, other *redact.Matcher
-	// mark stands in for a secret that the other side does not have.
+	// mark replaces a secret that the other side does not have.
 	mark string
 }
 
-// masks has a mask for each side, and one that marks neither.
+// masks has a mask for each side, and one for text that belongs to neither.
 type masks struct{ before, after, both mask }
 
 func newMasks(before, after side, public []string) masks {
@@ -62,7 +62,7 @@ func (m mask) text(text string) string {
 	return redact.Replace(text, covered, replacement)
 }
 
-// cover finds the secrets of both sides in a text, and says what stands in for text[from:to].
+// cover finds the secrets of both sides in a text. It also returns a function that gives the replacement for text[from:to].
 func (m mask) cover(text string) (covered []bool, replacement func(from, to int) string) {
 	covered, onlyOwn := m.other.Cover(text), m.own.Cover(text)
 	for i := range covered {

@@ -21,7 +21,7 @@ import (
 // Previewer implements msgclient.Previewer, while a manager runs. The zero value is ready for use.
 type Previewer struct{ current atomic.Pointer[clusterAccess] }
 
-// clusterAccess is the cluster, as one manager reaches it.
+// clusterAccess holds the clients of the running controller manager.
 type clusterAccess struct {
 	config        *rest.Config
 	client        client.Client
@@ -47,7 +47,7 @@ func (p *Previewer) Preview(
 	if s == nil {
 		return answer, false
 	}
-	// A chart that nobody has applied must not be able to take the agent down.
+	// A panic while previewing a chart must not crash the agent.
 	defer func() {
 		if cause := recover(); cause != nil {
 			log.FromContext(ctx).Error(nil, "A preview panicked", "app", app, "stack", string(debug.Stack()))
@@ -64,6 +64,6 @@ func (p *Previewer) Preview(
 	if err != nil {
 		answer = messaging.PreviewAnswer{Failure: masks.both.text(err.Error())}
 	}
-	// What failed because the manager stopped says nothing of the change.
+	// Discard the answer if the manager stopped meanwhile, since that may have caused a failure.
 	return answer, p.current.Load() == s
 }

@@ -1,5 +1,5 @@
-// Package self knows the agent's own Helm release: how its pods hand over, what
-// an upgrade must leave in place, and which of its values are the site's.
+// Package self handles what is special about the agent's own Helm release: the rollout of its
+// Deployment, the objects that an upgrade must keep, and the values that were set at the site.
 package self
 
 import (
@@ -16,10 +16,10 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 )
 
-// Name is that of the agent's Deployment, its ServiceAccount and its ClusterRoleBinding.
+// Name is the name of the agent's Deployment, ServiceAccount and ClusterRoleBinding.
 const Name = "pennant-agent"
 
-// Deployment is the agent's own. That of an agent which runs outside any pod is empty.
+// Deployment is the agent's own Deployment. It is empty if the agent runs outside a pod.
 type Deployment struct{ appsv1.Deployment }
 
 // Read returns the Deployment of the agent that lives in a namespace.
@@ -41,7 +41,7 @@ func (d *Deployment) RolledOut() bool {
 	return !d.RollingOut() && d.Status.AvailableReplicas >= ptr.Deref(d.Spec.Replicas, 1)
 }
 
-// RolloutProblem says why the newest pod has not taken over, to follow "the new agent".
+// RolloutProblem says why the newest pod has not taken over. The text continues a sentence that starts with "the new agent".
 func (d *Deployment) RolloutProblem(ctx context.Context, reader client.Reader) string {
 	for _, condition := range d.Status.Conditions {
 		if condition.Type == appsv1.DeploymentReplicaFailure && condition.Status == corev1.ConditionTrue {
@@ -80,8 +80,7 @@ func podProblem(pod *corev1.Pod) string {
 	return "has not started"
 }
 
-// ValidateUpgrade refuses the objects of a new revision if they would leave the cluster with no
-// agent, or stop the old one before the new one has shown that it works.
+// ValidateUpgrade rejects a revision that would leave the cluster with no agent, or stop the old agent before the new one is Ready.
 func (d *Deployment) ValidateUpgrade(objects []*unstructured.Unstructured) error {
 	var next appsv1.Deployment
 	for _, kind := range []string{"Deployment", "ServiceAccount", "ClusterRoleBinding"} {

@@ -9,13 +9,14 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 )
 
-// siteKey is where, under global, a revision from the hub keeps the site's values.
-// They thus need no object of their own, and go back when the revision does.
+// siteKey is the key under global at which a revision from the hub stores the site's values. Storing
+// them in the revision means that they need no object of their own, and that a rollback restores them.
 const siteKey = "pennantSite"
 
-// Values lays an App's values over the site's own, such as its token and its proxy.
-// Those are what the release was last given at the site, less the image's version.
-// current are the values of the running revision, and fromHub says who made it.
+// Values merges an App's values over the site's values, such as its token and proxy. The site's values
+// are those of the last install or upgrade made at the site, without the image's tag and digest.
+//
+// current holds the values of the running revision, and fromHub says whether the hub made that revision.
 func Values(app []byte, current map[string]any, fromHub bool) ([]byte, error) {
 	site := merge(nil, current)
 	if fromHub {
@@ -35,7 +36,7 @@ func Values(app []byte, current map[string]any, fromHub bool) ([]byte, error) {
 	return json.Marshal(merge(merge(site, wanted), map[string]any{"global": map[string]any{siteKey: site}}))
 }
 
-// merge changes neither map. A null survives, since it takes away a default of the chart's.
+// merge returns base with over merged into it, and changes neither map. It keeps nulls, because a null removes a chart's default.
 func merge(base, over map[string]any) map[string]any {
 	merged := map[string]any{}
 	maps.Copy(merged, base)

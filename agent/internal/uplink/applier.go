@@ -21,25 +21,25 @@ import (
 )
 
 const (
-	// maxDownloads bounds the blobs in flight, and so the memory that they take.
-	// An App with nothing to fetch never waits for one.
+	// maxDownloads limits concurrent downloads, and so their memory. An App with nothing to download does not wait for the limit.
 	maxDownloads = 8
 
-	// annotationContentRestored wakes a controller whose missing content is back.
+	// annotationContentRestored is set to trigger a reconcile after missing blobs have been stored again.
 	annotationContentRestored = "pennant.dev/mended-at"
 )
 
 type fetchFunc func(ctx context.Context, app agentv1.AppReference, digest string) ([]byte, error)
 
-// sequencer is an order's place among the others.
+// sequencer orders the writes of Apps that depend on each other.
 type sequencer interface {
-	// waitFor waits until the like orders for other Apps are written.
+	// waitFor waits until the tasks of some Apps have written their local objects. An assignment waits
+	// only for assignments, and a removal only for removals.
 	waitFor(ctx context.Context, apps []agentv1.AppReference) error
-	// markWritten lets those that wait for this order go on before it is complete.
+	// markWritten unblocks the tasks that wait for this one, before this one has finished.
 	markWritten()
 }
 
-// applier carries out one order at a time for each App. Every step is safe to repeat.
+// applier writes assignments and removals to the local objects. Each App has one call running at a time. Every step is idempotent.
 type applier struct {
 	store      *store
 	fetch      fetchFunc
@@ -72,8 +72,8 @@ func (a *applier) assign(ctx context.Context, assignment messaging.Assignment, s
 			setKeep(object, assignment.Keep)
 		})
 	}
-	// A cordon must not wait for content, which may be slow or refused. The rest of
-	// the gate must: opened early, it would let through the content that is being replaced.
+	// Write a cordon at once, since the content may be slow to download, or be refused. The gate's other fields
+	// wait for the content: lifting a cordon or a window early could deploy the content that is being replaced.
 	if cordon := assignment.Gate.Cordon; existing != nil && cordon.InForce(a.store.clock.Now()) {
 		if err := a.store.edit(ctx, existing, func(object agentv1.Installation) { object.Assigned().Gate.Cordon = cordon }); err != nil {
 			return err
@@ -82,7 +82,7 @@ func (a *applier) assign(ctx context.Context, assignment messaging.Assignment, s
 	return a.applyContent(ctx, assignment, existing, seq)
 }
 
-// applyContent stores new content, and writes it to the local object, which is held if there is one yet.
+// applyContent stores the blobs of new content, and then writes the local object. existing is nil if the App has no object yet.
 func (a *applier) applyContent(ctx context.Context, assignment messaging.Assignment, existing agentv1.Installation, seq sequencer) error {
 	content, err := a.loadPayload(ctx, assignment)
 	if err != nil {
@@ -92,7 +92,8 @@ func (a *applier) applyContent(ctx context.Context, assignment messaging.Assignm
 	if err != nil {
 		return err
 	}
-	// Content that the cluster would refuse must not cost a transfer or a running workload.
+	// Validate first, so that an invalid spec causes no download and no uninstall. The most common edit,
+	// to the values alone, skips the dry run, which would add about a tenth to its latency.
 	needsDownload := slices.ContainsFunc(missing, func(digest string) bool { return content.blobs[digest] == nil })
 	if needsDownload || existing != nil && !onlyContentDiffers(existing, content.object) {
 		if err := a.store.dryRun(ctx, content.object, existing); err != nil {
@@ -104,7 +105,7 @@ func (a *applier) applyContent(ctx context.Context, assignment messaging.Assignm
 			return err
 		}
 	}
-	// Until a dependency's new content is written, it looks ready on the old.
+	// Write dependencies first. Until a dependency's new content is written, it still looks ready on its old content.
 	if err := seq.waitFor(ctx, dependencies(content.object)); err != nil {
 		return err
 	}
@@ -187,7 +188,7 @@ func (a *applier) replace(ctx context.Context, wanted agentv1.Installation) erro
 	return a.store.create(ctx, wanted)
 }
 
-// remove has the App uninstalled, and returns once its local object has gone.
+// remove marks the App's local object for removal, and returns once the controller has deleted it.
 func (a *applier) remove(ctx context.Context, removal messaging.Removal, seq sequencer) error {
 	if err := a.store.call(ctx, func(ctx context.Context) error { return a.tombstones.add(ctx, removal.Tombstone) }); err != nil {
 		return err
@@ -196,7 +197,7 @@ func (a *applier) remove(ctx context.Context, removal messaging.Removal, seq seq
 	if existing == nil {
 		return err
 	}
-	// A controller waits only for the dependants that it can see are leaving.
+	// Mark dependants first, because a controller waits only for dependants that are already marked for removal.
 	dependants, err := a.store.dependants(ctx, removal.App)
 	if err != nil {
 		return err
@@ -214,7 +215,7 @@ func (a *applier) remove(ctx context.Context, removal messaging.Removal, seq seq
 func (a *applier) markForRemoval(ctx context.Context, existing agentv1.Installation, removal messaging.Removal) error {
 	return client.IgnoreNotFound(a.store.edit(ctx, existing, func(object agentv1.Installation) {
 		spec := object.Assigned()
-		// The hub orders no removal under its own cordon, and sends no assignment to say that one has been lifted.
+		// Clear the hub's cordon. The hub sends a removal only after lifting its cordon, and sends no assignment to say so.
 		spec.Remove, spec.Gate.Cordon = &agentv1.Removal{DeleteData: removal.DeleteData}, nil
 		if removal.OverrideCordon {
 			spec.Cordon = nil
@@ -223,7 +224,7 @@ func (a *applier) markForRemoval(ctx context.Context, existing agentv1.Installat
 	}))
 }
 
-// awaitGone asks the API server: a cache that lacks an object may not have seen it yet.
+// awaitGone polls the API server until the App has no local object. A cache could lack an object that was only just created.
 func (a *applier) awaitGone(ctx context.Context, app agentv1.AppReference) error {
 	pause := wait.Backoff{Duration: 50 * time.Millisecond, Factor: 1.5, Steps: math.MaxInt, Cap: 3 * time.Second}.DelayFunc()
 	err := pause.Until(ctx, true, true, func(ctx context.Context) (bool, error) {

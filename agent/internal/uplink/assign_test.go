@@ -62,7 +62,7 @@ var _ = Describe("An assignment", func() {
 		Expect(s.hub.Heard().Served).To(HaveKeyWithValue(blob.Digest(archive), 1))
 	})
 
-	It("of content that is held changes only the stamp, and cancels a removal", func() {
+	It("of content that is already stored changes only the stamp, and cancels a removal", func() {
 		web := assignment("web", manifests("a"))
 		s.install(web)
 		before := s.mustChart("web")
@@ -139,7 +139,7 @@ var _ = Describe("An assignment", func() {
 		Eventually(s.chart).WithArguments("web").Should(And(HaveField("UID", Not(Equal(before.UID))), HaveField("Spec", before.Spec)))
 	})
 
-	It("mends stored content that a controller finds missing, and wakes the controller", func() {
+	It("restores content that a controller finds missing, and triggers a reconcile", func() {
 		s.hub.Offer(archive)
 		s.install(assignment("web", archived(archive)))
 		Expect(cluster.DeleteAllOf(ctx, &corev1.Secret{}, client.InNamespace(s.namespace))).To(Succeed())

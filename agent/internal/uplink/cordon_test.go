@@ -11,7 +11,7 @@ import (
 	"pennant.dev/pennant/messaging"
 )
 
-var _ = Describe("Gates", func() {
+var _ = Describe("Cordons and windows", func() {
 	var s *site
 	BeforeEach(func() { s = startSite() })
 

@@ -17,10 +17,10 @@ import (
 	fleetv1 "pennant.dev/pennant/api/fleet/v1alpha1"
 )
 
-// versionEvery is how often the API server is asked its version, which cannot be watched.
+// versionEvery is how often to read the API server's version, which cannot be watched.
 const versionEvery = time.Minute
 
-// facts keeps track of what the hub may select a cluster by.
+// facts tracks the cluster's Kubernetes version, node count and architectures, which Apps can select on.
 type facts struct {
 	nodes     cache.Cache
 	discovery *discovery.DiscoveryClient
@@ -54,7 +54,7 @@ func keepArchitecture(object any) (any, error) {
 	return object, nil
 }
 
-// start returns once read can answer.
+// start returns once the facts can be read.
 func (f *facts) start(ctx context.Context) error {
 	node := &metav1.PartialObjectMetadata{TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "Node"}}
 	if err := onChange(ctx, f.nodes, node, f.changed); err != nil {

@@ -13,10 +13,10 @@ import (
 	"pennant.dev/pennant/messaging/blob"
 )
 
-// payload is an assignment's content, in the form in which it is stored.
+// payload is an assignment's content, decoded into a local object and its blobs.
 type payload struct {
 	object agentv1.Installation
-	// blobs are those that the object names. One that must be fetched is nil.
+	// blobs maps the digests that the object refers to, to their data. The data is nil if it must be downloaded.
 	blobs map[string][]byte
 }
 
@@ -110,7 +110,7 @@ func (p payload) add(data []byte) string {
 	return digest
 }
 
-// onlyContentDiffers says whether two Charts differ in nothing that the API server could object to.
+// onlyContentDiffers says whether two Charts differ only in their digests and stamps, which cannot make a valid spec invalid.
 func onlyContentDiffers(existing, wanted agentv1.Installation) bool {
 	from, wasChart := existing.(*agentv1.Chart)
 	to, isChart := wanted.(*agentv1.Chart)
@@ -124,7 +124,7 @@ func onlyContentDiffers(existing, wanted agentv1.Installation) bool {
 	return equality.Semantic.DeepEqual(was, spec)
 }
 
-// copySpec gives an object the spec of another of its kind, all but the site's own cordon.
+// copySpec copies the spec of one object to another of the same kind. It keeps the cordon that was set at the site.
 func copySpec(from, to agentv1.Installation) {
 	cordon := to.Assigned().Cordon
 	defer func() { to.Assigned().Cordon = cordon }()
@@ -138,7 +138,7 @@ func copySpec(from, to agentv1.Installation) {
 	}
 }
 
-// refusalError is a failure that trying again soon will not mend. The hub is told of it.
+// refusalError is a failure that a quick retry will not fix. It is reported to the hub.
 type refusalError struct{ reason, message string }
 
 func (e *refusalError) Error() string { return e.message }

@@ -15,7 +15,7 @@ import (
 	"pennant.dev/pennant/messaging/blob"
 )
 
-// taskResults are what the local objects cannot tell of the hub's orders.
+// taskResults are the parts of a report that do not come from the local objects.
 type taskResults struct {
 	// refusals are sorted by App.
 	refusals []messaging.Refusal
@@ -29,7 +29,7 @@ func report(facts fleetv1.Facts, existing []agentv1.Installation, results taskRe
 	byApp := map[agentv1.AppReference]agentv1.Installation{}
 	for _, object := range existing {
 		app := object.Assigned().App
-		// Each kind has its own cache, so one that was replaced may linger beside its successor.
+		// Each kind has its own cache, so an App may briefly have both a removed object and its replacement. Prefer the replacement.
 		if fromHub(object) && (byApp[app] == nil || byApp[app].Assigned().Remove != nil) {
 			byApp[app] = object
 		}
@@ -48,7 +48,7 @@ func report(facts fleetv1.Facts, existing []agentv1.Installation, results taskRe
 	return report
 }
 
-// fromHub is false of an object made by hand, over which the hub would refuse the whole report.
+// fromHub is false for an object that was created by hand. Reporting such an object would make the hub reject the whole report.
 func fromHub(object agentv1.Installation) bool {
 	spec := object.Assigned()
 	return object.GetName() == spec.App.ObjectName() && blob.IsDigest(spec.Digest) && blob.IsDigest(spec.RevisionDigest)

@@ -17,10 +17,10 @@ import (
 	"pennant.dev/pennant/messaging/blob"
 )
 
-// maxCalls bounds the Apps that are reading or writing at any moment.
+// maxCalls limits concurrent calls to the API server.
 const maxCalls = 8
 
-// store reads and writes local objects and blobs, on the API server itself.
+// store reads and writes local objects and blobs, without a cache.
 type store struct {
 	client        client.Client
 	installations *installation.Keeper
@@ -36,8 +36,8 @@ func newStore(c client.Client, installations *installation.Keeper) *store {
 	}
 }
 
-// call runs one step to its end, once there is room. A write that was cancelled
-// half way could still land, after the work that superseded it.
+// call runs one step, within maxCalls. It never cancels a step that has started, because a cancelled
+// write could still be applied after a newer one.
 func (s *store) call(ctx context.Context, step func(context.Context) error) error {
 	if err := s.calls.Acquire(ctx, 1); err != nil {
 		return err
@@ -46,7 +46,7 @@ func (s *store) call(ctx context.Context, step func(context.Context) error) erro
 	return asRefusal(step(context.WithoutCancel(ctx)))
 }
 
-// asRefusal turns the API server's "no" into a refusal.
+// asRefusal converts an error that a retry will not fix into a refusalError.
 func asRefusal(err error) error {
 	if apierrors.IsInvalid(err) || apierrors.IsBadRequest(err) || apierrors.IsForbidden(err) ||
 		apierrors.IsRequestEntityTooLargeError(err) || errors.Is(err, blob.ErrTooLarge) {
@@ -64,8 +64,8 @@ func (s *store) find(ctx context.Context, app agentv1.AppReference) (found agent
 	return found, err
 }
 
-// edit changes an object, if that makes a difference. A site writes only its cordon,
-// so the patch need not conflict with the status that controllers write.
+// edit patches an object, unless change leaves it the same. The patch has no resourceVersion, so it cannot conflict
+// with status updates. That is safe because the only other writer of the spec is a person setting spec.cordon.
 func (s *store) edit(
 	ctx context.Context, object agentv1.Installation, change func(agentv1.Installation), options ...client.PatchOption,
 ) error {
@@ -85,12 +85,12 @@ func (s *store) create(ctx context.Context, object agentv1.Installation, options
 	})
 }
 
-// dryRun asks whether the API server would take wanted, in place of what is held, if anything.
+// dryRun checks that the API server would accept wanted. existing is the App's current object, or nil.
 func (s *store) dryRun(ctx context.Context, wanted, existing agentv1.Installation) error {
 	if existing != nil && installation.SameWorkload(existing, wanted) {
 		return s.edit(ctx, existing, func(object agentv1.Installation) { copySpec(wanted, object) }, client.DryRunAll)
 	}
-	// A name that is taken is found only after validation.
+	// The API server validates before it checks the name, so AlreadyExists means that the object is valid.
 	return client.IgnoreAlreadyExists(s.create(ctx, wanted, client.DryRunAll))
 }
 

@@ -8,7 +8,7 @@ import (
 	agentv1 "pennant.dev/pennant/api/agent/v1alpha1"
 )
 
-// task is the work on one order.
+// task applies one desiredApp, in a goroutine of its own.
 type task struct {
 	desiredApp
 	app    agentv1.AppReference
@@ -16,8 +16,7 @@ type task struct {
 	ctx    context.Context
 	cancel context.CancelFunc
 
-	// written is closed once the order is in the local object's spec, and stopped
-	// once the job will touch nothing more.
+	// written is closed once the local object's spec has been written. stopped is closed when the goroutine ends.
 	written, stopped chan struct{}
 	closeWritten     sync.Once
 
@@ -53,8 +52,8 @@ func (t *task) waitFor(ctx context.Context, apps []agentv1.AppReference) error {
 	}
 }
 
-// nextPrerequisite returns a job that must land before this one, or nil. The job that
-// would close a cycle goes first, so that the controllers get to report it.
+// nextPrerequisite returns a task that must write before this one, or nil. It skips a task that waits
+// for this one, so that Apps in a cycle are still written, and their controllers can report the cycle.
 func (t *task) nextPrerequisite(apps []agentv1.AppReference) *task {
 	t.runner.mu.Lock()
 	defer t.runner.mu.Unlock()

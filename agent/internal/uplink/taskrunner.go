@@ -24,7 +24,7 @@ const (
 	longestRetry = 30 * time.Second
 )
 
-// desiredApp is what the hub wants of one App. Exactly one field is set.
+// desiredApp is what the hub wants for one App. Exactly one field is set.
 type desiredApp struct {
 	assignment *messaging.Assignment
 	removal    *messaging.Removal
@@ -40,16 +40,15 @@ func (d desiredApp) equal(other desiredApp) bool {
 		messaging.GateDigest(d.assignment.Gate) == messaging.GateDigest(other.assignment.Gate)
 }
 
-// taskRunner runs a job for each App in the last Desired.
+// taskRunner runs a task for each App in the latest desired state.
 type taskRunner struct {
 	ctx     context.Context
 	applier *applier
 	changed func()
 
-	// mu also guards the jobs' fields.
+	// mu also guards the tasks' fields.
 	mu sync.Mutex
-	// tasks holds each App's latest. One that is no longer wanted stays until it has
-	// stopped, so that the next can wait for that.
+	// tasks holds each App's latest task. A cancelled task stays until it has stopped, so that its successor can wait for it.
 	tasks map[agentv1.AppReference]*task
 }
 
@@ -57,7 +56,7 @@ func newTaskRunner(ctx context.Context, applier *applier, changed func()) *taskR
 	return &taskRunner{ctx: ctx, applier: applier, changed: changed, tasks: map[agentv1.AppReference]*task{}}
 }
 
-// replace starts the orders that are new, and cancels those that are superseded.
+// replace starts a task for each App whose desired state is new, and cancels the tasks that are superseded.
 func (r *taskRunner) replace(desired messaging.Desired) {
 	desiredApps := map[agentv1.AppReference]desiredApp{}
 	for _, removal := range desired.Removals {
@@ -82,8 +81,7 @@ func (r *taskRunner) replace(desired messaging.Desired) {
 		}
 	}
 	for app, want := range desiredApps {
-		// An order that was carried out and comes again is run again, since its object
-		// may have been deleted by hand. If not, that costs one read.
+		// If the hub repeats a finished task, run it again, since someone may have deleted the local object. If not, that costs one read.
 		last := r.tasks[app]
 		if last == nil || !last.wanted() || !want.equal(last.desiredApp) || closed(last.stopped) {
 			r.start(app, want, last)
@@ -108,7 +106,7 @@ func (r *taskRunner) start(app agentv1.AppReference, want desiredApp, last *task
 	}()
 }
 
-// runWithRetries tries a job until it succeeds or is cancelled.
+// runWithRetries runs a task until it succeeds or is cancelled.
 func (r *taskRunner) runWithRetries(t *task) {
 	backoff := wait.Backoff{Duration: firstRetry, Factor: 2, Jitter: 0.2, Steps: math.MaxInt, Cap: longestRetry}
 	for t.wanted() {
@@ -140,7 +138,7 @@ func (r *taskRunner) record(t *task, err error) {
 	if !t.wanted() {
 		return
 	}
-	// A refusal stands through any other failure, so that the report does not flap.
+	// Keep a refusal until a success or another refusal, so that an unrelated error does not make the report flap.
 	if refusal, refused := errors.AsType[*refusalError](err); refused || err == nil {
 		t.refusal = refusal
 	}
@@ -180,7 +178,7 @@ func (r *taskRunner) results() taskResults {
 	return found
 }
 
-// wait returns once every job has stopped. Call it after the context has ended.
+// wait returns once every task has stopped. Call it after the context has ended.
 func (r *taskRunner) wait() {
 	r.mu.Lock()
 	tasks := slices.Collect(maps.Values(r.tasks))

@@ -21,8 +21,8 @@ const (
 	tombstonesKey  = "tombstones.json"
 )
 
-// tombstones are the last removals that the agent took, oldest first. It reports them,
-// so that a hub that was restored to before a removal does not install the App again.
+// tombstones records the most recent removals, oldest first. The agent reports them, so that a hub
+// restored from an older backup does not install a removed App again.
 type tombstones struct {
 	client    client.Client
 	namespace string

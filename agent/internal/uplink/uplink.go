@@ -1,5 +1,5 @@
-// Package uplink stands between the hub and the cluster's local objects. It turns
-// desired state into their specs, and their status into reports.
+// Package uplink connects the hub to the cluster's local objects. It writes the hub's desired state to
+// their specs, and builds reports from their statuses.
 package uplink
 
 import (
@@ -33,7 +33,7 @@ type Uplink struct {
 	status messaging.AgentStatus
 }
 
-// managerState is what the uplink has for the life of one manager.
+// managerState is the part of the uplink that lasts as long as one controller manager.
 type managerState struct {
 	namespace string
 	cache     cache.Cache
@@ -44,7 +44,7 @@ type managerState struct {
 
 // NewSession returns the session to run from now on.
 func (u *Uplink) NewSession(endpoint messaging.Endpoint, identity msgclient.Identity) *msgclient.Session {
-	// Whatever is being fetched would wait for ever on the session before.
+	// Cancel every task, since a download on the previous session would never finish.
 	u.Accept(messaging.Desired{})
 	session := msgclient.NewSession(endpoint, identity, u)
 	u.session.Store(session)
@@ -58,7 +58,7 @@ func (u *Uplink) Status() messaging.AgentStatus {
 	return u.status
 }
 
-// UpdateStatus changes the pulse, and tells the hub at once.
+// UpdateStatus changes the agent's status, and tells the hub at once.
 func (u *Uplink) UpdateStatus(change func(*messaging.AgentStatus)) {
 	u.mu.Lock()
 	change(&u.status)
@@ -133,7 +133,7 @@ func (u *Uplink) serve(ctx context.Context, state *managerState) error {
 		case <-ctx.Done():
 			return nil
 		case <-time.After(versionEvery):
-			// The last answer stands if this fails; an outage is the probe's to report.
+			// On an error, keep the last version. The API server's probe reports outages.
 			_ = state.facts.refreshVersion(ctx)
 		}
 	}
@@ -145,7 +145,7 @@ func (u *Uplink) changed() {
 	}
 }
 
-// fetch is called only for what a session has delivered, so there is one.
+// fetch downloads a blob. It is called only for an assignment from a session, so the session is not nil.
 func (u *Uplink) fetch(ctx context.Context, app agentv1.AppReference, digest string) ([]byte, error) {
 	return u.session.Load().Fetch(ctx, app, digest)
 }

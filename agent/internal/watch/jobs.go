@@ -16,10 +16,10 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 )
 
-// jobEndLifetime is how long the end of a Job is held for its owner to read.
+// jobEndLifetime is how long a Job's outcome stays in memory for its owner to read.
 const jobEndLifetime = 24 * time.Hour
 
-// failureReasons are those of the events in which the Job controller says that a Job has failed.
+// failureReasons are the reasons of the events that the Job controller records when a Job fails.
 var failureReasons = []string{
 	batchv1.JobReasonBackoffLimitExceeded, batchv1.JobReasonDeadlineExceeded, batchv1.JobReasonPodFailurePolicy,
 	batchv1.JobReasonFailedIndexes, batchv1.JobReasonMaxFailedIndexesExceeded,
@@ -46,11 +46,11 @@ func EndOf(job *batchv1.Job) *JobEnd {
 	return nil
 }
 
-// jobWatch is the one watch that carries more than metadata. A Job with ttlSecondsAfterFinished
-// may be deleted the moment that it finishes, and then no read can find out how it did.
+// jobWatch is the only watch that receives whole objects. A Job with ttlSecondsAfterFinished may be
+// deleted as soon as it finishes, so a later read could not find its outcome.
 type jobWatch struct {
 	client cache.Getter
-	// start runs the watch from when a release first needs it, until the manager stops.
+	// start starts the watch when a release first needs it. It then runs until the manager stops.
 	start    sync.Once
 	informer cache.Controller
 	// ends is guarded by the Watcher's lock.
@@ -63,7 +63,7 @@ type seenEnd struct {
 	at  time.Time
 }
 
-// ExpectJob makes sure that the end of a Job is seen, and forgets that of any earlier Job of its name. Call it before creating the Job.
+// ExpectJob starts the watch, and forgets the outcome of any earlier Job of the same name. Call it before creating the Job.
 func (w *Watcher) ExpectJob(ctx context.Context, ref Ref) {
 	w.WatchJobs()
 	ctx, cancel := context.WithTimeout(ctx, readTimeout)
@@ -85,8 +85,8 @@ func (w *Watcher) SeenJobEnd(ref Ref, uid types.UID) *JobEnd {
 	return nil
 }
 
-// RecordedJobEnd looks for the end of a Job in its events, which outlive it by an hour or so. It returns nil if it finds none.
-// A Job whose UID is not known is told from earlier ones by the time since which it has existed.
+// RecordedJobEnd reads a Job's outcome from its events, which outlive it by about an hour. It returns nil if there
+// are none. If uid is empty, it ignores the events from before since, which belong to earlier Jobs of that name.
 func (w *Watcher) RecordedJobEnd(ctx context.Context, ref Ref, uid types.UID, since time.Time) (end *JobEnd) {
 	ctx, cancel := context.WithTimeout(ctx, readTimeout)
 	defer cancel()
@@ -109,7 +109,7 @@ func (w *Watcher) RecordedJobEnd(ctx context.Context, ref Ref, uid types.UID, si
 	return end
 }
 
-// WatchJobs starts to note the ends of Jobs, and is cheap to repeat.
+// WatchJobs starts the watch that records how Jobs end. Further calls do nothing.
 func (w *Watcher) WatchJobs() {
 	w.jobs.start.Do(func() {
 		ofReleases := func(options *metav1.ListOptions) { options.LabelSelector = ManagedByLabel + "=" + w.managedBy }
@@ -133,7 +133,7 @@ func shrinkJob(item any) (any, error) {
 	return item, nil
 }
 
-// observeJob notes the end of a Job, and wakes its owner, which may already have found the Job gone.
+// observeJob records a Job's outcome. It enqueues the owner, which may already have found the Job missing.
 func (w *Watcher) observeJob(item any) {
 	job, ok := item.(*batchv1.Job)
 	if !ok || job.Spec.TTLSecondsAfterFinished == nil {

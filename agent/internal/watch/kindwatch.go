@@ -23,8 +23,8 @@ type scope struct {
 	selector  string
 }
 
-// kindWatch is one watch. It stands in for a reflector's store, and stores nothing.
-// The Watcher's lock guards it.
+// kindWatch is the metadata watch for one scope. It implements a reflector's store, but stores
+// nothing: it only invalidates the Watcher's copies. The Watcher's lock guards it.
 type kindWatch struct {
 	watcher *Watcher
 	stop    context.CancelFunc
@@ -32,11 +32,11 @@ type kindWatch struct {
 	synced bool
 	// entries are the tracked objects, by name.
 	entries map[string][]*entry
-	// listeners are woken by any change.
+	// listeners are the owners to enqueue on any change.
 	listeners map[types.NamespacedName]struct{}
 }
 
-// watchFor starts the feed if need be. The caller holds the lock.
+// watchFor returns the watch for a scope, and starts it if necessary. The caller holds the lock.
 func (w *Watcher) watchFor(s scope) *kindWatch {
 	if w.watches[s] == nil {
 		ctx, stop := context.WithCancel(w.running)
@@ -116,7 +116,7 @@ func (k *kindWatch) Update(item any) error {
 	return nil
 }
 
-// Delete implements cache.ReflectorStore. It is also how the loss of the label arrives.
+// Delete implements cache.ReflectorStore. It is also called when an object loses the label that the watch selects.
 func (k *kindWatch) Delete(item any) error {
 	if object, ok := item.(metav1.Object); ok {
 		k.observe(object, "")
@@ -160,7 +160,7 @@ func (k *kindWatch) Transformer() cache.TransformFunc {
 	}
 }
 
-// observe takes note that an object is at a version, or gone if that is empty.
+// observe handles an event for an object. An empty version means that the object has gone.
 func (k *kindWatch) observe(object metav1.Object, version string) {
 	k.watcher.mu.Lock()
 	defer k.watcher.mu.Unlock()

@@ -49,7 +49,7 @@ type Object struct {
 	// Live is shared, so do not change it. It lacks managedFields, a Secret's
 	// data and a CustomResourceDefinition's schemas.
 	Live *unstructured.Unstructured
-	// Managers names the field managers that have a part in it.
+	// Managers lists the object's field managers.
 	Managers []string
 	// Fingerprint changes whenever the object does, other than in its status. It
 	// covers a Secret's data, so keep it out of status and logs.
@@ -58,7 +58,7 @@ type Object struct {
 	Err error
 }
 
-// Missing says that the API server has just denied that the object exists.
+// Missing says that the API server answered "not found".
 func (o Object) Missing() bool { return o.Live == nil && o.Err == nil }
 
 // version is the resourceVersion, or empty if there is no object.
@@ -69,7 +69,7 @@ func (o Object) version() string {
 	return o.Live.GetResourceVersion()
 }
 
-// strip keeps what is worth its memory.
+// strip computes an object's fingerprint, and then drops its large and secret fields.
 func strip(ref Ref, live *unstructured.Unstructured) Object {
 	var managers []string
 	for _, entry := range live.GetManagedFields() {

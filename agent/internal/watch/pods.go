@@ -19,7 +19,7 @@ type PodSet struct {
 	Selector  labels.Selector
 }
 
-// TrackPods sets the pods whose changes wake the owner. Nothing of them is kept.
+// TrackPods sets the pods whose changes enqueue the owner. The pods are not cached.
 func (w *Watcher) TrackPods(owner types.NamespacedName, sets []PodSet) {
 	w.mu.Lock()
 	defer w.mu.Unlock()

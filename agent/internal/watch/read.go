@@ -17,8 +17,8 @@ import (
 
 const readTimeout = 10 * time.Second
 
-// Read returns the owner's objects in the order they were tracked. A copy is
-// used only while a working watch vouches for it; the rest are read live.
+// Read returns the owner's objects in the order they were tracked. It uses a cached copy only if a
+// working watch has seen no change to the object, and reads the others from the API server.
 func (w *Watcher) Read(ctx context.Context, owner types.NamespacedName) []Object {
 	w.mu.Lock()
 	var entries, stale []*entry
@@ -91,9 +91,8 @@ func (w *Watcher) mapping(kind schema.GroupVersionKind) (*meta.RESTMapping, erro
 	return mapping, err
 }
 
-// fetch reads entries live and hands each to found, under the lock, with its
-// count of changes from before the read. Kinds go side by side, and one that
-// hangs costs a single timeout.
+// fetch reads entries from the API server. It calls found for each, with the lock held, and passes the entry's count of
+// changes from before the read. Kinds are read in parallel, and a kind that times out costs one timeout for all its objects.
 func (w *Watcher) fetch(ctx context.Context, entries []*entry, found func(e *entry, object Object, changes int)) {
 	byKind := map[schema.GroupVersionKind][]*entry{}
 	for _, e := range entries {

@@ -1,9 +1,7 @@
-// Package watch keeps track of the objects that installations own, and wakes
-// an installation's controller when one of them changes.
+// Package watch caches the objects that installations own, and enqueues an installation when one of its objects changes.
 //
-// Watches carry metadata only, and only say that a copy is out of date. Copies
-// come from live reads of tracked objects, so nothing else takes up memory.
-// The exception is the watch that sees how Jobs end.
+// The watches receive only metadata, and only invalidate cached copies. The copies come from reads of the tracked
+// objects, so other objects in the cluster use no memory. The exception is the watch that records how Jobs end.
 package watch
 
 import (
@@ -43,7 +41,7 @@ type Watcher struct {
 	managedBy string
 	pollEvery time.Duration
 
-	// running ends when the manager does, and every feed with it.
+	// running ends when the manager stops, which stops every watch.
 	running context.Context
 	stop    context.CancelFunc
 
@@ -54,21 +52,20 @@ type Watcher struct {
 	jobs    jobWatch
 }
 
-// ownerState are what one owner tracks.
+// ownerState is what one owner tracks.
 type ownerState struct {
 	content string
 	entries []*entry
 	pods    []scope
 }
 
-// entry is one owner's interest in one object.
+// entry is one object that one owner tracks.
 type entry struct {
 	owner types.NamespacedName
 	ref   Ref
 	// last is the latest read, if there has been one.
 	last *Object
-	// changes counts the signs that the object has changed. The copy is good
-	// while readAt, the count at which its read began, still equals it.
+	// changes counts the invalidations, and readAt is that count when the last read began. The copy is valid while they are equal.
 	changes, readAt int
 }
 
@@ -105,8 +102,7 @@ func New(mgr manager.Manager, managedBy string) (*Watcher, error) {
 	return w, nil
 }
 
-// Source wakes an owner when something that it has read changes, appears or
-// goes. Pass it to the controller builder's WatchesRawSource.
+// Source enqueues an owner when one of its objects is changed, created or deleted. Pass it to the controller builder's WatchesRawSource.
 func (w *Watcher) Source() source.Source {
 	return source.Func(func(_ context.Context, queue workqueue.TypedRateLimitingInterface[reconcile.Request]) error {
 		w.mu.Lock()
@@ -116,9 +112,8 @@ func (w *Watcher) Source() source.Source {
 	})
 }
 
-// Track sets the objects that the owner cares about, and is cheap to repeat.
-// Content names what was last applied to them, such as a release's revision.
-// When it changes all copies are dropped, since a watch may not have caught up.
+// Track sets the owner's objects, and is cheap to repeat. content identifies what was last applied to them, such
+// as a release's revision. When content changes, all copies are dropped, since a watch may not have caught up.
 func (w *Watcher) Track(owner types.NamespacedName, content string, refs []Ref) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
@@ -176,7 +171,7 @@ func (w *Watcher) invalidate(e *entry) {
 	w.enqueue(e.owner)
 }
 
-// enqueue queues the owner. The caller holds the lock.
+// enqueue requests a reconcile of the owner. The caller holds the lock.
 func (w *Watcher) enqueue(owner types.NamespacedName) {
 	if w.queue != nil {
 		w.queue.Add(reconcile.Request{NamespacedName: owner})

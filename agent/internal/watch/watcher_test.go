@@ -109,7 +109,7 @@ var _ = Describe("A Watcher", func() {
 		return request.NamespacedName == owner
 	}
 	read := func() Object { return w.Read(ctx, owner)[0] }
-	// settle waits until a watch vouches for the copy.
+	// settle waits until a watch keeps the copy up to date.
 	settle := func() Object {
 		GinkgoHelper()
 		Eventually(func() int64 { before := wire.gets.Load(); read(); return wire.gets.Load() - before }).Should(BeZero())
@@ -152,7 +152,7 @@ var _ = Describe("A Watcher", func() {
 			Expect(read().Fingerprint).NotTo(Equal(before.Fingerprint))
 		})
 
-		It("wakes the owner when an object goes and when it returns", func() {
+		It("enqueues the owner when an object goes and when it returns", func() {
 			settle()
 			Expect(cluster.Delete(ctx, secret)).To(Succeed())
 			Eventually(woken).Should(BeTrue())

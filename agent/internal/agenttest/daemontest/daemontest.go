@@ -20,10 +20,10 @@ import (
 	"pennant.dev/pennant/agent/internal/memory"
 )
 
-// A test program that imports this package is its own worker.
+// The test binary is also run as the render worker.
 func init() { helm.ServeIfWorker() }
 
-// Options are those of an agent under its chart's memory limit, which has no hub.
+// Options returns the options of an agent with the chart's default memory limit, and no hub.
 func Options(namespace string, clock clock.Clock, controllers ...daemon.Controller) daemon.Options {
 	return daemon.Options{
 		Namespace: namespace, Holder: "test", Controllers: controllers, Clock: clock,
@@ -44,7 +44,7 @@ func Run(cluster *agenttest.Cluster, options daemon.Options) (stop func()) {
 	})
 }
 
-// withoutIdentity never answers a call for the agent's key. The agent thus does not enrol, and all its writes are its controllers'.
+// withoutIdentity blocks every request for the identity Secret. The agent then never enrols, so every write comes from its controllers.
 type withoutIdentity struct{ next http.RoundTripper }
 
 func (w withoutIdentity) RoundTrip(request *http.Request) (*http.Response, error) {

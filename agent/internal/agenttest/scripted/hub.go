@@ -1,5 +1,4 @@
-// Package scripted is a hub for the agent's tests. Its broker and its end of the
-// wire are real; what it wants is whatever a spec says.
+// Package scripted is a hub for the agent's tests. It has a real broker and speaks the real protocol, and each spec sets its desired state.
 package scripted
 
 import (
@@ -51,7 +50,7 @@ type Script struct {
 	Key string
 	// Enrol, if set, is called on each enrolment that succeeds; its error is the reply.
 	Enrol func() error
-	// Pending leaves an enrolled key out, and Revoked is a key that no token enrols.
+	// Pending makes each enrolment wait for acceptance. Revoked is a key that cannot be enrolled.
 	Pending bool
 	Revoked string
 	// Announce, if set, is the endpoint that agents should store. Retire is a key to be replaced.
