@@ -2,7 +2,13 @@
 package agenttest
 
 import (
+	"archive/tar"
+	"bytes"
+	"compress/gzip"
 	"context"
+	"errors"
+	"maps"
+	"slices"
 	"time"
 
 	. "github.com/onsi/ginkgo/v2"
@@ -91,6 +97,20 @@ func (c *Cluster) RunManager(namespace string, clock clock.Clock, setup func(man
 	Expect(err).NotTo(HaveOccurred())
 	Expect(setup(mgr, installations)).To(Succeed())
 	return Run(mgr.Start)
+}
+
+// PackChart returns a chart archive of some files, by their paths within the chart's folder.
+func PackChart(files map[string]string) []byte {
+	GinkgoHelper()
+	var packed bytes.Buffer
+	zipped := gzip.NewWriter(&packed)
+	archive := tar.NewWriter(zipped)
+	for _, name := range slices.Sorted(maps.Keys(files)) {
+		Expect(archive.WriteHeader(&tar.Header{Name: "chart/" + name, Size: int64(len(files[name]))})).To(Succeed())
+		Expect(archive.Write([]byte(files[name]))).Error().NotTo(HaveOccurred())
+	}
+	Expect(errors.Join(archive.Close(), zipped.Close())).To(Succeed())
+	return packed.Bytes()
 }
 
 // Run calls run in the background, and expects it to return nil once it is

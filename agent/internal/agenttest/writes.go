@@ -8,6 +8,7 @@ import (
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
+	"github.com/prometheus/client_golang/prometheus/promhttp"
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 )
@@ -23,8 +24,14 @@ type Writes struct {
 func (c *Cluster) Recording() (*Cluster, *Writes) {
 	GinkgoHelper()
 	writes := &Writes{}
-	config := rest.CopyConfig(c.Config)
-	config.Wrap(func(next http.RoundTripper) http.RoundTripper { return recorder{writes, next} })
+	config := Intercept(c.Config, func(request *http.Request, next http.RoundTripper) (*http.Response, error) {
+		if IsWrite(request) {
+			writes.mu.Lock()
+			writes.requests = append(writes.requests, request.Method+" "+request.URL.Path)
+			writes.mu.Unlock()
+		}
+		return next.RoundTrip(request)
+	})
 	recorded, err := client.New(config, client.Options{Scheme: c.Scheme()})
 	Expect(err).NotTo(HaveOccurred())
 	return &Cluster{Client: recorded, Config: config}, writes
@@ -42,16 +49,11 @@ func IsWrite(request *http.Request) bool {
 	return request.Method != http.MethodGet && !request.URL.Query().Has("dryRun") && !strings.Contains(request.URL.Path, "/leases")
 }
 
-type recorder struct {
-	writes *Writes
-	next   http.RoundTripper
-}
-
-func (r recorder) RoundTrip(request *http.Request) (*http.Response, error) {
-	if IsWrite(request) {
-		r.writes.mu.Lock()
-		r.writes.requests = append(r.writes.requests, request.Method+" "+request.URL.Path)
-		r.writes.mu.Unlock()
-	}
-	return r.next.RoundTrip(request)
+// Intercept returns a copy of a config whose requests go through handle. next leads to the API server.
+func Intercept(config *rest.Config, handle func(request *http.Request, next http.RoundTripper) (*http.Response, error)) *rest.Config {
+	config = rest.CopyConfig(config)
+	config.Wrap(func(next http.RoundTripper) http.RoundTripper {
+		return promhttp.RoundTripperFunc(func(request *http.Request) (*http.Response, error) { return handle(request, next) })
+	})
+	return config
 }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -16,12 +15,8 @@ import (
 	agentv1 "pennant.dev/pennant/api/agent/v1alpha1"
 )
 
-const (
-	// shownObjects is how many objects a message names.
-	shownObjects = 5
-	// maxLeftoverPoll is the longest wait between checks for objects that are still being deleted.
-	maxLeftoverPoll = 30 * time.Second
-)
+// maxLeftoverPoll is the longest wait between checks for objects that are still being deleted.
+const maxLeftoverPoll = 30 * time.Second
 
 // remove takes the next action of a removal, unless something blocks it.
 func (r *reconciliation) remove(ctx context.Context, s observation, next action) (changed bool, err error) {
@@ -85,16 +80,14 @@ func (r *reconciliation) deleteLeftovers(ctx context.Context, s observation) (ch
 	if err != nil || len(left) == 0 {
 		return true, r.recordAttempt(err)
 	}
-	if hidden := len(left) - shownObjects; hidden > 0 {
-		left = append(left[:shownObjects], fmt.Sprintf("and %d more", hidden))
-	}
+
 	if r.tracker.attempts.count == 0 {
 		r.tracker.attempts = attempts{}.after(nil, s.now)
 	}
 	waited := s.now.Sub(r.tracker.attempts.last)
 	r.setBlocked(&installation.Hold{
 		Status: metav1.ConditionUnknown, Reason: agentv1.ReasonUninstalling, RecheckIn: min(max(waited/4, pollInterval), maxLeftoverPoll),
-		Message: fmt.Sprintf("Waiting for %s to be deleted; if an object stays, look at its finalizers", strings.Join(left, ", ")),
+		Message: fmt.Sprintf("Waiting for %s to be deleted; if an object stays, look at its finalizers", installation.Summarize(left)),
 	})
 	return false, nil
 }

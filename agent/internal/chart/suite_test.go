@@ -1,14 +1,10 @@
 package chart_test
 
 import (
-	"archive/tar"
-	"bytes"
-	"compress/gzip"
 	"context"
 	"fmt"
 	"maps"
 	"net/http"
-	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -21,7 +17,6 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/client-go/rest"
 	"k8s.io/client-go/util/retry"
 	"k8s.io/utils/clock"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -77,25 +72,18 @@ type testAgent struct {
 	answer func(*http.Request) *http.Response
 }
 
-type roundTripper func(*http.Request) (*http.Response, error)
-
-func (f roundTripper) RoundTrip(request *http.Request) (*http.Response, error) { return f(request) }
-
 func (a *testAgent) start() {
-	observed := &agenttest.Cluster{Client: cluster.Client, Config: rest.CopyConfig(cluster.Config)}
-	observed.Config.Wrap(func(next http.RoundTripper) http.RoundTripper {
-		return roundTripper(func(request *http.Request) (*http.Response, error) {
-			if response := a.see(request); response != nil {
-				return response, nil
-			}
-			return next.RoundTrip(request)
-		})
+	config := agenttest.Intercept(cluster.Config, func(request *http.Request, next http.RoundTripper) (*http.Response, error) {
+		if response := a.see(request); response != nil {
+			return response, nil
+		}
+		return next.RoundTrip(request)
 	})
 	options := daemontest.Options(a.namespace, a.clock, chart.Setup)
 	if a.configure != nil {
 		a.configure(&options)
 	}
-	a.stop = daemontest.Run(observed, options)
+	a.stop = daemontest.Run(&agenttest.Cluster{Client: cluster.Client, Config: config}, options)
 }
 
 func (a *testAgent) see(request *http.Request) *http.Response {
@@ -139,16 +127,7 @@ func (f files) archive() []byte {
 	GinkgoHelper()
 	all := files{"Chart.yaml": "{apiVersion: v2, name: demo, version: 1.0.0, appVersion: '7.1'}"}
 	maps.Copy(all, f)
-	var packed bytes.Buffer
-	zipped := gzip.NewWriter(&packed)
-	archive := tar.NewWriter(zipped)
-	for _, name := range slices.Sorted(maps.Keys(all)) {
-		Expect(archive.WriteHeader(&tar.Header{Name: "demo/" + name, Size: int64(len(all[name]))})).To(Succeed())
-		Expect(archive.Write([]byte(all[name]))).Error().NotTo(HaveOccurred())
-	}
-	Expect(archive.Close()).To(Succeed())
-	Expect(zipped.Close()).To(Succeed())
-	return packed.Bytes()
+	return agenttest.PackChart(all)
 }
 
 // option changes a Chart's spec.

@@ -14,11 +14,11 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/client-go/rest"
 	"k8s.io/utils/clock"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
+	"pennant.dev/pennant/agent/internal/agenttest"
 	"pennant.dev/pennant/agent/internal/agenttest/scripted"
 	"pennant.dev/pennant/agent/internal/daemon"
 	"pennant.dev/pennant/agent/internal/installation"
@@ -45,8 +45,7 @@ func startProcess(namespace, holder string) *process {
 
 func (p *process) start(namespace, holder string) *process {
 	GinkgoHelper()
-	config := rest.CopyConfig(cluster.Config)
-	config.Wrap(func(next http.RoundTripper) http.RoundTripper { return faulty{p, next} })
+	config := agenttest.Intercept(cluster.Config, p.injectFaults)
 	controller := func(mgr manager.Manager, _ *installation.Keeper) error {
 		return mgr.Add(manager.RunnableFunc(func(ctx context.Context) error {
 			p.writer.Store(new(mgr.GetClient()))
@@ -72,20 +71,15 @@ func (p *process) probe(path string) *httptest.ResponseRecorder {
 	return response
 }
 
-type faulty struct {
-	process *process
-	next    http.RoundTripper
-}
-
-func (f faulty) RoundTrip(request *http.Request) (*http.Response, error) {
-	if f.process.cutOff.Load() {
+func (p *process) injectFaults(request *http.Request, next http.RoundTripper) (*http.Response, error) {
+	if p.cutOff.Load() {
 		return nil, syscall.ECONNREFUSED
 	}
-	if f.process.barred.Load() && strings.Contains(request.URL.Path, "/customresourcedefinitions") {
+	if p.barred.Load() && strings.Contains(request.URL.Path, "/customresourcedefinitions") {
 		request = request.Clone(request.Context())
 		request.Header.Set("Impersonate-User", "nobody")
 	}
-	return f.next.RoundTrip(request)
+	return next.RoundTrip(request)
 }
 
 var _ = Describe("The agent's process", func() {

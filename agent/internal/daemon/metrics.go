@@ -5,7 +5,6 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	controllers "sigs.k8s.io/controller-runtime/pkg/metrics"
 
 	agentv1 "pennant.dev/pennant/api/agent/v1alpha1"
@@ -61,9 +60,9 @@ func (c collector) Collect(out chan<- prometheus.Metric) {
 
 	report, _ := c.uplink.Report() // the report is empty while the controllers are not running
 	for _, i := range report.Installations {
-		const yes, no = metav1.ConditionTrue, metav1.ConditionFalse
-		flag(appReady, !i.Removing && i.Installed == yes && i.Healthy == yes && i.Progressing == no, i.App.Namespace, i.App.Name)
-		flag(appFailing, i.Installed == no || i.Reason == agentv1.ReasonUnhealthy || i.Reason == agentv1.ReasonStuck, i.App.Namespace, i.App.Name)
+		ready := !i.Removing && agentv1.ReadyStatuses(i.Installed, i.Healthy, i.Progressing)
+		flag(appReady, ready, i.App.Namespace, i.App.Name)
+		flag(appFailing, agentv1.Failed(i.Installed, i.Reason), i.App.Namespace, i.App.Name)
 		out <- prometheus.MustNewConstMetric(appRevision, prometheus.GaugeValue, float64(i.Revision), i.App.Namespace, i.App.Name)
 	}
 }

@@ -18,6 +18,7 @@ import (
 
 	"pennant.dev/pennant/agent/internal/deletion"
 	"pennant.dev/pennant/agent/internal/watch"
+	"pennant.dev/pennant/messaging"
 )
 
 const (
@@ -45,11 +46,7 @@ func (d *objectDrift) describe(redact func(string) string) string {
 	if d.manager != "" {
 		by = " by " + d.manager
 	}
-	paths := redact(strings.Join(d.paths[:min(len(d.paths), shownPaths)], ", "))
-	if hidden := len(d.paths) - shownPaths; hidden > 0 {
-		paths += fmt.Sprintf(" and %d more", hidden)
-	}
-	return fmt.Sprintf("%s was changed%s at %s", name, by, paths)
+	return fmt.Sprintf("%s was changed%s at %s", name, by, redact(messaging.Summarize(d.paths, shownPaths)))
 }
 
 // repair fails with a conflict if the object has changed since it was compared.

@@ -6,15 +6,18 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promauto"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/metrics"
 
 	"pennant.dev/pennant/agent/internal/deletion"
 	"pennant.dev/pennant/agent/internal/watch"
 	agentv1 "pennant.dev/pennant/api/agent/v1alpha1"
+	"pennant.dev/pennant/messaging"
 )
 
 // FieldManager is the name under which a release's objects are installed and repaired.
@@ -187,14 +190,12 @@ func (c *Guard) summary(now time.Time) (message string, recheckIn time.Duration)
 		return "", recheckIn
 	}
 	slices.Sort(problems)
-	if hidden := len(problems) - shownObjects; hidden > 0 {
-		problems = append(problems[:shownObjects], fmt.Sprintf("And %d more", hidden))
-	}
+
 	advice := "Repairs keep failing or being undone, so they are slowed; stop the other writer, or list the field in drift.ignore"
 	if !c.corrects() {
 		advice = "Undo the change, or set drift.mode: Correct"
 	}
-	return strings.Join(append(problems, advice), ". "), recheckIn
+	return messaging.Summarize(problems, shownObjects) + ". " + advice, recheckIn
 }
 
 // Selects says whether a selector picks an object. A nil selector picks all.
@@ -203,3 +204,8 @@ func Selects(selector *agentv1.ObjectSelector, object *unstructured.Unstructured
 	return selector == nil || matches(selector.Group, object.GroupVersionKind().Group) &&
 		matches(selector.Kind, object.GetKind()) && matches(selector.Name, object.GetName())
 }
+
+var repairsTotal = promauto.With(metrics.Registry).NewCounter(prometheus.CounterOpts{
+	Name: "pennant_agent_drift_repairs_total",
+	Help: "Objects of a chart, manifests or an operator that were put back after something else changed them.",
+})

@@ -13,11 +13,13 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"pennant.dev/pennant/agent/internal/drift"
+	"pennant.dev/pennant/agent/internal/installation"
 	"pennant.dev/pennant/agent/internal/merge"
 	agentv1 "pennant.dev/pennant/api/agent/v1alpha1"
 )
@@ -103,7 +105,7 @@ func (d *deployOperation) planCRDs(ctx context.Context, next *candidate) (change
 				changes = append(changes, crdChange{wanted: wanted, exists: true})
 			}
 		case d.checkAdoption(ctx, wanted, live) == nil:
-			wanted.SetAnnotations(mergeMaps(wanted.GetAnnotations(), map[string]string{annotationAdoptedBy: d.key().String()}))
+			wanted.SetAnnotations(labels.Merge(wanted.GetAnnotations(), map[string]string{annotationAdoptedBy: d.key().String()}))
 			changes = append(changes, crdChange{wanted: wanted, exists: true})
 		default:
 			foreign = append(foreign, wanted.GetName())
@@ -111,7 +113,7 @@ func (d *deployOperation) planCRDs(ctx context.Context, next *candidate) (change
 	}
 	if len(foreign) > 0 {
 		next.state.Warnings = append(next.state.Warnings, "Something else installed these CRDs, so they were not updated: "+
-			summarize(foreign)+"; set adopt: Resources to take them over, or crds: Create to leave them")
+			installation.Summarize(foreign)+"; set adopt: Resources to take them over, or crds: Create to leave them")
 	}
 	return changes, nil
 }

@@ -138,13 +138,3 @@ func ignoreNoMatch(err error) error {
 	}
 	return err
 }
-
-// summarize lists a few names in a fixed order, and counts the rest.
-func summarize(names []string) string {
-	const shown = 5
-	names = slices.Compact(slices.Sorted(slices.Values(names)))
-	if hidden := len(names) - shown; hidden > 0 {
-		names = append(names[:shown], fmt.Sprintf("and %d more", hidden))
-	}
-	return strings.Join(names, ", ")
-}

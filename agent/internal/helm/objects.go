@@ -96,10 +96,3 @@ func shallowCopy(object *unstructured.Unstructured) *unstructured.Unstructured {
 	}
 	return &unstructured.Unstructured{Object: copied}
 }
-
-func mergeMaps(base, more map[string]string) map[string]string {
-	all := make(map[string]string, len(base)+len(more))
-	maps.Copy(all, base)
-	maps.Copy(all, more)
-	return all
-}

@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -136,9 +137,9 @@ func (r *Release) isTargetNamespace(object *unstructured.Unstructured) bool {
 // not in the stored manifest. The result shares maps with the object.
 func (r *Release) withHelmMetadata(object *unstructured.Unstructured, owned bool) *unstructured.Unstructured {
 	copied := shallowCopy(object)
-	copied.SetLabels(mergeMaps(object.GetLabels(), map[string]string{labelManagedBy: "Helm"}))
+	copied.SetLabels(labels.Merge(object.GetLabels(), map[string]string{labelManagedBy: "Helm"}))
 	if owned {
-		copied.SetAnnotations(mergeMaps(object.GetAnnotations(), map[string]string{
+		copied.SetAnnotations(labels.Merge(object.GetAnnotations(), map[string]string{
 			annotationReleaseName: r.name, annotationReleaseNamespace: r.namespace,
 		}))
 	}

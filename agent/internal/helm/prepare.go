@@ -11,6 +11,7 @@ import (
 	"helm.sh/helm/v3/pkg/release"
 	helmtime "helm.sh/helm/v3/pkg/time"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/labels"
 
 	agentv1 "pennant.dev/pennant/api/agent/v1alpha1"
 )
@@ -133,11 +134,11 @@ func (d *deployOperation) setMetadata(ctx context.Context, next *candidate) erro
 			return err
 		}
 		next.Info.FirstDeployed = current.Info.FirstDeployed
-		next.Labels = mergeMaps(userLabels(current.Labels), next.Labels)
+		next.Labels = labels.Merge(userLabels(current.Labels), next.Labels)
 	}
 	ownedByOther := len(d.history) > 0 && latest.Status != Uninstalled && d.history.Owner() != d.request.Owner
 	adopting := good.Owner != d.request.Owner && (d.request.Adopt == agentv1.AdoptResources || d.history.Adopting() || ownedByOther)
-	next.Labels = mergeMaps(next.Labels, map[string]string{
+	next.Labels = labels.Merge(next.Labels, map[string]string{
 		labelAppNamespace: d.request.Owner.Namespace,
 		labelAppName:      d.request.Owner.Name,
 		labelRevision:     strconv.Itoa(next.Version),

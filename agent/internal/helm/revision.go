@@ -16,6 +16,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	agentv1 "pennant.dev/pennant/api/agent/v1alpha1"
@@ -81,11 +82,11 @@ func (r *revision) secret() (*corev1.Secret, error) {
 	if err != nil {
 		return nil, err
 	}
-	labels := map[string]string{"owner": "helm", "name": r.Name, "version": strconv.Itoa(r.Version), "status": r.Info.Status.String()}
+	helmLabels := map[string]string{"owner": "helm", "name": r.Name, "version": strconv.Itoa(r.Version), "status": r.Info.Status.String()}
 	return &corev1.Secret{
 		ObjectMeta: metav1.ObjectMeta{
 			Namespace: r.Namespace, Name: recordName(r.Name, r.Version),
-			Labels: mergeMaps(r.Labels, labels), Annotations: map[string]string{annotationState: string(state)},
+			Labels: labels.Merge(r.Labels, helmLabels), Annotations: map[string]string{annotationState: string(state)},
 		},
 		Type: recordType,
 		Data: map[string][]byte{recordKey: packed.Bytes()},
@@ -128,9 +129,9 @@ func copyOf(earlier *revision) *revision {
 }
 
 // userLabels returns the labels that someone gave a release with `helm --labels`. Helm hands them on to the next revision.
-func userLabels(labels map[string]string) map[string]string {
+func userLabels(all map[string]string) map[string]string {
 	kept := map[string]string{}
-	for name, value := range labels {
+	for name, value := range all {
 		if !strings.HasPrefix(name, "pennant.dev/") && name != "createdAt" && name != "modifiedAt" {
 			kept[name] = value
 		}

@@ -6,6 +6,7 @@ import (
 
 	"helm.sh/helm/v3/pkg/release"
 	helmtime "helm.sh/helm/v3/pkg/time"
+	"k8s.io/apimachinery/pkg/labels"
 
 	agentv1 "pennant.dev/pennant/api/agent/v1alpha1"
 )
@@ -74,5 +75,5 @@ func (o *operation) revert(ctx context.Context) error {
 }
 
 func endTrial(stored *revision, rejected string) {
-	stored.Labels = mergeMaps(stored.Labels, map[string]string{labelTrialEnded: strconv.Itoa(stored.Version), labelRejected: rejected})
+	stored.Labels = labels.Merge(stored.Labels, map[string]string{labelTrialEnded: strconv.Itoa(stored.Version), labelRejected: rejected})
 }

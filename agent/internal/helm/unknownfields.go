@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"pennant.dev/pennant/agent/internal/installation"
 	"pennant.dev/pennant/agent/internal/merge"
 	agentv1 "pennant.dev/pennant/api/agent/v1alpha1"
 )
@@ -53,7 +54,7 @@ func (warningHandler) HandleWarningHeaderWithContext(ctx context.Context, _ int,
 }
 
 func describeUnknownFields(fields []string) string {
-	return "Kubernetes ignored fields that it does not know: " + summarize(fields)
+	return "Kubernetes ignored fields that it does not know: " + installation.Summarize(fields)
 }
 
 // applyError describes a failed write. For unknown fields it lists only their paths, since the API server's message quotes the object.

@@ -1,14 +1,13 @@
 package installation
 
 import (
-	"fmt"
 	"slices"
-	"strings"
 
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	agentv1 "pennant.dev/pennant/api/agent/v1alpha1"
+	"pennant.dev/pennant/messaging"
 )
 
 // Headline is the reason and message of the condition that most needs attention. It is empty if the installation is ready.
@@ -64,12 +63,7 @@ func (c conditionRule) matches(condition *metav1.Condition) bool {
 	return (c.status == "" || c.status == condition.Status) && (c.reason == "" || c.reason == condition.Reason)
 }
 
-// Summarize keeps a list in a message short, and the same in any order.
+// Summarize lists up to five names and counts the rest. The same names give the same text in any order.
 func Summarize(names []string) string {
-	const shown = 5
-	names = slices.Compact(slices.Sorted(slices.Values(names)))
-	if len(names) <= shown {
-		return strings.Join(names, ", ")
-	}
-	return fmt.Sprintf("%s and %d more", strings.Join(names[:shown], ", "), len(names)-shown)
+	return messaging.Summarize(slices.Compact(slices.Sorted(slices.Values(names))), 5)
 }

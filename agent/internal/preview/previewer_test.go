@@ -1,12 +1,9 @@
 package preview_test
 
 import (
-	"archive/tar"
-	"bytes"
-	"compress/gzip"
 	"context"
 	"encoding/json"
-	"errors"
+	"slices"
 	"testing"
 
 	. "github.com/onsi/ginkgo/v2"
@@ -43,16 +40,11 @@ var _ = BeforeSuite(func() { cluster = agenttest.Start() })
 // pack makes a chart of names and contents, in turn.
 func pack(files ...string) []byte {
 	GinkgoHelper()
-	var archive bytes.Buffer
-	zipped := gzip.NewWriter(&archive)
-	writer := tar.NewWriter(zipped)
-	files = append(files, "Chart.yaml", "{apiVersion: v2, name: web, version: 1.0.0}")
-	for i := 0; i < len(files); i += 2 {
-		Expect(writer.WriteHeader(&tar.Header{Name: "web/" + files[i], Mode: 0o600, Size: int64(len(files[i+1]))})).To(Succeed())
-		Expect(writer.Write([]byte(files[i+1]))).Error().NotTo(HaveOccurred())
+	all := map[string]string{"Chart.yaml": "{apiVersion: v2, name: web, version: 1.0.0}"}
+	for pair := range slices.Chunk(files, 2) {
+		all[pair[0]] = pair[1]
 	}
-	Expect(errors.Join(writer.Close(), zipped.Close())).To(Succeed())
-	return archive.Bytes()
+	return agenttest.PackChart(all)
 }
 
 const site = `

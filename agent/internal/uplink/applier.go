@@ -30,15 +30,6 @@ const (
 
 type fetchFunc func(ctx context.Context, app agentv1.AppReference, digest string) ([]byte, error)
 
-// sequencer orders the writes of Apps that depend on each other.
-type sequencer interface {
-	// waitFor waits until the tasks of some Apps have written their local objects. An assignment waits
-	// only for assignments, and a removal only for removals.
-	waitFor(ctx context.Context, apps []agentv1.AppReference) error
-	// markWritten unblocks the tasks that wait for this one, before this one has finished.
-	markWritten()
-}
-
 // applier writes assignments and removals to the local objects. Each App has one call running at a time. Every step is idempotent.
 type applier struct {
 	store      *store
@@ -55,7 +46,7 @@ func newApplier(store *store, fetch fetchFunc) *applier {
 }
 
 // assign makes the App's local object match an assignment.
-func (a *applier) assign(ctx context.Context, assignment messaging.Assignment, seq sequencer) error {
+func (a *applier) assign(ctx context.Context, assignment messaging.Assignment, task *task) error {
 	if !blob.IsDigest(assignment.Digest) || !blob.IsDigest(assignment.RevisionDigest) {
 		return &refusalError{agentv1.ReasonUnsupported, "The hub uses a digest format that this agent does not know; upgrade the agent"}
 	}
@@ -79,11 +70,11 @@ func (a *applier) assign(ctx context.Context, assignment messaging.Assignment, s
 			return err
 		}
 	}
-	return a.applyContent(ctx, assignment, existing, seq)
+	return a.applyContent(ctx, assignment, existing, task)
 }
 
 // applyContent stores the blobs of new content, and then writes the local object. existing is nil if the App has no object yet.
-func (a *applier) applyContent(ctx context.Context, assignment messaging.Assignment, existing agentv1.Installation, seq sequencer) error {
+func (a *applier) applyContent(ctx context.Context, assignment messaging.Assignment, existing agentv1.Installation, task *task) error {
 	content, err := a.loadPayload(ctx, assignment)
 	if err != nil {
 		return err
@@ -106,7 +97,7 @@ func (a *applier) applyContent(ctx context.Context, assignment messaging.Assignm
 		}
 	}
 	// Write dependencies first. Until a dependency's new content is written, it still looks ready on its old content.
-	if err := seq.waitFor(ctx, dependencies(content.object)); err != nil {
+	if err := task.waitFor(ctx, dependencies(content.object)); err != nil {
 		return err
 	}
 	switch {
@@ -189,7 +180,7 @@ func (a *applier) replace(ctx context.Context, wanted agentv1.Installation) erro
 }
 
 // remove marks the App's local object for removal, and returns once the controller has deleted it.
-func (a *applier) remove(ctx context.Context, removal messaging.Removal, seq sequencer) error {
+func (a *applier) remove(ctx context.Context, removal messaging.Removal, task *task) error {
 	if err := a.store.call(ctx, func(ctx context.Context) error { return a.tombstones.add(ctx, removal.Tombstone) }); err != nil {
 		return err
 	}
@@ -202,13 +193,13 @@ func (a *applier) remove(ctx context.Context, removal messaging.Removal, seq seq
 	if err != nil {
 		return err
 	}
-	if err := seq.waitFor(ctx, dependants); err != nil {
+	if err := task.waitFor(ctx, dependants); err != nil {
 		return err
 	}
 	if err := a.markForRemoval(ctx, existing, removal); err != nil {
 		return err
 	}
-	seq.markWritten()
+	task.markWritten()
 	return a.awaitGone(ctx, removal.App)
 }
 

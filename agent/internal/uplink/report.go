@@ -5,9 +5,6 @@ import (
 	"slices"
 	"time"
 
-	"k8s.io/apimachinery/pkg/api/meta"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-
 	"pennant.dev/pennant/agent/internal/installation"
 	agentv1 "pennant.dev/pennant/api/agent/v1alpha1"
 	fleetv1 "pennant.dev/pennant/api/fleet/v1alpha1"
@@ -60,18 +57,12 @@ func describe(object agentv1.Installation, now time.Time) messaging.Installation
 	if status.Digest != spec.Digest {
 		conditions, summary = nil, installation.Unjudged
 	}
-	statusOf := func(condition string) metav1.ConditionStatus {
-		if found := meta.FindStatusCondition(conditions, condition); found != nil {
-			return found.Status
-		}
-		return metav1.ConditionUnknown
-	}
 	return messaging.Installation{
 		App: spec.App, Stamp: spec.Stamp, Removing: spec.Remove != nil, DeletingData: spec.Remove != nil && spec.Remove.DeleteData,
 		Gate: messaging.GateDigest(spec.Gate), Cordoned: spec.Cordon.InForce(now), Rollback: spec.Rollback,
-		Installed:   statusOf(agentv1.ConditionInstalled),
-		Healthy:     statusOf(agentv1.ConditionHealthy),
-		Progressing: statusOf(agentv1.ConditionProgressing),
+		Installed:   agentv1.ConditionStatus(conditions, agentv1.ConditionInstalled),
+		Healthy:     agentv1.ConditionStatus(conditions, agentv1.ConditionHealthy),
+		Progressing: agentv1.ConditionStatus(conditions, agentv1.ConditionProgressing),
 		Reason:      summary.Reason, Message: messaging.Truncate(summary.Message),
 		Versions: status.Versions, Outputs: status.Outputs, Keep: keepOf(object),
 	}

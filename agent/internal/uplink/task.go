@@ -33,10 +33,11 @@ func newTask(runner *taskRunner, app agentv1.AppReference, desired desiredApp) *
 
 func (t *task) wanted() bool { return t.ctx.Err() == nil }
 
-// markWritten implements sequencer.
+// markWritten unblocks the tasks that wait for this one. A removal calls it before the uninstall has finished.
 func (t *task) markWritten() { t.closeWritten.Do(func() { close(t.written) }) }
 
-// waitFor implements sequencer.
+// waitFor waits until the tasks of some Apps have written their local objects. An assignment waits
+// only for assignments, and a removal only for removals.
 func (t *task) waitFor(ctx context.Context, apps []agentv1.AppReference) error {
 	for {
 		prerequisite := t.nextPrerequisite(apps)

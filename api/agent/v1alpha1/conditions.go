@@ -1,6 +1,9 @@
 package v1alpha1
 
-import "k8s.io/apimachinery/pkg/api/meta"
+import (
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
 
 // The conditions of every installation. Each starts Unknown.
 const (
@@ -107,8 +110,22 @@ const (
 // and no longer Progressing.
 func Ready(installation Installation) bool {
 	spec, status := installation.Assigned(), installation.Observed()
-	return spec.Remove == nil && status.Digest == spec.Digest &&
-		meta.IsStatusConditionTrue(status.Conditions, ConditionInstalled) &&
-		meta.IsStatusConditionTrue(status.Conditions, ConditionHealthy) &&
-		meta.IsStatusConditionFalse(status.Conditions, ConditionProgressing)
+	return spec.Remove == nil && status.Digest == spec.Digest && ReadyStatuses(
+		ConditionStatus(status.Conditions, ConditionInstalled),
+		ConditionStatus(status.Conditions, ConditionHealthy),
+		ConditionStatus(status.Conditions, ConditionProgressing),
+	)
+}
+
+// ReadyStatuses is the one definition of Ready, on the statuses of an installation's three conditions.
+func ReadyStatuses(installed, healthy, progressing metav1.ConditionStatus) bool {
+	return installed == metav1.ConditionTrue && healthy == metav1.ConditionTrue && progressing == metav1.ConditionFalse
+}
+
+// ConditionStatus returns the status of one condition, or Unknown if it is not set.
+func ConditionStatus(conditions []metav1.Condition, conditionType string) metav1.ConditionStatus {
+	if found := meta.FindStatusCondition(conditions, conditionType); found != nil {
+		return found.Status
+	}
+	return metav1.ConditionUnknown
 }

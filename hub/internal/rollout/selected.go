@@ -188,8 +188,7 @@ func stateOf(reported *messaging.Installation) fleetv1.AppState {
 		return fleetv1.StatePending
 	case agentv1.Failed(reported.Installed, reported.Reason):
 		return fleetv1.StateFailed
-	case reported.Installed == metav1.ConditionTrue && reported.Healthy == metav1.ConditionTrue &&
-		reported.Progressing == metav1.ConditionFalse:
+	case agentv1.ReadyStatuses(reported.Installed, reported.Healthy, reported.Progressing):
 		return fleetv1.StateReady
 	default:
 		return fleetv1.StateProgressing

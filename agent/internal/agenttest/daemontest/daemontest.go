@@ -10,7 +10,6 @@ import (
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
-	"k8s.io/client-go/rest"
 	"k8s.io/utils/clock"
 
 	"pennant.dev/pennant/agent/internal/agenttest"
@@ -34,9 +33,7 @@ func Options(namespace string, clock clock.Clock, controllers ...daemon.Controll
 // Run runs an agent. It stops when stop is called, or else with the Ginkgo node that called this.
 func Run(cluster *agenttest.Cluster, options daemon.Options) (stop func()) {
 	GinkgoHelper()
-	config := rest.CopyConfig(cluster.Config)
-	config.Wrap(func(next http.RoundTripper) http.RoundTripper { return withoutIdentity{next} })
-	agent, err := daemon.New(config, options)
+	agent, err := daemon.New(agenttest.Intercept(cluster.Config, withoutIdentity), options)
 	Expect(err).NotTo(HaveOccurred())
 	return agenttest.Run(func(ctx context.Context) error {
 		agent.Run(ctx)
@@ -45,12 +42,10 @@ func Run(cluster *agenttest.Cluster, options daemon.Options) (stop func()) {
 }
 
 // withoutIdentity blocks every request for the identity Secret. The agent then never enrols, so every write comes from its controllers.
-type withoutIdentity struct{ next http.RoundTripper }
-
-func (w withoutIdentity) RoundTrip(request *http.Request) (*http.Response, error) {
+func withoutIdentity(request *http.Request, next http.RoundTripper) (*http.Response, error) {
 	if strings.HasSuffix(request.URL.Path, "/secrets/"+identity.SecretName) {
 		<-request.Context().Done()
 		return nil, request.Context().Err()
 	}
-	return w.next.RoundTrip(request)
+	return next.RoundTrip(request)
 }
