@@ -47,7 +47,8 @@ func main() {
 	debug.SetMemoryLimit(options.Memory.Agent)
 	flag.StringVar(&options.Namespace, "namespace", "pennant-system", "The agent's own namespace.")
 	flag.StringVar(&options.Release, "release", "pennant-agent", "The agent's own Helm release, which it may upgrade and never uninstalls.")
-	flag.StringVar(&options.TokenSecret, "token-secret", "pennant-agent-token", "The Secret that holds the join token, under the key \"token\".")
+	flag.StringVar(&options.TokenSecret, "token-secret", "pennant-agent-token",
+		"The Secret that holds the join token, under the key \"token\".")
 	flag.StringVar(&options.Name.Value, "cluster-name", "", "The name to enrol under with a shared token.")
 	flag.StringVar(&options.Name.Secret, "cluster-name-secret", "", "A Secret that holds that name, under the key \"name\".")
 	flag.BoolVar(&options.Name.FromNode, "cluster-name-from-node", false, "Take that name from the cluster's oldest node.")
@@ -56,10 +57,13 @@ func main() {
 		_, err := messaging.ParseAddress(address)
 		return err
 	})
-	flag.StringVar(&options.Network.Proxy, "proxy", "", "The `URL` of an HTTP proxy through which to reach the hub, in place of HTTPS_PROXY.")
-	flag.StringVar(&options.Network.ProxyCredentials, "proxy-credentials", "", "A `folder` with the files username and password, for the proxy.")
+	flag.StringVar(&options.Network.Proxy, "proxy", "",
+		"The `URL` of an HTTP proxy through which to reach the hub, in place of HTTPS_PROXY.")
+	flag.StringVar(&options.Network.ProxyCredentials, "proxy-credentials", "",
+		"A `folder` with the files username and password, for the proxy.")
 	flag.StringVar(&options.Network.CAFile, "ca-file", "", "A PEM `file` of CAs to trust besides the hub's.")
-	flag.DurationVar(&options.WorkerIdleTimeout, "worker-idle-timeout", 30*time.Second, "How long the process that renders charts waits for more.")
+	flag.DurationVar(&options.WorkerIdleTimeout, "worker-idle-timeout", 30*time.Second,
+		"How long the process that renders charts waits for more.")
 	healthAddress := flag.String("health-address", ":8081", "Where to serve /healthz, /readyz and /metrics, or 0 for nowhere.")
 	verbose := flag.Bool("verbose", false, "Also log detail.")
 	flag.Parse()

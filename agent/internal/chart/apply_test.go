@@ -38,7 +38,8 @@ var _ = Describe("Applying", func() {
 			create("other", chartOf(greeter.with("templates/namespace.yaml", namespace("tier: edge")))).expectInstalled()
 			web.change(manifests(namespace("team: till"), configMap("web", "a: b"))).expectInstalled()
 
-			Expect(live().at("metadata.labels")).To(And(HaveKeyWithValue("team", "till"), HaveKeyWithValue("tier", "edge"), Not(HaveKey("old"))))
+			Expect(live().at("metadata.labels")).
+				To(And(HaveKeyWithValue("team", "till"), HaveKeyWithValue("tier", "edge"), Not(HaveKey("old"))))
 		})
 
 		It("does not become the release's if someone else created it", func() {
@@ -91,13 +92,15 @@ var _ = Describe("Applying", func() {
 	It("keeps what controllers added and filled in, where they put it", func() {
 		policy := func(timeout int) string {
 			return fmt.Sprintf(`{apiVersion: admissionregistration.k8s.io/v1, kind: ValidatingWebhookConfiguration, metadata: {name: %s},
-  webhooks: [{name: %s, sideEffects: None, admissionReviewVersions: [v1], timeoutSeconds: %d, clientConfig: {url: "https://127.0.0.1", caBundle: ""}}]}`,
+  webhooks: [{name: %s, sideEffects: None, admissionReviewVersions: [v1], timeoutSeconds: %d,
+  clientConfig: {url: "https://127.0.0.1", caBundle: ""}}]}`,
 				target, group(), timeout)
 		}
 		webhooks := object{"admissionregistration.k8s.io/v1", "ValidatingWebhookConfiguration", target}
 		web := create("web", manifests(policy(1), deployment("args: [a]"))).expectInstalled()
 		webhooks.editStrategically("injector", `webhooks: [{name: `+group()+`, clientConfig: {caBundle: Y2E=}}]`)
-		theDeployment.editStrategically("injector", `spec: {template: {metadata: {annotations: {injected: x}}, spec: {containers: [{name: proxy, image: proxy}]}}}`)
+		theDeployment.editStrategically("injector",
+			`spec: {template: {metadata: {annotations: {injected: x}}, spec: {containers: [{name: proxy, image: proxy}]}}}`)
 
 		web.change(manifests(policy(2), deployment("args: [b]"))).expectInstalled()
 
@@ -121,7 +124,8 @@ var _ = Describe("Applying", func() {
 		version := func(label string) option {
 			return manifests(
 				`{apiVersion: v1, kind: Pod, metadata: {name: web, labels: {version: `+label+`}}, spec: `+spec+`}`,
-				`{apiVersion: batch/v1, kind: Job, metadata: {name: web, labels: {version: `+label+`}}, spec: {template: {spec: `+spec+`}}}`)
+				`{apiVersion: batch/v1, kind: Job, metadata: {name: web, labels: {version: `+label+`}},
+  spec: {template: {spec: `+spec+`}}}`)
 		}
 
 		create("web", noDrift, version("one")).expectInstalled().change(version("two")).expectInstalled()
@@ -143,10 +147,12 @@ var _ = Describe("Applying", func() {
 
 	It("refuses a field that the cluster does not know in manifests, and reports it in a chart", func() {
 		put(`{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, metadata: {name: widgets.` + group() + `},
-  spec: {group: ` + group() + `, scope: Namespaced, names: {kind: Widget, plural: widgets}, versions: [{name: v1, served: true, storage: true,
+  spec: {group: ` + group() + `, scope: Namespaced, names: {kind: Widget, plural: widgets},
+  versions: [{name: v1, served: true, storage: true,
     schema: {openAPIV3Schema: {type: object, properties: {spec: {type: object, properties: {size: {type: integer}}}}}}}]}}`)
 		plain := create("plain", manifests(widget("web", "v1", "size: 1"))).expectInstalled()
-		plain.change(manifests(widget("web", "v1", "size: 2, colur: red"))).expectFailure(agentv1.ReasonRefused, "Widget "+target+"/web", "spec.colur")
+		plain.change(manifests(widget("web", "v1", "size: 2, colur: red"))).
+			expectFailure(agentv1.ReasonRefused, "Widget "+target+"/web", "spec.colur")
 		Expect(widgetNamed("web").at("spec.size")).To(BeEquivalentTo(1))
 
 		const path = "spec.template.spec.containers[0].securityContxt"
@@ -162,7 +168,8 @@ var _ = Describe("Applying", func() {
 		encrypted := files{"templates/login.yaml": `{apiVersion: v1, kind: Secret, metadata: {name: login},
   data: {password: {{ b64enc "ENC[AES256_GCM,data:bGl2ZQ==,iv:aXY=,tag:dGFn,type:str]" }} } }`}
 
-		create("web", chartOf(encrypted), adopt(agentv1.AdoptResources)).expectFailure(agentv1.ReasonRefused, "templates/login.yaml", "SOPS", "valuesFrom")
+		create("web", chartOf(encrypted), adopt(agentv1.AdoptResources)).
+			expectFailure(agentv1.ReasonRefused, "templates/login.yaml", "SOPS", "valuesFrom")
 
 		Expect(secret.at("data.password")).To(Equal(base64.StdEncoding.EncodeToString([]byte("live"))))
 	})
@@ -191,7 +198,8 @@ var _ = Describe("Applying", func() {
 		},
 		Entry("of a chart with no templates",
 			func() option { return chartOf(greeter) }, func() option { return chartOf(files{"crds/widget.yaml": widgetCRD("v1")}) }),
-		Entry("of manifests", func() option { return manifests(configMap("web", "a: b")) }, func() option { return manifests("# nothing") }),
+		Entry("of manifests", func() option { return manifests(configMap("web", "a: b")) },
+			func() option { return manifests("# nothing") }),
 	)
 
 	Describe("a CRD under crds/", func() {
@@ -200,7 +208,8 @@ var _ = Describe("Applying", func() {
 		It("leaves one that someone else installed, and says so", func() {
 			put(widgetCRD("v2", "v1"))
 
-			create("web", older()).expect(metav1.ConditionTrue, agentv1.ReasonInstalled, "were not updated: widgets."+group(), "adopt: Resources")
+			create("web", older()).expect(metav1.ConditionTrue, agentv1.ReasonInstalled,
+				"were not updated: widgets."+group(), "adopt: Resources")
 
 			Expect(theCRD().at("spec.versions")).To(HaveLen(2))
 		})
@@ -223,7 +232,8 @@ var _ = Describe("Applying", func() {
 		})
 
 		It("is there for the templates of the first install to see and look up", func() {
-			seen := `has: "{{ .Capabilities.APIVersions.Has "` + group() + `/v1/Widget" }} {{ len (lookup "` + group() + `/v1" "Widget" "default" "a") }}"`
+			seen := `has: "{{ .Capabilities.APIVersions.Has "` + group() + `/v1/Widget" }} ` +
+				`{{ len (lookup "` + group() + `/v1" "Widget" "default" "a") }}"`
 
 			create("web", chartOf(files{"crds/widget.yaml": widgetCRD("v1"), "templates/a.yaml": configMap("web", seen)})).expectInstalled()
 

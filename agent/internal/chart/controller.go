@@ -37,12 +37,13 @@ func Setup(mgr manager.Manager, installations *installation.Keeper) error {
 	if err != nil {
 		return fmt.Errorf("watching releases: %w", err)
 	}
+	retries := workqueue.NewTypedItemExponentialFailureRateLimiter[reconcile.Request](100*time.Millisecond, time.Minute)
 	return installations.Controller(mgr, &agentv1.Chart{}).
 		WatchesRawSource(watcher.Source()).
 		WithOptions(controller.Options{
 			// One worker for each App, so that a slow hook delays no other App.
 			MaxConcurrentReconciles: messaging.MaxApps,
-			RateLimiter:             workqueue.NewTypedItemExponentialFailureRateLimiter[reconcile.Request](100*time.Millisecond, time.Minute),
+			RateLimiter:             retries,
 		}).
 		Complete(&reconciler{
 			client:        installations.Own,
@@ -88,7 +89,10 @@ func (r *reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 		return reconcile.Result{}, err
 	}
 
-	rec := &reconciliation{reconciler: r, Pass: r.installations.Begin(chart), chart: chart, key: request.NamespacedName, tracker: r.trackerFor(chart)}
+	rec := &reconciliation{
+		reconciler: r, Pass: r.installations.Begin(chart),
+		chart: chart, key: request.NamespacedName, tracker: r.trackerFor(chart),
+	}
 	ctx = r.installations.ConfineInstallation(ctx, chart)
 	err = rec.run(ctx)
 	forbidden := installation.Denial(ctx, err)

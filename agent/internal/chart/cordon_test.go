@@ -46,7 +46,8 @@ var _ = Describe("A cordon or window", func() {
 		It("stops installs and upgrades, and the site's own outlasts the hub's", func() {
 			fresh := create("fresh", chartOf(greeter), untilTwo).expect(metav1.ConditionUnknown, agentv1.ReasonCordoned)
 			web := create("web", chartOf(greeter)).expectInstalled()
-			web.change(values(`{"greeting":"new"}`), untilTwo, func(spec *agentv1.ChartSpec) { spec.Cordon = &agentv1.Cordon{Reason: "stock take"} })
+			web.change(values(`{"greeting":"new"}`), untilTwo,
+				func(spec *agentv1.ChartSpec) { spec.Cordon = &agentv1.Cordon{Reason: "stock take"} })
 			web.expect(metav1.ConditionUnknown, agentv1.ReasonCordoned, "on this cluster (stock take)")
 			Expect(history("fresh")).To(BeEmpty())
 
@@ -96,7 +97,8 @@ var _ = Describe("A cordon or window", func() {
 			web := create("web", manifests(deployment("")), nightly).expectInstalled()
 
 			web.change(manifests(deployment("args: [-v]"))).expect(metav1.ConditionUnknown, agentv1.ReasonWaitingForWindow)
-			Expect(web.condition(agentv1.ConditionHealthy)).To(say(metav1.ConditionFalse, agentv1.ReasonStarting, "still runs", "Deployment"))
+			Expect(web.condition(agentv1.ConditionHealthy)).
+				To(say(metav1.ConditionFalse, agentv1.ReasonStarting, "still runs", "Deployment"))
 
 			web.change(removal(false)).expectGone()
 		})

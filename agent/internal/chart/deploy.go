@@ -98,7 +98,8 @@ func (r *reconciliation) install(ctx context.Context, s observation) (*installat
 	}
 	rememberJobs := r.runJobsOnce(ctx, &request)
 	log.FromContext(ctx).Info("Deploying", "state", s.state())
-	stopReporting := r.reportProgressIfSlow(ctx, agentv1.ReasonInstalling, "The agent is rendering the release, applying it and running its hooks")
+	stopReporting := r.reportProgressIfSlow(ctx, agentv1.ReasonInstalling,
+		"The agent is rendering the release, applying it and running its hooks")
 	err := timed("deploy", func() error { return r.release.Deploy(ctx, s.history, request) })
 	stopReporting()
 	rememberJobs()

@@ -77,7 +77,8 @@ func (r *reconciliation) checkHealth(ctx context.Context, record helm.Record) he
 	deployed := &lazyContents{release: r.release, record: record}
 	defer deployed.close()
 	return r.checker.Check(ctx, r.chart, health.Criteria{
-		Checks: r.chart.Spec.HealthChecks, Optional: r.tracker.inventory.optional, Jobs: r.checkedJobs(), Redact: r.redactor(ctx, deployed.get),
+		Checks: r.chart.Spec.HealthChecks, Optional: r.tracker.inventory.optional,
+		Jobs: r.checkedJobs(), Redact: r.redactor(ctx, deployed.get),
 	})
 }
 

@@ -29,7 +29,8 @@ var _ = Describe("Drift", func() {
 		web := create("web", manifests(
 			deployment(`resources: {limits: {cpu: 1000m, memory: 3072Mi}, requests: {cpu: 0.1}}, stdin: false, args: [],
   env: [{name: A, value: ""}, {name: A, value: again}], ports: [{containerPort: 53}, {containerPort: 53, protocol: UDP}]`),
-			`{apiVersion: v1, kind: Service, metadata: {name: web, annotations: null}, spec: {type: NodePort, clusterIP: "", ports: [{port: 80, nodePort: 0}]}}`,
+			`{apiVersion: v1, kind: Service, metadata: {name: web, annotations: null},
+  spec: {type: NodePort, clusterIP: "", ports: [{port: 80, nodePort: 0}]}}`,
 			`{apiVersion: v1, kind: Secret, metadata: {name: web}, stringData: {password: secret}}`,
 		)).expectInstalled()
 		Expect(agent.takeWrites()).NotTo(ContainElement(MatchRegexp(`^(PUT|PATCH) .*/web$`)))
@@ -62,7 +63,8 @@ var _ = Describe("Drift", func() {
 		create("web", manifests(
 			configMap("web", "greeting: hello"),
 			`{apiVersion: v1, kind: Secret, metadata: {name: web}, stringData: {password: hunter2}}`,
-			`{apiVersion: v1, kind: Service, metadata: {name: web}, spec: {selector: {app: web}, ports: [{name: http, port: 80, targetPort: 8080}]}}`,
+			`{apiVersion: v1, kind: Service, metadata: {name: web},
+  spec: {selector: {app: web}, ports: [{name: http, port: 80, targetPort: 8080}]}}`,
 			widgetCRD("v1"), widget("web", "v1", "sizes: [1, 2], colour: red"),
 		)).expectInstalled()
 		service := object{"v1", "Service", "web"}
@@ -82,7 +84,8 @@ var _ = Describe("Drift", func() {
 			var events eventsv1.EventList
 			err := cluster.List(ctx, &events, client.InNamespace(agent.namespace))
 			return fmt.Sprint(events.Items), err
-		}).Should(And(ContainSubstring("was changed by"), Not(MatchRegexp("hunter2|swordfish|%s|%s", encoded("hunter2"), encoded("swordfish")))))
+		}).Should(And(ContainSubstring("was changed by"),
+			Not(MatchRegexp("hunter2|swordfish|%s|%s", encoded("hunter2"), encoded("swordfish")))))
 	})
 
 	It("brings back an object that was deleted, or that lost its labels", func() {
@@ -97,7 +100,8 @@ var _ = Describe("Drift", func() {
 
 	It("is judged against what was stored, so a generated password never changes", func() {
 		web := create("web", chartOf(greeter.with("templates/secret.yaml", `{{ $old := lookup "v1" "Secret" .Release.Namespace "web" }}
-{apiVersion: v1, kind: Secret, metadata: {name: web}, data: {password: "{{ if $old }}{{ $old.data.password }}{{ else }}{{ randAlphaNum 16 | b64enc }}{{ end }}"} }`)))
+{apiVersion: v1, kind: Secret, metadata: {name: web},
+  data: {password: "{{ if $old }}{{ $old.data.password }}{{ else }}{{ randAlphaNum 16 | b64enc }}{{ end }}"} }`)))
 		web.expectInstalled()
 		password := secret.at("data.password")
 
@@ -110,7 +114,9 @@ var _ = Describe("Drift", func() {
 
 	It("leaves what controllers add, and the fields it is told to ignore", func() {
 		create("web", manifests(configMap("web", "{greeting: hello, free: a}")),
-			policy(agentv1.Drift{Ignore: []agentv1.DriftRule{{Target: &agentv1.ObjectSelector{Kind: "ConfigMap"}, Paths: []string{"/data/free"}}}}),
+			policy(agentv1.Drift{
+				Ignore: []agentv1.DriftRule{{Target: &agentv1.ObjectSelector{Kind: "ConfigMap"}, Paths: []string{"/data/free"}}},
+			}),
 		).expectInstalled()
 
 		config.edit("injector", "data: {injected: x, free: b}")

@@ -23,7 +23,8 @@ var _ = Describe("A chart that cannot be installed", func() {
 		schema := greeter.with("values.schema.json", `{"properties":{"greeting":{"type":"string"}}}`)
 		needy := greeter.with("Chart.yaml", "{apiVersion: v2, name: demo, version: 1.0.0, dependencies: [{name: redis, version: 1.0.0}]}")
 
-		create("schema", chartOf(schema), values(`{"greeting":1}`)).expectFailure(agentv1.ReasonValuesInvalid, "values.greeting must be string, not number")
+		create("schema", chartOf(schema), values(`{"greeting":1}`)).
+			expectFailure(agentv1.ReasonValuesInvalid, "values.greeting must be string, not number")
 		create("template", chartOf(files{"templates/bad.yaml": "{{ nope }}"})).expectFailure(agentv1.ReasonChartInvalid, "bad.yaml", "nope")
 		create("needy", chartOf(needy)).expectFailure(agentv1.ReasonChartInvalid, "redis is missing")
 		create("kindless", manifests("{name: x}")).expectFailure(agentv1.ReasonChartInvalid, "document 1")
@@ -71,11 +72,13 @@ var _ = Describe("A chart that cannot be installed", func() {
 			"schema":   greeter.with("values.schema.json", `{"properties":{"password":{"pattern":"^[0-9]+$"}}}`),
 			"yaml":     {"templates/a.yaml": "kind: Secret\n{ {{ .Values.password }}: x }: y"},
 			"kindless": {"templates/a.yaml": "{password: {{ upper .Values.password }} }"},
-			"server":   {"templates/a.yaml": `{apiVersion: v1, kind: ConfigMap, metadata: {name: a, labels: {a: "{{ upper .Values.password }}!"} } }`},
+			"server": {"templates/a.yaml": `{apiVersion: v1, kind: ConfigMap,
+  metadata: {name: a, labels: {a: "{{ upper .Values.password }}!"} } }`},
 		} {
 			web := create(name, chartOf(f), values(`{"password":"`+password+`"}`))
 			Eventually(web.installed).Should(HaveField("Status", BeEquivalentTo("False")))
-			Expect(web.installed().Message).NotTo(Or(MatchRegexp("(?i)hunter"), ContainSubstring(base64.StdEncoding.EncodeToString([]byte(password)))))
+			Expect(web.installed().Message).
+				NotTo(Or(MatchRegexp("(?i)hunter"), ContainSubstring(base64.StdEncoding.EncodeToString([]byte(password)))))
 		}
 	})
 })

@@ -58,7 +58,8 @@ var _ = Describe("A Chart under a grant", func() {
 		web.change(removal(false)).expectGone()
 	})
 
-	const root = `{apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRoleBinding, metadata: {name: root, annotations: {{ .Values.notes | toJson }}},
+	const root = `{apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRoleBinding,
+  metadata: {name: root, annotations: {{ .Values.notes | toJson }}},
   roleRef: {kind: ClusterRole, name: cluster-admin}, subjects: [{kind: User, name: mallory}]}`
 	DescribeTable("is refused, and can still be removed, with", func(template, notes, words string) {
 		app := create("web", granted, chartOf(files{"templates/it.yaml": template}), values(`{"notes": `+notes+`}`))
@@ -70,11 +71,14 @@ var _ = Describe("A Chart under a grant", func() {
 	},
 		Entry("a ClusterRoleBinding", root, `{}`, "clusterrolebindings"),
 		Entry("a ClusterRoleBinding in a hook", root, `{"helm.sh/hook": "pre-install"}`, "clusterrolebindings"),
-		Entry("an object in another namespace", `{apiVersion: v1, kind: ConfigMap, metadata: {name: page, namespace: default}}`, `{}`, "in namespace default"),
+		Entry("an object in another namespace", `{apiVersion: v1, kind: ConfigMap, metadata: {name: page, namespace: default}}`,
+			`{}`, "in namespace default"),
 		Entry("a lookup of someone else's Secret",
-			`{apiVersion: v1, kind: ConfigMap, metadata: {name: page}, data: {{ (lookup "v1" "Secret" "kube-system" "theirs").data | toJson }}}`, `{}`, "in namespace kube-system"),
+			`{apiVersion: v1, kind: ConfigMap, metadata: {name: page},
+  data: {{ (lookup "v1" "Secret" "kube-system" "theirs").data | toJson }}}`, `{}`, "in namespace kube-system"),
 		Entry("a lookup across namespaces",
-			`{apiVersion: v1, kind: ConfigMap, metadata: {name: page}, data: {n: "{{ lookup "v1" "Secret" "" "" | len }}"}}`, `{}`, "across all namespaces"),
+			`{apiVersion: v1, kind: ConfigMap, metadata: {name: page}, data: {n: "{{ lookup "v1" "Secret" "" "" | len }}"}}`,
+			`{}`, "across all namespaces"),
 	)
 
 	DescribeTable("is refused, and can still be removed, in", func(namespace func() string) {

@@ -107,7 +107,8 @@ var _ = Describe("A hook", func() {
 	})
 
 	It("must succeed before a removal deletes anything", func() {
-		web := create("web", chartOf(greeter.with("templates/hook.yaml", hookJob("pre-delete", "")))).expectInstalled().change(removal(false))
+		web := create("web", chartOf(greeter.with("templates/hook.yaml", hookJob("pre-delete", "")))).
+			expectInstalled().change(removal(false))
 		run := failHook(nil)
 		web.expectFailure(agentv1.ReasonHookFailed)
 

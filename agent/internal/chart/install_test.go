@@ -145,7 +145,8 @@ var _ = Describe("Installing", func() {
 			}
 		}).expectInstalled()
 
-		Expect(theDeployment.at("spec.template.spec.containers.0")).To(And(HaveKeyWithValue("image", "web"), HaveKeyWithValue("args", []any{"-v"})))
+		Expect(theDeployment.at("spec.template.spec.containers.0")).
+			To(And(HaveKeyWithValue("image", "web"), HaveKeyWithValue("args", []any{"-v"})))
 		Expect(configMapNamed("web").at("data.greeting")).To(Equal("patched"))
 	})
 
@@ -169,9 +170,13 @@ var _ = Describe("Installing", func() {
 	)
 
 	It("leaves out the CRDs and the schema of a subchart that is turned off", func() {
-		sub := files{"Chart.yaml": "{apiVersion: v2, name: sub, version: 1.0.0}", "crds/widget.yaml": widgetCRD("v1"), "values.schema.json": `{"required":["key"]}`}
+		sub := files{
+			"Chart.yaml": "{apiVersion: v2, name: sub, version: 1.0.0}", "crds/widget.yaml": widgetCRD("v1"),
+			"values.schema.json": `{"required":["key"]}`,
+		}
 		parent := greeter.with("charts/sub.tgz", string(sub.archive())).
-			with("Chart.yaml", "{apiVersion: v2, name: demo, version: 1.0.0, dependencies: [{name: sub, alias: other, version: 1.0.0, condition: other.enabled}]}")
+			with("Chart.yaml", "{apiVersion: v2, name: demo, version: 1.0.0, "+
+				"dependencies: [{name: sub, alias: other, version: 1.0.0, condition: other.enabled}]}")
 		web := create("web", chartOf(parent), values(`{"other":{"enabled":false}}`)).expectInstalled()
 		Expect(theCRD().exists()).To(BeFalse())
 

@@ -50,7 +50,8 @@ var _ = Describe("A Job with ttlSecondsAfterFinished", func() {
 	It("keeps its App unhealthy if it failed, through restarts and other changes, until it changes itself", func() {
 		web := create("web", release("a", "v1"), gracePeriod("1ms")).expectInstalled()
 		finish(failed)
-		Eventually(web.healthy).Should(beUnhealthy("Job "+target+"/migrate failed, and has been deleted: too many retries", "to run it again"))
+		Eventually(web.healthy).
+			Should(beUnhealthy("Job "+target+"/migrate failed, and has been deleted: too many retries", "to run it again"))
 
 		agent.stop()
 		agent.start()
@@ -111,7 +112,9 @@ var _ = Describe("A Job with ttlSecondsAfterFinished", func() {
 		})
 		recordEvent := func(reason string) {
 			GinkgoHelper()
-			event := &corev1.Event{ObjectMeta: metav1.ObjectMeta{Namespace: target, GenerateName: "job-"}, InvolvedObject: was, Reason: reason}
+			event := &corev1.Event{
+				ObjectMeta: metav1.ObjectMeta{Namespace: target, GenerateName: "job-"}, InvolvedObject: was, Reason: reason,
+			}
 			Expect(cluster.Create(ctx, event)).To(Succeed())
 		}
 

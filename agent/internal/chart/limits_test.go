@@ -16,7 +16,8 @@ import (
 
 var _ = Describe("A template that misbehaves", func() {
 	withAgent()
-	endless := greeter.with("templates/loop.yaml", `{{ $n := until 30000 }}{{ range $n }}{{ range $n }}{{ range $n }}{{ end }}{{ end }}{{ end }}`)
+	endless := greeter.with("templates/loop.yaml",
+		`{{ $n := until 30000 }}{{ range $n }}{{ range $n }}{{ range $n }}{{ end }}{{ end }}{{ end }}`)
 	rendering := func(a *app) *app { return a.expect(metav1.ConditionUnknown, agentv1.ReasonInstalling) }
 
 	It("is stopped by new content, and by a removal", func() {
@@ -43,7 +44,8 @@ var _ = Describe("A template that misbehaves", func() {
 			if runtime.GOOS != "linux" {
 				Skip("only Linux limits a worker's memory")
 			}
-			web := create("web", chartOf(greeter.with("templates/huge.yaml", template))).expectFailure(agentv1.ReasonLimitExceeded, "MiB of memory")
+			web := create("web", chartOf(greeter.with("templates/huge.yaml", template))).
+				expectFailure(agentv1.ReasonLimitExceeded, "MiB of memory")
 
 			create("other", chartOf(greeter)).expectInstalled()
 			web.change(chartOf(greeter)).expectInstalled()

@@ -52,7 +52,8 @@ func deployment(container string) string {
 }
 
 func hookJob(events, annotations string) string {
-	return `{apiVersion: batch/v1, kind: Job, metadata: {name: migrate, annotations: {helm.sh/hook: "` + events + `", ` + annotations + `} },
+	return `{apiVersion: batch/v1, kind: Job,
+  metadata: {name: migrate, annotations: {helm.sh/hook: "` + events + `", ` + annotations + `} },
   spec: {template: {spec: {restartPolicy: Never, containers: [{name: job, image: job}]} } } }`
 }
 
@@ -63,7 +64,8 @@ func group() string { return agent.namespace + ".example.com" }
 func widgetCRD(versions ...string) string {
 	for i, version := range versions {
 		name, off := strings.CutPrefix(version, "-")
-		versions[i] = fmt.Sprintf(`{name: %s, served: %t, storage: %t, schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true} } }`,
+		versions[i] = fmt.Sprintf(`{name: %s, served: %t, storage: %t,
+  schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true} } }`,
 			name, !off, i == len(versions)-1)
 	}
 	return fmt.Sprintf(`{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, metadata: {name: widgets.%s},
@@ -176,7 +178,8 @@ func completeHook(earlier any) {
 // failHook is completeHook for a run that fails. It returns that run's UID.
 func failHook(earlier any) any {
 	GinkgoHelper()
-	return endHook(earlier, batchv1.JobStatus{Failed: 1}, batchv1.JobReasonBackoffLimitExceeded, batchv1.JobFailureTarget, batchv1.JobFailed)
+	return endHook(earlier, batchv1.JobStatus{Failed: 1}, batchv1.JobReasonBackoffLimitExceeded,
+		batchv1.JobFailureTarget, batchv1.JobFailed)
 }
 
 func endHook(earlier any, status batchv1.JobStatus, reason string, conditions ...batchv1.JobConditionType) string {
@@ -189,7 +192,8 @@ func endHook(earlier any, status batchv1.JobStatus, reason string, conditions ..
 		job.Status.CompletionTime = job.Status.StartTime
 	}
 	for _, condition := range conditions {
-		job.Status.Conditions = append(job.Status.Conditions, batchv1.JobCondition{Type: condition, Status: corev1.ConditionTrue, Reason: reason})
+		job.Status.Conditions = append(job.Status.Conditions,
+			batchv1.JobCondition{Type: condition, Status: corev1.ConditionTrue, Reason: reason})
 	}
 	Expect(cluster.Status().Update(ctx, &job)).To(Succeed())
 	return string(job.UID)
@@ -198,7 +202,8 @@ func endHook(earlier any, status batchv1.JobStatus, reason string, conditions ..
 // runningHook says whether Helm's record of a revision shows a hook as running.
 func runningHook(name string, revision int) bool {
 	stored, err := plainHelm().Releases.Get(name, revision)
-	return err == nil && slices.ContainsFunc(stored.Hooks, func(hook *release.Hook) bool { return hook.LastRun.Phase == release.HookPhaseRunning })
+	return err == nil &&
+		slices.ContainsFunc(stored.Hooks, func(hook *release.Hook) bool { return hook.LastRun.Phase == release.HookPhaseRunning })
 }
 
 // plainHelm is Helm as its command sets it up, with nothing of Pennant's.

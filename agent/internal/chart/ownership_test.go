@@ -73,7 +73,8 @@ var _ = Describe("Ownership", func() {
 
 	It("does not uninstall a release whose adoption failed", func() {
 		helmInstall("web", workload)
-		web := create("web", chartOf(broken), values(`{"port":99999}`), adopt(agentv1.AdoptRelease)).expectFailure(agentv1.ReasonUpgradeFailed)
+		web := create("web", chartOf(broken), values(`{"port":99999}`), adopt(agentv1.AdoptRelease)).
+			expectFailure(agentv1.ReasonUpgradeFailed)
 
 		web.change(removal(true)).expectGone()
 
@@ -83,7 +84,8 @@ var _ = Describe("Ownership", func() {
 
 	It("does not delete objects whose adoption failed", func() {
 		put(configMap("web", "greeting: before"))
-		web := create("web", chartOf(greeter.with("templates/service.yaml", service)), values(`{"port":99999}`), adopt(agentv1.AdoptResources))
+		web := create("web", chartOf(greeter.with("templates/service.yaml", service)),
+			values(`{"port":99999}`), adopt(agentv1.AdoptResources))
 		web.expectFailure(agentv1.ReasonInstallFailed)
 
 		web.change(removal(true)).expectGone()

@@ -60,11 +60,15 @@ func (g generator) container(name string) fields {
 		"env": g.list(0, func(int) fields {
 			return g.pick(
 				g.some(fields{"name": g.pick("A", "B", "C")}, fields{"value": g.pick("1", "2", "")}),
-				fields{"name": g.pick("A", "B"), "valueFrom": fields{"fieldRef": fields{"fieldPath": g.pick("metadata.name", "spec.nodeName")}}},
+				fields{
+					"name":      g.pick("A", "B"),
+					"valueFrom": fields{"fieldRef": fields{"fieldPath": g.pick("metadata.name", "spec.nodeName")}},
+				},
 			).(fields)
 		}),
 		"volumeMounts": g.list(0, func(i int) fields {
-			return g.some(fields{"name": g.pick("one", "two"), "mountPath": fmt.Sprint("/", paths[i])}, fields{"readOnly": true, "subPath": g.pick("a", "b")})
+			return g.some(fields{"name": g.pick("one", "two"), "mountPath": fmt.Sprint("/", paths[i])},
+				fields{"readOnly": true, "subPath": g.pick("a", "b")})
 		}),
 		"resources":      g.some(fields{}, fields{"limits": g.some(fields{}, fields{"cpu": g.pick("1000m", 2), "memory": "1Gi"})}),
 		"readinessProbe": g.pick(fields{"httpGet": fields{"port": 80}}, fields{"tcpSocket": fields{"port": 80}, "periodSeconds": 3}),
@@ -75,7 +79,8 @@ func (g generator) deployment() fields {
 	volume := func(name string) fields {
 		return g.pick(fields{"name": name, "emptyDir": fields{}}, fields{"name": name, "configMap": fields{"name": "web"}}).(fields)
 	}
-	containers := g.pick([]fields{g.container("web")}, []fields{g.container("web"), g.container("side")}, []fields{g.container("side"), g.container("web")})
+	containers := g.pick([]fields{g.container("web")}, []fields{g.container("web"), g.container("side")},
+		[]fields{g.container("side"), g.container("web")})
 	pod := g.some(fields{"containers": containers, "volumes": []fields{volume("one"), volume("two")}}, fields{
 		"serviceAccountName": g.pick("a", "b"),
 		"nodeSelector":       g.texts(),
@@ -99,7 +104,8 @@ func (g generator) service() fields {
 		}
 		return g.some(port, fields{"targetPort": g.pick(5353, "web")})
 	})
-	return fields{"spec": g.some(fields{"ports": ports}, fields{"selector": g.texts(), "type": g.pick("ClusterIP", "NodePort"), "sessionAffinity": "ClientIP"})}
+	return fields{"spec": g.some(fields{"ports": ports},
+		fields{"selector": g.texts(), "type": g.pick("ClusterIP", "NodePort"), "sessionAffinity": "ClientIP"})}
 }
 
 func (g generator) manifests() option {
@@ -122,7 +128,9 @@ func (g generator) manifests() option {
 // comparableObjects returns the live objects of a namespace, without what differs between any two installs.
 func comparableObjects(namespace string) (all []fields) {
 	GinkgoHelper()
-	for _, o := range []object{theDeployment, {"v1", "Service", "web"}, {"v1", "Secret", "web"}, configMapNamed("web"), widgetNamed("web")} {
+	for _, o := range []object{
+		theDeployment, {"v1", "Service", "web"}, {"v1", "Secret", "web"}, configMapNamed("web"), widgetNamed("web"),
+	} {
 		live := o.blank()
 		Expect(cluster.Get(ctx, client.ObjectKey{Namespace: namespace, Name: o.name}, live)).To(Succeed())
 		annotations := live.GetAnnotations()
@@ -151,7 +159,8 @@ var _ = Describe("Upgrading from one random manifest to another", func() {
 		upgraded := create("upgraded", noDrift, g.manifests()).expectInstalled()
 		for pair := range *upgradePairs {
 			next, generation := g.manifests(), theDeployment.at("metadata.generation").(int64)
-			fresh := create(fmt.Sprint("fresh", pair), noDrift, next, func(spec *agentv1.ChartSpec) { spec.TargetNamespace = target + "-fresh" })
+			fresh := create(fmt.Sprint("fresh", pair), noDrift, next,
+				func(spec *agentv1.ChartSpec) { spec.TargetNamespace = target + "-fresh" })
 
 			upgraded.change(next).expectInstalled()
 

@@ -66,7 +66,9 @@ func (r *reconciliation) run(ctx context.Context) (err error) {
 func (r *reconciliation) observe(ctx context.Context, lockedByOther bool) (observation, error) {
 	history, err := r.release.History(installation.Surveying(ctx, r.chart))
 	spec := &r.chart.Spec
-	s := observation{spec: spec, history: history, lockedByOther: lockedByOther, self: isSelf(r.installations, spec), now: r.installations.Clock.Now()}
+	s := observation{
+		spec: spec, history: history, lockedByOther: lockedByOther, self: isSelf(r.installations, spec), now: r.installations.Clock.Now(),
+	}
 	if err != nil || s.owned() || history.Owner() == (helm.Owner{}) {
 		return s, err
 	}

@@ -77,7 +77,8 @@ var _ = Describe("Recovering", func() {
 
 	It("undoes all that a failed upgrade did when the earlier content returns", func() {
 		good := files{"templates/service.yaml": service, "templates/config.yaml": configMap("web", "a: b")}
-		bad := good.with("templates/config.yaml", configMap("web", "{a: b, added: x}")).with("templates/extra.yaml", configMap("extra", "a: b"))
+		bad := good.with("templates/config.yaml", configMap("web", "{a: b, added: x}")).
+			with("templates/extra.yaml", configMap("extra", "a: b"))
 		web := create("web", chartOf(good), values(`{"port":80}`)).expectInstalled()
 		web.change(chartOf(bad), values(`{"port":99999}`)).expectFailure(agentv1.ReasonUpgradeFailed)
 		Expect(configMapNamed("extra").exists()).To(BeTrue())
@@ -92,7 +93,8 @@ var _ = Describe("Recovering", func() {
 	It("deletes what a failed upgrade left before the next counts as deployed, so that being stopped strands nothing", func() {
 		good := files{"templates/service.yaml": service, "templates/hook.yaml": hookJob("post-upgrade", "")}
 		web := create("web", chartOf(good), values(`{"port":80}`)).expectInstalled()
-		web.change(chartOf(good.with("templates/extra.yaml", configMap("extra", "a: b"))), values(`{"port":99999}`)).expectFailure(agentv1.ReasonUpgradeFailed)
+		web.change(chartOf(good.with("templates/extra.yaml", configMap("extra", "a: b"))),
+			values(`{"port":99999}`)).expectFailure(agentv1.ReasonUpgradeFailed)
 		Expect(configMapNamed("extra").exists()).To(BeTrue())
 
 		web.change(chartOf(good), values(`{"port":80}`))
@@ -106,7 +108,8 @@ var _ = Describe("Recovering", func() {
 	It("remembers what a failed upgrade left, however often a later one fails", func() {
 		good := files{"templates/service.yaml": service}
 		web := create("web", chartOf(good), values(`{"port":80}`)).expectInstalled()
-		web.change(chartOf(good.with("templates/extra.yaml", configMap("extra", "a: b"))), values(`{"port":99999}`)).expectFailure(agentv1.ReasonUpgradeFailed)
+		web.change(chartOf(good.with("templates/extra.yaml", configMap("extra", "a: b"))),
+			values(`{"port":99999}`)).expectFailure(agentv1.ReasonUpgradeFailed)
 		for try := range 5 {
 			// A new timeout earns another try at once, with the same content.
 			web.change(chartOf(good), func(spec *agentv1.ChartSpec) { spec.Timeout = new(agentv1.Duration(fmt.Sprint(try+1, "m"))) }).
@@ -158,23 +161,28 @@ var _ = Describe("Recovering", func() {
 	})
 
 	It("installs although an APIService has no backend", func() {
-		broken := put(fmt.Sprintf(`{apiVersion: apiregistration.k8s.io/v1, kind: APIService, metadata: {name: v1.%s}, spec: {group: %[1]s, version: v1,
+		broken := put(fmt.Sprintf(`{apiVersion: apiregistration.k8s.io/v1, kind: APIService,
+  metadata: {name: v1.%s}, spec: {group: %[1]s, version: v1,
   groupPriorityMinimum: 100, versionPriority: 100, insecureSkipTLSVerify: true, service: {namespace: %s, name: none}}}`, group(), target))
 		DeferCleanup(func() error { return cluster.Delete(ctx, broken) })
 		object{broken.GetAPIVersion(), broken.GetKind(), broken.GetName()}.expect("status.conditions.0.status", "False")
 
-		create("web", chartOf(files{"templates/a.yaml": configMap("web", `apps: "{{ .Capabilities.APIVersions.Has "apps/v1" }}"`)})).expectInstalled()
+		create("web", chartOf(files{"templates/a.yaml": configMap("web", `apps: "{{ .Capabilities.APIVersions.Has "apps/v1" }}"`)})).
+			expectInstalled()
 
 		Expect(configMapNamed("web").at("data.apps")).To(Equal("true"))
 	})
 
 	It("waits for a kind that another chart is about to define, and lets the next chart see it", func() {
-		user := create("user", manifests(widget("first", "v1", ""))).expect(metav1.ConditionUnknown, agentv1.ReasonInstalling, "Trying again", "Widget")
+		user := create("user", manifests(widget("first", "v1", ""))).
+			expect(metav1.ConditionUnknown, agentv1.ReasonInstalling, "Trying again", "Widget")
 
 		create("definer", chartOf(files{"templates/crd.yaml": widgetCRD("v1")})).expectInstalled()
 		user.expectInstalled()
 
-		create("asker", chartOf(files{"templates/a.yaml": configMap("asker", `has: "{{ .Capabilities.APIVersions.Has "`+group()+`/v1" }}"`)})).expectInstalled()
+		create("asker", chartOf(files{
+			"templates/a.yaml": configMap("asker", `has: "{{ .Capabilities.APIVersions.Has "`+group()+`/v1" }}"`),
+		})).expectInstalled()
 		Expect(configMapNamed("asker").at("data.has")).To(Equal("true"))
 	})
 

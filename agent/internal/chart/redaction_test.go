@@ -35,7 +35,10 @@ var _ = Describe("A password", func() {
 		for _, c := range []struct{ status, says string }{
 			{fmt.Sprintf(waiting, "web", "CreateContainerConfigError", "no key "+password), "cannot start container web: no key ***"},
 			{fmt.Sprintf(waiting, "me:"+password+"@registry/web", "InvalidImageName", ""), "***@registry/web"},
-			{`conditions: [{type: PodScheduled, status: "False", reason: Unschedulable, message: no ` + password + `}]`, "unschedulable: no ***"},
+			{
+				`conditions: [{type: PodScheduled, status: "False", reason: Unschedulable, message: no ` + password + `}]`,
+				"unschedulable: no ***",
+			},
 			{"phase: Failed, message: refused " + password, "failed: refused ***"},
 		} {
 			object{"v1", "Pod", "web"}.report(c.status)
@@ -55,7 +58,8 @@ var _ = Describe("A password", func() {
 
 	It("of a copied Secret is hidden in what a controller says", func() {
 		web := create("web", withWidget(), func(spec *agentv1.ChartSpec) {
-			spec.Secrets = store(fmt.Appendf(nil, `[{"name":"login","data":{"password":%q}}]`, base64.StdEncoding.EncodeToString([]byte(password))))
+			spec.Secrets = store(fmt.Appendf(nil, `[{"name":"login","data":{"password":%q}}]`,
+				base64.StdEncoding.EncodeToString([]byte(password))))
 		}).expectInstalled()
 
 		widgetNamed("w").report(`conditions: [{type: Ready, status: "False", message: cannot log in with ` + password + `}]`)
@@ -66,7 +70,8 @@ var _ = Describe("A password", func() {
 	It("in a URL is hidden, even if the App never had it", func() {
 		web := create("web", withWidget()).expectInstalled()
 
-		widgetNamed("w").report(`conditions: [{type: Ready, status: "False", message: "cannot reach postgres://app:` + password + `@db:5432"}]`)
+		widgetNamed("w").
+			report(`conditions: [{type: Ready, status: "False", message: "cannot reach postgres://app:` + password + `@db:5432"}]`)
 
 		Eventually(web.healthy).Should(HaveField("Message", hidden("postgres://app:***@db:5432")))
 	})

@@ -92,7 +92,8 @@ var _ = Describe("Removing", func() {
 	})
 
 	It("clears away a first install that failed", func() {
-		web := create("web", chartOf(greeter.with("templates/service.yaml", service)), values(`{"port":99999}`)).expectFailure(agentv1.ReasonInstallFailed)
+		web := create("web", chartOf(greeter.with("templates/service.yaml", service)), values(`{"port":99999}`)).
+			expectFailure(agentv1.ReasonInstallFailed)
 		Expect(configMapNamed("web").exists()).To(BeTrue())
 
 		web.change(removal(false)).expectGone()
@@ -122,9 +123,10 @@ var _ = Describe("Removing", func() {
 		web := create("web", chartOf(files{
 			"crds/widget.yaml":     widgetCRD("v1"),
 			"templates/claim.yaml": claim("data"),
-			"templates/keep.yaml":  "{apiVersion: v1, kind: ConfigMap, metadata: {name: keep, annotations: {helm.sh/resource-policy: keep} } }",
+			"templates/keep.yaml":  withPolicy("{apiVersion: v1, kind: ConfigMap, metadata: {name: keep} }", "keep"),
 			"templates/db.yaml": `{apiVersion: apps/v1, kind: StatefulSet, metadata: {name: db}, spec: {selector: {matchLabels: {app: db} },
-  template: {metadata: {labels: {app: db} }, spec: {containers: [{name: db, image: db}]} }, volumeClaimTemplates: [` + claim("disk") + `]} }`,
+  template: {metadata: {labels: {app: db} }, spec: {containers: [{name: db, image: db}]} },
+  volumeClaimTemplates: [` + claim("disk") + `]} }`,
 		})).expectInstalled()
 
 		web.change(removal(true))

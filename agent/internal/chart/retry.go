@@ -66,7 +66,8 @@ func (a attempts) blocker(now time.Time) *installation.Hold {
 	var delay time.Duration
 	switch {
 	case !a.failed():
-		blocker.Message = "Something else changed the Helm release, and the agent will deploy it again; if another tool manages it, stop that tool"
+		blocker.Message = "Something else changed the Helm release, and the agent will deploy it again; " +
+			"if another tool manages it, stop that tool"
 		delay = a.delay
 	case a.last.Sub(a.first) < a.failure.TransientFor:
 		blocker.Message = "Trying again shortly: " + a.failure.Message

@@ -112,7 +112,9 @@ func (r *reconciliation) checkHubConnected(s observation) *installation.Hold {
 
 // protectSelf changes a request for the agent's own release: it merges in the site's values, and
 // rejects a revision that would break the agent.
-func protectSelf(ctx context.Context, installations *installation.Keeper, release *helm.Release, s observation, request *helm.Request) error {
+func protectSelf(
+	ctx context.Context, installations *installation.Keeper, release *helm.Release, s observation, request *helm.Request,
+) error {
 	good, deployed := s.history.LastGood()
 	if !s.self || !deployed {
 		return nil

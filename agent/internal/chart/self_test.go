@@ -51,10 +51,11 @@ var _ = Describe("The agent's own release", func() {
 		release *helm.Release
 	)
 	start := func() {
-		agent.stop = daemontest.Run(cluster, daemontest.Options(agent.namespace, clock, func(mgr manager.Manager, installations *installation.Keeper) error {
+		setup := func(mgr manager.Manager, installations *installation.Keeper) error {
 			installations.Release, installations.HubConnected = self.Name, func() bool { return !hubAway.Load() }
 			return chart.Setup(mgr, installations)
-		}))
+		}
+		agent.stop = daemontest.Run(cluster, daemontest.Options(agent.namespace, clock, setup))
 	}
 	deployment := func() *appsv1.Deployment {
 		d, err := self.Read(ctx, cluster, agent.namespace)
@@ -66,7 +67,9 @@ var _ = Describe("The agent's own release", func() {
 		GinkgoHelper()
 		Expect(retry.RetryOnConflict(retry.DefaultBackoff, func() error {
 			d := deployment()
-			d.Status = appsv1.DeploymentStatus{ObservedGeneration: d.Generation, Replicas: 1 + old, UpdatedReplicas: 1, ReadyReplicas: 1, AvailableReplicas: 1}
+			d.Status = appsv1.DeploymentStatus{
+				ObservedGeneration: d.Generation, Replicas: 1 + old, UpdatedReplicas: 1, ReadyReplicas: 1, AvailableReplicas: 1,
+			}
 			d.Status.Conditions = []appsv1.DeploymentCondition{{Type: appsv1.DeploymentAvailable, Status: corev1.ConditionTrue}}
 			return cluster.Status().Update(ctx, d)
 		})).To(Succeed())
@@ -104,7 +107,8 @@ var _ = Describe("The agent's own release", func() {
 
 	It("is upgraded with the site's values beneath the App's, and is Installed only once the new pod has taken over", func() {
 		a := onTrial(upgrade(values(`{"image": {"tag": "new"}, "hubAddresses": ["wss://other"]}`)))
-		Expect(container()).To(And(HaveField("Image", "site/agent:new"), HaveField("Args", ContainElements("--token-secret=mine", "--hub-address=wss://other"))))
+		Expect(container()).To(And(HaveField("Image", "site/agent:new"),
+			HaveField("Args", ContainElements("--token-secret=mine", "--hub-address=wss://other"))))
 		Expect(deployment().Spec.Template.Spec.SecurityContext.RunAsUser).To(BeNil())
 		runPods(1)
 		Consistently(a.installed, briefly).Should(say(metav1.ConditionUnknown, agentv1.ReasonInstalling))
@@ -121,7 +125,8 @@ var _ = Describe("The agent's own release", func() {
 		By("taking a value out of the App, which brings the site's back")
 		clock.SetTime(time.Now())
 		onTrial(a.change(values(`{}`)))
-		Expect(container()).To(And(HaveField("Image", "site/agent:"+messaging.Version), HaveField("Args", ContainElement("--hub-address=wss://inside"))))
+		Expect(container()).
+			To(And(HaveField("Image", "site/agent:"+messaging.Version), HaveField("Args", ContainElement("--hub-address=wss://inside"))))
 	})
 
 	It("is put back when the new pod does not take over, and is tried again only when asked", func() {
@@ -132,7 +137,8 @@ var _ = Describe("The agent's own release", func() {
 		start()
 		a.expectFailure(agentv1.ReasonReverted, "undone after 5m0s", "has not started")
 		Expect(container()).To(Equal(before))
-		Expect(history()).To(HaveExactElements(HaveField("Status", helm.Superseded), HaveField("Status", helm.Failed), HaveField("Status", helm.Deployed)))
+		Expect(history()).To(HaveExactElements(HaveField("Status", helm.Superseded),
+			HaveField("Status", helm.Failed), HaveField("Status", helm.Deployed)))
 
 		agent.stop()
 		clock.SetTime(time.Now())
@@ -185,7 +191,8 @@ var _ = Describe("The agent's own release", func() {
 		Entry("a patch that stops the old pod first", func() option {
 			return func(spec *agentv1.ChartSpec) {
 				spec.Patches = []agentv1.Patch{{
-					Target: &agentv1.ObjectSelector{Kind: "Deployment"}, Patch: `[{op: replace, path: /spec/strategy, value: {type: Recreate}}]`,
+					Target: &agentv1.ObjectSelector{Kind: "Deployment"},
+					Patch:  `[{op: replace, path: /spec/strategy, value: {type: Recreate}}]`,
 				}}
 			}
 		}, "before the new one is Ready"),

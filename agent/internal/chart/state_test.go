@@ -38,25 +38,33 @@ var _ = Describe("Deciding", func() {
 		Entry("that ends in a failure", helm.History{ours(helm.Deployed), ours(helm.Failed)}, deploy, uninstall),
 		Entry("that was cut short", helm.History{ours(helm.InProgress)}, unlock, uninstall),
 		Entry("that ends in an uninstall", helm.History{ours(helm.Uninstalled)}, deploy, deleteLeftovers),
-		Entry("that someone is adding to", helm.History{ours(helm.Deployed), byHand(helm.InProgress, time.Minute)}, waitForOther, waitForOther),
+		Entry("that someone is adding to", helm.History{ours(helm.Deployed), byHand(helm.InProgress, time.Minute)},
+			waitForOther, waitForOther),
 		Entry("that someone gave up adding to", helm.History{ours(helm.Deployed), byHand(helm.InProgress, time.Hour)}, unlock, uninstall),
-		Entry("that was rolled back to before its adoption", helm.History{ours(helm.Superseded), {Status: helm.Deployed}}, deploy, uninstall),
+		Entry("that was rolled back to before its adoption",
+			helm.History{ours(helm.Superseded), {Status: helm.Deployed}}, deploy, uninstall),
 		Entry("that is nobody's", helm.History{{Status: helm.Deployed}}, reportConflict, finishRemoval),
 		Entry("that Helm kept after an uninstall", helm.History{{Status: helm.Uninstalled}}, deploy, finishRemoval),
-		Entry("that ends in a failed adoption", helm.History{{Status: helm.Deployed}, {Status: helm.Failed, Owner: us, Adopting: true}}, deploy, abandonAdoption),
+		Entry("that ends in a failed adoption",
+			helm.History{{Status: helm.Deployed}, {Status: helm.Failed, Owner: us, Adopting: true}}, deploy, abandonAdoption),
 	)
 
 	It("never removes unasked, and never touches another owner's release without adopt", func() {
 		record := rapid.Custom(func(t *rapid.T) helm.Record {
 			return helm.Record{
-				Status:   rapid.SampledFrom([]helm.Status{helm.Deployed, helm.Superseded, helm.Failed, helm.InProgress, helm.Uninstalling, helm.Uninstalled}).Draw(t, "status"),
+				Status: rapid.SampledFrom([]helm.Status{
+					helm.Deployed, helm.Superseded, helm.Failed, helm.InProgress, helm.Uninstalling, helm.Uninstalled,
+				}).Draw(t, "status"),
 				Owner:    rapid.SampledFrom([]helm.Owner{us, them, {}}).Draw(t, "owner"),
 				Input:    rapid.SampledFrom([]string{inputDigest(&spec), "other", ""}).Draw(t, "input"),
 				Adopting: rapid.Bool().Draw(t, "adopting"),
 			}
 		})
 		observations := rapid.Custom(func(t *rapid.T) observation {
-			s := observation{spec: spec.DeepCopy(), history: rapid.SliceOfN(record, 0, 4).Draw(t, "history"), lockedByOther: rapid.Bool().Draw(t, "contended"), now: now}
+			s := observation{
+				spec: spec.DeepCopy(), history: rapid.SliceOfN(record, 0, 4).Draw(t, "history"),
+				lockedByOther: rapid.Bool().Draw(t, "contended"), now: now,
+			}
 			s.spec.Adopt = rapid.SampledFrom([]agentv1.AdoptPolicy{"", agentv1.AdoptRelease}).Draw(t, "adopt")
 			s.spec.Remove = rapid.SampledFrom([]*agentv1.Removal{nil, {}}).Draw(t, "remove")
 			s.ownerPresent = s.history.Owner() == them && rapid.Bool().Draw(t, "ownerPresent")
@@ -111,7 +119,8 @@ var _ = Describe("Deciding", func() {
 			all, statuses := delays(&helm.Error{Reason: agentv1.ReasonInstallFailed, TransientFor: 5 * time.Second}, 4)
 
 			Expect(all).To(HaveExactElements(time.Second, 2*time.Second, 4*time.Second, 7*time.Second))
-			Expect(statuses).To(HaveExactElements(metav1.ConditionUnknown, metav1.ConditionUnknown, metav1.ConditionUnknown, metav1.ConditionFalse))
+			Expect(statuses).
+				To(HaveExactElements(metav1.ConditionUnknown, metav1.ConditionUnknown, metav1.ConditionUnknown, metav1.ConditionFalse))
 		})
 	})
 })

@@ -56,7 +56,8 @@ func (p *process) start(namespace, holder string) *process {
 	}
 	var err error
 	p.agent, err = daemon.New(config, daemon.Options{
-		Namespace: namespace, TokenSecret: tokenSecret, Holder: holder, Controllers: []daemon.Controller{controller}, Clock: clock.RealClock{},
+		Namespace: namespace, TokenSecret: tokenSecret, Holder: holder,
+		Controllers: []daemon.Controller{controller}, Clock: clock.RealClock{},
 	})
 	Expect(err).NotTo(HaveOccurred())
 	p.stop = new(journal).run(p.agent.Run)

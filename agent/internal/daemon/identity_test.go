@@ -33,7 +33,8 @@ var _ = Describe("The agent's identity", func() {
 
 	startOn := func(uid types.UID, addresses ...string) (stop func()) {
 		installations := &identity.Manager{
-			Client: cluster, Namespace: namespace, TokenSecret: tokenSecret, Name: name, Addresses: addresses, BaseDelay: 10 * time.Millisecond,
+			Client: cluster, Namespace: namespace, TokenSecret: tokenSecret, Name: name,
+			Addresses: addresses, BaseDelay: 10 * time.Millisecond,
 			ClusterUID: func(context.Context) (types.UID, error) { return uid, nil },
 			NewSession: new(uplink.Uplink).NewSession,
 		}
@@ -276,7 +277,8 @@ var _ = Describe("The agent's identity", func() {
 		It("finds the hub at its new address, under its new CA, after a restart", func() {
 			stop, moved := enrolled(), scripted.Start()
 			announce(messaging.Endpoint{
-				Addresses: slices.Concat(hub.Endpoint.Addresses, moved.Endpoint.Addresses), CAPin: hub.Endpoint.CAPin, AlsoTrust: moved.Endpoint.Pins(),
+				Addresses: slices.Concat(hub.Endpoint.Addresses, moved.Endpoint.Addresses),
+				CAPin:     hub.Endpoint.CAPin, AlsoTrust: moved.Endpoint.Pins(),
 			})
 			stop()
 			key := hub.Forget()

@@ -37,7 +37,8 @@ var _ = Describe("The agent's link", func() {
 			return shown, err
 		}
 		startProcess(namespace, "one")
-		Eventually(shown).Should(And(HaveField("State", agentv1.LinkTokenRefused), HaveField("Cause", ContainSubstring("there is no join token"))))
+		Eventually(shown).
+			Should(And(HaveField("State", agentv1.LinkTokenRefused), HaveField("Cause", ContainSubstring("there is no join token"))))
 
 		hub.Do(func(script *scripted.Script) { script.Pending = true })
 		setToken(namespace, hub.Token().Encode())
@@ -51,7 +52,8 @@ var _ = Describe("The agent's link", func() {
 
 		enrolments := hub.Heard().Enrolments
 		hub.Do(func(script *scripted.Script) { script.Key, script.Pending = key, false })
-		Eventually(shown).Should(And(HaveField("State", agentv1.LinkConnected), HaveField("Cluster", scripted.Cluster), HaveField("Cause", "")))
+		Eventually(shown).
+			Should(And(HaveField("State", agentv1.LinkConnected), HaveField("Cluster", scripted.Cluster), HaveField("Cause", "")))
 		Consistently(hub.Heard, "3s").Should(HaveField("Enrolments", enrolments), "an agent that is let in does not enrol again")
 
 		hub.Forget()
@@ -72,7 +74,8 @@ var _ = Describe("The agent's link", func() {
 			Expect(listener.Close()).To(Succeed())
 			token.Addresses = []string{"wss://" + listener.Addr().String()}
 		}),
-		Entry("another hub", agentv1.LinkCertificateRejected, func(token *messaging.Token) { token.Addresses = scripted.Start().Endpoint.Addresses }),
+		Entry("another hub", agentv1.LinkCertificateRejected,
+			func(token *messaging.Token) { token.Addresses = scripted.Start().Endpoint.Addresses }),
 		Entry("a name that the certificate lacks", agentv1.LinkCertificateRejected, func(token *messaging.Token) {
 			token.Addresses = []string{strings.Replace(token.Addresses[0], "127.0.0.1", "localhost", 1)}
 		}),

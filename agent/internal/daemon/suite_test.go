@@ -34,7 +34,9 @@ var _ = BeforeSuite(func() { cluster = agenttest.StartEmpty() })
 
 func setToken(namespace, token string) {
 	GinkgoHelper()
-	secret := &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: tokenSecret}, StringData: map[string]string{"token": token}}
+	secret := &corev1.Secret{
+		ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: tokenSecret}, StringData: map[string]string{"token": token},
+	}
 	Expect(client.IgnoreNotFound(cluster.Delete(ctx, secret))).To(Succeed())
 	Expect(cluster.Create(ctx, secret)).To(Succeed())
 }

@@ -60,8 +60,11 @@ func (d *objectDrift) repair(ctx context.Context, c client.Client) error {
 // cachedCopyMatches says whether the watcher's copy of an object shows that it has no drift, which saves
 // most objects another read. The copy must match the manifest, and have no field manager from a manual edit.
 func cachedCopyMatches(desired *unstructured.Unstructured, seen watch.Object, ignored []string) bool {
-	return seen.Live != nil && !slices.ContainsFunc(manualManagers, func(tool string) bool { return slices.Contains(seen.Managers, tool) }) &&
-		len(differences(restore(desired, seen.Live, ignored, false).Object, seen.Live.Object)) == 0
+	isManual := func(manager string) bool { return slices.Contains(manualManagers, manager) }
+	if seen.Live == nil || slices.ContainsFunc(seen.Managers, isManual) {
+		return false
+	}
+	return len(differences(restore(desired, seen.Live, ignored, false).Object, seen.Live.Object)) == 0
 }
 
 // compare returns an object's drift, or nil.

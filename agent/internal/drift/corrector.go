@@ -118,7 +118,9 @@ func (c *Guard) due(object *objectState, live watch.Object, now time.Time) bool 
 func (c *Guard) corrects() bool { return c.policy.Mode != agentv1.DriftReport }
 
 // reconcileObject compares one object, and repairs it if that is allowed. It describes the repair, or returns "".
-func (c *Guard) reconcileObject(ctx context.Context, target Subject, object *objectState, desired *unstructured.Unstructured, now time.Time) string {
+func (c *Guard) reconcileObject(
+	ctx context.Context, target Subject, object *objectState, desired *unstructured.Unstructured, now time.Time,
+) string {
 	found, err := compare(ctx, target.Client, desired, c.ignored(desired))
 	switch {
 	case err != nil:

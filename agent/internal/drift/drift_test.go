@@ -32,14 +32,17 @@ var _ = Describe("Restoring", func() {
 			Expect(restore(withSpec(decode(desired)), withSpec(decode(live)), ignored, false)).To(Equal(withSpec(decode(want))))
 		},
 		Entry("puts back what is set, and keeps what was added", "{a: 1, b: 2}", "{a: 9, c: 3}", "{a: 1, b: 2, c: 3}"),
-		Entry("leaves empty fields to others", `{ca: Cg==, key: "", rules: [], ip: null}`, "{ca: x, key: x, rules: [1], ip: z}", "{ca: x, key: x, rules: [1], ip: z}"),
+		Entry("leaves empty fields to others", `{ca: Cg==, key: "", rules: [], ip: null}`,
+			"{ca: x, key: x, rules: [1], ip: z}", "{ca: x, key: x, rules: [1], ip: z}"),
 		Entry("keeps an injected item beside the named ones",
 			"{l: [{name: a, v: 1}]}", "{l: [{name: side}, {name: a, v: 2, d: 0}]}", "{l: [{name: side}, {name: a, v: 1, d: 0}]}"),
 		Entry("drops an item that took the place of a named one", "{l: [{name: a}]}", "{l: [{name: b}]}", "{l: [{name: a}]}"),
-		Entry("keeps the defaults of unnamed items", "{l: [{port: 80}]}", "{l: [{port: 81, protocol: TCP}]}", "{l: [{port: 80, protocol: TCP}]}"),
+		Entry("keeps the defaults of unnamed items", "{l: [{port: 80}]}",
+			"{l: [{port: 81, protocol: TCP}]}", "{l: [{port: 80, protocol: TCP}]}"),
 		Entry("restores a list of words whole", "{args: [a, b]}", "{args: [a, b, c]}", "{args: [a, b]}"),
 		Entry("keeps ignored fields as they are, absent too",
-			"{a/b: 1, gone: 1, l: [{v: 1}]}", "{a/b: 2, l: [{v: 2}]}", "{a/b: 2, l: [{v: 2}]}", "/spec/a~1b", "/spec/gone", "/spec/l/0/v", "/spec/l/7/v"),
+			"{a/b: 1, gone: 1, l: [{v: 1}]}", "{a/b: 2, l: [{v: 2}]}", "{a/b: 2, l: [{v: 2}]}",
+			"/spec/a~1b", "/spec/gone", "/spec/l/0/v", "/spec/l/7/v"),
 	)
 
 	It("finds nothing in an untouched object, and nothing more after one repair", func() {

@@ -134,7 +134,9 @@ func (a applier) apply(ctx context.Context, object *unstructured.Unstructured) e
 		return err
 	}
 
-	input := merge.Input{Live: live, Previous: a.previous.versions[idOf(object)], Desired: a.withHelmMetadata(object, true), Ours: appliesManifests}
+	input := merge.Input{
+		Live: live, Previous: a.previous.versions[idOf(object)], Desired: a.withHelmMetadata(object, true), Ours: appliesManifests,
+	}
 	if a.isTargetNamespace(object) {
 		// Other Apps share this namespace and use the same field manager, so remove no field because of its manager.
 		input.Ours = func(string) bool { return false }

@@ -106,7 +106,8 @@ var _ = Describe("Patching", func() {
 	})
 
 	It("deletes an object", func() {
-		Expect(patch(nil, `{$patch: delete, kind: ConfigMap, metadata: {name: a}}`)).To(And(ContainSubstring("Widget"), Not(ContainSubstring("ConfigMap"))))
+		Expect(patch(nil, `{$patch: delete, kind: ConfigMap, metadata: {name: a}}`)).
+			To(And(ContainSubstring("Widget"), Not(ContainSubstring("ConfigMap"))))
 	})
 
 	DescribeTable("refuses",

@@ -162,7 +162,8 @@ func (m *Manager) siteEndpoint(endpoint messaging.Endpoint) messaging.Endpoint {
 }
 
 func (m *Manager) connect(ctx context.Context, r record) *connection {
-	c := &connection{cluster: r.cluster, token: r.usedToken, credentials: &credentialStore{siteEndpoint: m.siteEndpoint, ownAddresses: len(m.Addresses) > 0}}
+	credentials := &credentialStore{siteEndpoint: m.siteEndpoint, ownAddresses: len(m.Addresses) > 0}
+	c := &connection{cluster: r.cluster, token: r.usedToken, credentials: credentials}
 	c.credentials.setRecord(r)
 	endpoint, key := c.credentials.Credentials()
 	c.session = m.NewSession(endpoint, msgclient.Identity{Cluster: r.cluster, Key: key})

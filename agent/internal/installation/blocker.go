@@ -72,7 +72,8 @@ func windowBlocker(gate agentv1.Gate, now time.Time) *Hold {
 	case opens.After(now):
 		return &Hold{
 			Status: metav1.ConditionUnknown, Reason: agentv1.ReasonWaitingForWindow, RecheckIn: min(opens.Sub(now), maxClockWait),
-			Message: fmt.Sprintf("The upgrade is stored, and starts when the next window opens, at %s (%s)", opens.Format(time.RFC3339), opens.Location()),
+			Message: fmt.Sprintf("The upgrade is stored, and starts when the next window opens, at %s (%s)",
+				opens.Format(time.RFC3339), opens.Location()),
 		}
 	}
 	return nil

@@ -44,7 +44,8 @@ var _ = Describe("The checks of dependsOn", func() {
 		Expect(dependencyBlocker(web, []agentv1.Installation{namesake}, false)).To(HaveField("Reason", agentv1.ReasonDependencyNotSelected))
 
 		db.Assigned().Digest = "v2"
-		Expect(dependencyBlocker(web, []agentv1.Installation{db, namesake}, false)).To(HaveField("Reason", agentv1.ReasonDependencyNotReady))
+		Expect(dependencyBlocker(web, []agentv1.Installation{db, namesake}, false)).
+			To(HaveField("Reason", agentv1.ReasonDependencyNotReady))
 	})
 
 	It("name dependencies in order, up to a cap", func() {
@@ -64,7 +65,8 @@ var _ = Describe("The checks of dependsOn", func() {
 			}
 			apps := graphOf(all[0], all)
 			for name, object := range apps {
-				behindCycle := slices.ContainsFunc(names, func(other string) bool { return apps.path(name, other) != nil && apps.path(other, other) != nil })
+				behindCycle := slices.ContainsFunc(names,
+					func(other string) bool { return apps.path(name, other) != nil && apps.path(other, other) != nil })
 				Expect(agentv1.Ready(object)).To(Equal(!behindCycle), "seed %d, App %s", seed, name)
 			}
 		}

@@ -33,7 +33,8 @@ func (m *Keeper) confine(ctx context.Context, grant *agentv1.Grant, check impers
 	if grant == nil {
 		return ctx
 	}
-	return impersonate.As(ctx, &impersonate.Actor{Grant: grant, AgentNamespace: m.Namespace, Mapper: m.client.RESTMapper(), CheckWrite: check})
+	return impersonate.As(ctx,
+		&impersonate.Actor{Grant: grant, AgentNamespace: m.Namespace, Mapper: m.client.RESTMapper(), CheckWrite: check})
 }
 
 // Denial returns a blocker if err means that the App's grant forbids a call, and otherwise nil.

@@ -141,7 +141,8 @@ func (r *Pass) Retire(ctx context.Context) error {
 	if err := r.manager.deleteAllCopies(ctx, object); err != nil {
 		return err
 	}
-	err := r.manager.Own.Delete(ctx, object, client.Preconditions{UID: new(object.GetUID()), ResourceVersion: new(object.GetResourceVersion())})
+	unchanged := client.Preconditions{UID: new(object.GetUID()), ResourceVersion: new(object.GetResourceVersion())}
+	err := r.manager.Own.Delete(ctx, object, unchanged)
 	if client.IgnoreNotFound(err) != nil && !apierrors.IsConflict(err) {
 		return fmt.Errorf("deleting %s: %w", object.GetName(), err)
 	}
@@ -172,7 +173,8 @@ func (r *Pass) recordEvent(ctx context.Context) {
 		return
 	}
 	if summary.Reason == "" {
-		summary = Headline{Reason: "Ready", Message: fmt.Sprintf("Revision %d is installed and healthy", r.installation.Assigned().Revision)}
+		summary.Reason = "Ready"
+		summary.Message = fmt.Sprintf("Revision %d is installed and healthy", r.installation.Assigned().Revision)
 	}
 	severity := corev1.EventTypeNormal
 	if summary.Warning {

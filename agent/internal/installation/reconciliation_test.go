@@ -135,7 +135,8 @@ var _ = DescribeTable("The summary",
 			agentv1.ConditionInstalled: installed, agentv1.ConditionHealthy: healthy, agentv1.ConditionProgressing: progressing,
 		} {
 			status, reason, _ := strings.Cut(state, " ")
-			conditions = append(conditions, metav1.Condition{Type: kind, Status: metav1.ConditionStatus(status), Reason: reason, Message: reason})
+			conditions = append(conditions,
+				metav1.Condition{Type: kind, Status: metav1.ConditionStatus(status), Reason: reason, Message: reason})
 		}
 		Expect(installation.HeadlineOf(conditions)).To(Equal(installation.Headline{Reason: reason, Message: reason, Warning: warning}))
 	},

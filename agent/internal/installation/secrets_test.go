@@ -20,7 +20,9 @@ var _ = Describe("Copied Secrets", func() {
 	BeforeEach(func() { s = startSite(&agentv1.Chart{}) })
 
 	login := messaging.Secret{Name: "login", Data: map[string][]byte{"password": []byte("hunter2")}}
-	pull := messaging.Secret{Name: "pull", Type: corev1.SecretTypeDockerConfigJson, Data: map[string][]byte{corev1.DockerConfigJsonKey: []byte("{}")}}
+	pull := messaging.Secret{
+		Name: "pull", Type: corev1.SecretTypeDockerConfigJson, Data: map[string][]byte{corev1.DockerConfigJsonKey: []byte("{}")},
+	}
 
 	with := func(secrets ...messaging.Secret) change {
 		GinkgoHelper()
@@ -81,10 +83,12 @@ var _ = Describe("Copied Secrets", func() {
 		},
 		Entry("after a deletion", func() error { return cluster.Delete(ctx, named("login")) }),
 		Entry("after an edit", func() error {
-			return cluster.Patch(ctx, named("login"), client.RawPatch(types.MergePatchType, []byte(`{"stringData":{"password":"x","extra":"y"}}`)))
+			return cluster.Patch(ctx, named("login"),
+				client.RawPatch(types.MergePatchType, []byte(`{"stringData":{"password":"x","extra":"y"}}`)))
 		}),
 		Entry("after an edit that makes them immutable", func() error {
-			return cluster.Patch(ctx, named("login"), client.RawPatch(types.MergePatchType, []byte(`{"stringData":{"password":"x"},"immutable":true}`)))
+			return cluster.Patch(ctx, named("login"),
+				client.RawPatch(types.MergePatchType, []byte(`{"stringData":{"password":"x"},"immutable":true}`)))
 		}),
 	)
 
@@ -105,7 +109,8 @@ var _ = Describe("Copied Secrets", func() {
 		Expect(cluster.Create(ctx, theirs)).To(Succeed())
 
 		second := s.chart("second", with(messaging.Secret{Name: "login"}, pull))
-		Eventually(installed).WithArguments(second).Should(blocked(metav1.ConditionFalse, agentv1.ReasonOwnershipConflict, s.target+"/login"))
+		Eventually(installed).WithArguments(second).
+			Should(blocked(metav1.ConditionFalse, agentv1.ReasonOwnershipConflict, s.target+"/login"))
 		edit(second, remove)
 		Eventually(exists).WithArguments(second).Should(BeFalse())
 		Expect(copies()).To(ConsistOf(login, messaging.Secret{Name: "pull"}))
@@ -126,7 +131,8 @@ var _ = Describe("Copied Secrets", func() {
 		web := s.chart("web", with(login))
 		Eventually(ready).WithArguments(web).Should(BeTrue())
 
-		edit(web, with(messaging.Secret{Name: "login", Type: pull.Type, Data: map[string][]byte{corev1.DockerConfigJsonKey: []byte("hunter3")}}))
+		edit(web,
+			with(messaging.Secret{Name: "login", Type: pull.Type, Data: map[string][]byte{corev1.DockerConfigJsonKey: []byte("hunter3")}}))
 		Eventually(installed).WithArguments(web).Should(blocked(metav1.ConditionFalse, agentv1.ReasonRefused, "(data[.dockerconfigjson])"))
 		Expect(installed(web).Message).NotTo(ContainSubstring("hunter"))
 		Expect(copies()).To(ConsistOf(login))

@@ -49,21 +49,24 @@ type site struct {
 // startSite runs a manager, with a controller for each of the kinds.
 func startSite(kinds ...agentv1.Installation) *site {
 	GinkgoHelper()
-	s := &site{namespace: cluster.NewNamespace(ctx), clock: clocktesting.NewFakeClock(time.Date(2030, time.March, 2, 12, 0, 0, 0, time.UTC))}
+	s := &site{
+		namespace: cluster.NewNamespace(ctx), clock: clocktesting.NewFakeClock(time.Date(2030, time.March, 2, 12, 0, 0, 0, time.UTC)),
+	}
 	s.target = s.namespace + "-target"
 	var recorded *agenttest.Cluster
 	recorded, s.writes = cluster.Recording()
 	recorded.RunManager(s.namespace, s.clock, func(mgr manager.Manager, installations *installation.Keeper) error {
 		s.installations = installations
 		for _, kind := range kinds {
-			Expect(installations.Controller(mgr, kind).Complete(reconcile.Func(func(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
+			reconciler := reconcile.Func(func(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
 				object := kind.DeepCopyObject().(agentv1.Installation)
 				if err := cluster.Get(ctx, request.NamespacedName, object); err != nil {
 					return reconcile.Result{}, client.IgnoreNotFound(err)
 				}
 				defer s.reconciles.Add(1)
 				return reconcile.Result{}, s.reconcile(ctx, object)
-			}))).To(Succeed())
+			})
+			Expect(installations.Controller(mgr, kind).Complete(reconciler)).To(Succeed())
 		}
 		return nil
 	})

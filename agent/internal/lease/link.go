@@ -24,11 +24,15 @@ type annotatingClient struct {
 
 func (a annotatingClient) Leases(string) coordinationv1client.LeaseInterface { return a }
 
-func (a annotatingClient) Create(ctx context.Context, lease *coordinationv1.Lease, options metav1.CreateOptions) (*coordinationv1.Lease, error) {
+func (a annotatingClient) Create(
+	ctx context.Context, lease *coordinationv1.Lease, options metav1.CreateOptions,
+) (*coordinationv1.Lease, error) {
 	return a.LeaseInterface.Create(ctx, a.annotated(lease), options)
 }
 
-func (a annotatingClient) Update(ctx context.Context, lease *coordinationv1.Lease, options metav1.UpdateOptions) (*coordinationv1.Lease, error) {
+func (a annotatingClient) Update(
+	ctx context.Context, lease *coordinationv1.Lease, options metav1.UpdateOptions,
+) (*coordinationv1.Lease, error) {
 	return a.LeaseInterface.Update(ctx, a.annotated(lease), options)
 }
 

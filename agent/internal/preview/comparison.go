@@ -143,7 +143,9 @@ func (c *comparison) getOrFetch(ctx context.Context, digest string) ([]byte, err
 	return c.fetch(ctx, digest)
 }
 
-func (c *comparison) release(ctx context.Context, assigned agentv1.Assignment, content *messaging.Chart, existing *agentv1.ChartSpec) error {
+func (c *comparison) release(
+	ctx context.Context, assigned agentv1.Assignment, content *messaging.Chart, existing *agentv1.ChartSpec,
+) error {
 	spec := &agentv1.ChartSpec{Assignment: assigned, Release: content.Release}
 	if content.Inline != "" {
 		spec.Manifests = blob.Digest([]byte(content.Inline))
@@ -160,7 +162,7 @@ func (c *comparison) release(ctx context.Context, assigned agentv1.Assignment, c
 	if c.replaced != nil {
 		gone = c.replaced.deleted
 	}
-	rendered, err := chart.Preview(ctx, c.installations, cluster, spec, existing, gone, func(ctx context.Context) (input helm.Content, err error) {
+	fetch := func(ctx context.Context) (input helm.Content, err error) {
 		input.Values, input.Manifests = content.Values, []byte(content.Inline)
 		if spec.Archive != "" {
 			input.Archive, err = c.getOrFetch(ctx, spec.Archive)
@@ -168,7 +170,8 @@ func (c *comparison) release(ctx context.Context, assigned agentv1.Assignment, c
 			input.Manifests, err = c.getOrFetch(ctx, spec.Manifests)
 		}
 		return input, err
-	})
+	}
+	rendered, err := chart.Preview(ctx, c.installations, cluster, spec, existing, gone, fetch)
 	c.before.objects = append(c.before.objects, rendered.Before.Objects...)
 	c.after.objects = append(c.after.objects, rendered.After.Objects...)
 	c.before.secretValues = valuesAt(rendered.Before.Values, c.proposal.SecretValues)

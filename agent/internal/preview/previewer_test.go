@@ -83,7 +83,9 @@ var _ = Describe("A preview", func() {
 
 	BeforeEach(func() {
 		namespace, previewer = cluster.NewNamespace(ctx), &preview.Previewer{}
-		assigned = agentv1.Assignment{App: app, TargetNamespace: namespace, Stamp: agentv1.Stamp{Digest: revision, RevisionDigest: revision}}
+		assigned = agentv1.Assignment{
+			App: app, TargetNamespace: namespace, Stamp: agentv1.Stamp{Digest: revision, RevisionDigest: revision},
+		}
 		proposal = messaging.Proposal{SecretValues: [][]string{{"password"}}, Revisions: []string{revision}}
 		recorded, writes := cluster.Recording()
 		daemontest.Run(recorded, daemontest.Options(namespace, clock.RealClock{}, previewer.Setup))
@@ -105,7 +107,9 @@ var _ = Describe("A preview", func() {
 	}
 	askChart := func(archive []byte, values string, patches ...agentv1.Patch) messaging.PreviewAnswer {
 		GinkgoHelper()
-		release := agentv1.Release{ReleaseName: "web", Archive: blob.Digest(archive), InstallOptions: agentv1.InstallOptions{Patches: patches}}
+		release := agentv1.Release{
+			ReleaseName: "web", Archive: blob.Digest(archive), InstallOptions: agentv1.InstallOptions{Patches: patches},
+		}
 		return ask(messaging.Content{Chart: &messaging.Chart{Release: release, Values: json.RawMessage(values)}}, archive)
 	}
 	store := func(data []byte) string {
@@ -144,7 +148,8 @@ var _ = Describe("A preview", func() {
 		Expect(askChart(archive, next, patch).Diff).To(And(
 			ContainSubstring("-  colour: green\n"), ContainSubstring("+  colour: amber\n"), ContainSubstring("+  patched: here\n"),
 			ContainSubstring("-  url: postgres://app:*** (before)@db\n"), ContainSubstring("+  url: postgres://app:*** (after)@db\n"),
-			ContainSubstring("+  header: '*** (after)'\n"), ContainSubstring("+  pin: '*** (after)'\n"), ContainSubstring("   steady: '***'\n"),
+			ContainSubstring("+  header: '*** (after)'\n"), ContainSubstring("+  pin: '*** (after)'\n"),
+			ContainSubstring("   steady: '***'\n"),
 			Not(ContainSubstring("fish"))))
 
 		By("hiding every old value of a revision that the hub no longer knows")
@@ -197,7 +202,9 @@ metadata:
   spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi} } } }`
 		const page = `{apiVersion: v1, kind: ConfigMap, metadata: {name: page} }`
 		archive := pack("templates/claim.yaml", claim, "templates/page.yaml", page)
-		local := &agentv1.Chart{Spec: agentv1.ChartSpec{Assignment: assigned, Release: agentv1.Release{ReleaseName: "web", Archive: store(archive)}}}
+		local := &agentv1.Chart{
+			Spec: agentv1.ChartSpec{Assignment: assigned, Release: agentv1.Release{ReleaseName: "web", Archive: store(archive)}},
+		}
 		hold(local)
 		daemontest.Run(cluster, daemontest.Options(namespace, clock.RealClock{}, chart.Setup))
 		awaitInstalled(local)
@@ -215,7 +222,8 @@ metadata:
 
 	It("names what is uninstalled when the content is another release, or of another kind", func() {
 		const perRelease = `{apiVersion: v1, kind: ConfigMap, metadata: {name: {{ .Release.Name }} } }`
-		archive := pack("templates/own.yaml", perRelease, "templates/page.yaml", `{apiVersion: v1, kind: ConfigMap, metadata: {name: page} }`)
+		archive := pack("templates/own.yaml", perRelease, "templates/page.yaml",
+			`{apiVersion: v1, kind: ConfigMap, metadata: {name: page} }`)
 		release := agentv1.Release{ReleaseName: "old", Archive: store(archive)}
 		local := &agentv1.Chart{Spec: agentv1.ChartSpec{Assignment: assigned, Release: release}}
 		hold(local)
@@ -239,7 +247,8 @@ metadata:
 		Expect(askChart(failing, `{"password":"swordfish"}`).Failure).To(ContainSubstring("weak: ***"))
 
 		Expect(cluster.Create(ctx, &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: "site"}})).To(Succeed())
-		Expect(askChart(pack("templates/site.yaml", site), `{"colour":"red","password":"x","pin":"1"}`).Failure).To(ContainSubstring("is not part of this release"))
+		Expect(askChart(pack("templates/site.yaml", site), `{"colour":"red","password":"x","pin":"1"}`).Failure).
+			To(ContainSubstring("is not part of this release"))
 	})
 
 	It("shows the objects of a NATS cluster that would change, and refuses what the controller would", func() {
@@ -263,14 +272,17 @@ metadata:
 	It("shows an operator's changed subscription and resources", func() {
 		plan := func(csv string) agentv1.OperatorPlan {
 			return agentv1.OperatorPlan{
-				OperatorNamespace: "db", Subscription: &agentv1.Subscription{Package: "db", CSV: csv, Source: "all", SourceNamespace: "olm"},
-				Resources: []agentv1.Resource{{APIVersion: "example.com/v1", Kind: "Database", Namespace: namespace, Name: "main"}},
+				OperatorNamespace: "db",
+				Subscription:      &agentv1.Subscription{Package: "db", CSV: csv, Source: "all", SourceNamespace: "olm"},
+				Resources:         []agentv1.Resource{{APIVersion: "example.com/v1", Kind: "Database", Namespace: namespace, Name: "main"}},
 			}
 		}
 		database := func(size string) string {
 			return `{"apiVersion":"example.com/v1","kind":"Database","metadata":{"name":"main"},"spec":{"size":` + size + `}}`
 		}
-		hold(&agentv1.Operator{Spec: agentv1.OperatorSpec{Assignment: assigned, OperatorPlan: plan("db.v1"), Objects: store([]byte("[" + database("1") + "]"))}})
+		hold(&agentv1.Operator{Spec: agentv1.OperatorSpec{
+			Assignment: assigned, OperatorPlan: plan("db.v1"), Objects: store([]byte("[" + database("1") + "]")),
+		}})
 		next := &messaging.Operator{OperatorPlan: plan("db.v2"), Objects: []json.RawMessage{json.RawMessage(database("2"))}}
 		Expect(ask(messaging.Content{Operator: next}, nil).Diff).To(And(
 			ContainSubstring("-    csv: db.v1\n+    csv: db.v2\n"), ContainSubstring("-  size: 1\n+  size: 2\n")))

@@ -167,7 +167,8 @@ func (a *applier) replace(ctx context.Context, wanted agentv1.Installation) erro
 	if existing != nil && existing.Assigned().Remove == nil {
 		now := a.store.clock.Now()
 		if existing.Assigned().Cordon.InForce(now) || wanted.Assigned().Gate.Cordon.InForce(now) {
-			return &refusalError{agentv1.ReasonCordoned, "This content replaces the workload with another, so it waits until the cordon ends"}
+			const message = "This content replaces the workload with another, so it waits until the cordon ends"
+			return &refusalError{agentv1.ReasonCordoned, message}
 		}
 		if err := a.markForRemoval(ctx, existing, messaging.Removal{Keep: keepOf(existing)}); err != nil {
 			return err

@@ -143,7 +143,8 @@ var _ = Describe("An assignment", func() {
 		s.hub.Offer(archive)
 		s.install(assignment("web", archived(archive)))
 		Expect(cluster.DeleteAllOf(ctx, &corev1.Secret{}, client.InNamespace(s.namespace))).To(Succeed())
-		s.judge("web", metav1.Condition{Type: agentv1.ConditionInstalled, Status: metav1.ConditionFalse, Reason: agentv1.ReasonContentMissing})
+		s.judge("web",
+			metav1.Condition{Type: agentv1.ConditionInstalled, Status: metav1.ConditionFalse, Reason: agentv1.ReasonContentMissing})
 
 		Eventually(s.chart).WithArguments("web").Should(HaveField("Annotations", HaveKey("pennant.dev/mended-at")))
 		Expect(s.blob(blob.Digest(archive))).To(BeEquivalentTo(archive))

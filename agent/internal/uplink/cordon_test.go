@@ -27,7 +27,8 @@ var _ = Describe("Cordons and windows", func() {
 		for _, gate := range []agentv1.Gate{nightly, cordoned, {}} {
 			s.assign(gated(manifests("a"), gate))
 
-			Eventually(s.installations).Should(ConsistOf(And(HaveField("Gate", messaging.GateDigest(gate)), HaveField("Cordoned", false))))
+			Eventually(s.installations).
+				Should(ConsistOf(And(HaveField("Gate", messaging.GateDigest(gate)), HaveField("Cordoned", false))))
 			Expect(s.mustChart("web").Spec.Gate).To(Equal(gate))
 		}
 	})
@@ -70,7 +71,8 @@ var _ = Describe("Cordons and windows", func() {
 		Expect(cluster.Update(ctx, chart)).To(Succeed())
 
 		s.remove(messaging.Removal{App: app("web"), ID: "r1"})
-		Eventually(s.installations).Should(ConsistOf(And(HaveField("Removing", true), HaveField("Gate", ""), HaveField("Cordoned", true))))
+		Eventually(s.installations).
+			Should(ConsistOf(And(HaveField("Removing", true), HaveField("Gate", ""), HaveField("Cordoned", true))))
 
 		s.remove(messaging.Removal{App: app("web"), ID: "r1", OverrideCordon: true})
 		Eventually(s.installations).Should(ConsistOf(HaveField("Cordoned", false)))

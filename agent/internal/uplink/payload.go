@@ -31,7 +31,8 @@ func unpack(assignment messaging.Assignment, encoded []byte, namespace string) (
 	p := payload{blobs: map[string][]byte{}}
 	for _, digest := range content.Blobs() {
 		if !blob.IsDigest(digest) {
-			return payload{}, &refusalError{agentv1.ReasonRefused, "The content names no chart archive or manifests, so nothing was changed"}
+			const message = "The content names no chart archive or manifests, so nothing was changed"
+			return payload{}, &refusalError{agentv1.ReasonRefused, message}
 		}
 		p.blobs[digest] = nil
 	}

@@ -61,7 +61,8 @@ var _ = Describe("Removal", func() {
 
 	It("marks dependants before what they depend on", func() {
 		s.install(assignment("db", manifests("a")), assignment("api", manifests("a", "db")), assignment("web", manifests("a", "api")))
-		s.remove(messaging.Removal{App: app("db"), ID: "1"}, messaging.Removal{App: app("api"), ID: "2"}, messaging.Removal{App: app("web"), ID: "3"})
+		s.remove(messaging.Removal{App: app("db"), ID: "1"}, messaging.Removal{App: app("api"), ID: "2"},
+			messaging.Removal{App: app("web"), ID: "3"})
 		Eventually(s.installations).Should(HaveEach(HaveField("Removing", true)))
 
 		var marked []string

@@ -18,15 +18,20 @@ var _ = Describe("The report", func() {
 		s.install(assignment("web", manifests("a")))
 		s.judge("web",
 			metav1.Condition{Type: agentv1.ConditionInstalled, Status: metav1.ConditionTrue, Reason: agentv1.ReasonInstalled},
-			metav1.Condition{Type: agentv1.ConditionHealthy, Status: metav1.ConditionFalse, Reason: agentv1.ReasonUnhealthy, Message: "Pod web-1 crashes"},
+			metav1.Condition{
+				Type: agentv1.ConditionHealthy, Status: metav1.ConditionFalse, Reason: agentv1.ReasonUnhealthy,
+				Message: "Pod web-1 crashes",
+			},
 			metav1.Condition{Type: agentv1.ConditionProgressing, Status: metav1.ConditionFalse, Reason: agentv1.ReasonSettled})
 		Eventually(s.installations).Should(ConsistOf(And(
-			HaveField("Installed", metav1.ConditionTrue), HaveField("Healthy", metav1.ConditionFalse), HaveField("Progressing", metav1.ConditionFalse),
+			HaveField("Installed", metav1.ConditionTrue), HaveField("Healthy", metav1.ConditionFalse),
+			HaveField("Progressing", metav1.ConditionFalse),
 			HaveField("Reason", agentv1.ReasonUnhealthy), HaveField("Message", "Pod web-1 crashes"))))
 
 		s.install(assignment("web", manifests("b")))
 		Expect(s.installations()).To(ConsistOf(And(
-			HaveField("Installed", metav1.ConditionUnknown), HaveField("Healthy", metav1.ConditionUnknown), HaveField("Progressing", metav1.ConditionUnknown),
+			HaveField("Installed", metav1.ConditionUnknown), HaveField("Healthy", metav1.ConditionUnknown),
+			HaveField("Progressing", metav1.ConditionUnknown),
 			HaveField("Reason", agentv1.ReasonPending))))
 	})
 
@@ -43,9 +48,12 @@ var _ = Describe("The report", func() {
 	})
 
 	It("follows the cluster's facts", func() {
-		Eventually(s.report).Should(And(HaveField("AgentVersion", messaging.Version), HaveField("Facts.KubernetesVersion", HavePrefix("v1."))))
+		Eventually(s.report).
+			Should(And(HaveField("AgentVersion", messaging.Version), HaveField("Facts.KubernetesVersion", HavePrefix("v1."))))
 		for _, architecture := range []string{"arm64", "amd64", "arm64", ""} {
-			node := &corev1.Node{ObjectMeta: metav1.ObjectMeta{GenerateName: "node-", Labels: map[string]string{corev1.LabelArchStable: architecture}}}
+			node := &corev1.Node{
+				ObjectMeta: metav1.ObjectMeta{GenerateName: "node-", Labels: map[string]string{corev1.LabelArchStable: architecture}},
+			}
 			Expect(cluster.Create(ctx, node)).To(Succeed())
 		}
 		Eventually(s.report).Should(And(HaveField("Facts.Nodes", int32(4)), HaveField("Facts.Architectures", []string{"amd64", "arm64"})))

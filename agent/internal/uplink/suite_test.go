@@ -47,7 +47,10 @@ type site struct {
 
 func startSite() *site {
 	GinkgoHelper()
-	s := &site{namespace: cluster.NewNamespace(ctx), hub: scripted.Start(), uplink: &uplink.Uplink{}, clock: clocktesting.NewFakeClock(time.Now())}
+	s := &site{
+		namespace: cluster.NewNamespace(ctx), hub: scripted.Start(), uplink: &uplink.Uplink{},
+		clock: clocktesting.NewFakeClock(time.Now()),
+	}
 	key, err := nkeys.CreateUser()
 	Expect(err).NotTo(HaveOccurred())
 	s.hub.Do(func(script *scripted.Script) { script.Key, err = key.PublicKey() })
@@ -138,7 +141,9 @@ func rawAssignment(name string, content []byte) messaging.Assignment {
 }
 
 func manifests(text string, dependsOn ...string) messaging.Content {
-	content := messaging.Content{TargetNamespace: "web", Chart: &messaging.Chart{Release: agentv1.Release{ReleaseName: "web"}, Inline: text}}
+	content := messaging.Content{
+		TargetNamespace: "web", Chart: &messaging.Chart{Release: agentv1.Release{ReleaseName: "web"}, Inline: text},
+	}
 	for _, name := range dependsOn {
 		content.DependsOn = append(content.DependsOn, agentv1.Dependency{Name: name})
 	}

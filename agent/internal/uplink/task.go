@@ -28,7 +28,10 @@ type task struct {
 
 func newTask(runner *taskRunner, app agentv1.AppReference, desired desiredApp) *task {
 	ctx, cancel := context.WithCancel(runner.ctx)
-	return &task{desiredApp: desired, app: app, runner: runner, ctx: ctx, cancel: cancel, written: make(chan struct{}), stopped: make(chan struct{})}
+	return &task{
+		desiredApp: desired, app: app, runner: runner, ctx: ctx, cancel: cancel, written: make(chan struct{}),
+		stopped: make(chan struct{}),
+	}
 }
 
 func (t *task) wanted() bool { return t.ctx.Err() == nil }

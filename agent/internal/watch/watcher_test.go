@@ -200,7 +200,8 @@ var _ = Describe("A Watcher", func() {
 
 		It("reports a kind that is not served as an error, and reads the others", func() {
 			outdated := Ref{schema.GroupVersionKind{Group: "policy", Version: "v1beta1", Kind: "PodDisruptionBudget"}, namespace, "db"}
-			w.Track(owner, "first", []Ref{{schema.GroupVersionKind{Group: "example.com", Version: "v1", Kind: "Widget"}, namespace, "a"}, outdated, ref})
+			w.Track(owner, "first",
+				[]Ref{{schema.GroupVersionKind{Group: "example.com", Version: "v1", Kind: "Widget"}, namespace, "a"}, outdated, ref})
 			objects := w.Read(ctx, owner)
 			Expect(objects[0].Err).To(MatchError(meta.IsNoMatchError, "IsNoMatchError"))
 			Expect(objects[0].Missing()).To(BeFalse())

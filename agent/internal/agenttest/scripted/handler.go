@@ -18,7 +18,9 @@ func (w handler) Heartbeat(_ context.Context, _ string, beat messaging.Heartbeat
 	w.heard.Beats++
 	w.heard.Heartbeats[beat.Process] = beat
 	w.heard.Custody = cmp.Or(beat.Credentials, w.heard.Custody)
-	response := messaging.HeartbeatResponse{Interval: heartbeat, Report: beat.Reported != w.digest, Pull: true, RotateKey: w.script.Retire == w.script.Key}
+	response := messaging.HeartbeatResponse{
+		Interval: heartbeat, Report: beat.Reported != w.digest, Pull: true, RotateKey: w.script.Retire == w.script.Key,
+	}
 	if endpoint := w.script.Announce; endpoint != nil && endpoint.Digest() != w.heard.Custody.Endpoint {
 		response.Endpoint = endpoint
 	}
