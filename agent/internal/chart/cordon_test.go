@@ -90,7 +90,7 @@ var _ = Describe("A cordon or window", func() {
 			clock.SetTime(two)
 			web.expectInstalled()
 			Expect(config.at("data.greeting")).To(Equal("new"))
-			Expect(password("old").exists()).To(BeFalse())
+			Eventually(password("old").exists).Should(BeFalse())
 		})
 
 		It("shows that what runs is unhealthy while an upgrade waits, and does not delay a removal", func() {

@@ -19,7 +19,7 @@ func (m *Keeper) Confine(ctx context.Context, grant *agentv1.Grant) context.Cont
 	return m.confine(ctx, grant, m.podSecurityCheck(grant))
 }
 
-// ConfineInstallation is Confine for a reconcile of an installation. Prepare checks the Pod Security of the installation's own
+// ConfineInstallation returns that context for a reconcile of an installation. Prepare checks the Pod Security of the installation's own
 // namespaces. Other namespaces are checked as they are written to, except by the repair of content that is installed.
 func (m *Keeper) ConfineInstallation(ctx context.Context, installation agentv1.Installation) context.Context {
 	spec, status := installation.Assigned(), installation.Observed()
