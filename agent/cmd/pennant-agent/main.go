@@ -90,8 +90,8 @@ func run(ctx context.Context, options daemon.Options, healthAddress string) erro
 	if err != nil {
 		return fmt.Errorf("finding the cluster; run in a pod, or set --kubeconfig: %w", err)
 	}
-	warden := access.NewWarden(cluster)
-	options.Accessor, options.Controllers = warden, append(options.Controllers, warden.Setup)
+	accessManager := access.NewManager(cluster)
+	options.Accessor, options.Controllers = accessManager, append(options.Controllers, accessManager.Setup)
 	var health net.Listener
 	if healthAddress != "0" {
 		if health, err = new(net.ListenConfig).Listen(ctx, "tcp", healthAddress); err != nil {

@@ -23,13 +23,13 @@ import (
 // maxCopied bounds what a patch's copy operations may add, in bytes. Each can double the pod.
 const maxCopied = 256 << 10
 
-// makeClone creates the clone, and notes it in the grant's status.
-func (t *term) makeClone(ctx context.Context, grant *agentv1.AccessGrant, left time.Duration) error {
-	w, err := t.workload(ctx, grant.Spec.Target)
+// createClone creates the clone, and notes it in the grant's status.
+func (r *reconciler) createClone(ctx context.Context, grant *agentv1.AccessGrant, left time.Duration) error {
+	w, err := r.getWorkload(ctx, grant.Spec.Target)
 	if err != nil {
 		return err
 	}
-	role, err := t.ensureRole(ctx, grant)
+	role, err := r.ensureRole(ctx, grant)
 	if err != nil {
 		return err
 	}
@@ -40,27 +40,27 @@ func (t *term) makeClone(ctx context.Context, grant *agentv1.AccessGrant, left t
 	// The kubelet stops it on time even if the agent is down.
 	pod.Spec.ActiveDeadlineSeconds = new(max(int64(math.Ceil(left.Seconds())), 1))
 	// These come last, so that no patch can undo them.
-	if err := t.checkLabels(ctx, pod, w); err != nil {
+	if err := r.checkLabels(ctx, pod, w); err != nil {
 		return err
 	}
-	if err := t.protectVolumes(ctx, pod, grant.Spec.Clone.WritableVolumes); err != nil {
+	if err := r.protectVolumes(ctx, pod, grant.Spec.Clone.WritableVolumes); err != nil {
 		return err
 	}
-	if err := t.copyNetworkPolicies(ctx, grant, w, role); err != nil {
+	if err := r.copyNetworkPolicies(ctx, grant, w, role); err != nil {
 		return err
 	}
 
-	if err = t.client.Create(ctx, pod); apierrors.IsAlreadyExists(err) {
+	if err = r.client.Create(ctx, pod); apierrors.IsAlreadyExists(err) {
 		key := client.ObjectKeyFromObject(pod)
 		pod = &corev1.Pod{}
-		if err = t.client.Get(ctx, key, pod); err == nil && !metav1.IsControlledBy(pod, role) {
+		if err = r.client.Get(ctx, key, pod); err == nil && !metav1.IsControlledBy(pod, role) {
 			return endf(agentv1.ReasonGrantFailed, "Another pod has the clone's name, %s; make a new request", pod.Name)
 		}
 	}
 	if err == nil {
 		grant.Status.PodUID, grant.Status.Container = string(pod.UID), defaultContainer(pod)
 	}
-	return refused(err, "the clone")
+	return endIfRefused(err, "the clone")
 }
 
 // cloneOf makes a pod from a workload's template, without its labels.
@@ -82,10 +82,10 @@ func cloneOf(w *workload, changes *agentv1.Clone, identity metav1.ObjectMeta) (*
 	}
 	eachContainer(pod, func(c *corev1.Container) { c.Ports = nil })
 
-	if err := change(pod, changes); err != nil {
+	if err := applyChanges(pod, changes); err != nil {
 		return nil, err
 	}
-	pod, err := patch(pod, changes.Patches)
+	pod, err := applyPatches(pod, changes.Patches)
 	if err != nil {
 		return nil, fmt.Errorf("spec.clone.patches: %w", err)
 	}
@@ -100,7 +100,7 @@ func cloneOf(w *workload, changes *agentv1.Clone, identity metav1.ObjectMeta) (*
 	return pod, nil
 }
 
-func change(pod *corev1.Pod, changes *agentv1.Clone) error {
+func applyChanges(pod *corev1.Pod, changes *agentv1.Clone) error {
 	name := cmp.Or(changes.Container, defaultContainer(pod))
 	container := containerNamed(pod, name)
 	if container == nil {
@@ -123,7 +123,7 @@ func change(pod *corev1.Pod, changes *agentv1.Clone) error {
 	return nil
 }
 
-func patch(pod *corev1.Pod, patches []agentv1.PodPatch) (*corev1.Pod, error) {
+func applyPatches(pod *corev1.Pod, patches []agentv1.PodPatch) (*corev1.Pod, error) {
 	if len(patches) == 0 {
 		return pod, nil
 	}

@@ -27,7 +27,7 @@ var _ = Describe("A clone", func() {
 	})
 
 	It("takes the template's changes, and none of the workload's probes, traffic or disks", func() {
-		grant := orderClone(`
+		grant := sendClone(`
 runOriginal: true
 command: [sleep, "600"]
 env: [{name: LEVEL, value: debug}, {name: EXTRA, value: "1"}]
@@ -82,7 +82,7 @@ patches:
 			`container: nonesuch`:         "spec.clone.container",
 			`writableVolumes: [nonesuch]`: "spec.clone.writableVolumes",
 		} {
-			orderClone("command: [sh]\n" + changes)
+			sendClone("command: [sh]\n" + changes)
 			Eventually(reported).Should(haveReason(agentv1.ReasonGrantFailed, HaveField("Message", ContainSubstring(message))))
 			Expect(clones()).To(BeEmpty())
 			Expect(rights()).To(BeZero())
@@ -99,7 +99,7 @@ patches:
   template: {metadata: {labels: {app: shop}}, spec: {containers: [{name: main, image: shop}]}}}}`)
 		create(`{apiVersion: argoproj.io/v1alpha1, kind: Rollout, metadata: {name: shop}, spec: {workloadRef: {apiVersion: apps/v1, kind: Deployment, name: base}}}`)
 
-		grant := order(time.Hour)
+		grant := desiredGrant(time.Hour)
 		grant.Terms.Mode, grant.Terms.Target.Kind, grant.Terms.Target.Name = agentv1.AccessClone, "Rollout", "shop"
 		grant.Terms.Clone = &agentv1.Clone{Command: []string{"sh"}}
 		send(grant)

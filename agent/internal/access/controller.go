@@ -17,47 +17,47 @@ import (
 	"pennant.dev/pennant/messaging"
 )
 
-// recheck bounds how late a deadline is noticed after the clock has jumped past it.
-const recheck = 4 * time.Second
+// maxRequeue bounds how late a deadline is noticed after the clock has jumped past it.
+const maxRequeue = 4 * time.Second
 
 // Reconcile implements reconcile.Reconciler.
-func (t *term) Reconcile(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
+func (r *reconciler) Reconcile(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
 	grant := &agentv1.AccessGrant{}
-	if err := t.client.Get(ctx, request.NamespacedName, grant); apierrors.IsNotFound(err) {
-		t.forget(request.Name)
-		t.changed()
-		return reconcile.Result{}, t.sweep(ctx, request.Name)
+	if err := r.client.Get(ctx, request.NamespacedName, grant); apierrors.IsNotFound(err) {
+		r.forget(request.Name)
+		r.changed()
+		return reconcile.Result{}, r.deleteOrphan(ctx, request.Name)
 	} else if err != nil || grant.Status.EndedAt != nil {
 		return reconcile.Result{}, err
 	}
 
-	before, l := grant.Status.DeepCopy(), t.lifeOf(grant)
-	if err := t.step(ctx, grant, l); err != nil {
+	before, l := grant.Status.DeepCopy(), r.lifetimeOf(grant)
+	if err := r.step(ctx, grant, l); err != nil {
 		return reconcile.Result{}, err
 	}
 	if !equality.Semantic.DeepEqual(before, &grant.Status) {
-		if err := t.client.Status().Update(ctx, grant); apierrors.IsConflict(err) || apierrors.IsNotFound(err) {
+		if err := r.client.Status().Update(ctx, grant); apierrors.IsConflict(err) || apierrors.IsNotFound(err) {
 			return reconcile.Result{}, nil // its watch brings it round again
 		} else if err != nil {
 			return reconcile.Result{}, fmt.Errorf("saving status: %w", err)
 		}
-		t.changed()
+		r.changed()
 	}
 	if grant.Status.Reason != before.Reason {
 		log.FromContext(ctx).Info("Access is "+grant.Status.Reason, "request", grant.Spec.Request, "requester", grant.Spec.Requester, "pod", grant.Status.Pod)
 	}
-	return reconcile.Result{RequeueAfter: min(max(-t.clock.Since(l.deadline), time.Millisecond), recheck)}, nil
+	return reconcile.Result{RequeueAfter: min(max(-r.clock.Since(l.deadline), time.Millisecond), maxRequeue)}, nil
 }
 
 // step moves a grant on, and says in its status where that leaves it.
-func (t *term) step(ctx context.Context, grant *agentv1.AccessGrant, l *life) error {
+func (r *reconciler) step(ctx context.Context, grant *agentv1.AccessGrant, l *lifetime) error {
 	if l.ended() == nil {
 		// Giving stops at the deadline, so a call that hangs does not make the end late.
 		giving, stop := context.WithCancel(ctx)
 		defer stop()
 		defer context.AfterFunc(l.ctx, stop)()
 
-		err := t.give(t.keeper.Confine(giving, grant.Spec.Grant), grant, l)
+		err := r.grantAccess(r.keeper.Confine(giving, grant.Spec.Grant), grant, l)
 		if cause, ok := errors.AsType[*endError](err); ok {
 			l.end(cause)
 		} else if l.ended() == nil {
@@ -68,57 +68,57 @@ func (t *term) step(ctx context.Context, grant *agentv1.AccessGrant, l *life) er
 	if cause == nil {
 		return l.ctx.Err() // the controller is stopping
 	}
-	if err := t.takeBack(ctx, grant.Spec.Target.Namespace, grant.Name); err != nil {
+	if err := r.deleteGranted(ctx, grant.Spec.Target.Namespace, grant.Name); err != nil {
 		return err
 	}
-	grant.Status.Reason, grant.Status.Message, grant.Status.EndedAt = cause.reason, cause.message, new(t.hubTime(grant, l))
+	grant.Status.Reason, grant.Status.Message, grant.Status.EndedAt = cause.reason, cause.message, new(r.hubTime(grant, l))
 	return nil
 }
 
-// give takes the next step towards access. The pod is stored before anything names
+// grantAccess takes the next step towards access. The pod is stored before anything names
 // it, so it stays the same whenever the agent restarts.
-func (t *term) give(ctx context.Context, grant *agentv1.AccessGrant, l *life) error {
+func (r *reconciler) grantAccess(ctx context.Context, grant *agentv1.AccessGrant, l *lifetime) error {
 	status := &grant.Status
 	if status.Pod == "" {
 		status.Reason = agentv1.ReasonGranting
-		return t.choosePod(ctx, grant)
+		return r.choosePod(ctx, grant)
 	}
-	l.followPod.Do(func() {
-		pods := t.metadata.Resource(corev1.SchemeGroupVersion.WithResource("pods")).Namespace(grant.Spec.Target.Namespace)
+	l.watchPod.Do(func() {
+		pods := r.metadata.Resource(corev1.SchemeGroupVersion.WithResource("pods")).Namespace(grant.Spec.Target.Namespace)
 		name := grant.Name
-		go follow(l.ctx, pods, status.Pod, func(bool, error) { t.wake(name) })
+		go watchObject(l.ctx, pods, status.Pod, func(bool, error) { r.enqueue(name) })
 	})
 	if status.PodUID == "" {
-		return t.makeClone(ctx, grant, -t.clock.Since(l.deadline))
+		return r.createClone(ctx, grant, -r.clock.Since(l.deadline))
 	}
-	pod, err := t.podOf(ctx, grant)
+	pod, err := r.podOf(ctx, grant)
 	if err != nil || status.StartedAt != nil {
 		return err
 	}
 	if grant.Spec.Mode == agentv1.AccessClone {
-		if status.Message, err = starting(pod, status.Container); status.Message != "" || err != nil {
+		if status.Message, err = clonePending(pod, status.Container); status.Message != "" || err != nil {
 			return err
 		}
 	}
-	if err := t.bind(ctx, grant); err != nil {
+	if err := r.bind(ctx, grant); err != nil {
 		return err
 	}
-	status.Reason, status.StartedAt = agentv1.ReasonGranted, new(t.hubTime(grant, l))
+	status.Reason, status.StartedAt = agentv1.ReasonGranted, new(r.hubTime(grant, l))
 	return nil
 }
 
 // podOf returns the granted pod. The Role knows it only by name, which a StatefulSet gives to its successor.
-func (t *term) podOf(ctx context.Context, grant *agentv1.AccessGrant) (*corev1.Pod, error) {
+func (r *reconciler) podOf(ctx context.Context, grant *agentv1.AccessGrant) (*corev1.Pod, error) {
 	pod := &corev1.Pod{}
-	err := t.client.Get(ctx, client.ObjectKey{Namespace: grant.Spec.Target.Namespace, Name: grant.Status.Pod}, pod)
+	err := r.client.Get(ctx, client.ObjectKey{Namespace: grant.Spec.Target.Namespace, Name: grant.Status.Pod}, pod)
 	if apierrors.IsNotFound(err) || err == nil && string(pod.UID) != grant.Status.PodUID {
 		return nil, endf(agentv1.ReasonPodNotFound, "Pod %s has gone, and access never moves to another; make a new request", grant.Status.Pod)
 	}
 	return pod, err
 }
 
-// starting says what a clone waits for, or nothing once there is a container to enter or a log to read.
-func starting(pod *corev1.Pod, container string) (string, error) {
+// clonePending says what a clone waits for, or nothing once there is a container to enter or a log to read.
+func clonePending(pod *corev1.Pod, container string) (string, error) {
 	if pod.Status.Phase == corev1.PodFailed {
 		return "", endf(agentv1.ReasonGrantFailed, "The clone %s failed: %s %s", pod.Name, pod.Status.Reason, pod.Status.Message)
 	}
@@ -145,8 +145,8 @@ func starting(pod *corev1.Pod, container string) (string, error) {
 	return messaging.Truncate("Waiting for the clone " + pod.Name + ": " + cause), nil
 }
 
-// refused makes a lasting failure of an error that trying again would not mend.
-func refused(err error, what string) error {
+// endIfRefused makes a lasting failure of an error that trying again would not mend.
+func endIfRefused(err error, what string) error {
 	if apierrors.IsForbidden(err) || apierrors.IsInvalid(err) || apierrors.IsBadRequest(err) || apierrors.IsNotFound(err) {
 		return endf(agentv1.ReasonGrantFailed, "The cluster refused %s: %v", what, err)
 	}

@@ -19,7 +19,7 @@ var _ = Describe("By default", func() {
 
 	It("the Role is bound to the alias alone, and to the requester only with kubectlAccess", func() {
 		database()
-		plain, direct := order(time.Hour), order(time.Hour)
+		plain, direct := desiredGrant(time.Hour), desiredGrant(time.Hour)
 		direct.Terms.KubectlAccess = true
 		send(plain, direct)
 		Eventually(rights).Should(Equal(4))
@@ -72,7 +72,7 @@ spec:
 		})
 		clone := func(changes string) corev1.Pod {
 			GinkgoHelper()
-			grant := orderClone(changes)
+			grant := sendClone(changes)
 			var pods corev1.PodList
 			Eventually(func() ([]corev1.Pod, error) {
 				err := cluster.List(ctx, &pods, client.MatchingLabels{"agent.pennant.dev/access-grant": string(grant.Request)})
@@ -91,7 +91,7 @@ spec:
 
 		It("is refused if it has no command", func() {
 			for _, changes := range []string{"null", "env: [{name: LEVEL, value: debug}]"} {
-				orderClone(changes)
+				sendClone(changes)
 				Eventually(reported).Should(haveReason(agentv1.ReasonGrantFailed, HaveField("Message", ContainSubstring("runOriginal"))))
 				Expect(clones()).To(BeEmpty())
 			}

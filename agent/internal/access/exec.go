@@ -56,7 +56,7 @@ func execute(ctx context.Context, config *rest.Config, pod *rest.Request, comman
 	if exit, ok := errors.AsType[exec.CodeExitError](err); ok {
 		return exit.Code, nil
 	}
-	if err == nil && !upgrader.concluded.Load() {
+	if err == nil && !upgrader.sawExitStatus.Load() {
 		err = errors.New("the pod's connection closed with no exit status, so the output may be incomplete")
 	}
 	return 0, err
@@ -80,7 +80,7 @@ func (q sizeQueue) Next() *remotecommand.TerminalSize {
 // upgrader makes one connection, and notes whether an exit status came over it.
 type upgrader struct {
 	httpstream.UpgradeRoundTripper
-	concluded atomic.Bool
+	sawExitStatus atomic.Bool
 }
 
 func newUpgrader(config *rest.Config, terminal bool) (http.RoundTripper, *upgrader, error) {
@@ -103,32 +103,32 @@ func newUpgrader(config *rest.Config, terminal bool) (http.RoundTripper, *upgrad
 // NewConnection implements httpstream.UpgradeRoundTripper.
 func (u *upgrader) NewConnection(response *http.Response) (httpstream.Connection, error) {
 	conn, err := u.UpgradeRoundTripper.NewConnection(response)
-	return connection{conn, &u.concluded}, err
+	return connection{conn, &u.sawExitStatus}, err
 }
 
 type connection struct {
 	httpstream.Connection
-	concluded *atomic.Bool
+	sawExitStatus *atomic.Bool
 }
 
 // CreateStream implements httpstream.Connection.
 func (c connection) CreateStream(headers http.Header) (httpstream.Stream, error) {
 	stream, err := c.Connection.CreateStream(headers)
 	if err == nil && headers.Get(corev1.StreamType) == corev1.StreamTypeError {
-		stream = statusStream{stream, c.concluded}
+		stream = statusStream{stream, c.sawExitStatus}
 	}
 	return stream, err
 }
 
 type statusStream struct {
 	httpstream.Stream
-	concluded *atomic.Bool
+	sawExitStatus *atomic.Bool
 }
 
 func (s statusStream) Read(buffer []byte) (int, error) {
 	n, err := s.Stream.Read(buffer)
 	if n > 0 {
-		s.concluded.Store(true)
+		s.sawExitStatus.Store(true)
 	}
 	return n, err
 }

@@ -20,7 +20,7 @@ var _ = Describe("A grant", func() {
 
 	granted := func(duration time.Duration) messaging.DesiredGrant {
 		GinkgoHelper()
-		grant := order(duration)
+		grant := desiredGrant(duration)
 		send(grant)
 		Eventually(reported).Should(haveReason(agentv1.ReasonGranted, HaveField("Pod", "db-0")))
 		Expect(rights()).To(Equal(2))
@@ -29,13 +29,13 @@ var _ = Describe("A grant", func() {
 		return grant
 	}
 	run := func(grant messaging.DesiredGrant, program string) error {
-		_, err := warden.Run(ctx, grant.Request, messaging.Command{Exec: []string{program}}, msgexec.Streams{Stdout: io.Discard, Stderr: io.Discard})
+		_, err := manager.Run(ctx, grant.Request, messaging.Command{Exec: []string{program}}, msgexec.Streams{Stdout: io.Discard, Stderr: io.Discard})
 		return err
 	}
 
 	DescribeTable("ends on time across a restart, and is recorded by the hub's clock, when the agent's is", func(skew time.Duration) {
 		startAgent(skew)
-		grant := order(5 * time.Second)
+		grant := desiredGrant(5 * time.Second)
 		expiry := grant.Terms.ExpiresAt.Time
 		send(grant)
 		Eventually(rights).Should(Equal(2))
@@ -61,7 +61,7 @@ var _ = Describe("A grant", func() {
 
 	It("gives nothing if it arrives after its expiry", func() {
 		startAgent(-time.Hour)
-		grant := order(-time.Second)
+		grant := desiredGrant(-time.Second)
 		send(grant)
 		Eventually(reported).Should(haveReason(agentv1.ReasonAccessExpired, HaveField("Pod", ""), HaveField("StartedAt", BeNil())))
 		Expect(rights()).To(BeZero())
@@ -114,7 +114,7 @@ var _ = Describe("A grant", func() {
 			Spec:       corev1.PodSpec{Containers: []corev1.Container{{Name: "main", Image: "vault"}}},
 		})).To(Succeed())
 		for _, pod := range []string{"a-stranger", "nonesuch"} {
-			grant := order(time.Hour)
+			grant := desiredGrant(time.Hour)
 			grant.Terms.Pod = pod
 			send(grant)
 			Eventually(reported).Should(haveReason(agentv1.ReasonPodNotInTarget))

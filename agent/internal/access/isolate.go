@@ -16,14 +16,14 @@ import (
 )
 
 // checkLabels refuses a clone that the workload or a Service would select.
-func (t *term) checkLabels(ctx context.Context, pod *corev1.Pod, w *workload) error {
+func (r *reconciler) checkLabels(ctx context.Context, pod *corev1.Pod, w *workload) error {
 	if w.selector().Matches(labels.Set(pod.Labels)) {
 		return endf(agentv1.ReasonGrantFailed,
 			"The clone's labels would match the selector of %s; leave them out of spec.clone.patches", w.Metadata.Name)
 	}
 	var services corev1.ServiceList
-	if err := t.client.List(ctx, &services, client.InNamespace(pod.Namespace)); err != nil {
-		return refused(err, "to list the Services")
+	if err := r.client.List(ctx, &services, client.InNamespace(pod.Namespace)); err != nil {
+		return endIfRefused(err, "to list the Services")
 	}
 	for _, service := range services.Items {
 		if len(service.Spec.Selector) > 0 && labels.SelectorFromSet(service.Spec.Selector).Matches(labels.Set(pod.Labels)) {
@@ -35,10 +35,10 @@ func (t *term) checkLabels(ctx context.Context, pod *corev1.Pod, w *workload) er
 }
 
 // copyNetworkPolicies gives a clone its own copy of each policy that selects the workload's pods, whose labels it lacks.
-func (t *term) copyNetworkPolicies(ctx context.Context, grant *agentv1.AccessGrant, w *workload, role *rbacv1.Role) error {
+func (r *reconciler) copyNetworkPolicies(ctx context.Context, grant *agentv1.AccessGrant, w *workload, role *rbacv1.Role) error {
 	var policies networkingv1.NetworkPolicyList
-	if err := t.client.List(ctx, &policies, client.InNamespace(role.Namespace)); err != nil {
-		return refused(err, "to list the NetworkPolicies")
+	if err := r.client.List(ctx, &policies, client.InNamespace(role.Namespace)); err != nil {
+		return endIfRefused(err, "to list the NetworkPolicies")
 	}
 	for _, policy := range policies.Items {
 		selector, err := metav1.LabelSelectorAsSelector(&policy.Spec.PodSelector)
@@ -51,22 +51,22 @@ func (t *term) copyNetworkPolicies(ctx context.Context, grant *agentv1.AccessGra
 		}
 		copied := &networkingv1.NetworkPolicy{ObjectMeta: metaFor(grant, role.Name+"-"+string(policy.UID), role), Spec: policy.Spec}
 		copied.Spec.PodSelector = metav1.LabelSelector{MatchLabels: map[string]string{labelGrant: grant.Name}}
-		if err := t.client.Create(ctx, copied); client.IgnoreAlreadyExists(err) != nil {
-			return refused(err, "a copy of NetworkPolicy "+policy.Name)
+		if err := r.client.Create(ctx, copied); client.IgnoreAlreadyExists(err) != nil {
+			return endIfRefused(err, "a copy of NetworkPolicy "+policy.Name)
 		}
 	}
 	return nil
 }
 
 // protectVolumes keeps a clone from changing the data of live pods, except in the writable volumes.
-func (t *term) protectVolumes(ctx context.Context, pod *corev1.Pod, writable []string) error {
+func (r *reconciler) protectVolumes(ctx context.Context, pod *corev1.Pod, writable []string) error {
 	var shared []string
 	for i := range pod.Spec.Volumes {
 		volume := &pod.Spec.Volumes[i]
 		if isPrivate(volume) {
 			continue
 		}
-		mountable, err := t.allowsSecondPod(ctx, pod.Namespace, volume)
+		mountable, err := r.allowsSecondPod(ctx, pod.Namespace, volume)
 		if err != nil {
 			return err
 		}
@@ -95,13 +95,13 @@ func isPrivate(v *corev1.Volume) bool {
 }
 
 // allowsSecondPod is true only of the volumes that are known to serve several pods at once.
-func (t *term) allowsSecondPod(ctx context.Context, namespace string, v *corev1.Volume) (bool, error) {
+func (r *reconciler) allowsSecondPod(ctx context.Context, namespace string, v *corev1.Volume) (bool, error) {
 	if v.PersistentVolumeClaim == nil {
 		return v.CSI != nil || v.HostPath != nil || v.NFS != nil, nil
 	}
 	var claim corev1.PersistentVolumeClaim
-	if err := t.client.Get(ctx, client.ObjectKey{Namespace: namespace, Name: v.PersistentVolumeClaim.ClaimName}, &claim); err != nil {
-		return false, refused(client.IgnoreNotFound(err), "to show a volume claim")
+	if err := r.client.Get(ctx, client.ObjectKey{Namespace: namespace, Name: v.PersistentVolumeClaim.ClaimName}, &claim); err != nil {
+		return false, endIfRefused(client.IgnoreNotFound(err), "to show a volume claim")
 	}
 	modes := claim.Spec.AccessModes
 	return !slices.Contains(modes, corev1.ReadWriteOnce) && !slices.Contains(modes, corev1.ReadWriteOncePod), nil

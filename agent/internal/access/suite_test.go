@@ -34,7 +34,7 @@ var (
 	cluster *agenttest.Cluster
 	// namespace is both the agent's and the workload's.
 	namespace string
-	warden    *access.Warden
+	manager   *access.Manager
 	stopAgent func()
 )
 
@@ -53,9 +53,9 @@ func (c skewedClock) Since(t time.Time) time.Duration { return c.Now().Sub(t) }
 // startAgent starts one whose clock is ahead of the hub's by skew.
 func startAgent(skew time.Duration) {
 	GinkgoHelper()
-	warden = access.NewWarden(cluster.Config)
-	stopAgent = cluster.RunManager(namespace, skewedClock{skew: skew}, warden.Setup)
-	Eventually(warden.Changes()).Should(Receive())
+	manager = access.NewManager(cluster.Config)
+	stopAgent = cluster.RunManager(namespace, skewedClock{skew: skew}, manager.Setup)
+	Eventually(manager.Changes()).Should(Receive())
 }
 
 func create(text string) *unstructured.Unstructured {
@@ -104,8 +104,8 @@ spec:
 	})).To(Succeed())
 }
 
-// order gives alice StatefulSet db for a time.
-func order(duration time.Duration) messaging.DesiredGrant {
+// desiredGrant gives alice StatefulSet db for a time.
+func desiredGrant(duration time.Duration) messaging.DesiredGrant {
 	return messaging.DesiredGrant{Request: uuid.NewUUID(), Pending: true, Terms: &agentv1.AccessTerms{
 		Request: "default/shell", Requester: "alice", Reason: "INC-42", Mode: agentv1.AccessExec,
 		Target:    agentv1.AccessTarget{Kind: "StatefulSet", Namespace: namespace, Name: "db"},
@@ -113,10 +113,10 @@ func order(duration time.Duration) messaging.DesiredGrant {
 	}}
 }
 
-// orderClone sends an order for a clone of StatefulSet db. changes is its spec.clone, as YAML.
-func orderClone(changes string) messaging.DesiredGrant {
+// sendClone sends an order for a clone of StatefulSet db. changes is its spec.clone, as YAML.
+func sendClone(changes string) messaging.DesiredGrant {
 	GinkgoHelper()
-	grant := order(time.Hour)
+	grant := desiredGrant(time.Hour)
 	grant.Terms.Mode = agentv1.AccessClone
 	Expect(yaml.UnmarshalStrict([]byte(changes), &grant.Terms.Clone)).To(Succeed())
 	send(grant)
@@ -133,11 +133,11 @@ func send(grants ...messaging.DesiredGrant) {
 	GinkgoHelper()
 	orders := messaging.NewDesiredAccess(nil, grants)
 	orders.Now = time.Now()
-	Expect(warden.Accept(ctx, orders)).To(Succeed())
+	Expect(manager.Accept(ctx, orders)).To(Succeed())
 }
 
 func reported() ([]messaging.GrantReport, error) {
-	report, err := warden.Report(ctx)
+	report, err := manager.Report(ctx)
 	return report.Grants, err
 }
 

@@ -49,12 +49,12 @@ func kindOf(target agentv1.AccessTarget) schema.GroupVersionKind {
 	return appsv1.SchemeGroupVersion.WithKind(target.Kind)
 }
 
-func (t *term) workload(ctx context.Context, target agentv1.AccessTarget) (*workload, error) {
-	w, err := t.read(ctx, kindOf(target), target.Namespace, target.Name)
+func (r *reconciler) getWorkload(ctx context.Context, target agentv1.AccessTarget) (*workload, error) {
+	w, err := r.readWorkload(ctx, kindOf(target), target.Namespace, target.Name)
 	if err != nil || w.Spec.WorkloadRef == nil {
 		return w, err
 	}
-	source, err := t.read(ctx, w.Spec.WorkloadRef.GroupVersionKind(), target.Namespace, w.Spec.WorkloadRef.Name)
+	source, err := r.readWorkload(ctx, w.Spec.WorkloadRef.GroupVersionKind(), target.Namespace, w.Spec.WorkloadRef.Name)
 	if err != nil {
 		return nil, err
 	}
@@ -62,13 +62,13 @@ func (t *term) workload(ctx context.Context, target agentv1.AccessTarget) (*work
 	return w, nil
 }
 
-func (t *term) read(ctx context.Context, kind schema.GroupVersionKind, namespace, name string) (*workload, error) {
+func (r *reconciler) readWorkload(ctx context.Context, kind schema.GroupVersionKind, namespace, name string) (*workload, error) {
 	object, w := &unstructured.Unstructured{}, &workload{}
 	object.SetGroupVersionKind(kind)
-	if err := t.client.Get(ctx, client.ObjectKey{Namespace: namespace, Name: name}, object); apierrors.IsNotFound(err) || meta.IsNoMatchError(err) {
+	if err := r.client.Get(ctx, client.ObjectKey{Namespace: namespace, Name: name}, object); apierrors.IsNotFound(err) || meta.IsNoMatchError(err) {
 		return nil, endf(agentv1.ReasonTargetNotFound, "The cluster has no %s %s/%s", kind.Kind, namespace, name)
 	} else if err != nil {
-		return nil, refused(err, "to show the workload")
+		return nil, endIfRefused(err, "to show the workload")
 	}
 	if err := runtime.DefaultUnstructuredConverter.FromUnstructured(object.Object, w); err != nil {
 		return nil, endf(agentv1.ReasonGrantFailed, "%s %s/%s cannot be read: %v", kind.Kind, namespace, name, err)
@@ -85,17 +85,17 @@ func (w *workload) selector() labels.Selector {
 }
 
 // choosePod puts the one pod in a grant's status. A clone has only its name so far.
-func (t *term) choosePod(ctx context.Context, grant *agentv1.AccessGrant) error {
+func (r *reconciler) choosePod(ctx context.Context, grant *agentv1.AccessGrant) error {
 	target := grant.Spec.Target
 	if grant.Spec.Mode == agentv1.AccessClone {
 		grant.Status.Pod = agentv1.Label(target.Name, 40) + "-access-" + grant.Name[:min(len(grant.Name), 8)]
 		return nil
 	}
-	w, err := t.workload(ctx, target)
+	w, err := r.getWorkload(ctx, target)
 	if err != nil {
 		return err
 	}
-	family := &family{client: t.client, workload: w, members: map[types.UID]bool{w.Metadata.UID: true}}
+	family := &podOwnership{client: r.client, workload: w, owners: map[types.UID]bool{w.Metadata.UID: true}}
 	var pod *corev1.Pod
 	if grant.Spec.Pod != "" {
 		pod, err = family.named(ctx, target, grant.Spec.Pod)
@@ -108,53 +108,53 @@ func (t *term) choosePod(ctx context.Context, grant *agentv1.AccessGrant) error 
 	return err
 }
 
-// family tells a workload's pods by their owners, since any pod can carry its labels.
-type family struct {
+// podOwnership tells a workload's pods by their owners, since any pod can carry its labels.
+type podOwnership struct {
 	client   client.Reader
 	workload *workload
-	// members says of each owner that has been met whether it is the workload, or one of its ReplicaSets.
-	members map[types.UID]bool
+	// owners says of each owner that has been met whether it is the workload, or one of its ReplicaSets.
+	owners map[types.UID]bool
 }
 
-func (f *family) has(ctx context.Context, pod *corev1.Pod) (bool, error) {
+func (f *podOwnership) owns(ctx context.Context, pod *corev1.Pod) (bool, error) {
 	owner := metav1.GetControllerOf(pod)
 	if owner == nil {
 		return false, nil
 	}
-	if _, met := f.members[owner.UID]; !met && owner.Kind == "ReplicaSet" {
+	if _, met := f.owners[owner.UID]; !met && owner.Kind == "ReplicaSet" {
 		set := &appsv1.ReplicaSet{}
 		if err := f.client.Get(ctx, client.ObjectKey{Namespace: pod.Namespace, Name: owner.Name}, set); client.IgnoreNotFound(err) != nil {
 			return false, fmt.Errorf("reading the owner of pod %s: %w", pod.Name, err)
 		}
-		f.members[owner.UID] = set.UID == owner.UID && metav1.IsControlledBy(set, &f.workload.Metadata)
+		f.owners[owner.UID] = set.UID == owner.UID && metav1.IsControlledBy(set, &f.workload.Metadata)
 	}
-	return f.members[owner.UID], nil
+	return f.owners[owner.UID], nil
 }
 
-func (f *family) named(ctx context.Context, target agentv1.AccessTarget, name string) (*corev1.Pod, error) {
+func (f *podOwnership) named(ctx context.Context, target agentv1.AccessTarget, name string) (*corev1.Pod, error) {
 	pod := &corev1.Pod{}
 	if err := f.client.Get(ctx, client.ObjectKey{Namespace: target.Namespace, Name: name}, pod); client.IgnoreNotFound(err) != nil {
 		return nil, err
 	}
 	// The answer is the same for a pod that does not exist, and so tells nothing of others' pods.
-	if ours, err := f.has(ctx, pod); ours || err != nil {
+	if ours, err := f.owns(ctx, pod); ours || err != nil {
 		return pod, err
 	}
 	return nil, endf(agentv1.ReasonPodNotInTarget, "%s has no pod %s; name one of its own, or none", target, name)
 }
 
 // pick returns the first pod by name that can be entered, or else the first that has a log to read.
-func (f *family) pick(ctx context.Context, target agentv1.AccessTarget) (*corev1.Pod, error) {
+func (f *podOwnership) pick(ctx context.Context, target agentv1.AccessTarget) (*corev1.Pod, error) {
 	var fallback *corev1.Pod
 	for next, more := "", true; more; more = next != "" {
 		var page corev1.PodList
 		if err := f.client.List(ctx, &page, client.InNamespace(target.Namespace),
 			client.MatchingLabelsSelector{Selector: f.workload.selector()}, client.Limit(podsPerPage), client.Continue(next)); err != nil {
-			return nil, refused(err, "to list the pods")
+			return nil, endIfRefused(err, "to list the pods")
 		}
 		for i := range page.Items {
 			pod := &page.Items[i]
-			switch ours, err := f.has(ctx, pod); {
+			switch ours, err := f.owns(ctx, pod); {
 			case err != nil:
 				return nil, err
 			case !ours || pod.DeletionTimestamp != nil:

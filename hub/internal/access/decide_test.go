@@ -24,9 +24,9 @@ func TestAccess(t *testing.T) {
 var start = time.Date(2026, time.March, 2, 3, 0, 0, 0, time.UTC)
 
 // grantable is a request that nothing stands against.
-func grantable() situation {
+func grantable() inputs {
 	target := agentv1.AccessTarget{Kind: "Deployment", Namespace: "web", Name: "web"}
-	return situation{
+	return inputs{
 		request: &fleetv1.AccessRequest{
 			ObjectMeta: metav1.ObjectMeta{UID: "1", CreationTimestamp: metav1.NewTime(start), Annotations: map[string]string{}},
 			Spec:       fleetv1.AccessRequestSpec{Requester: "alice", Groups: []string{"oncall"}, Key: "U"},
@@ -42,21 +42,21 @@ func grantable() situation {
 }
 
 var _ = Describe("A request", func() {
-	DescribeTable("is given no time yet, or none at all,", func(spoil func(*situation), after time.Duration, phase fleetv1.AccessPhase, reason string) {
+	DescribeTable("is given no time yet, or none at all,", func(spoil func(*inputs), after time.Duration, phase fleetv1.AccessPhase, reason string) {
 		s := grantable()
 		spoil(&s)
 		Expect(decide(s, start.Add(after))).To(And(
 			HaveField("Phase", phase), HaveField("Conditions", ConsistOf(HaveField("Reason", reason))), HaveField("ExpiresAt", BeNil())))
 	},
-		Entry("on a silent cluster", func(s *situation) { s.cluster.Status.Conditions = nil }, time.Hour, fleetv1.AccessPending, fleetv1.ReasonSilent),
-		Entry("before the agent has looked", func(s *situation) { s.report.Targets = nil }, time.Hour, fleetv1.AccessPending, fleetv1.ReasonTargetUnverified),
-		Entry("after waiting a day", func(*situation) {}, 24*time.Hour, fleetv1.AccessExpired, agentv1.ReasonAccessExpired),
-		Entry("on a cluster with too many", func(s *situation) { s.openGrants = messaging.MaxGrants }, time.Hour, fleetv1.AccessDenied, fleetv1.ReasonLimitExceeded),
-		Entry("from a system user", func(s *situation) { s.request.Spec.Requester = "system:admin" }, time.Hour, fleetv1.AccessDenied, fleetv1.ReasonNotAllowed),
-		Entry("if its requester approved it", func(s *situation) {
+		Entry("on a silent cluster", func(s *inputs) { s.cluster.Status.Conditions = nil }, time.Hour, fleetv1.AccessPending, fleetv1.ReasonSilent),
+		Entry("before the agent has looked", func(s *inputs) { s.report.Targets = nil }, time.Hour, fleetv1.AccessPending, fleetv1.ReasonTargetUnverified),
+		Entry("after waiting a day", func(*inputs) {}, 24*time.Hour, fleetv1.AccessExpired, agentv1.ReasonAccessExpired),
+		Entry("on a cluster with too many", func(s *inputs) { s.openGrants = messaging.MaxGrants }, time.Hour, fleetv1.AccessDenied, fleetv1.ReasonLimitExceeded),
+		Entry("from a system user", func(s *inputs) { s.request.Spec.Requester = "system:admin" }, time.Hour, fleetv1.AccessDenied, fleetv1.ReasonNotAllowed),
+		Entry("if its requester approved it", func(s *inputs) {
 			s.template.Spec.RequireApproval, s.request.Annotations[fleetv1.AnnotationApprovedBy] = true, "alice"
 		}, time.Hour, fleetv1.AccessPending, fleetv1.ReasonAwaitingApproval),
-		Entry("if it names a pod to clone", func(s *situation) {
+		Entry("if it names a pod to clone", func(s *inputs) {
 			s.template.Spec.Mode, s.request.Spec.Pod = agentv1.AccessClone, "web-0"
 		}, time.Hour, fleetv1.AccessDenied, agentv1.ReasonPodNotInTarget),
 	)
@@ -91,8 +91,8 @@ var _ = Describe("A request", func() {
 					g.Expect(is.Phase).To(Equal(was.Phase))
 				}
 				if s.request.Withdrawn() || s.template == nil || !now.Before(is.ExpiresAt.Time) {
-					g.Expect(opens(s.request)).To(BeFalse())
-					g.Expect(orderFor(s.request, s.cluster, nil).Withdrawn).To(BeTrue())
+					g.Expect(allowsSessions(s.request)).To(BeFalse())
+					g.Expect(desiredGrant(s.request, s.cluster, nil).Withdrawn).To(BeTrue())
 				}
 			}
 		})

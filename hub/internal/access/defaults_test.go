@@ -11,7 +11,7 @@ import (
 )
 
 var _ = Describe("A template", func() {
-	var s situation
+	var s inputs
 	edit := func(change func(*fleetv1.AccessTemplateSpec)) {
 		stored := s.template.DeepCopy()
 		change(&stored.Spec)
@@ -25,7 +25,7 @@ var _ = Describe("A template", func() {
 	It("gives kubectl access only while it asks for it", func() {
 		edit(func(spec *fleetv1.AccessTemplateSpec) { spec.KubectlAccess = true })
 		s.request.Status = decide(s, start)
-		Expect(orderFor(s.request, s.cluster, []*template{s.template}).Terms.KubectlAccess).To(BeTrue())
+		Expect(desiredGrant(s.request, s.cluster, []*template{s.template}).Terms.KubectlAccess).To(BeTrue())
 
 		edit(func(spec *fleetv1.AccessTemplateSpec) { spec.KubectlAccess = false })
 		Expect(decide(s, start).Revocation).To(HaveField("Reason", fleetv1.ReasonTemplateChanged))
@@ -36,7 +36,7 @@ var _ = Describe("A template", func() {
 		for _, clone := range []*agentv1.Clone{nil, {Container: "main"}} {
 			cloning(clone)
 			Expect(decide(s, start)).To(And(HaveField("Phase", fleetv1.AccessDenied), HaveField("Conditions", invalid)))
-			Expect(survey{ready: 1}.status(s.template, fleetv1.AccessTemplateStatus{}, start).Conditions).To(invalid)
+			Expect(targetStates{ready: 1}.status(s.template, fleetv1.AccessTemplateStatus{}, start).Conditions).To(invalid)
 		}
 		for _, clone := range []*agentv1.Clone{{Command: []string{"sh"}}, {RunOriginal: true}} {
 			cloning(clone)

@@ -23,10 +23,10 @@ const (
 	policyDelay = 2 * time.Second
 )
 
-// vouch returns nil if the API server has checked who made a request: the policy
+// checkPolicy returns nil if the API server has checked who made a request: the policy
 // is older than the request, and it does refuse a forgery.
-func vouch(ctx context.Context, live client.Client, request *fleetv1.AccessRequest) (*objection, error) {
-	missing := objectf(fleetv1.ReasonPolicyMissing, "The admission policy %s is not in force, so nothing proves who is asking; "+
+func checkPolicy(ctx context.Context, live client.Client, request *fleetv1.AccessRequest) (*denial, error) {
+	missing := denyf(fleetv1.ReasonPolicyMissing, "The admission policy %s is not in force, so nothing proves who is asking; "+
 		"an administrator must install the hub's chart again", policyName)
 	for _, kind := range []string{"ValidatingAdmissionPolicy", "ValidatingAdmissionPolicyBinding"} {
 		part := &metav1.PartialObjectMetadata{}
@@ -37,7 +37,7 @@ func vouch(ctx context.Context, live client.Client, request *fleetv1.AccessReque
 			return nil, fmt.Errorf("reading the admission policy: %w", err)
 		}
 		if request.CreationTimestamp.Sub(part.CreationTimestamp.Time) < policyDelay {
-			return objectf(fleetv1.ReasonPolicyMissing, "The request was made before the admission policy %s was in force, "+
+			return denyf(fleetv1.ReasonPolicyMissing, "The request was made before the admission policy %s was in force, "+
 				"so nothing proves who made it; make a new request", policyName), nil
 		}
 	}
@@ -52,7 +52,7 @@ func vouch(ctx context.Context, live client.Client, request *fleetv1.AccessReque
 	case strings.Contains(err.Error(), policyName) && strings.Contains(err.Error(), forgeryRefused):
 		return nil, nil
 	case apierrors.IsForbidden(err) || apierrors.IsInvalid(err):
-		return objectf(fleetv1.ReasonPolicyMissing, "The hub cannot try the admission policy %s: %v", policyName, err), nil
+		return denyf(fleetv1.ReasonPolicyMissing, "The hub cannot try the admission policy %s: %v", policyName, err), nil
 	default:
 		return nil, fmt.Errorf("trying the admission policy: %w", err)
 	}

@@ -35,8 +35,8 @@ const (
 	byUID      = "access.uid"
 )
 
-// gather is how long news from clusters gathers before a template is summed up again.
-const gather = 500 * time.Millisecond
+// statusDelay is how long news from clusters gathers before a template is summed up again.
+const statusDelay = 500 * time.Millisecond
 
 // Options connect the controllers to the rest of the hub.
 type Options struct {
@@ -54,54 +54,54 @@ type Options struct {
 // Setup adds the controllers to a manager, and returns what agents talk to.
 func Setup(mgr manager.Manager, options Options) (*Desk, error) {
 	c := mgr.GetClient()
-	desk := &Desk{
-		options: options, cache: c, sites: map[string]site{},
-		library: &library{cache: c, grants: options.Grants, compiled: map[client.ObjectKey]*template{}},
+	agents := &Desk{
+		options: options, cache: c, clusters: map[string]clusterState{},
+		templates: &templateCache{cache: c, grants: options.Grants, compiled: map[client.ObjectKey]*template{}},
 	}
-	links := &links{cache: c}
-	desk.heard = links.heard
-	requests := &requestReconciler{Options: options, client: c, desk: desk, events: mgr.GetEventRecorder("pennant-hub")}
+	keys := &mapper{cache: c}
+	agents.onReport = keys.onReport
+	requests := &requestReconciler{Options: options, client: c, handler: agents, events: mgr.GetEventRecorder("pennant-hub")}
 	promptly := controller.Options{RateLimiter: workqueue.NewTypedItemExponentialFailureRateLimiter[reconcile.Request](10*time.Millisecond, 5*time.Second)}
-	edited, moved := builder.WithPredicates(predicate.GenerationChangedPredicate{}), builder.WithPredicates(predicate.Funcs{UpdateFunc: standingChanged})
+	edited, moved := builder.WithPredicates(predicate.GenerationChangedPredicate{}), builder.WithPredicates(predicate.Funcs{UpdateFunc: clusterChanged})
 
-	return desk, errors.Join(
+	return agents, errors.Join(
 		index(mgr, byCluster, func(r *fleetv1.AccessRequest) string { return r.Spec.Cluster }),
 		index(mgr, byTemplate, func(r *fleetv1.AccessRequest) string { return r.Namespace + "/" + r.Spec.Template }),
 		index(mgr, byUID, func(r *fleetv1.AccessRequest) string { return string(r.UID) }),
 
 		builder.ControllerManagedBy(mgr).Named("accessrequest").WithOptions(promptly).
 			For(&fleetv1.AccessRequest{}).
-			Watches(&fleetv1.AccessTemplate{}, handler.EnqueueRequestsFromMapFunc(links.requestsUnder), edited).
-			Watches(&fleetv1.Cluster{}, handler.EnqueueRequestsFromMapFunc(links.requestsOn), moved).
-			WatchesRawSource(&links.requests).
+			Watches(&fleetv1.AccessTemplate{}, handler.EnqueueRequestsFromMapFunc(keys.requestsOfTemplate), edited).
+			Watches(&fleetv1.Cluster{}, handler.EnqueueRequestsFromMapFunc(keys.requestsOfCluster), moved).
+			WatchesRawSource(&keys.requests).
 			WatchesRawSource(options.Grants.Source(&fleetv1.AccessRequestList{})).
 			Complete(reconcile.AsReconciler(c, requests)),
 		builder.ControllerManagedBy(mgr).Named("accesstemplate").
 			For(&fleetv1.AccessTemplate{}).
-			Watches(&fleetv1.Cluster{}, handler.EnqueueRequestsFromMapFunc(links.surveySoon), moved).
-			WatchesRawSource(&links.templates).
+			Watches(&fleetv1.Cluster{}, handler.EnqueueRequestsFromMapFunc(keys.enqueueTemplates), moved).
+			WatchesRawSource(&keys.templates).
 			WatchesRawSource(options.Grants.Source(&fleetv1.AccessTemplateList{})).
-			Complete(&templateReconciler{Options: options, client: c, desk: desk}),
+			Complete(&templateReconciler{Options: options, client: c, handler: agents}),
 		builder.ControllerManagedBy(mgr).Named("accessorders").
 			Watches(&fleetv1.Cluster{}, &handler.EnqueueRequestForObject{}, moved).
-			Watches(&fleetv1.AccessTemplate{}, handler.EnqueueRequestsFromMapFunc(links.everyCluster), edited).
+			Watches(&fleetv1.AccessTemplate{}, handler.EnqueueRequestsFromMapFunc(keys.allClusters), edited).
 			Watches(&fleetv1.AccessRequest{}, handler.EnqueueRequestsFromMapFunc(clusterOf)).
-			WatchesRawSource(options.Grants.Changes(links.regranted)).
-			Complete(reconcile.Func(desk.reconcile)),
+			WatchesRawSource(options.Grants.Changes(keys.clustersOfNamespace)).
+			Complete(reconcile.Func(agents.reconcile)),
 	)
 }
 
 func index(mgr manager.Manager, name string, keyOf func(*fleetv1.AccessRequest) string) error {
 	return mgr.GetFieldIndexer().IndexField(context.Background(), &fleetv1.AccessRequest{}, name, func(object client.Object) []string {
-		if request := object.(*fleetv1.AccessRequest); !settled(request) {
+		if request := object.(*fleetv1.AccessRequest); !finished(request) {
 			return []string{keyOf(request)}
 		}
 		return nil
 	})
 }
 
-// standingChanged passes over the many updates of a Cluster that are about its Apps.
-func standingChanged(update event.UpdateEvent) bool {
+// clusterChanged passes over the many updates of a Cluster that are about its Apps.
+func clusterChanged(update event.UpdateEvent) bool {
 	was, is := update.ObjectOld.(*fleetv1.Cluster), update.ObjectNew.(*fleetv1.Cluster)
 	connected := func(c *fleetv1.Cluster) bool {
 		return meta.IsStatusConditionTrue(c.Status.Conditions, fleetv1.ConditionConnected)
@@ -112,18 +112,18 @@ func standingChanged(update event.UpdateEvent) bool {
 
 type queue = workqueue.TypedRateLimitingInterface[reconcile.Request]
 
-// bell is a source that anyone may ring. Before its controller has started it does
+// trigger is a source that anyone may ring. Before its controller has started it does
 // nothing, since a controller starts by looking at everything.
-type bell struct{ queue atomic.Pointer[queue] }
+type trigger struct{ queue atomic.Pointer[queue] }
 
 // Start implements source.Source.
-func (b *bell) Start(_ context.Context, q queue) error {
-	b.queue.Store(&q)
+func (t *trigger) Start(_ context.Context, q queue) error {
+	t.queue.Store(&q)
 	return nil
 }
 
-func (b *bell) ring(after time.Duration, requests []reconcile.Request) {
-	if q := b.queue.Load(); q != nil {
+func (t *trigger) enqueue(after time.Duration, requests []reconcile.Request) {
+	if q := t.queue.Load(); q != nil {
 		for _, request := range requests {
 			(*q).AddAfter(request, after)
 		}

@@ -18,15 +18,15 @@ import (
 )
 
 const (
-	standardDuration = time.Hour
-	standardMaximum  = 24 * time.Hour
+	fallbackDuration    = time.Hour
+	fallbackMaxDuration = 24 * time.Hour
 )
 
-// objection is why access is not given.
-type objection struct{ reason, message string }
+// denial is why access is not given.
+type denial struct{ reason, message string }
 
-func objectf(reason, format string, args ...any) *objection {
-	return &objection{reason, messaging.Truncate(fmt.Sprintf(format, args...))}
+func denyf(reason, format string, args ...any) *denial {
+	return &denial{reason, messaging.Truncate(fmt.Sprintf(format, args...))}
 }
 
 // template is an AccessTemplate that has been checked. It never changes.
@@ -35,8 +35,8 @@ type template struct {
 	selector *placement.Selector
 	// scope is what its namespace may do.
 	scope *grant.Scope
-	// fault is why it grants nothing anywhere.
-	fault *objection
+	// invalid is why it grants nothing anywhere.
+	invalid *denial
 }
 
 func compile(stored *fleetv1.AccessTemplate, scope *grant.Scope) *template {
@@ -47,9 +47,9 @@ func compile(stored *fleetv1.AccessTemplate, scope *grant.Scope) *template {
 	}
 	switch refusal := scope.Check(stored.Spec.Target.Namespace); {
 	case refusal != nil:
-		t.fault = objectf(fleetv1.ReasonNotGranted, "AccessTemplate %s, of namespace %s, grants nothing. %v", stored.Name, stored.Namespace, refusal)
+		t.invalid = denyf(fleetv1.ReasonNotGranted, "AccessTemplate %s, of namespace %s, grants nothing. %v", stored.Name, stored.Namespace, refusal)
 	case err != nil:
-		t.fault = objectf(fleetv1.ReasonInvalidSpec, "AccessTemplate %s grants nothing: %v", stored.Name, err)
+		t.invalid = denyf(fleetv1.ReasonInvalidSpec, "AccessTemplate %s grants nothing: %v", stored.Name, err)
 	}
 	return t
 }
@@ -57,12 +57,12 @@ func compile(stored *fleetv1.AccessTemplate, scope *grant.Scope) *template {
 func (t *template) check() error {
 	clone, _ := json.Marshal(t.Spec.Clone) // it was decoded from JSON
 	switch {
-	case t.maximum() < time.Second:
-		return fmt.Errorf("spec.maxDuration is %s, and must be at least 1s", t.maximum())
-	case t.standard() < time.Second:
-		return fmt.Errorf("spec.defaultDuration is %s, and must be at least 1s", t.standard())
-	case t.standard() > t.maximum():
-		return fmt.Errorf("spec.defaultDuration is %s, and must not be more than spec.maxDuration, %s", t.standard(), t.maximum())
+	case t.maxDuration() < time.Second:
+		return fmt.Errorf("spec.maxDuration is %s, and must be at least 1s", t.maxDuration())
+	case t.defaultDuration() < time.Second:
+		return fmt.Errorf("spec.defaultDuration is %s, and must be at least 1s", t.defaultDuration())
+	case t.defaultDuration() > t.maxDuration():
+		return fmt.Errorf("spec.defaultDuration is %s, and must not be more than spec.maxDuration, %s", t.defaultDuration(), t.maxDuration())
 	case len(clone) > messaging.MaxCloneSize:
 		return fmt.Errorf("spec.clone takes %d bytes, and the limit is %d", len(clone), messaging.MaxCloneSize)
 	case len(t.Spec.AllowedGroups) == 0:
@@ -75,12 +75,12 @@ func (t *template) check() error {
 }
 
 // checkClone returns nil unless a clone lacks something to run. Unlike a fault, that denies only new requests, and revokes none.
-func (t *template) checkClone() *objection {
+func (t *template) checkClone() *denial {
 	if t.Spec.Mode != agentv1.AccessClone {
 		return nil
 	}
 	if err := t.Spec.Clone.Validate(); err != nil {
-		return objectf(fleetv1.ReasonInvalidSpec, "AccessTemplate %s grants nothing: %v", t.Name, err)
+		return denyf(fleetv1.ReasonInvalidSpec, "AccessTemplate %s grants nothing: %v", t.Name, err)
 	}
 	return nil
 }
@@ -90,30 +90,30 @@ func malformed(group string) bool {
 		strings.ContainsFunc(group, func(r rune) bool { return r == '*' || !unicode.IsPrint(r) })
 }
 
-func (t *template) maximum() time.Duration { return t.Spec.MaxDuration.Or(standardMaximum) }
+func (t *template) maxDuration() time.Duration { return t.Spec.MaxDuration.Or(fallbackMaxDuration) }
 
-func (t *template) standard() time.Duration {
-	return t.Spec.DefaultDuration.Or(min(standardDuration, t.maximum()))
+func (t *template) defaultDuration() time.Duration {
+	return t.Spec.DefaultDuration.Or(min(fallbackDuration, t.maxDuration()))
 }
 
 // duration is how long a request gets.
 func (t *template) duration(request *fleetv1.AccessRequest) time.Duration {
-	return min(request.Spec.Duration.Or(t.standard()), t.maximum())
+	return min(request.Spec.Duration.Or(t.defaultDuration()), t.maxDuration())
 }
 
-// covers returns nil if the template may be used on a cluster.
-func (t *template) covers(cluster *fleetv1.Cluster) *objection {
-	if t.fault != nil {
-		return t.fault
+// checkCluster returns nil if the template may be used on a cluster.
+func (t *template) checkCluster(cluster *fleetv1.Cluster) *denial {
+	if t.invalid != nil {
+		return t.invalid
 	}
 	switch picked, err := t.selector.Picks(expression.Of(cluster, cluster.Status.Facts)); {
 	case err != nil:
-		return objectf(fleetv1.ReasonSelectorFailed, "AccessTemplate %s cannot tell whether it selects %s: %v", t.Name, cluster.Name, err)
+		return denyf(fleetv1.ReasonSelectorFailed, "AccessTemplate %s cannot tell whether it selects %s: %v", t.Name, cluster.Name, err)
 	case !picked:
-		return &objection{fleetv1.ReasonClusterNotSelected, "AccessTemplate " + t.Name + " does not select cluster " + cluster.Name}
+		return &denial{fleetv1.ReasonClusterNotSelected, "AccessTemplate " + t.Name + " does not select cluster " + cluster.Name}
 	}
 	if _, err := t.grantOn(cluster); err != nil {
-		return objectf(fleetv1.ReasonNotGranted, "No ClusterGrant lets AccessTemplate %s reach namespace %s of cluster %s; have an administrator widen that of namespace %s",
+		return denyf(fleetv1.ReasonNotGranted, "No ClusterGrant lets AccessTemplate %s reach namespace %s of cluster %s; have an administrator widen that of namespace %s",
 			t.Name, t.Spec.Target.Namespace, cluster.Name, t.Namespace)
 	}
 	return nil
@@ -127,18 +127,18 @@ func (t *template) grantOn(cluster *fleetv1.Cluster) (*agentv1.Grant, error) {
 	return t.scope.On(expression.Of(cluster, cluster.Status.Facts), t.Spec.Target.Namespace)
 }
 
-// allows returns nil if the requester is a person in an allowed group.
-func (t *template) allows(request *fleetv1.AccessRequestSpec) *objection {
+// checkRequester returns nil if the requester is a person in an allowed group.
+func (t *template) checkRequester(request *fleetv1.AccessRequestSpec) *denial {
 	switch {
 	case strings.HasPrefix(request.Requester, "system:"):
-		return objectf(fleetv1.ReasonNotAllowed, "Access is for people, and %s is a system user", request.Requester)
+		return denyf(fleetv1.ReasonNotAllowed, "Access is for people, and %s is a system user", request.Requester)
 	case !slices.ContainsFunc(request.Groups, func(group string) bool { return slices.Contains(t.Spec.AllowedGroups, group) }):
-		return objectf(fleetv1.ReasonNotAllowed, "The request of %s names none of the groups that AccessTemplate %s allows: %s",
+		return denyf(fleetv1.ReasonNotAllowed, "The request of %s names none of the groups that AccessTemplate %s allows: %s",
 			request.Requester, t.Name, strings.Join(t.Spec.AllowedGroups, ", "))
 	}
 	return nil
 }
 
-func (t *template) terms() fleetv1.GrantedAccess {
+func (t *template) granted() fleetv1.GrantedAccess {
 	return fleetv1.GrantedAccess{TemplateUID: string(t.UID), Target: t.Spec.Target, Mode: t.Spec.Mode, KubectlAccess: t.Spec.KubectlAccess}
 }

@@ -25,29 +25,29 @@ import (
 	msgexec "pennant.dev/pennant/messaging/exec"
 )
 
-// contended lets every session of a request start at the same moment.
-var contended = wait.Backoff{Steps: 20, Duration: 10 * time.Millisecond, Jitter: 5}
+// conflictBackoff lets every session of a request start at the same moment.
+var conflictBackoff = wait.Backoff{Steps: 20, Duration: 10 * time.Millisecond, Jitter: 5}
 
 // Run implements msgclient.AccessManager.
-func (w *Warden) Run(ctx context.Context, request types.UID, command messaging.Command, streams msgexec.Streams) (int, error) {
-	t := w.current.Load()
-	if t == nil {
+func (m *Manager) Run(ctx context.Context, request types.UID, command messaging.Command, streams msgexec.Streams) (int, error) {
+	r := m.current.Load()
+	if r == nil {
 		return 0, msgclient.ErrNotLeading
 	}
 	var grant *agentv1.AccessGrant
-	var l *life
-	if err := retry.RetryOnConflict(contended, func() (err error) {
-		grant, l, err = t.admit(ctx, string(request), &command)
+	var l *lifetime
+	if err := retry.RetryOnConflict(conflictBackoff, func() (err error) {
+		grant, l, err = r.recordCommand(ctx, string(request), &command)
 		return err
 	}); err != nil {
 		return 0, err
 	}
-	t.changed()
+	r.changed()
 
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
 	defer context.AfterFunc(l.ctx, stop)()
-	code, err := run(ctx, w.config, grant, command, streams)
+	code, err := run(ctx, m.config, grant, command, streams)
 	switch {
 	case err != nil && l.ended() != nil:
 		return 0, l.ended()
@@ -57,15 +57,15 @@ func (w *Warden) Run(ctx context.Context, request types.UID, command messaging.C
 	return code, err
 }
 
-// admit checks a command against its grant, and puts it on record. Nothing runs that is not.
-func (t *term) admit(ctx context.Context, name string, command *messaging.Command) (*agentv1.AccessGrant, *life, error) {
+// recordCommand checks a command against its grant, and puts it on record. Nothing runs that is not.
+func (r *reconciler) recordCommand(ctx context.Context, name string, command *messaging.Command) (*agentv1.AccessGrant, *lifetime, error) {
 	grant := &agentv1.AccessGrant{}
-	if err := t.client.Get(ctx, t.key(name), grant); apierrors.IsNotFound(err) {
+	if err := r.client.Get(ctx, r.key(name), grant); apierrors.IsNotFound(err) {
 		return nil, nil, errDeleted
 	} else if err != nil {
 		return nil, nil, fmt.Errorf("reading the grant: %w", err)
 	}
-	l := t.lifeOf(grant)
+	l := r.lifetimeOf(grant)
 	switch {
 	case grant.Status.Reason != agentv1.ReasonGranted:
 		return nil, nil, errors.New(cmp.Or(grant.Status.Message, "the access has not begun yet"))
@@ -74,7 +74,7 @@ func (t *term) admit(ctx context.Context, name string, command *messaging.Comman
 	case len(grant.Status.Commands) >= agentv1.MaxCommands:
 		return nil, nil, fmt.Errorf("the record of this request is full, at %d commands; make a new request", agentv1.MaxCommands)
 	}
-	pod, err := t.podOf(ctx, grant)
+	pod, err := r.podOf(ctx, grant)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -85,9 +85,9 @@ func (t *term) admit(ctx context.Context, name string, command *messaging.Comman
 	}
 
 	grant.Status.Commands = append(grant.Status.Commands, agentv1.AccessCommand{
-		StartedAt: t.hubTime(grant, l), Container: command.Container, Exec: command.Exec, Terminal: command.Terminal,
+		StartedAt: r.hubTime(grant, l), Container: command.Container, Exec: command.Exec, Terminal: command.Terminal,
 	})
-	if err := t.client.Status().Update(ctx, grant); err != nil {
+	if err := r.client.Status().Update(ctx, grant); err != nil {
 		return nil, nil, fmt.Errorf("putting the command on record: %w", err)
 	}
 	return grant, l, nil

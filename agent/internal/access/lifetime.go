@@ -31,31 +31,31 @@ var (
 	errDeleted = &endError{agentv1.ReasonAccessRevoked, "The cluster no longer holds the AccessGrant"}
 )
 
-// life is the time that one grant has left. Its sessions run under ctx.
-type life struct {
+// lifetime is the time that one grant has left. Its sessions run under ctx.
+type lifetime struct {
 	ctx context.Context
 	end context.CancelCauseFunc
 	// deadline has a monotonic reading, so setting the clock back does not move it.
-	deadline  time.Time
-	followPod sync.Once
+	deadline time.Time
+	watchPod sync.Once
 }
 
-// lifeOf returns a grant's life, having ended it if its time is up or it is revoked.
-func (t *term) lifeOf(grant *agentv1.AccessGrant) *life {
-	now := t.clock.Now()
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	l := t.lives[grant.Name]
+// lifetimeOf returns a grant's life, having ended it if its time is up or it is revoked.
+func (r *reconciler) lifetimeOf(grant *agentv1.AccessGrant) *lifetime {
+	now := r.clock.Now()
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	l := r.lifetimes[grant.Name]
 	if l == nil {
 		left := grant.Spec.Deadline.Sub(now)
 		if now.Add(clockSlack).Before(grant.Spec.ReceivedAt.Time) {
 			left = 0 // the clock was set back while no agent ran, so nobody knows what is left
 		}
-		l = &life{deadline: now.Add(left)}
-		l.ctx, l.end = context.WithCancelCause(t.ctx)
+		l = &lifetime{deadline: now.Add(left)}
+		l.ctx, l.end = context.WithCancelCause(r.ctx)
 		timer := time.AfterFunc(left, func() { l.end(errExpired) })
 		context.AfterFunc(l.ctx, func() { timer.Stop() })
-		t.lives[grant.Name] = l
+		r.lifetimes[grant.Name] = l
 	}
 	// The wall clock counts too, since the other stands still while a machine is suspended.
 	if !now.Before(l.deadline) || !now.Before(grant.Spec.Deadline.Time) {
@@ -67,21 +67,21 @@ func (t *term) lifeOf(grant *agentv1.AccessGrant) *life {
 }
 
 // ended returns why the access is over, or nil.
-func (l *life) ended() *endError {
+func (l *lifetime) ended() *endError {
 	cause, _ := errors.AsType[*endError](context.Cause(l.ctx))
 	return cause
 }
 
-func (t *term) forget(grant string) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	if l := t.lives[grant]; l != nil {
+func (r *reconciler) forget(grant string) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if l := r.lifetimes[grant]; l != nil {
 		l.end(errDeleted)
-		delete(t.lives, grant)
+		delete(r.lifetimes, grant)
 	}
 }
 
 // hubTime is now by the hub's clock, which is the one that the record goes by.
-func (t *term) hubTime(grant *agentv1.AccessGrant, l *life) metav1.Time {
-	return metav1.NewTime(grant.Spec.ExpiresAt.Add(t.clock.Since(l.deadline)).Truncate(time.Second))
+func (r *reconciler) hubTime(grant *agentv1.AccessGrant, l *lifetime) metav1.Time {
+	return metav1.NewTime(grant.Spec.ExpiresAt.Add(r.clock.Since(l.deadline)).Truncate(time.Second))
 }

@@ -18,27 +18,27 @@ import (
 )
 
 // Accept implements msgclient.AccessManager.
-func (w *Warden) Accept(ctx context.Context, orders messaging.DesiredAccess) error {
-	t := w.current.Load()
-	if t == nil {
+func (m *Manager) Accept(ctx context.Context, orders messaging.DesiredAccess) error {
+	r := m.current.Load()
+	if r == nil {
 		return msgclient.ErrNotLeading
 	}
-	err := t.store(ctx, orders)
+	err := r.syncGrants(ctx, orders)
 	if err != nil && ctx.Err() == nil {
-		log.FromContext(t.ctx).Error(err, "Cannot store the hub's grants of access; still trying")
+		log.FromContext(r.ctx).Error(err, "Cannot store the hub's grants of access; still trying")
 	}
-	if err = errors.Join(err, t.followTargets(ctx, orders.Targets)); err == nil {
-		t.mu.Lock()
-		defer t.mu.Unlock()
-		t.orders = orders
+	if err = errors.Join(err, r.watchTargets(ctx, orders.Targets)); err == nil {
+		r.mu.Lock()
+		defer r.mu.Unlock()
+		r.desired = orders
 	}
 	return err
 }
 
-// store makes the AccessGrants match the orders. One that cannot be written holds back no other.
-func (t *term) store(ctx context.Context, orders messaging.DesiredAccess) error {
-	now := t.clock.Now()
-	held, err := t.grants(ctx)
+// syncGrants makes the AccessGrants match the orders. One that cannot be written holds back no other.
+func (r *reconciler) syncGrants(ctx context.Context, orders messaging.DesiredAccess) error {
+	now := r.clock.Now()
+	held, err := r.listGrants(ctx)
 	if err != nil {
 		return err
 	}
@@ -47,27 +47,27 @@ func (t *term) store(ctx context.Context, orders messaging.DesiredAccess) error 
 		switch grant := held[order.Request]; {
 		case grant == nil && order.Terms != nil:
 			// Only the time that is left is taken from the hub, so the two clocks need not agree.
-			errs = append(errs, t.client.Create(ctx, &agentv1.AccessGrant{
-				ObjectMeta: metav1.ObjectMeta{Namespace: t.namespace, Name: string(order.Request)},
+			errs = append(errs, r.client.Create(ctx, &agentv1.AccessGrant{
+				ObjectMeta: metav1.ObjectMeta{Namespace: r.namespace, Name: string(order.Request)},
 				Spec: agentv1.AccessGrantSpec{
 					AccessTerms: *order.Terms, ReceivedAt: metav1.NewMicroTime(now),
 					Deadline: metav1.NewMicroTime(now.Add(order.Terms.ExpiresAt.Sub(orders.Now))),
 				},
 			}))
 		case grant != nil && order.Withdrawn && !grant.Spec.Revoked && grant.Status.EndedAt == nil:
-			errs = append(errs, t.client.Patch(ctx, grant, client.RawPatch(types.MergePatchType, []byte(`{"spec": {"revoked": true}}`))))
+			errs = append(errs, r.client.Patch(ctx, grant, client.RawPatch(types.MergePatchType, []byte(`{"spec": {"revoked": true}}`))))
 		}
 		delete(held, order.Request)
 	}
 	for _, unnamed := range held {
-		errs = append(errs, client.IgnoreNotFound(t.client.Delete(ctx, unnamed)))
+		errs = append(errs, client.IgnoreNotFound(r.client.Delete(ctx, unnamed)))
 	}
 	return errors.Join(errs...)
 }
 
-func (t *term) grants(ctx context.Context) (map[types.UID]*agentv1.AccessGrant, error) {
+func (r *reconciler) listGrants(ctx context.Context) (map[types.UID]*agentv1.AccessGrant, error) {
 	var list agentv1.AccessGrantList
-	if err := t.client.List(ctx, &list, client.InNamespace(t.namespace)); err != nil {
+	if err := r.client.List(ctx, &list, client.InNamespace(r.namespace)); err != nil {
 		return nil, fmt.Errorf("listing AccessGrants: %w", err)
 	}
 	held := map[types.UID]*agentv1.AccessGrant{}
@@ -78,27 +78,27 @@ func (t *term) grants(ctx context.Context) (map[types.UID]*agentv1.AccessGrant, 
 }
 
 // Report implements msgclient.AccessManager.
-func (w *Warden) Report(ctx context.Context) (messaging.AccessReport, error) {
-	t := w.current.Load()
-	if t == nil {
+func (m *Manager) Report(ctx context.Context) (messaging.AccessReport, error) {
+	r := m.current.Load()
+	if r == nil {
 		return messaging.AccessReport{}, msgclient.ErrNotLeading
 	}
-	held, err := t.grants(ctx)
+	held, err := r.listGrants(ctx)
 	if err != nil {
 		return messaging.AccessReport{}, err
 	}
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	report := messaging.AccessReport{Applied: t.orders.Digest, Grants: reportOn(held, t.orders.Grants)}
-	for _, target := range t.orders.Targets {
-		if seen := t.targets[target]; seen != nil {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	report := messaging.AccessReport{Applied: r.desired.Digest, Grants: grantReports(held, r.desired.Grants)}
+	for _, target := range r.desired.Targets {
+		if seen := r.targets[target]; seen != nil {
 			report.Targets = append(report.Targets, seen.report)
 		}
 	}
 	return report, nil
 }
 
-func reportOn(held map[types.UID]*agentv1.AccessGrant, orders []messaging.DesiredGrant) []messaging.GrantReport {
+func grantReports(held map[types.UID]*agentv1.AccessGrant, orders []messaging.DesiredGrant) []messaging.GrantReport {
 	var reports []messaging.GrantReport
 	for request, grant := range held {
 		status := grant.Status

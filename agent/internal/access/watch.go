@@ -18,38 +18,38 @@ import (
 	msgclient "pennant.dev/pennant/messaging/client"
 )
 
-// lookAgain is the pause after a failed look, as for a kind whose CRD has yet to come.
-const lookAgain = 5 * time.Second
+// retryInterval is the pause after a failed look, as for a kind whose CRD has yet to come.
+const retryInterval = 5 * time.Second
 
-// sighting is what is known of one template's target. The term's lock guards report.
-type sighting struct {
+// targetWatch is what is known of one template's target. The term's lock guards report.
+type targetWatch struct {
 	report messaging.TargetReport
-	looked chan struct{}
+	synced chan struct{}
 	stop   context.CancelFunc
 }
 
-// followTargets watches these workloads and no others. It returns once each has been looked for.
-func (t *term) followTargets(ctx context.Context, targets []agentv1.AccessTarget) error {
+// watchTargets watches these workloads and no others. It returns once each has been looked for.
+func (r *reconciler) watchTargets(ctx context.Context, targets []agentv1.AccessTarget) error {
 	var awaited []chan struct{}
-	t.mu.Lock()
-	for target, seen := range t.targets {
+	r.mu.Lock()
+	for target, seen := range r.targets {
 		if !slices.Contains(targets, target) {
 			seen.stop()
-			delete(t.targets, target)
+			delete(r.targets, target)
 		}
 	}
 	for _, target := range targets {
-		if t.targets[target] == nil {
-			t.targets[target] = t.sight(target)
+		if r.targets[target] == nil {
+			r.targets[target] = r.watchTarget(target)
 		}
-		awaited = append(awaited, t.targets[target].looked)
+		awaited = append(awaited, r.targets[target].synced)
 	}
-	t.mu.Unlock()
+	r.mu.Unlock()
 
 	for _, looked := range awaited {
 		select {
 		case <-looked:
-		case <-t.ctx.Done():
+		case <-r.ctx.Done():
 			return msgclient.ErrNotLeading
 		case <-ctx.Done():
 			return ctx.Err()
@@ -58,32 +58,32 @@ func (t *term) followTargets(ctx context.Context, targets []agentv1.AccessTarget
 	return nil
 }
 
-func (t *term) sight(target agentv1.AccessTarget) *sighting {
-	ctx, stop := context.WithCancel(t.ctx)
-	seen := &sighting{looked: make(chan struct{}), stop: stop}
-	looked := sync.OnceFunc(func() { close(seen.looked) })
+func (r *reconciler) watchTarget(target agentv1.AccessTarget) *targetWatch {
+	ctx, stop := context.WithCancel(r.ctx)
+	seen := &targetWatch{synced: make(chan struct{}), stop: stop}
+	looked := sync.OnceFunc(func() { close(seen.synced) })
 	resource, _ := meta.UnsafeGuessKindToResource(kindOf(target)) // right for the four kinds that a target may have
-	go follow(ctx, t.metadata.Resource(resource).Namespace(target.Namespace), target.Name, func(found bool, err error) {
+	go watchObject(ctx, r.metadata.Resource(resource).Namespace(target.Namespace), target.Name, func(found bool, err error) {
 		report := messaging.TargetReport{AccessTarget: target, Found: found}
 		if err != nil {
 			report.Unreadable = messaging.Truncate(err.Error())
 		}
-		t.mu.Lock()
-		defer t.mu.Unlock()
+		r.mu.Lock()
+		defer r.mu.Unlock()
 		if seen.report != report {
 			seen.report = report
-			t.changed()
+			r.changed()
 		}
 		looked()
 	})
 	return seen
 }
 
-// follow calls saw on every change to one object, until ctx ends. Its watch names
+// watchObject calls saw on every change to one object, until ctx ends. Its watch names
 // the object and carries only metadata, so it costs the same in a cluster of any size.
-func follow(ctx context.Context, kind metadata.ResourceInterface, name string, saw func(found bool, err error)) {
+func watchObject(ctx context.Context, kind metadata.ResourceInterface, name string, saw func(found bool, err error)) {
 	for ctx.Err() == nil {
-		pause := lookAgain
+		pause := retryInterval
 		switch err := listAndWatch(ctx, kind, name, saw); {
 		case ctx.Err() != nil:
 		case err == nil:

@@ -31,17 +31,17 @@ import (
 // workers keeps one call that hangs from making another grant end late.
 const workers = 4
 
-// Warden implements msgclient.AccessManager. It lasts as long as the process, while
+// Manager implements msgclient.AccessManager. It lasts as long as the process, while
 // sessions and controller managers come and go.
-type Warden struct {
+type Manager struct {
 	config  *rest.Config
 	changes chan struct{}
 	// current is nil unless a manager is running.
-	current atomic.Pointer[term]
+	current atomic.Pointer[reconciler]
 }
 
-// term is what the warden has for the life of one manager.
-type term struct {
+// reconciler is what the warden has for the life of one manager.
+type reconciler struct {
 	namespace string
 	client    client.Client
 	keeper    *installation.Keeper
@@ -54,36 +54,36 @@ type term struct {
 	queue workqueue.TypedRateLimitingInterface[reconcile.Request]
 
 	mu sync.Mutex
-	// orders are the last that were carried out.
-	orders  messaging.DesiredAccess
-	targets map[agentv1.AccessTarget]*sighting
-	lives   map[string]*life
+	// desired are the last that were carried out.
+	desired   messaging.DesiredAccess
+	targets   map[agentv1.AccessTarget]*targetWatch
+	lifetimes map[string]*lifetime
 }
 
-// NewWarden takes the config that people's commands run under, which must not time calls out.
-func NewWarden(config *rest.Config) *Warden {
-	return &Warden{config: config, changes: make(chan struct{}, 1)}
+// NewManager takes the config that people's commands run under, which must not time calls out.
+func NewManager(config *rest.Config) *Manager {
+	return &Manager{config: config, changes: make(chan struct{}, 1)}
 }
 
 // Setup makes the warden work for as long as the manager runs.
-func (w *Warden) Setup(mgr manager.Manager, keeper *installation.Keeper) error {
+func (m *Manager) Setup(mgr manager.Manager, keeper *installation.Keeper) error {
 	watcher, err := metadata.NewForConfigAndClient(mgr.GetConfig(), mgr.GetHTTPClient())
 	if err != nil {
 		return fmt.Errorf("making a metadata client: %w", err)
 	}
-	t := &term{
-		namespace: keeper.Namespace, client: mgr.GetClient(), keeper: keeper, metadata: watcher, clock: keeper.Clock, changed: w.changed,
-		targets: map[agentv1.AccessTarget]*sighting{}, lives: map[string]*life{},
+	r := &reconciler{
+		namespace: keeper.Namespace, client: mgr.GetClient(), keeper: keeper, metadata: watcher, clock: keeper.Clock, changed: m.changed,
+		targets: map[agentv1.AccessTarget]*targetWatch{}, lifetimes: map[string]*lifetime{},
 	}
 	start := func(ctx context.Context, queue workqueue.TypedRateLimitingInterface[reconcile.Request]) error {
-		t.ctx, t.queue = log.IntoContext(ctx, mgr.GetLogger().WithName("access")), queue
-		w.current.Store(t)
+		r.ctx, r.queue = log.IntoContext(ctx, mgr.GetLogger().WithName("access")), queue
+		m.current.Store(r)
 		context.AfterFunc(ctx, func() {
-			w.current.CompareAndSwap(t, nil)
-			w.changed()
+			m.current.CompareAndSwap(r, nil)
+			m.changed()
 		})
-		w.changed()
-		go t.findOrphans()
+		m.changed()
+		go r.findOrphans()
 		return nil
 	}
 	return builder.ControllerManagedBy(mgr).
@@ -94,29 +94,31 @@ func (w *Warden) Setup(mgr manager.Manager, keeper *installation.Keeper) error {
 			MaxConcurrentReconciles: workers,
 			RateLimiter:             workqueue.NewTypedItemExponentialFailureRateLimiter[reconcile.Request](10*time.Millisecond, 2*time.Second),
 		}).
-		Complete(t)
+		Complete(r)
 }
 
 // Now implements msgclient.AccessManager.
-func (w *Warden) Now() time.Time {
-	if t := w.current.Load(); t != nil {
-		return t.clock.Now()
+func (m *Manager) Now() time.Time {
+	if r := m.current.Load(); r != nil {
+		return r.clock.Now()
 	}
 	return time.Now()
 }
 
 // Changes implements msgclient.AccessManager.
-func (w *Warden) Changes() <-chan struct{} { return w.changes }
+func (m *Manager) Changes() <-chan struct{} { return m.changes }
 
-func (w *Warden) changed() {
+func (m *Manager) changed() {
 	select {
-	case w.changes <- struct{}{}:
+	case m.changes <- struct{}{}:
 	default:
 	}
 }
 
-func (t *term) key(grant string) types.NamespacedName {
-	return types.NamespacedName{Namespace: t.namespace, Name: grant}
+func (r *reconciler) key(grant string) types.NamespacedName {
+	return types.NamespacedName{Namespace: r.namespace, Name: grant}
 }
 
-func (t *term) wake(grant string) { t.queue.Add(reconcile.Request{NamespacedName: t.key(grant)}) }
+func (r *reconciler) enqueue(grant string) {
+	r.queue.Add(reconcile.Request{NamespacedName: r.key(grant)})
+}

@@ -19,9 +19,9 @@ const warmUp = time.Minute
 // templateReconciler keeps the status of templates. It has one worker.
 type templateReconciler struct {
 	Options
-	client client.Client
-	desk   *Desk
-	warmAt time.Time
+	client  client.Client
+	handler *Desk
+	warmAt  time.Time
 }
 
 // Reconcile implements reconcile.Reconciler.
@@ -32,7 +32,7 @@ func (r *templateReconciler) Reconcile(ctx context.Context, request reconcile.Re
 	}
 	stored := &fleetv1.AccessTemplate{}
 	if err := r.client.Get(ctx, request.NamespacedName, stored); apierrors.IsNotFound(err) {
-		r.desk.library.forget(request.NamespacedName)
+		r.handler.templates.forget(request.NamespacedName)
 		return reconcile.Result{}, nil
 	} else if err != nil {
 		return reconcile.Result{}, err
@@ -42,9 +42,9 @@ func (r *templateReconciler) Reconcile(ctx context.Context, request reconcile.Re
 		return reconcile.Result{}, fmt.Errorf("listing Clusters: %w", err)
 	}
 
-	t := r.desk.library.of(stored)
-	found := newSurvey(t, clusters.Items, r.desk.report)
-	if t.fault == nil && len(found.unverified) > 0 && stored.Status.ObservedGeneration == stored.Generation && now.Before(r.warmAt) {
+	t := r.handler.templates.get(stored)
+	found := targetStatesOf(t, clusters.Items, r.handler.report)
+	if t.invalid == nil && len(found.unverified) > 0 && stored.Status.ObservedGeneration == stored.Generation && now.Before(r.warmAt) {
 		return reconcile.Result{RequeueAfter: r.warmAt.Sub(now)}, nil
 	}
 	status := found.status(t, stored.Status, now)

@@ -23,32 +23,32 @@ import (
 // requestReconciler decides requests, and keeps their records.
 type requestReconciler struct {
 	Options
-	client client.Client
-	desk   *Desk
-	events events.EventRecorder
+	client  client.Client
+	handler *Desk
+	events  events.EventRecorder
 }
 
 // Reconcile implements reconcile.ObjectReconciler.
 func (r *requestReconciler) Reconcile(ctx context.Context, request *fleetv1.AccessRequest) (reconcile.Result, error) {
-	if !settled(request) {
-		if err := r.advance(ctx, request); err != nil {
+	if !finished(request) {
+		if err := r.updateStatus(ctx, request); err != nil {
 			return reconcile.Result{}, ignoreStale(err)
 		}
 	}
 	if request.Status.Phase.Over() {
-		return reconcile.Result{}, ignoreStale(r.hold(ctx, request, false))
+		return reconcile.Result{}, ignoreStale(r.setFinalizer(ctx, request, false))
 	}
-	return reconcile.Result{RequeueAfter: max(due(request).Sub(r.Clock.Now()), time.Millisecond)}, nil
+	return reconcile.Result{RequeueAfter: max(nextDeadline(request).Sub(r.Clock.Now()), time.Millisecond)}, nil
 }
 
-func (r *requestReconciler) advance(ctx context.Context, request *fleetv1.AccessRequest) error {
+func (r *requestReconciler) updateStatus(ctx context.Context, request *fleetv1.AccessRequest) error {
 	s, err := r.observe(ctx, request)
 	if err != nil {
 		return err
 	}
 	status := decide(s, r.Clock.Now())
 	if status.Granted != nil && !status.Phase.Over() && request.DeletionTimestamp == nil {
-		if err := r.hold(ctx, request, true); err != nil {
+		if err := r.setFinalizer(ctx, request, true); err != nil {
 			return err
 		}
 	}
@@ -61,33 +61,33 @@ func (r *requestReconciler) advance(ctx context.Context, request *fleetv1.Access
 		return fmt.Errorf("saving status: %w", err)
 	}
 	if status.Phase != was {
-		r.announce(ctx, request)
+		r.recordEvent(ctx, request)
 	}
 	return nil
 }
 
-func (r *requestReconciler) observe(ctx context.Context, request *fleetv1.AccessRequest) (situation, error) {
-	s := situation{request: request, report: r.desk.report(request.Spec.Cluster), endpoint: r.Endpoint()}
+func (r *requestReconciler) observe(ctx context.Context, request *fleetv1.AccessRequest) (inputs, error) {
+	s := inputs{request: request, report: r.handler.report(request.Spec.Cluster), endpoint: r.Endpoint()}
 	if request.Status.Phase.Over() {
 		return s, nil
 	}
 	// A refusal is for good, so it must not rest on a cache that is behind.
 	stored, cluster := &fleetv1.AccessTemplate{}, &fleetv1.Cluster{}
 	if err := r.Live.Get(ctx, client.ObjectKey{Namespace: request.Namespace, Name: request.Spec.Template}, stored); err == nil {
-		s.template = r.desk.library.of(stored)
-	} else if !absent(err, request.Spec.Template) {
+		s.template = r.handler.templates.get(stored)
+	} else if !isNotFound(err, request.Spec.Template) {
 		return s, fmt.Errorf("reading the template: %w", err)
 	}
 	if err := r.Live.Get(ctx, client.ObjectKey{Name: request.Spec.Cluster}, cluster); err == nil {
 		s.cluster = cluster
-	} else if !absent(err, request.Spec.Cluster) {
+	} else if !isNotFound(err, request.Spec.Cluster) {
 		return s, fmt.Errorf("reading the Cluster: %w", err)
 	}
 	if request.Status.Granted != nil || request.Withdrawn() {
 		return s, nil
 	}
 
-	others, err := unsettledOn(ctx, r.client, request.Spec.Cluster)
+	others, err := unfinishedOn(ctx, r.client, request.Spec.Cluster)
 	if err != nil {
 		return s, err
 	}
@@ -96,12 +96,12 @@ func (r *requestReconciler) observe(ctx context.Context, request *fleetv1.Access
 			s.openGrants++
 		}
 	}
-	s.unvouched, err = vouch(ctx, r.Live, request)
+	s.policyDenial, err = checkPolicy(ctx, r.Live, request)
 	return s, err
 }
 
-// hold adds or removes the finalizer.
-func (r *requestReconciler) hold(ctx context.Context, request *fleetv1.AccessRequest, held bool) error {
+// setFinalizer adds or removes the finalizer.
+func (r *requestReconciler) setFinalizer(ctx context.Context, request *fleetv1.AccessRequest, held bool) error {
 	before, change := request.DeepCopy(), controllerutil.RemoveFinalizer
 	if held {
 		change = controllerutil.AddFinalizer
@@ -112,8 +112,8 @@ func (r *requestReconciler) hold(ctx context.Context, request *fleetv1.AccessReq
 	return r.client.Patch(ctx, request, client.MergeFromWithOptions(before, client.MergeFromWithOptimisticLock{}))
 }
 
-// announce leaves a trace that outlasts the request. It holds no command, since one may hold a secret.
-func (r *requestReconciler) announce(ctx context.Context, request *fleetv1.AccessRequest) {
+// recordEvent leaves a trace that outlasts the request. It holds no command, since one may hold a secret.
+func (r *requestReconciler) recordEvent(ctx context.Context, request *fleetv1.AccessRequest) {
 	spec, status, eventType := &request.Spec, &request.Status, corev1.EventTypeNormal
 	if status.Phase == fleetv1.AccessDenied {
 		eventType = corev1.EventTypeWarning
@@ -132,7 +132,7 @@ func ignoreStale(err error) error {
 	return client.IgnoreNotFound(err)
 }
 
-// absent is also true of a name that no object can have, which the client refuses to ask for.
-func absent(err error, name string) bool {
+// isNotFound is also true of a name that no object can have, which the client refuses to ask for.
+func isNotFound(err error, name string) bool {
 	return apierrors.IsNotFound(err) || len(validation.IsDNS1123Subdomain(name)) > 0
 }

@@ -18,20 +18,20 @@ import (
 type Door struct{ Cache cache.Cache }
 
 // Admit returns the cluster that a request's key may visit and until when, or else "".
-func (d Door) Admit(ctx context.Context, request types.UID, key string) (cluster string, until time.Time) {
+func (a Door) Admit(ctx context.Context, request types.UID, key string) (cluster string, until time.Time) {
 	var found fleetv1.AccessRequestList
-	if d.Cache.List(ctx, &found, client.MatchingFields{byUID: string(request)}, client.UnsafeDisableDeepCopy) != nil || len(found.Items) == 0 {
+	if a.Cache.List(ctx, &found, client.MatchingFields{byUID: string(request)}, client.UnsafeDisableDeepCopy) != nil || len(found.Items) == 0 {
 		return "", time.Time{}
 	}
-	if r := &found.Items[0]; opens(r) && r.Spec.Key == key && time.Now().Before(r.Status.ExpiresAt.Time) {
+	if r := &found.Items[0]; allowsSessions(r) && r.Spec.Key == key && time.Now().Before(r.Status.ExpiresAt.Time) {
 		return r.Spec.Cluster, r.Status.ExpiresAt.Time
 	}
 	return "", time.Time{}
 }
 
 // OnClose calls back with each request whose key is let in no more, once Admit knows it.
-func (d Door) OnClose(ctx context.Context, closed func(request types.UID)) error {
-	informer, err := d.Cache.GetInformer(ctx, &fleetv1.AccessRequest{})
+func (a Door) OnClose(ctx context.Context, closed func(request types.UID)) error {
+	informer, err := a.Cache.GetInformer(ctx, &fleetv1.AccessRequest{})
 	if err != nil {
 		return fmt.Errorf("watching AccessRequests: %w", err)
 	}
@@ -40,7 +40,7 @@ func (d Door) OnClose(ctx context.Context, closed func(request types.UID)) error
 			before = missed.Obj
 		}
 		was, _ := before.(*fleetv1.AccessRequest)
-		if is, _ := after.(*fleetv1.AccessRequest); opens(was) && (!opens(is) || is.UID != was.UID) {
+		if is, _ := after.(*fleetv1.AccessRequest); allowsSessions(was) && (!allowsSessions(is) || is.UID != was.UID) {
 			closed(was.UID)
 		}
 	}
@@ -51,7 +51,7 @@ func (d Door) OnClose(ctx context.Context, closed func(request types.UID)) error
 	return err
 }
 
-func opens(request *fleetv1.AccessRequest) bool {
+func allowsSessions(request *fleetv1.AccessRequest) bool {
 	return request != nil && request.Spec.Key != "" && !request.Withdrawn() &&
 		request.Status.Phase == fleetv1.AccessActive && request.Status.ExpiresAt != nil
 }

@@ -17,46 +17,46 @@ import (
 // unreadyShown keeps a template's status small on a fleet of any size.
 const unreadyShown = 20
 
-// verify returns nil if a cluster is known to have a workload now.
-func verify(target agentv1.AccessTarget, cluster *fleetv1.Cluster, report messaging.AccessReport) *objection {
+// verifyTarget returns nil if a cluster is known to have a workload now.
+func verifyTarget(target agentv1.AccessTarget, cluster *fleetv1.Cluster, report messaging.AccessReport) *denial {
 	i := slices.IndexFunc(report.Targets, func(seen messaging.TargetReport) bool { return seen.AccessTarget == target })
 	switch {
 	case !cluster.Status.Reachable():
-		return silence(cluster)
+		return unreachable(cluster)
 	case i < 0 && len(report.Targets) >= messaging.MaxTargets:
-		return objectf(fleetv1.ReasonLimitExceeded, "Templates name over %d workloads on %s, which is the limit; delete some", messaging.MaxTargets, cluster.Name)
+		return denyf(fleetv1.ReasonLimitExceeded, "Templates name over %d workloads on %s, which is the limit; delete some", messaging.MaxTargets, cluster.Name)
 	case i < 0:
-		return objectf(fleetv1.ReasonTargetUnverified, "The agent of %s has not looked for %s yet; if this lasts, upgrade it", cluster.Name, target)
+		return denyf(fleetv1.ReasonTargetUnverified, "The agent of %s has not looked for %s yet; if this lasts, upgrade it", cluster.Name, target)
 	case report.Targets[i].Unreadable != "":
-		return objectf(fleetv1.ReasonTargetUnverified, "The agent of %s cannot read %s: %s", cluster.Name, target, report.Targets[i].Unreadable)
+		return denyf(fleetv1.ReasonTargetUnverified, "The agent of %s cannot read %s: %s", cluster.Name, target, report.Targets[i].Unreadable)
 	case !report.Targets[i].Found:
-		return objectf(agentv1.ReasonTargetNotFound, "Cluster %s has no %s", cluster.Name, target)
+		return denyf(agentv1.ReasonTargetNotFound, "Cluster %s has no %s", cluster.Name, target)
 	}
 	return nil
 }
 
-func silence(cluster *fleetv1.Cluster) *objection {
+func unreachable(cluster *fleetv1.Cluster) *denial {
 	reason := fleetv1.ReasonSilent
 	if meta.IsStatusConditionTrue(cluster.Status.Conditions, fleetv1.ConditionConnected) {
 		reason = fleetv1.ReasonAPIUnavailable
 	}
-	return objectf(reason, "Cluster %s is out of reach; run 'pennant explain --cluster %[1]s'", cluster.Name)
+	return denyf(reason, "Cluster %s is out of reach; run 'pennant explain --cluster %[1]s'", cluster.Name)
 }
 
-// survey is how a template stands on every cluster that it covers.
-type survey struct {
+// targetStates is how a template stands on every cluster that it covers.
+type targetStates struct {
 	ready int
 	// Each of these is sorted by cluster.
 	missing, unverified, silent, ungranted []fleetv1.UnreadyTarget
 }
 
-func newSurvey(t *template, clusters []fleetv1.Cluster, reportOf func(cluster string) messaging.AccessReport) survey {
-	var s survey
+func targetStatesOf(t *template, clusters []fleetv1.Cluster, reportOf func(cluster string) messaging.AccessReport) targetStates {
+	var s targetStates
 	for i := range clusters {
 		cluster := &clusters[i]
-		why := t.covers(cluster)
+		why := t.checkCluster(cluster)
 		if why == nil {
-			why = verify(t.Spec.Target, cluster, reportOf(cluster.Name))
+			why = verifyTarget(t.Spec.Target, cluster, reportOf(cluster.Name))
 		}
 		if why == nil {
 			s.ready++
@@ -81,11 +81,11 @@ func newSurvey(t *template, clusters []fleetv1.Cluster, reportOf func(cluster st
 }
 
 // status returns what a template's status should be, given the one that it has.
-func (s survey) status(t *template, stored fleetv1.AccessTemplateStatus, now time.Time) fleetv1.AccessTemplateStatus {
+func (s targetStates) status(t *template, stored fleetv1.AccessTemplateStatus, now time.Time) fleetv1.AccessTemplateStatus {
 	status := fleetv1.AccessTemplateStatus{ObservedGeneration: t.Generation, Conditions: slices.Clone(stored.Conditions)}
-	ready, why := s.verdict(t)
+	ready, why := s.readiness(t)
 	setReady(&status.Conditions, t.Generation, now, ready, *why)
-	if t.fault == nil {
+	if t.invalid == nil {
 		unready := slices.Concat(s.missing, s.unverified, s.silent)
 		status.Unready = unready[:min(len(unready), unreadyShown)]
 		status.Summary = &fleetv1.TargetSummary{
@@ -96,29 +96,29 @@ func (s survey) status(t *template, stored fleetv1.AccessTemplateStatus, now tim
 	return status
 }
 
-func (s survey) verdict(t *template) (metav1.ConditionStatus, *objection) {
+func (s targetStates) readiness(t *template) (metav1.ConditionStatus, *denial) {
 	target := t.Spec.Target
 	switch {
-	case t.fault != nil:
-		return metav1.ConditionFalse, t.fault
+	case t.invalid != nil:
+		return metav1.ConditionFalse, t.invalid
 	case t.checkClone() != nil:
 		return metav1.ConditionFalse, t.checkClone()
 	// As with an App, a selector just picks among the granted clusters.
 	case len(s.ungranted) > 0 && (len(t.Spec.Clusters.Names) > 0 || s.ready+len(s.missing)+len(s.unverified)+len(s.silent) == 0):
-		return metav1.ConditionFalse, &objection{s.ungranted[0].Reason, s.ungranted[0].Message}
+		return metav1.ConditionFalse, &denial{s.ungranted[0].Reason, s.ungranted[0].Message}
 	case len(s.missing) > 0:
-		return metav1.ConditionFalse, objectf(agentv1.ReasonTargetNotFound,
+		return metav1.ConditionFalse, denyf(agentv1.ReasonTargetNotFound,
 			"There is no %s on %s, so nothing is granted there; correct spec.target or spec.clusters", target, names(s.missing))
 	case len(s.unverified) > 0:
-		return metav1.ConditionUnknown, &objection{s.unverified[0].Reason, s.unverified[0].Message}
+		return metav1.ConditionUnknown, &denial{s.unverified[0].Reason, s.unverified[0].Message}
 	case s.ready == 0 && len(s.silent) > 0:
-		return metav1.ConditionUnknown, objectf(fleetv1.ReasonAllClustersSilent, "Out of reach: %s", names(s.silent))
+		return metav1.ConditionUnknown, denyf(fleetv1.ReasonAllClustersSilent, "Out of reach: %s", names(s.silent))
 	case len(s.silent) > 0:
-		return metav1.ConditionTrue, objectf(fleetv1.ReasonSomeClustersSilent, "Every cluster within reach has %s; out of reach: %s", target, names(s.silent))
+		return metav1.ConditionTrue, denyf(fleetv1.ReasonSomeClustersSilent, "Every cluster within reach has %s; out of reach: %s", target, names(s.silent))
 	case s.ready == 0:
-		return metav1.ConditionTrue, objectf(fleetv1.ReasonNoClustersSelected, "spec.clusters selects no cluster")
+		return metav1.ConditionTrue, denyf(fleetv1.ReasonNoClustersSelected, "spec.clusters selects no cluster")
 	}
-	return metav1.ConditionTrue, &objection{fleetv1.ReasonReady, fmt.Sprintf("Every selected cluster has %s", target)}
+	return metav1.ConditionTrue, &denial{fleetv1.ReasonReady, fmt.Sprintf("Every selected cluster has %s", target)}
 }
 
 func names(entries []fleetv1.UnreadyTarget) string {

@@ -47,7 +47,7 @@ func metaFor(grant *agentv1.AccessGrant, name string, owner *rbacv1.Role) metav1
 	return object
 }
 
-func (t *term) ensureRole(ctx context.Context, grant *agentv1.AccessGrant) (*rbacv1.Role, error) {
+func (r *reconciler) ensureRole(ctx context.Context, grant *agentv1.AccessGrant) (*rbacv1.Role, error) {
 	rule := func(resource string, verbs ...string) rbacv1.PolicyRule {
 		return rbacv1.PolicyRule{APIGroups: []string{""}, Resources: []string{resource}, ResourceNames: []string{grant.Status.Pod}, Verbs: verbs}
 	}
@@ -55,15 +55,15 @@ func (t *term) ensureRole(ctx context.Context, grant *agentv1.AccessGrant) (*rba
 		ObjectMeta: metaFor(grant, roleName(grant.Name), nil),
 		Rules:      []rbacv1.PolicyRule{rule("pods", "get"), rule("pods/log", "get"), rule("pods/exec", "get", "create")},
 	}
-	err := t.client.Get(ctx, client.ObjectKeyFromObject(role), role)
+	err := r.client.Get(ctx, client.ObjectKeyFromObject(role), role)
 	if apierrors.IsNotFound(err) {
-		err = refused(t.client.Create(ctx, role), "the Role")
+		err = endIfRefused(r.client.Create(ctx, role), "the Role")
 	}
 	return role, err
 }
 
-func (t *term) bind(ctx context.Context, grant *agentv1.AccessGrant) error {
-	role, err := t.ensureRole(ctx, grant)
+func (r *reconciler) bind(ctx context.Context, grant *agentv1.AccessGrant) error {
+	role, err := r.ensureRole(ctx, grant)
 	if err != nil {
 		return err
 	}
@@ -72,27 +72,27 @@ func (t *term) bind(ctx context.Context, grant *agentv1.AccessGrant) error {
 	if grant.Spec.KubectlAccess {
 		subjects = append(subjects, rbacv1.Subject{APIGroup: rbacv1.GroupName, Kind: rbacv1.UserKind, Name: grant.Spec.Requester})
 	}
-	return refused(client.IgnoreAlreadyExists(t.client.Create(ctx, &rbacv1.RoleBinding{
+	return endIfRefused(client.IgnoreAlreadyExists(r.client.Create(ctx, &rbacv1.RoleBinding{
 		ObjectMeta: metaFor(grant, role.Name, role),
 		RoleRef:    rbacv1.RoleRef{APIGroup: rbacv1.GroupName, Kind: "Role", Name: role.Name},
 		Subjects:   subjects,
 	})), "the RoleBinding")
 }
 
-// takeBack removes all that a grant made.
-func (t *term) takeBack(ctx context.Context, namespace, grant string) error {
+// deleteGranted removes all that a grant made.
+func (r *reconciler) deleteGranted(ctx context.Context, namespace, grant string) error {
 	name := metav1.ObjectMeta{Namespace: namespace, Name: roleName(grant)}
 	inNamespace, ofGrant := client.InNamespace(namespace), client.MatchingLabels{labelGrant: grant}
 	err := errors.Join(
-		client.IgnoreNotFound(t.client.Delete(ctx, &rbacv1.RoleBinding{ObjectMeta: name})),
+		client.IgnoreNotFound(r.client.Delete(ctx, &rbacv1.RoleBinding{ObjectMeta: name})),
 		// A clone holds no volume that another pod waits for, so it needs no grace.
-		t.client.DeleteAllOf(ctx, &corev1.Pod{}, inNamespace, ofGrant, client.GracePeriodSeconds(0)),
+		r.client.DeleteAllOf(ctx, &corev1.Pod{}, inNamespace, ofGrant, client.GracePeriodSeconds(0)),
 	)
 	if err == nil {
-		err = t.client.DeleteAllOf(ctx, &networkingv1.NetworkPolicy{}, inNamespace, ofGrant)
+		err = r.client.DeleteAllOf(ctx, &networkingv1.NetworkPolicy{}, inNamespace, ofGrant)
 	}
 	if err == nil {
-		err = client.IgnoreNotFound(t.client.Delete(ctx, &rbacv1.Role{ObjectMeta: name}))
+		err = client.IgnoreNotFound(r.client.Delete(ctx, &rbacv1.Role{ObjectMeta: name}))
 	}
 	if err != nil {
 		return fmt.Errorf("ending the access: %w", err)
@@ -100,31 +100,31 @@ func (t *term) takeBack(ctx context.Context, namespace, grant string) error {
 	return nil
 }
 
-// sweep is takeBack for a grant that has been deleted, and so no longer says where its Role is.
-func (t *term) sweep(ctx context.Context, grant string) error {
-	roles, err := t.roles(ctx, client.MatchingLabels{labelGrant: grant})
+// deleteOrphan is takeBack for a grant that has been deleted, and so no longer says where its Role is.
+func (r *reconciler) deleteOrphan(ctx context.Context, grant string) error {
+	roles, err := r.listRoles(ctx, client.MatchingLabels{labelGrant: grant})
 	for _, role := range roles {
-		err = errors.Join(err, t.takeBack(ctx, role.Namespace, grant))
+		err = errors.Join(err, r.deleteGranted(ctx, role.Namespace, grant))
 	}
 	return err
 }
 
 // findOrphans looks at the grant of every Role, since one may have been deleted while no agent ran.
-func (t *term) findOrphans() {
-	_ = wait.PollUntilContextCancel(t.ctx, lookAgain, true, func(ctx context.Context) (bool, error) { // it fails only when the term ends
-		roles, err := t.roles(ctx, client.HasLabels{labelGrant})
+func (r *reconciler) findOrphans() {
+	_ = wait.PollUntilContextCancel(r.ctx, retryInterval, true, func(ctx context.Context) (bool, error) { // it fails only when the term ends
+		roles, err := r.listRoles(ctx, client.HasLabels{labelGrant})
 		for _, role := range roles {
 			if grant := role.Labels[labelGrant]; role.Name == roleName(grant) {
-				t.wake(grant)
+				r.enqueue(grant)
 			}
 		}
 		return err == nil, nil
 	})
 }
 
-func (t *term) roles(ctx context.Context, selector client.ListOption) ([]rbacv1.Role, error) {
+func (r *reconciler) listRoles(ctx context.Context, selector client.ListOption) ([]rbacv1.Role, error) {
 	var roles rbacv1.RoleList
-	if err := t.client.List(ctx, &roles, selector); err != nil {
+	if err := r.client.List(ctx, &roles, selector); err != nil {
 		return nil, fmt.Errorf("listing Roles: %w", err)
 	}
 	return roles.Items, nil
