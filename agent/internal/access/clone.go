@@ -50,10 +50,12 @@ func (r *reconciler) createClone(ctx context.Context, grant *agentv1.AccessGrant
 		return err
 	}
 
-	if err = r.client.Create(ctx, pod); apierrors.IsAlreadyExists(err) {
+	err = r.client.Create(ctx, pod)
+	if apierrors.IsAlreadyExists(err) {
 		key := client.ObjectKeyFromObject(pod)
 		pod = &corev1.Pod{}
-		if err = r.client.Get(ctx, key, pod); err == nil && !metav1.IsControlledBy(pod, role) {
+		err = r.client.Get(ctx, key, pod)
+		if err == nil && !metav1.IsControlledBy(pod, role) {
 			return endf(agentv1.ReasonGrantFailed, "Another pod has the clone's name, %s; make a new request", pod.Name)
 		}
 	}
@@ -93,9 +95,11 @@ func cloneOf(w *workload, changes *agentv1.Clone, identity metav1.ObjectMeta) (*
 		dropOriginalPrograms(pod, &w.Spec.Template.Spec)
 	}
 
-	// No patch has a say in these.
-	identity.Labels, identity.Annotations = labels.Merge(pod.Labels, identity.Labels), labels.Merge(pod.Annotations, identity.Annotations)
-	pod.ObjectMeta, pod.Spec.TerminationGracePeriodSeconds, pod.Spec.ReadinessGates = identity, new(int64(1)), nil
+	// These come after the patches, so that no patch can change them.
+	identity.Labels = labels.Merge(pod.Labels, identity.Labels)
+	identity.Annotations = labels.Merge(pod.Annotations, identity.Annotations)
+	pod.ObjectMeta = identity
+	pod.Spec.TerminationGracePeriodSeconds, pod.Spec.ReadinessGates = new(int64(1)), nil
 	eachContainer(pod, func(c *corev1.Container) { c.LivenessProbe, c.ReadinessProbe, c.StartupProbe = nil, nil, nil })
 	return pod, nil
 }
@@ -112,7 +116,8 @@ func applyChanges(pod *corev1.Pod, changes *agentv1.Clone) error {
 	}
 	for _, variable := range changes.Env {
 		// A variable keeps its place, since later ones may refer to it.
-		if i := slices.IndexFunc(container.Env, func(old corev1.EnvVar) bool { return old.Name == variable.Name }); i >= 0 {
+		i := slices.IndexFunc(container.Env, func(old corev1.EnvVar) bool { return old.Name == variable.Name })
+		if i >= 0 {
 			container.Env[i] = variable
 		} else {
 			container.Env = append(container.Env, variable)

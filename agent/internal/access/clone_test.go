@@ -20,7 +20,8 @@ var _ = Describe("A clone", func() {
 	BeforeEach(func() {
 		database()
 		for name, mode := range map[string]string{"single": "ReadWriteOnce", "shared": "ReadWriteMany"} {
-			create(`{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: ` + name + `}, spec: {accessModes: [` + mode + `], resources: {requests: {storage: 1Gi}}}}`)
+			create(`{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: ` + name + `}, spec: {accessModes: [` + mode +
+				`], resources: {requests: {storage: 1Gi}}}}`)
 		}
 		create(`{apiVersion: v1, kind: Service, metadata: {name: back}, spec: {selector: {tier: back}, clusterIP: None}}`)
 		startAgent(0)
@@ -38,29 +39,36 @@ patches:
   - {op: add, path: /metadata/labels/purpose, value: debugging}
   - {op: add, path: /spec/containers/0/startupProbe, value: {tcpSocket: {port: 1}}}
   - {op: add, path: /spec/volumes/-, value: {name: sneaked, persistentVolumeClaim: {claimName: single}}}`)
-		Eventually(reported).Should(haveReason(agentv1.ReasonGranting, HaveField("Message", ContainSubstring("its containers are starting"))))
+		Eventually(reported).
+			Should(haveReason(agentv1.ReasonGranting, HaveField("Message", ContainSubstring("its containers are starting"))))
 		pods, err := clones()
 		Expect(pods, err).To(HaveLen(1))
 		pod := &pods[0]
 
 		main := pod.Spec.Containers[0]
-		Expect(main).To(And(HaveField("Image", "db-debug"), HaveField("Command", Equal([]string{"sleep", "600"})), HaveField("Args", BeEmpty())))
-		Expect(main.Env).To(Equal([]corev1.EnvVar{{Name: "LEVEL", Value: "debug"}, {Name: "PORT", Value: "5432"}, {Name: "EXTRA", Value: "1"}}))
+		Expect(main).
+			To(And(HaveField("Image", "db-debug"), HaveField("Command", Equal([]string{"sleep", "600"})), HaveField("Args", BeEmpty())))
+		Expect(main.Env).
+			To(Equal([]corev1.EnvVar{{Name: "LEVEL", Value: "debug"}, {Name: "PORT", Value: "5432"}, {Name: "EXTRA", Value: "1"}}))
 		Expect(main.Resources.Limits.Memory().Equal(resource.MustParse("1Gi"))).To(BeTrue())
 		Expect(pod.Spec.NodeSelector).To(Equal(map[string]string{"disk": "ssd", "pool": "spare"}))
 		Expect(pod.Spec.Containers).To(HaveEach(And(
-			HaveField("LivenessProbe", BeNil()), HaveField("ReadinessProbe", BeNil()), HaveField("StartupProbe", BeNil()), HaveField("Ports", BeEmpty()))))
+			HaveField("LivenessProbe", BeNil()), HaveField("ReadinessProbe", BeNil()),
+			HaveField("StartupProbe", BeNil()), HaveField("Ports", BeEmpty()))))
 		Expect(pod.Spec.Affinity.PodAntiAffinity).To(BeNil())
 		Expect(pod.Labels).To(Equal(map[string]string{"agent.pennant.dev/access-grant": string(grant.Request), "purpose": "debugging"}))
 		Expect(pod.Spec.ActiveDeadlineSeconds).To(HaveValue(BeNumerically("~", 3600, 60)))
 		blank := HaveField("EmptyDir", Not(BeNil()))
 		Expect(pod.Spec.Volumes).To(ConsistOf(
 			And(HaveField("Name", "data"), blank), And(HaveField("Name", "single"), blank), And(HaveField("Name", "sneaked"), blank),
-			And(HaveField("Name", "shared"), HaveField("PersistentVolumeClaim", Not(BeNil()))), And(HaveField("Name", "settings"), HaveField("ConfigMap", Not(BeNil())))))
+			And(HaveField("Name", "shared"), HaveField("PersistentVolumeClaim", Not(BeNil()))),
+			And(HaveField("Name", "settings"), HaveField("ConfigMap", Not(BeNil())))))
 
 		By("being bound once it runs")
 		Expect(rights()).To(Equal(1))
-		pod.Status.ContainerStatuses = []corev1.ContainerStatus{{Name: "main", State: corev1.ContainerState{Running: &corev1.ContainerStateRunning{}}}}
+		pod.Status.ContainerStatuses = []corev1.ContainerStatus{
+			{Name: "main", State: corev1.ContainerState{Running: &corev1.ContainerStateRunning{}}},
+		}
 		Expect(cluster.Status().Update(ctx, pod)).To(Succeed())
 		Eventually(reported).Should(haveReason(agentv1.ReasonGranted, HaveField("Pod", pod.Name)))
 
@@ -94,15 +102,18 @@ patches:
 		if _, err := os.Stat(crd); err != nil {
 			Skip("PENNANT_TESTDATA has no CRD of Argo Rollouts")
 		}
-		Expect(envtest.InstallCRDs(cluster.Config, envtest.CRDInstallOptions{Paths: []string{crd}, MaxTime: time.Minute})).Error().To(Succeed())
+		Expect(envtest.InstallCRDs(cluster.Config, envtest.CRDInstallOptions{Paths: []string{crd}, MaxTime: time.Minute})).Error().
+			To(Succeed())
 		create(`{apiVersion: apps/v1, kind: Deployment, metadata: {name: base}, spec: {selector: {matchLabels: {app: shop}},
   template: {metadata: {labels: {app: shop}}, spec: {containers: [{name: main, image: shop}]}}}}`)
-		create(`{apiVersion: argoproj.io/v1alpha1, kind: Rollout, metadata: {name: shop}, spec: {workloadRef: {apiVersion: apps/v1, kind: Deployment, name: base}}}`)
+		create(`{apiVersion: argoproj.io/v1alpha1, kind: Rollout, metadata: {name: shop},
+  spec: {workloadRef: {apiVersion: apps/v1, kind: Deployment, name: base}}}`)
 
 		grant := desiredGrant(time.Hour)
 		grant.Terms.Mode, grant.Terms.Target.Kind, grant.Terms.Target.Name = agentv1.AccessClone, "Rollout", "shop"
 		grant.Terms.Clone = &agentv1.Clone{Command: []string{"sh"}}
 		send(grant)
-		Eventually(clones).Should(ConsistOf(And(HaveField("Name", HavePrefix("shop-access-")), HaveField("Spec.Containers", ConsistOf(HaveField("Image", "shop"))))))
+		Eventually(clones).Should(ConsistOf(And(HaveField("Name", HavePrefix("shop-access-")),
+			HaveField("Spec.Containers", ConsistOf(HaveField("Image", "shop"))))))
 	})
 })

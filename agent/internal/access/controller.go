@@ -23,41 +23,48 @@ const maxRequeue = 4 * time.Second
 // Reconcile implements reconcile.Reconciler.
 func (r *reconciler) Reconcile(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
 	grant := &agentv1.AccessGrant{}
-	if err := r.client.Get(ctx, request.NamespacedName, grant); apierrors.IsNotFound(err) {
+	err := r.client.Get(ctx, request.NamespacedName, grant)
+	if apierrors.IsNotFound(err) {
 		r.forget(request.Name)
 		r.changed()
 		return reconcile.Result{}, r.deleteOrphan(ctx, request.Name)
-	} else if err != nil || grant.Status.EndedAt != nil {
+	}
+	if err != nil || grant.Status.EndedAt != nil {
 		return reconcile.Result{}, err
 	}
 
-	before, l := grant.Status.DeepCopy(), r.lifetimeOf(grant)
+	before := grant.Status.DeepCopy()
+	l := r.lifetimeOf(grant)
 	if err := r.step(ctx, grant, l); err != nil {
 		return reconcile.Result{}, err
 	}
 	if !equality.Semantic.DeepEqual(before, &grant.Status) {
-		if err := r.client.Status().Update(ctx, grant); apierrors.IsConflict(err) || apierrors.IsNotFound(err) {
-			return reconcile.Result{}, nil // its watch brings it round again
-		} else if err != nil {
+		err := r.client.Status().Update(ctx, grant)
+		if apierrors.IsConflict(err) || apierrors.IsNotFound(err) {
+			return reconcile.Result{}, nil // the change causes another reconcile
+		}
+		if err != nil {
 			return reconcile.Result{}, fmt.Errorf("saving status: %w", err)
 		}
 		r.changed()
 	}
 	if grant.Status.Reason != before.Reason {
-		log.FromContext(ctx).Info("Access is "+grant.Status.Reason, "request", grant.Spec.Request, "requester", grant.Spec.Requester, "pod", grant.Status.Pod)
+		log.FromContext(ctx).Info("Access is "+grant.Status.Reason,
+			"request", grant.Spec.Request, "requester", grant.Spec.Requester, "pod", grant.Status.Pod)
 	}
-	return reconcile.Result{RequeueAfter: min(max(-r.clock.Since(l.deadline), time.Millisecond), maxRequeue)}, nil
+	left := -r.clock.Since(l.deadline)
+	return reconcile.Result{RequeueAfter: min(max(left, time.Millisecond), maxRequeue)}, nil
 }
 
-// step moves a grant on, and says in its status where that leaves it.
+// step grants the access or ends it, and updates the grant's status.
 func (r *reconciler) step(ctx context.Context, grant *agentv1.AccessGrant, l *lifetime) error {
 	if l.ended() == nil {
-		// Giving stops at the deadline, so a call that hangs does not make the end late.
-		giving, stop := context.WithCancel(ctx)
+		// The deadline cancels these calls, so one that hangs cannot delay the end of the access.
+		granting, stop := context.WithCancel(ctx)
 		defer stop()
 		defer context.AfterFunc(l.ctx, stop)()
 
-		err := r.grantAccess(r.keeper.Confine(giving, grant.Spec.Grant), grant, l)
+		err := r.grantAccess(r.keeper.Confine(granting, grant.Spec.Grant), grant, l)
 		if cause, ok := errors.AsType[*endError](err); ok {
 			l.end(cause)
 		} else if l.ended() == nil {
@@ -71,12 +78,13 @@ func (r *reconciler) step(ctx context.Context, grant *agentv1.AccessGrant, l *li
 	if err := r.deleteGranted(ctx, grant.Spec.Target.Namespace, grant.Name); err != nil {
 		return err
 	}
-	grant.Status.Reason, grant.Status.Message, grant.Status.EndedAt = cause.reason, cause.message, new(r.hubTime(grant, l))
+	grant.Status.Reason, grant.Status.Message = cause.reason, cause.message
+	grant.Status.EndedAt = new(r.hubTime(grant, l))
 	return nil
 }
 
-// grantAccess takes the next step towards access. The pod is stored before anything names
-// it, so it stays the same whenever the agent restarts.
+// grantAccess takes the next step towards access. The pod's name is stored before
+// the Role or the clone is created, so a restarted agent chooses no other pod.
 func (r *reconciler) grantAccess(ctx context.Context, grant *agentv1.AccessGrant, l *lifetime) error {
 	status := &grant.Status
 	if status.Pod == "" {
@@ -96,7 +104,8 @@ func (r *reconciler) grantAccess(ctx context.Context, grant *agentv1.AccessGrant
 		return err
 	}
 	if grant.Spec.Mode == agentv1.AccessClone {
-		if status.Message, err = clonePending(pod, status.Container); status.Message != "" || err != nil {
+		status.Message, err = clonePending(pod, status.Container)
+		if status.Message != "" || err != nil {
 			return err
 		}
 	}
@@ -107,12 +116,13 @@ func (r *reconciler) grantAccess(ctx context.Context, grant *agentv1.AccessGrant
 	return nil
 }
 
-// podOf returns the granted pod. The Role knows it only by name, which a StatefulSet gives to its successor.
+// podOf returns the granted pod. It checks the UID, since a StatefulSet gives the same name to a replacement.
 func (r *reconciler) podOf(ctx context.Context, grant *agentv1.AccessGrant) (*corev1.Pod, error) {
 	pod := &corev1.Pod{}
 	err := r.client.Get(ctx, client.ObjectKey{Namespace: grant.Spec.Target.Namespace, Name: grant.Status.Pod}, pod)
 	if apierrors.IsNotFound(err) || err == nil && string(pod.UID) != grant.Status.PodUID {
-		return nil, endf(agentv1.ReasonPodNotFound, "Pod %s has gone, and access never moves to another; make a new request", grant.Status.Pod)
+		return nil, endf(agentv1.ReasonPodNotFound,
+			"Pod %s has gone, and access never moves to another; make a new request", grant.Status.Pod)
 	}
 	return pod, err
 }
@@ -130,7 +140,7 @@ func clonePending(pod *corev1.Pod, container string) (string, error) {
 	}
 	for _, init := range pod.Status.InitContainerStatuses {
 		if init.RestartCount > 0 {
-			return "", nil // it may never get further, and the log says why
+			return "", nil // an init container keeps failing, and its log says why
 		}
 	}
 	for _, c := range pod.Status.ContainerStatuses {
@@ -145,7 +155,7 @@ func clonePending(pod *corev1.Pod, container string) (string, error) {
 	return messaging.Truncate("Waiting for the clone " + pod.Name + ": " + cause), nil
 }
 
-// endIfRefused makes a lasting failure of an error that trying again would not mend.
+// endIfRefused turns an error that a retry would not fix into the end of the grant.
 func endIfRefused(err error, what string) error {
 	if apierrors.IsForbidden(err) || apierrors.IsInvalid(err) || apierrors.IsBadRequest(err) || apierrors.IsNotFound(err) {
 		return endf(agentv1.ReasonGrantFailed, "The cluster refused %s: %v", what, err)

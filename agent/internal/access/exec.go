@@ -33,7 +33,8 @@ const terminalPing = 5 * time.Second
 // exit status is a failure, where client-go calls it a success.
 func execute(ctx context.Context, config *rest.Config, pod *rest.Request, command messaging.Command, streams msgexec.Streams) (int, error) {
 	url := pod.SubResource("exec").VersionedParams(&corev1.PodExecOptions{
-		Container: command.Container, Command: command.Exec, Stdin: command.Stdin, Stdout: true, Stderr: !command.Terminal, TTY: command.Terminal,
+		Container: command.Container, Command: command.Exec, Stdin: command.Stdin,
+		Stdout: true, Stderr: !command.Terminal, TTY: command.Terminal,
 	}, scheme.ParameterCodec).URL()
 	wrapped, upgrader, err := newUpgrader(config, command.Terminal)
 	if err != nil {

@@ -29,7 +29,8 @@ var _ = Describe("A grant", func() {
 		return grant
 	}
 	run := func(grant messaging.DesiredGrant, program string) error {
-		_, err := manager.Run(ctx, grant.Request, messaging.Command{Exec: []string{program}}, msgexec.Streams{Stdout: io.Discard, Stderr: io.Discard})
+		_, err := manager.Run(ctx, grant.Request, messaging.Command{Exec: []string{program}},
+			msgexec.Streams{Stdout: io.Discard, Stderr: io.Discard})
 		return err
 	}
 
@@ -44,7 +45,8 @@ var _ = Describe("A grant", func() {
 
 		Eventually(rights).Should(BeZero())
 		Expect(time.Now()).To(BeTemporally("~", expiry.Add(2*time.Second), 2100*time.Millisecond))
-		Eventually(reported).Should(haveReason(agentv1.ReasonAccessExpired, HaveField("EndedAt.Time", BeTemporally("~", expiry, 5*time.Second))))
+		Eventually(reported).
+			Should(haveReason(agentv1.ReasonAccessExpired, HaveField("EndedAt.Time", BeTemporally("~", expiry, 5*time.Second))))
 	},
 		Entry("an hour fast", time.Hour),
 		Entry("an hour slow", -time.Hour),
@@ -92,7 +94,8 @@ var _ = Describe("A grant", func() {
 		grant := granted(time.Hour)
 		// The pod is on no node, which the API server says only to a user who may enter it.
 		Eventually(run).WithArguments(grant, "first").Should(MatchError(ContainSubstring("does not have a host assigned")))
-		Expect(reported()).To(ConsistOf(HaveField("Commands", ContainElement(And(HaveField("Exec", ConsistOf("first")), HaveField("Container", "main"))))))
+		Expect(reported()).
+			To(ConsistOf(HaveField("Commands", ContainElement(And(HaveField("Exec", ConsistOf("first")), HaveField("Container", "main"))))))
 
 		stored := grantNamed(grant.Request)
 		Expect(cluster.Get(ctx, client.ObjectKeyFromObject(stored), stored)).To(Succeed())
@@ -104,7 +107,8 @@ var _ = Describe("A grant", func() {
 
 		grant.Recorded = 10
 		send(grant)
-		Expect(reported()).To(ConsistOf(And(HaveField("From", 10), HaveField("Commands", HaveLen(messaging.CommandsPerReport)), HaveField("More", true))))
+		Expect(reported()).
+			To(ConsistOf(And(HaveField("From", 10), HaveField("Commands", HaveLen(messaging.CommandsPerReport)), HaveField("More", true))))
 	})
 
 	It("gives a pod of no other workload, whether or not it exists", func() {

@@ -40,7 +40,7 @@ type lifetime struct {
 	watchPod sync.Once
 }
 
-// lifetimeOf returns a grant's life, having ended it if its time is up or it is revoked.
+// lifetimeOf returns a grant's lifetime, and first ends it if the grant has expired or been revoked.
 func (r *reconciler) lifetimeOf(grant *agentv1.AccessGrant) *lifetime {
 	now := r.clock.Now()
 	r.mu.Lock()
@@ -49,7 +49,7 @@ func (r *reconciler) lifetimeOf(grant *agentv1.AccessGrant) *lifetime {
 	if l == nil {
 		left := grant.Spec.Deadline.Sub(now)
 		if now.Add(clockSlack).Before(grant.Spec.ReceivedAt.Time) {
-			left = 0 // the clock was set back while no agent ran, so nobody knows what is left
+			left = 0 // the clock was set back while no agent ran, so the time left is unknown
 		}
 		l = &lifetime{deadline: now.Add(left)}
 		l.ctx, l.end = context.WithCancelCause(r.ctx)
@@ -57,7 +57,7 @@ func (r *reconciler) lifetimeOf(grant *agentv1.AccessGrant) *lifetime {
 		context.AfterFunc(l.ctx, func() { timer.Stop() })
 		r.lifetimes[grant.Name] = l
 	}
-	// The wall clock counts too, since the other stands still while a machine is suspended.
+	// The wall clock counts too, since the monotonic clock stands still while a machine is suspended.
 	if !now.Before(l.deadline) || !now.Before(grant.Spec.Deadline.Time) {
 		l.end(errExpired)
 	} else if grant.Spec.Revoked {
@@ -81,7 +81,7 @@ func (r *reconciler) forget(grant string) {
 	}
 }
 
-// hubTime is now by the hub's clock, which is the one that the record goes by.
+// hubTime is the present time by the hub's clock, which all times in the record use.
 func (r *reconciler) hubTime(grant *agentv1.AccessGrant, l *lifetime) metav1.Time {
 	return metav1.NewTime(grant.Spec.ExpiresAt.Add(r.clock.Since(l.deadline)).Truncate(time.Second))
 }

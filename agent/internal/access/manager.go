@@ -1,6 +1,5 @@
-// Package access gives one person one pod for a limited time. It stores each
-// grant from the hub, binds a Role, runs that person's commands as them, and takes
-// it all away at the deadline, with or without the hub.
+// Package access gives one person one pod for a limited time. It stores each grant from the hub, binds a Role,
+// runs that person's commands under an alias, and deletes all that it created at the deadline, with or without the hub.
 package access
 
 import (
@@ -28,7 +27,7 @@ import (
 	"pennant.dev/pennant/messaging"
 )
 
-// workers keeps one call that hangs from making another grant end late.
+// workers is above one so that a call that hangs cannot delay the end of another grant.
 const workers = 4
 
 // Manager implements msgclient.AccessManager. It lasts as long as the process, while
@@ -36,11 +35,11 @@ const workers = 4
 type Manager struct {
 	config  *rest.Config
 	changes chan struct{}
-	// current is nil unless a manager is running.
+	// current is nil unless a controller manager is running.
 	current atomic.Pointer[reconciler]
 }
 
-// reconciler is what the warden has for the life of one manager.
+// reconciler is the controller of AccessGrants. Each controller manager gets a new one.
 type reconciler struct {
 	namespace string
 	client    client.Client
@@ -54,7 +53,7 @@ type reconciler struct {
 	queue workqueue.TypedRateLimitingInterface[reconcile.Request]
 
 	mu sync.Mutex
-	// desired are the last that were carried out.
+	// desired is the last desired access that was applied.
 	desired   messaging.DesiredAccess
 	targets   map[agentv1.AccessTarget]*targetWatch
 	lifetimes map[string]*lifetime
@@ -65,7 +64,7 @@ func NewManager(config *rest.Config) *Manager {
 	return &Manager{config: config, changes: make(chan struct{}, 1)}
 }
 
-// Setup makes the warden work for as long as the manager runs.
+// Setup adds the controller to a controller manager. Access works for as long as that runs.
 func (m *Manager) Setup(mgr manager.Manager, keeper *installation.Keeper) error {
 	watcher, err := metadata.NewForConfigAndClient(mgr.GetConfig(), mgr.GetHTTPClient())
 	if err != nil {
@@ -92,7 +91,8 @@ func (m *Manager) Setup(mgr manager.Manager, keeper *installation.Keeper) error 
 		WatchesRawSource(source.Func(start)).
 		WithOptions(controller.Options{
 			MaxConcurrentReconciles: workers,
-			RateLimiter:             workqueue.NewTypedItemExponentialFailureRateLimiter[reconcile.Request](10*time.Millisecond, 2*time.Second),
+			RateLimiter: workqueue.NewTypedItemExponentialFailureRateLimiter[reconcile.Request](10*time.Millisecond,
+				2*time.Second),
 		}).
 		Complete(r)
 }

@@ -17,7 +17,7 @@ import (
 )
 
 const (
-	// labelGrant is on all that a grant makes, and holds the grant's name.
+	// labelGrant is on every object that is created for a grant, and holds the grant's name.
 	labelGrant = "agent.pennant.dev/access-grant"
 
 	annotationRequester = "agent.pennant.dev/requester"
@@ -32,7 +32,7 @@ func alias(grant *agentv1.AccessGrant) string {
 
 func roleName(grant string) string { return "pennant-access-" + grant }
 
-// metaFor describes something that a grant makes. The Role is made first and removed last, and owns the rest.
+// metaFor returns the metadata of an object for a grant. The Role is created first and deleted last, and owns the others.
 func metaFor(grant *agentv1.AccessGrant, name string, owner *rbacv1.Role) metav1.ObjectMeta {
 	object := metav1.ObjectMeta{
 		Namespace: grant.Spec.Target.Namespace, Name: name, Labels: map[string]string{labelGrant: grant.Name},
@@ -49,7 +49,9 @@ func metaFor(grant *agentv1.AccessGrant, name string, owner *rbacv1.Role) metav1
 
 func (r *reconciler) ensureRole(ctx context.Context, grant *agentv1.AccessGrant) (*rbacv1.Role, error) {
 	rule := func(resource string, verbs ...string) rbacv1.PolicyRule {
-		return rbacv1.PolicyRule{APIGroups: []string{""}, Resources: []string{resource}, ResourceNames: []string{grant.Status.Pod}, Verbs: verbs}
+		return rbacv1.PolicyRule{
+			APIGroups: []string{""}, Resources: []string{resource}, ResourceNames: []string{grant.Status.Pod}, Verbs: verbs,
+		}
 	}
 	role := &rbacv1.Role{
 		ObjectMeta: metaFor(grant, roleName(grant.Name), nil),
@@ -79,7 +81,7 @@ func (r *reconciler) bind(ctx context.Context, grant *agentv1.AccessGrant) error
 	})), "the RoleBinding")
 }
 
-// deleteGranted removes all that a grant made.
+// deleteGranted deletes every object that was created for a grant.
 func (r *reconciler) deleteGranted(ctx context.Context, namespace, grant string) error {
 	name := metav1.ObjectMeta{Namespace: namespace, Name: roleName(grant)}
 	inNamespace, ofGrant := client.InNamespace(namespace), client.MatchingLabels{labelGrant: grant}
@@ -100,7 +102,7 @@ func (r *reconciler) deleteGranted(ctx context.Context, namespace, grant string)
 	return nil
 }
 
-// deleteOrphan is takeBack for a grant that has been deleted, and so no longer says where its Role is.
+// deleteOrphan cleans up after an AccessGrant that has been deleted. It finds the namespace from the Role.
 func (r *reconciler) deleteOrphan(ctx context.Context, grant string) error {
 	roles, err := r.listRoles(ctx, client.MatchingLabels{labelGrant: grant})
 	for _, role := range roles {
@@ -109,9 +111,10 @@ func (r *reconciler) deleteOrphan(ctx context.Context, grant string) error {
 	return err
 }
 
-// findOrphans looks at the grant of every Role, since one may have been deleted while no agent ran.
+// findOrphans enqueues the grant of every Role, since one may have been deleted while no agent ran.
+// It retries until it succeeds or the controller stops.
 func (r *reconciler) findOrphans() {
-	_ = wait.PollUntilContextCancel(r.ctx, retryInterval, true, func(ctx context.Context) (bool, error) { // it fails only when the term ends
+	_ = wait.PollUntilContextCancel(r.ctx, retryInterval, true, func(ctx context.Context) (bool, error) {
 		roles, err := r.listRoles(ctx, client.HasLabels{labelGrant})
 		for _, role := range roles {
 			if grant := role.Labels[labelGrant]; role.Name == roleName(grant) {

@@ -25,7 +25,7 @@ import (
 	msgexec "pennant.dev/pennant/messaging/exec"
 )
 
-// conflictBackoff lets every session of a request start at the same moment.
+// conflictBackoff retries often enough for all sessions of a request to start at the same moment.
 var conflictBackoff = wait.Backoff{Steps: 20, Duration: 10 * time.Millisecond, Jitter: 5}
 
 // Run implements msgclient.AccessManager.
@@ -36,10 +36,11 @@ func (m *Manager) Run(ctx context.Context, request types.UID, command messaging.
 	}
 	var grant *agentv1.AccessGrant
 	var l *lifetime
-	if err := retry.RetryOnConflict(conflictBackoff, func() (err error) {
+	err := retry.RetryOnConflict(conflictBackoff, func() (err error) {
 		grant, l, err = r.recordCommand(ctx, string(request), &command)
 		return err
-	}); err != nil {
+	})
+	if err != nil {
 		return 0, err
 	}
 	r.changed()
@@ -57,12 +58,14 @@ func (m *Manager) Run(ctx context.Context, request types.UID, command messaging.
 	return code, err
 }
 
-// recordCommand checks a command against its grant, and puts it on record. Nothing runs that is not.
+// recordCommand checks a command against its grant, and stores it in the grant's status. No command runs before it is stored.
 func (r *reconciler) recordCommand(ctx context.Context, name string, command *messaging.Command) (*agentv1.AccessGrant, *lifetime, error) {
 	grant := &agentv1.AccessGrant{}
-	if err := r.client.Get(ctx, r.key(name), grant); apierrors.IsNotFound(err) {
+	err := r.client.Get(ctx, r.key(name), grant)
+	if apierrors.IsNotFound(err) {
 		return nil, nil, errDeleted
-	} else if err != nil {
+	}
+	if err != nil {
 		return nil, nil, fmt.Errorf("reading the grant: %w", err)
 	}
 	l := r.lifetimeOf(grant)
@@ -80,8 +83,10 @@ func (r *reconciler) recordCommand(ctx context.Context, name string, command *me
 	}
 	var containers []string
 	eachContainer(pod, func(c *corev1.Container) { containers = append(containers, c.Name) })
-	if command.Container = cmp.Or(command.Container, grant.Status.Container); !slices.Contains(containers, command.Container) {
-		return nil, nil, fmt.Errorf("pod %s has no container %s; name one of: %s", pod.Name, command.Container, strings.Join(containers, ", "))
+	command.Container = cmp.Or(command.Container, grant.Status.Container)
+	if !slices.Contains(containers, command.Container) {
+		return nil, nil, fmt.Errorf("pod %s has no container %s; name one of: %s",
+			pod.Name, command.Container, strings.Join(containers, ", "))
 	}
 
 	grant.Status.Commands = append(grant.Status.Commands, agentv1.AccessCommand{
@@ -93,8 +98,10 @@ func (r *reconciler) recordCommand(ctx context.Context, name string, command *me
 	return grant, l, nil
 }
 
-// run does what a person asked, with their rights and none of the agent's.
-func run(ctx context.Context, config *rest.Config, grant *agentv1.AccessGrant, command messaging.Command, streams msgexec.Streams) (int, error) {
+// run runs a command or reads a log as the grant's alias, with none of the agent's own rights.
+func run(
+	ctx context.Context, config *rest.Config, grant *agentv1.AccessGrant, command messaging.Command, streams msgexec.Streams,
+) (int, error) {
 	config = rest.CopyConfig(config)
 	config.Impersonate = rest.ImpersonationConfig{UserName: alias(grant)}
 	core, err := corev1client.NewForConfig(config)

@@ -81,7 +81,9 @@ spec:
     metadata: {labels: {app: db, tier: back}}
     spec:
       nodeSelector: {disk: ssd}
-      affinity: {podAntiAffinity: {requiredDuringSchedulingIgnoredDuringExecution: [{topologyKey: node, labelSelector: {matchLabels: {app: db}}}]}}
+      affinity:
+        podAntiAffinity:
+          requiredDuringSchedulingIgnoredDuringExecution: [{topologyKey: node, labelSelector: {matchLabels: {app: db}}}]
       containers:
         - name: main
           image: db

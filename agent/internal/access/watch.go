@@ -18,23 +18,23 @@ import (
 	msgclient "pennant.dev/pennant/messaging/client"
 )
 
-// retryInterval is the pause after a failed look, as for a kind whose CRD has yet to come.
+// retryInterval is the pause after a failed list, as of a kind whose CRD is not installed yet.
 const retryInterval = 5 * time.Second
 
-// targetWatch is what is known of one template's target. The term's lock guards report.
+// targetWatch watches one template's target. The reconciler's lock guards report.
 type targetWatch struct {
 	report messaging.TargetReport
 	synced chan struct{}
 	stop   context.CancelFunc
 }
 
-// watchTargets watches these workloads and no others. It returns once each has been looked for.
+// watchTargets watches these workloads and no others. It returns once each has been listed.
 func (r *reconciler) watchTargets(ctx context.Context, targets []agentv1.AccessTarget) error {
-	var awaited []chan struct{}
+	var pending []chan struct{}
 	r.mu.Lock()
-	for target, seen := range r.targets {
+	for target, w := range r.targets {
 		if !slices.Contains(targets, target) {
-			seen.stop()
+			w.stop()
 			delete(r.targets, target)
 		}
 	}
@@ -42,13 +42,13 @@ func (r *reconciler) watchTargets(ctx context.Context, targets []agentv1.AccessT
 		if r.targets[target] == nil {
 			r.targets[target] = r.watchTarget(target)
 		}
-		awaited = append(awaited, r.targets[target].synced)
+		pending = append(pending, r.targets[target].synced)
 	}
 	r.mu.Unlock()
 
-	for _, looked := range awaited {
+	for _, synced := range pending {
 		select {
-		case <-looked:
+		case <-synced:
 		case <-r.ctx.Done():
 			return msgclient.ErrNotLeading
 		case <-ctx.Done():
@@ -60,8 +60,8 @@ func (r *reconciler) watchTargets(ctx context.Context, targets []agentv1.AccessT
 
 func (r *reconciler) watchTarget(target agentv1.AccessTarget) *targetWatch {
 	ctx, stop := context.WithCancel(r.ctx)
-	seen := &targetWatch{synced: make(chan struct{}), stop: stop}
-	looked := sync.OnceFunc(func() { close(seen.synced) })
+	w := &targetWatch{synced: make(chan struct{}), stop: stop}
+	synced := sync.OnceFunc(func() { close(w.synced) })
 	resource, _ := meta.UnsafeGuessKindToResource(kindOf(target)) // right for the four kinds that a target may have
 	go watchObject(ctx, r.metadata.Resource(resource).Namespace(target.Namespace), target.Name, func(found bool, err error) {
 		report := messaging.TargetReport{AccessTarget: target, Found: found}
@@ -70,28 +70,29 @@ func (r *reconciler) watchTarget(target agentv1.AccessTarget) *targetWatch {
 		}
 		r.mu.Lock()
 		defer r.mu.Unlock()
-		if seen.report != report {
-			seen.report = report
+		if w.report != report {
+			w.report = report
 			r.changed()
 		}
-		looked()
+		synced()
 	})
-	return seen
+	return w
 }
 
-// watchObject calls saw on every change to one object, until ctx ends. Its watch names
+// watchObject calls onChange on every change to one object, until ctx ends. Its watch names
 // the object and carries only metadata, so it costs the same in a cluster of any size.
-func watchObject(ctx context.Context, kind metadata.ResourceInterface, name string, saw func(found bool, err error)) {
+func watchObject(ctx context.Context, kind metadata.ResourceInterface, name string, onChange func(found bool, err error)) {
 	for ctx.Err() == nil {
 		pause := retryInterval
-		switch err := listAndWatch(ctx, kind, name, saw); {
+		err := listAndWatch(ctx, kind, name, onChange)
+		switch {
 		case ctx.Err() != nil:
 		case err == nil:
 			pause = time.Second
 		case apierrors.IsNotFound(err):
-			saw(false, nil)
+			onChange(false, nil)
 		default:
-			saw(false, err)
+			onChange(false, err)
 		}
 		select {
 		case <-ctx.Done():
@@ -100,7 +101,7 @@ func watchObject(ctx context.Context, kind metadata.ResourceInterface, name stri
 	}
 }
 
-func listAndWatch(ctx context.Context, kind metadata.ResourceInterface, name string, saw func(bool, error)) error {
+func listAndWatch(ctx context.Context, kind metadata.ResourceInterface, name string, onChange func(bool, error)) error {
 	options := metav1.ListOptions{FieldSelector: fields.OneTermEqualSelector("metadata.name", name).String()}
 	list, err := kind.List(ctx, options)
 	if err != nil {
@@ -112,12 +113,12 @@ func listAndWatch(ctx context.Context, kind metadata.ResourceInterface, name str
 		return err
 	}
 	defer watcher.Stop()
-	saw(len(list.Items) > 0, nil)
+	onChange(len(list.Items) > 0, nil)
 	for event := range watcher.ResultChan() {
 		if event.Type == watch.Error {
-			break // the next list makes up for it
+			break // the caller lists again
 		}
-		saw(event.Type != watch.Deleted, nil)
+		onChange(event.Type != watch.Deleted, nil)
 	}
 	return nil
 }

@@ -38,7 +38,7 @@ type workload struct {
 		// A Rollout may take its template from another object.
 		WorkloadRef *corev1.ObjectReference `json:"workloadRef"`
 	} `json:"spec"`
-	// Template is where a PodTemplate keeps it.
+	// Template is set if the object is a PodTemplate.
 	Template *corev1.PodTemplateSpec `json:"template"`
 }
 
@@ -65,9 +65,11 @@ func (r *reconciler) getWorkload(ctx context.Context, target agentv1.AccessTarge
 func (r *reconciler) readWorkload(ctx context.Context, kind schema.GroupVersionKind, namespace, name string) (*workload, error) {
 	object, w := &unstructured.Unstructured{}, &workload{}
 	object.SetGroupVersionKind(kind)
-	if err := r.client.Get(ctx, client.ObjectKey{Namespace: namespace, Name: name}, object); apierrors.IsNotFound(err) || meta.IsNoMatchError(err) {
+	err := r.client.Get(ctx, client.ObjectKey{Namespace: namespace, Name: name}, object)
+	if apierrors.IsNotFound(err) || meta.IsNoMatchError(err) {
 		return nil, endf(agentv1.ReasonTargetNotFound, "The cluster has no %s %s/%s", kind.Kind, namespace, name)
-	} else if err != nil {
+	}
+	if err != nil {
 		return nil, endIfRefused(err, "to show the workload")
 	}
 	if err := runtime.DefaultUnstructuredConverter.FromUnstructured(object.Object, w); err != nil {
@@ -84,7 +86,7 @@ func (w *workload) selector() labels.Selector {
 	return selector
 }
 
-// choosePod puts the one pod in a grant's status. A clone has only its name so far.
+// choosePod sets the pod in a grant's status. A clone gets only its name, since it does not exist yet.
 func (r *reconciler) choosePod(ctx context.Context, grant *agentv1.AccessGrant) error {
 	target := grant.Spec.Target
 	if grant.Spec.Mode == agentv1.AccessClone {
@@ -95,12 +97,12 @@ func (r *reconciler) choosePod(ctx context.Context, grant *agentv1.AccessGrant) 
 	if err != nil {
 		return err
 	}
-	family := &podOwnership{client: r.client, workload: w, owners: map[types.UID]bool{w.Metadata.UID: true}}
+	ownership := &podOwnership{client: r.client, workload: w, owners: map[types.UID]bool{w.Metadata.UID: true}}
 	var pod *corev1.Pod
 	if grant.Spec.Pod != "" {
-		pod, err = family.named(ctx, target, grant.Spec.Pod)
+		pod, err = ownership.named(ctx, target, grant.Spec.Pod)
 	} else {
-		pod, err = family.pick(ctx, target)
+		pod, err = ownership.pick(ctx, target)
 	}
 	if err == nil {
 		grant.Status.Pod, grant.Status.PodUID, grant.Status.Container = pod.Name, string(pod.UID), defaultContainer(pod)
@@ -108,56 +110,60 @@ func (r *reconciler) choosePod(ctx context.Context, grant *agentv1.AccessGrant) 
 	return err
 }
 
-// podOwnership tells a workload's pods by their owners, since any pod can carry its labels.
+// podOwnership recognises a workload's pods by their owner references, since any pod can carry its labels.
 type podOwnership struct {
 	client   client.Reader
 	workload *workload
-	// owners says of each owner that has been met whether it is the workload, or one of its ReplicaSets.
+	// owners caches, by UID, whether an owner is the workload or one of its ReplicaSets.
 	owners map[types.UID]bool
 }
 
-func (f *podOwnership) owns(ctx context.Context, pod *corev1.Pod) (bool, error) {
+func (o *podOwnership) owns(ctx context.Context, pod *corev1.Pod) (bool, error) {
 	owner := metav1.GetControllerOf(pod)
 	if owner == nil {
 		return false, nil
 	}
-	if _, met := f.owners[owner.UID]; !met && owner.Kind == "ReplicaSet" {
+	if _, known := o.owners[owner.UID]; !known && owner.Kind == "ReplicaSet" {
 		set := &appsv1.ReplicaSet{}
-		if err := f.client.Get(ctx, client.ObjectKey{Namespace: pod.Namespace, Name: owner.Name}, set); client.IgnoreNotFound(err) != nil {
+		err := o.client.Get(ctx, client.ObjectKey{Namespace: pod.Namespace, Name: owner.Name}, set)
+		if client.IgnoreNotFound(err) != nil {
 			return false, fmt.Errorf("reading the owner of pod %s: %w", pod.Name, err)
 		}
-		f.owners[owner.UID] = set.UID == owner.UID && metav1.IsControlledBy(set, &f.workload.Metadata)
+		o.owners[owner.UID] = set.UID == owner.UID && metav1.IsControlledBy(set, &o.workload.Metadata)
 	}
-	return f.owners[owner.UID], nil
+	return o.owners[owner.UID], nil
 }
 
-func (f *podOwnership) named(ctx context.Context, target agentv1.AccessTarget, name string) (*corev1.Pod, error) {
+func (o *podOwnership) named(ctx context.Context, target agentv1.AccessTarget, name string) (*corev1.Pod, error) {
 	pod := &corev1.Pod{}
-	if err := f.client.Get(ctx, client.ObjectKey{Namespace: target.Namespace, Name: name}, pod); client.IgnoreNotFound(err) != nil {
+	if err := o.client.Get(ctx, client.ObjectKey{Namespace: target.Namespace, Name: name}, pod); client.IgnoreNotFound(err) != nil {
 		return nil, err
 	}
 	// The answer is the same for a pod that does not exist, and so tells nothing of others' pods.
-	if ours, err := f.owns(ctx, pod); ours || err != nil {
+	owned, err := o.owns(ctx, pod)
+	if owned || err != nil {
 		return pod, err
 	}
 	return nil, endf(agentv1.ReasonPodNotInTarget, "%s has no pod %s; name one of its own, or none", target, name)
 }
 
 // pick returns the first pod by name that can be entered, or else the first that has a log to read.
-func (f *podOwnership) pick(ctx context.Context, target agentv1.AccessTarget) (*corev1.Pod, error) {
+func (o *podOwnership) pick(ctx context.Context, target agentv1.AccessTarget) (*corev1.Pod, error) {
 	var fallback *corev1.Pod
 	for next, more := "", true; more; more = next != "" {
 		var page corev1.PodList
-		if err := f.client.List(ctx, &page, client.InNamespace(target.Namespace),
-			client.MatchingLabelsSelector{Selector: f.workload.selector()}, client.Limit(podsPerPage), client.Continue(next)); err != nil {
+		err := o.client.List(ctx, &page, client.InNamespace(target.Namespace),
+			client.MatchingLabelsSelector{Selector: o.workload.selector()}, client.Limit(podsPerPage), client.Continue(next))
+		if err != nil {
 			return nil, endIfRefused(err, "to list the pods")
 		}
 		for i := range page.Items {
 			pod := &page.Items[i]
-			switch ours, err := f.owns(ctx, pod); {
+			owned, err := o.owns(ctx, pod)
+			switch {
 			case err != nil:
 				return nil, err
-			case !ours || pod.DeletionTimestamp != nil:
+			case !owned || pod.DeletionTimestamp != nil:
 			case running(pod):
 				return pod, nil
 			default:
@@ -174,7 +180,9 @@ func (f *podOwnership) pick(ctx context.Context, target agentv1.AccessTarget) (*
 
 func running(pod *corev1.Pod) bool {
 	container := defaultContainer(pod)
-	return slices.ContainsFunc(pod.Status.ContainerStatuses, func(c corev1.ContainerStatus) bool { return c.Name == container && c.State.Running != nil })
+	return slices.ContainsFunc(pod.Status.ContainerStatuses, func(c corev1.ContainerStatus) bool {
+		return c.Name == container && c.State.Running != nil
+	})
 }
 
 // defaultContainer is the one that kubectl would choose.

@@ -13,23 +13,25 @@ import (
 	fleetv1 "pennant.dev/pennant/api/fleet/v1alpha1"
 )
 
-// Door knows which key may visit which cluster. It works on every replica of the
-// hub, leader or not, in a manager that Setup was given.
+// Door tells the broker which key may open exec sessions on which cluster. It works on
+// every replica of the hub, leader or not. Cache must belong to the manager that Setup was given.
 type Door struct{ Cache cache.Cache }
 
-// Admit returns the cluster that a request's key may visit and until when, or else "".
+// Admit returns the cluster on which a request's key may open sessions, and until when. The cluster is "" if it may not.
 func (a Door) Admit(ctx context.Context, request types.UID, key string) (cluster string, until time.Time) {
 	var found fleetv1.AccessRequestList
-	if a.Cache.List(ctx, &found, client.MatchingFields{byUID: string(request)}, client.UnsafeDisableDeepCopy) != nil || len(found.Items) == 0 {
+	if a.Cache.List(ctx, &found, client.MatchingFields{byUID: string(request)}, client.UnsafeDisableDeepCopy) != nil ||
+		len(found.Items) == 0 {
 		return "", time.Time{}
 	}
-	if r := &found.Items[0]; allowsSessions(r) && r.Spec.Key == key && time.Now().Before(r.Status.ExpiresAt.Time) {
+	r := &found.Items[0]
+	if allowsSessions(r) && r.Spec.Key == key && time.Now().Before(r.Status.ExpiresAt.Time) {
 		return r.Spec.Cluster, r.Status.ExpiresAt.Time
 	}
 	return "", time.Time{}
 }
 
-// OnClose calls back with each request whose key is let in no more, once Admit knows it.
+// OnClose calls closed for each request whose key Admit has stopped admitting.
 func (a Door) OnClose(ctx context.Context, closed func(request types.UID)) error {
 	informer, err := a.Cache.GetInformer(ctx, &fleetv1.AccessRequest{})
 	if err != nil {
@@ -40,7 +42,8 @@ func (a Door) OnClose(ctx context.Context, closed func(request types.UID)) error
 			before = missed.Obj
 		}
 		was, _ := before.(*fleetv1.AccessRequest)
-		if is, _ := after.(*fleetv1.AccessRequest); allowsSessions(was) && (!allowsSessions(is) || is.UID != was.UID) {
+		is, _ := after.(*fleetv1.AccessRequest)
+		if allowsSessions(was) && (!allowsSessions(is) || is.UID != was.UID) {
 			closed(was.UID)
 		}
 	}

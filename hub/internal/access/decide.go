@@ -13,7 +13,7 @@ import (
 	"pennant.dev/pennant/messaging"
 )
 
-// inputs is all that is known about one request.
+// inputs are all that decide reads.
 type inputs struct {
 	request *fleetv1.AccessRequest
 	// template and cluster are nil if they do not exist.
@@ -27,7 +27,7 @@ type inputs struct {
 	openGrants   int
 }
 
-// decision is a request's status in the making.
+// decision builds a request's next status.
 type decision struct {
 	inputs
 	status *fleetv1.AccessRequestStatus
@@ -61,24 +61,32 @@ func nextDeadline(request *fleetv1.AccessRequest) time.Time {
 
 // decidePending decides on a request that has not been granted.
 func (d decision) decidePending() {
-	if taken := checkWithdrawn(d.request); taken != nil {
-		d.set(fleetv1.AccessRevoked, metav1.ConditionFalse, *taken)
-	} else if !d.now.Before(nextDeadline(d.request)) {
-		d.set(fleetv1.AccessExpired, metav1.ConditionFalse, denial{agentv1.ReasonAccessExpired, "It was not granted within a day; make a new request"})
-	} else if refusal := cmp.Or(d.policyDenial, d.checkTemplate()); refusal != nil {
-		d.set(fleetv1.AccessDenied, metav1.ConditionFalse, *refusal)
-	} else if obstacle := cmp.Or(d.checkTarget(), d.checkApproval(), d.checkLimit()); obstacle == nil {
+	if withdrawn := checkWithdrawn(d.request); withdrawn != nil {
+		d.deny(fleetv1.AccessRevoked, withdrawn)
+		return
+	}
+	if !d.now.Before(nextDeadline(d.request)) {
+		d.deny(fleetv1.AccessExpired, denyf(agentv1.ReasonAccessExpired, "It was not granted within a day; make a new request"))
+		return
+	}
+	if denied := cmp.Or(d.policyDenial, d.checkTemplate()); denied != nil {
+		d.deny(fleetv1.AccessDenied, denied)
+		return
+	}
+	blocked := cmp.Or(verifyTarget(d.template.Spec.Target, d.cluster, d.report), d.checkApproval(), d.checkLimit())
+	switch {
+	case blocked == nil:
 		d.status.Granted = new(d.template.granted())
 		d.status.ExpiresAt = &metav1.Time{Time: d.now.Add(d.template.duration(d.request)).Truncate(time.Second)}
-		d.set(fleetv1.AccessGranting, metav1.ConditionUnknown, denial{agentv1.ReasonGranting, "The hub has granted it, and waits for the agent"})
-	} else if obstacle.reason == agentv1.ReasonTargetNotFound || obstacle.reason == fleetv1.ReasonLimitExceeded {
-		d.set(fleetv1.AccessDenied, metav1.ConditionFalse, *obstacle)
-	} else {
-		d.set(fleetv1.AccessPending, metav1.ConditionUnknown, *obstacle)
+		d.set(fleetv1.AccessGranting, metav1.ConditionUnknown, agentv1.ReasonGranting, "The hub has granted it, and waits for the agent")
+	case blocked.reason == agentv1.ReasonTargetNotFound || blocked.reason == fleetv1.ReasonLimitExceeded:
+		d.deny(fleetv1.AccessDenied, blocked)
+	default:
+		d.set(fleetv1.AccessPending, metav1.ConditionUnknown, blocked.reason, blocked.message)
 	}
 }
 
-// checkTemplate returns nil for as long as the template gives this person this access.
+// checkTemplate returns nil if the template allows the request. It is asked again for as long as the access lasts.
 func (in inputs) checkTemplate() *denial {
 	spec, granted := &in.request.Spec, in.request.Status.Granted
 	switch {
@@ -91,15 +99,12 @@ func (in inputs) checkTemplate() *denial {
 	case granted != nil && *granted != in.template.granted():
 		return denyf(fleetv1.ReasonTemplateChanged, "AccessTemplate %s now has another target, mode or kubectlAccess", spec.Template)
 	case spec.Pod != "" && in.template.Spec.Mode == agentv1.AccessClone:
-		return denyf(agentv1.ReasonPodNotInTarget, "AccessTemplate %s gives a clone, and no live pod; ask without naming one", spec.Template)
+		return denyf(agentv1.ReasonPodNotInTarget,
+			"AccessTemplate %s gives a clone, and no live pod; ask without naming one", spec.Template)
 	case granted == nil && in.template.checkClone() != nil:
 		return in.template.checkClone()
 	}
 	return cmp.Or(in.template.checkCluster(in.cluster), in.template.checkRequester(spec))
-}
-
-func (in inputs) checkTarget() *denial {
-	return verifyTarget(in.template.Spec.Target, in.cluster, in.report)
 }
 
 func (in inputs) checkApproval() *denial {
@@ -107,14 +112,16 @@ func (in inputs) checkApproval() *denial {
 	if !in.template.Spec.RequireApproval || approver != "" && approver != in.request.Spec.Requester {
 		return nil
 	}
-	return denyf(fleetv1.ReasonAwaitingApproval, "A second person must run 'pennant access approve %s -n %s'", in.request.Name, in.request.Namespace)
+	return denyf(fleetv1.ReasonAwaitingApproval,
+		"A second person must run 'pennant access approve %s -n %s'", in.request.Name, in.request.Namespace)
 }
 
 func (in inputs) checkLimit() *denial {
 	if in.openGrants < messaging.MaxGrants {
 		return nil
 	}
-	return denyf(fleetv1.ReasonLimitExceeded, "Cluster %s has %d requests open, which is the limit; revoke one first", in.cluster.Name, in.openGrants)
+	return denyf(fleetv1.ReasonLimitExceeded,
+		"Cluster %s has %d requests open, which is the limit; revoke one first", in.cluster.Name, in.openGrants)
 }
 
 func checkWithdrawn(request *fleetv1.AccessRequest) *denial {
@@ -127,75 +134,87 @@ func checkWithdrawn(request *fleetv1.AccessRequest) *denial {
 	return nil
 }
 
-// decideGranted keeps the record of a request that has been granted, and sees it to its end.
+// decideGranted updates the record of a request that has been granted, and its phase until the access has ended.
 func (d decision) decideGranted() {
-	status, held := d.status, grantIn(d.report, d.request.UID)
-	if held != nil && status.EndedAt == nil {
-		mergeRecord(&status.AccessRecord, held, d.now)
+	status := d.status
+	reported := grantIn(d.report, d.request.UID)
+	if reported != nil && status.EndedAt == nil {
+		mergeRecord(&status.AccessRecord, reported, d.now)
 	}
 	if status.Phase.Over() {
 		return
 	}
 	expired := !d.now.Before(status.ExpiresAt.Time)
-	if cause := cmp.Or(checkWithdrawn(d.request), d.checkTemplate()); cause != nil && status.Revocation == nil && !expired {
+	cause := cmp.Or(checkWithdrawn(d.request), d.checkTemplate())
+	if cause != nil && status.Revocation == nil && !expired {
 		status.Revocation = &fleetv1.Revocation{Reason: cause.reason, Message: cause.message}
 	}
 
-	switch expiry := status.ExpiresAt.UTC().Format(time.RFC3339); {
-	case held != nil && held.Ended() && held.Reason != agentv1.ReasonAccessExpired:
-		d.endEarly(held)
-	case expired || held != nil && held.Ended():
-		d.set(fleetv1.AccessExpired, metav1.ConditionFalse, denial{agentv1.ReasonAccessExpired, "It expired at " + expiry})
+	expiry := status.ExpiresAt.UTC().Format(time.RFC3339)
+	ended := reported != nil && reported.Ended()
+	switch {
+	case ended && reported.Reason != agentv1.ReasonAccessExpired:
+		d.endEarly(reported)
+	case ended || expired:
+		d.deny(fleetv1.AccessExpired, denyf(agentv1.ReasonAccessExpired, "It expired at %s", expiry))
 	case status.Revocation != nil:
-		d.set(fleetv1.AccessRevoking, metav1.ConditionFalse, *denyf(fleetv1.ReasonRevocationPending,
+		d.deny(fleetv1.AccessRevoking, denyf(fleetv1.ReasonRevocationPending,
 			"%s. The hub carries no more sessions, but %s has not confirmed that the Role is gone; it ends there at %s at the latest",
 			status.Revocation.Message, d.request.Spec.Cluster, expiry))
 	case !d.cluster.Status.Reachable():
-		d.set(status.Phase, metav1.ConditionUnknown, *unreachable(d.cluster))
+		why := unreachable(d.cluster)
+		d.set(status.Phase, metav1.ConditionUnknown, why.reason, why.message)
 	case status.StartedAt != nil:
 		message := fmt.Sprintf("Pod %s/%s can be used until %s", status.Granted.Target.Namespace, status.Pod, expiry)
 		if d.request.Spec.Key == "" && !status.Granted.KubectlAccess {
 			message += ", but the request has no spec.key and its template no kubectlAccess; ask with 'pennant access request'"
 		}
-		d.set(fleetv1.AccessActive, metav1.ConditionTrue, denial{agentv1.ReasonGranted, message})
-	case held != nil && held.Message != "":
-		d.set(fleetv1.AccessGranting, metav1.ConditionUnknown, denial{agentv1.ReasonGranting, held.Message})
+		d.set(fleetv1.AccessActive, metav1.ConditionTrue, agentv1.ReasonGranted, message)
+	case reported != nil && reported.Message != "":
+		d.set(fleetv1.AccessGranting, metav1.ConditionUnknown, agentv1.ReasonGranting, reported.Message)
 	}
 }
 
-// endEarly follows a cluster's word that the access is over, before its time.
-func (d decision) endEarly(held *messaging.GrantReport) {
+// endEarly handles a cluster's report that the access ended before its expiry.
+func (d decision) endEarly(reported *messaging.GrantReport) {
 	switch {
 	case d.status.Revocation != nil:
-		d.set(fleetv1.AccessRevoked, metav1.ConditionFalse, denial{d.status.Revocation.Reason, d.status.Revocation.Message})
+		d.deny(fleetv1.AccessRevoked, &denial{d.status.Revocation.Reason, d.status.Revocation.Message})
 	case d.status.StartedAt == nil:
-		d.set(fleetv1.AccessDenied, metav1.ConditionFalse, denial{held.Reason, held.Message})
+		d.deny(fleetv1.AccessDenied, &denial{reported.Reason, reported.Message})
 	default:
-		d.set(fleetv1.AccessRevoked, metav1.ConditionFalse, denial{held.Reason, held.Message})
+		d.deny(fleetv1.AccessRevoked, &denial{reported.Reason, reported.Message})
 	}
 }
 
-// mergeRecord adds what a cluster reports. Nothing that is on record ever changes.
-func mergeRecord(kept *agentv1.AccessRecord, held *messaging.GrantReport, now time.Time) {
-	kept.Pod, kept.StartedAt = cmp.Or(kept.Pod, held.Pod), cmp.Or(kept.StartedAt, held.StartedAt.DeepCopy())
-	known := len(kept.Commands) - held.From
-	for i := known; known >= 0 && i < len(held.Commands); i++ {
-		kept.Commands = append(kept.Commands, *held.Commands[i].DeepCopy())
+// mergeRecord adds what a cluster reports to a request's record. It never changes what the record already holds.
+func mergeRecord(record *agentv1.AccessRecord, reported *messaging.GrantReport, now time.Time) {
+	record.Pod = cmp.Or(record.Pod, reported.Pod)
+	record.StartedAt = cmp.Or(record.StartedAt, reported.StartedAt.DeepCopy())
+	known := len(record.Commands) - reported.From
+	if known < 0 {
+		return // earlier commands are missing, and the agent will send those first
 	}
-	// The end closes the record, so it comes after the last command.
-	if held.Ended() && !held.More && known >= 0 {
-		kept.EndedAt = cmp.Or(held.EndedAt.DeepCopy(), &metav1.Time{Time: now.Truncate(time.Second)})
+	for i := known; i < len(reported.Commands); i++ {
+		record.Commands = append(record.Commands, *reported.Commands[i].DeepCopy())
+	}
+	// Nothing is added once endedAt is set, so it waits for the last command.
+	if reported.Ended() && !reported.More {
+		record.EndedAt = cmp.Or(reported.EndedAt.DeepCopy(), &metav1.Time{Time: now.Truncate(time.Second)})
 	}
 }
 
-func (d decision) set(phase fleetv1.AccessPhase, ready metav1.ConditionStatus, why denial) {
+func (d decision) deny(phase fleetv1.AccessPhase, why *denial) {
+	d.set(phase, metav1.ConditionFalse, why.reason, why.message)
+}
+
+func (d decision) set(phase fleetv1.AccessPhase, ready metav1.ConditionStatus, reason, message string) {
 	d.status.Phase = phase
-	setReady(&d.status.Conditions, d.request.Generation, d.now, ready, why)
+	setReady(&d.status.Conditions, d.request.Generation, d.now, metav1.Condition{Status: ready, Reason: reason, Message: message})
 }
 
-func setReady(conditions *[]metav1.Condition, generation int64, now time.Time, status metav1.ConditionStatus, why denial) {
-	meta.SetStatusCondition(conditions, metav1.Condition{
-		Type: fleetv1.ConditionReady, Status: status, Reason: why.reason, Message: why.message,
-		ObservedGeneration: generation, LastTransitionTime: metav1.NewTime(now.Truncate(time.Second)),
-	})
+func setReady(conditions *[]metav1.Condition, generation int64, now time.Time, ready metav1.Condition) {
+	ready.Type, ready.ObservedGeneration = fleetv1.ConditionReady, generation
+	ready.LastTransitionTime = metav1.NewTime(now.Truncate(time.Second))
+	meta.SetStatusCondition(conditions, ready)
 }

@@ -35,24 +35,35 @@ func grantable() inputs {
 			Clusters: fleetv1.ClusterSelector{All: true}, Target: target, AllowedGroups: []string{"oncall"}, Mode: agentv1.AccessExec,
 		}}, grant.Everything),
 		cluster: &fleetv1.Cluster{Status: fleetv1.ClusterStatus{Conditions: []metav1.Condition{
-			{Type: fleetv1.ConditionConnected, Status: metav1.ConditionTrue}, {Type: fleetv1.ConditionAPIAvailable, Status: metav1.ConditionTrue},
+			{Type: fleetv1.ConditionConnected, Status: metav1.ConditionTrue},
+			{Type: fleetv1.ConditionAPIAvailable, Status: metav1.ConditionTrue},
 		}}},
 		report: messaging.AccessReport{Targets: []messaging.TargetReport{{AccessTarget: target, Found: true}}},
 	}
 }
 
 var _ = Describe("A request", func() {
-	DescribeTable("is given no time yet, or none at all,", func(spoil func(*inputs), after time.Duration, phase fleetv1.AccessPhase, reason string) {
-		s := grantable()
-		spoil(&s)
-		Expect(decide(s, start.Add(after))).To(And(
-			HaveField("Phase", phase), HaveField("Conditions", ConsistOf(HaveField("Reason", reason))), HaveField("ExpiresAt", BeNil())))
-	},
-		Entry("on a silent cluster", func(s *inputs) { s.cluster.Status.Conditions = nil }, time.Hour, fleetv1.AccessPending, fleetv1.ReasonSilent),
-		Entry("before the agent has looked", func(s *inputs) { s.report.Targets = nil }, time.Hour, fleetv1.AccessPending, fleetv1.ReasonTargetUnverified),
+	DescribeTable("is given no time yet, or none at all,",
+		func(spoil func(*inputs), after time.Duration, phase fleetv1.AccessPhase, reason string) {
+			s := grantable()
+			spoil(&s)
+			Expect(decide(s, start.Add(after))).To(And(
+				HaveField("Phase", phase), HaveField("Conditions", ConsistOf(HaveField("Reason", reason))),
+				HaveField("ExpiresAt", BeNil())))
+		},
+		Entry("on a silent cluster", func(s *inputs) {
+			s.cluster.Status.Conditions = nil
+		}, time.Hour, fleetv1.AccessPending, fleetv1.ReasonSilent),
+		Entry("before the agent has looked", func(s *inputs) {
+			s.report.Targets = nil
+		}, time.Hour, fleetv1.AccessPending, fleetv1.ReasonTargetUnverified),
 		Entry("after waiting a day", func(*inputs) {}, 24*time.Hour, fleetv1.AccessExpired, agentv1.ReasonAccessExpired),
-		Entry("on a cluster with too many", func(s *inputs) { s.openGrants = messaging.MaxGrants }, time.Hour, fleetv1.AccessDenied, fleetv1.ReasonLimitExceeded),
-		Entry("from a system user", func(s *inputs) { s.request.Spec.Requester = "system:admin" }, time.Hour, fleetv1.AccessDenied, fleetv1.ReasonNotAllowed),
+		Entry("on a cluster with too many", func(s *inputs) {
+			s.openGrants = messaging.MaxGrants
+		}, time.Hour, fleetv1.AccessDenied, fleetv1.ReasonLimitExceeded),
+		Entry("from a system user", func(s *inputs) {
+			s.request.Spec.Requester = "system:admin"
+		}, time.Hour, fleetv1.AccessDenied, fleetv1.ReasonNotAllowed),
 		Entry("if its requester approved it", func(s *inputs) {
 			s.template.Spec.RequireApproval, s.request.Annotations[fleetv1.AnnotationApprovedBy] = true, "alice"
 		}, time.Hour, fleetv1.AccessPending, fleetv1.ReasonAwaitingApproval),

@@ -32,7 +32,8 @@ var _ = Describe("A template", func() {
 	})
 
 	It("grants no clone that does not say what to run", func() {
-		invalid := ConsistOf(And(HaveField("Reason", fleetv1.ReasonInvalidSpec), HaveField("Message", ContainSubstring("spec.clone.command"))))
+		invalid := ConsistOf(And(HaveField("Reason", fleetv1.ReasonInvalidSpec),
+			HaveField("Message", ContainSubstring("spec.clone.command"))))
 		for _, clone := range []*agentv1.Clone{nil, {Container: "main"}} {
 			cloning(clone)
 			Expect(decide(s, start)).To(And(HaveField("Phase", fleetv1.AccessDenied), HaveField("Conditions", invalid)))

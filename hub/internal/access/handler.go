@@ -17,8 +17,8 @@ import (
 	"pennant.dev/pennant/messaging"
 )
 
-// Desk answers agents. Orders are made from stored statuses alone, so no agent
-// ever holds a grant that the hub could forget.
+// Desk takes agents' access reports, and answers with their desired access. That comes from
+// stored statuses alone, so no agent holds a grant that a restarted hub would not know of.
 type Desk struct {
 	options   Options
 	cache     client.Reader
@@ -27,13 +27,12 @@ type Desk struct {
 	onReport func(ctx context.Context, cluster string, targetsChanged bool)
 
 	mu sync.Mutex
-	// clusters has no entry for a cluster that has nothing to do with access.
+	// clusters has no entry for a cluster with no targets and no grants.
 	clusters map[string]clusterState
 }
 
-// clusterState is one cluster. Its report is replaced, and never changed.
+// clusterState is what the hub knows of access on one cluster. Its report is replaced whole, so readers may share it.
 type clusterState struct {
-	// desiredDigest is the digest of its orders, and reported that of its report.
 	desiredDigest, reportDigest string
 	report                      messaging.AccessReport
 }
@@ -49,7 +48,8 @@ func (h *Desk) update(cluster string, change func(*clusterState)) clusterState {
 	defer h.mu.Unlock()
 	s := h.clusters[cluster]
 	change(&s)
-	if h.clusters[cluster] = s; s.desiredDigest == "" && s.reportDigest == "" {
+	h.clusters[cluster] = s
+	if s.desiredDigest == "" && s.reportDigest == "" {
 		delete(h.clusters, cluster)
 	}
 	return s
@@ -59,42 +59,44 @@ func (h *Desk) report(cluster string) messaging.AccessReport { return h.stateOf(
 
 // Access implements msgserver.AccessHandler.
 func (h *Desk) Access(ctx context.Context, cluster, digest string, report messaging.AccessReport) (messaging.DesiredAccess, error) {
-	orders, err := h.desired(ctx, cluster)
+	desired, err := h.desiredFor(ctx, cluster)
 	if err != nil {
-		return orders, err
+		return desired, err
 	}
 	var changed bool
 	h.update(cluster, func(s *clusterState) {
-		// An agent that has just started does not know its targets yet, which says nothing of them.
-		if report.Applied == "" && len(report.Targets) == 0 && orders.Digest != "" {
+		// An agent that has just started has not looked for its targets yet, so its last report on them stands.
+		if report.Applied == "" && len(report.Targets) == 0 && desired.Digest != "" {
 			report.Targets = s.report.Targets
 		}
 		changed = !slices.Equal(s.report.Targets, report.Targets)
 		s.reportDigest, s.report = digest, report
 	})
 	h.onReport(ctx, cluster, changed)
-	orders.Now = h.options.Clock.Now()
-	return orders, nil
+	desired.Now = h.options.Clock.Now()
+	return desired, nil
 }
 
-// reconcile nudges a cluster whose orders have changed.
+// reconcile nudges a cluster whose desired access has changed.
 func (h *Desk) reconcile(ctx context.Context, cluster reconcile.Request) (reconcile.Result, error) {
-	orders, err := h.desired(ctx, cluster.Name)
+	desired, err := h.desiredFor(ctx, cluster.Name)
 	if err != nil {
 		return reconcile.Result{}, err
 	}
-	gone := h.cache.Get(ctx, cluster.NamespacedName, &fleetv1.Cluster{}, client.UnsafeDisableDeepCopy) != nil
-	if s := h.update(cluster.Name, func(s *clusterState) {
-		if s.desiredDigest = orders.Digest; gone {
+	deleted := h.cache.Get(ctx, cluster.NamespacedName, &fleetv1.Cluster{}, client.UnsafeDisableDeepCopy) != nil
+	state := h.update(cluster.Name, func(s *clusterState) {
+		s.desiredDigest = desired.Digest
+		if deleted {
 			*s = clusterState{}
 		}
-	}); s.desiredDigest != s.report.Applied {
+	})
+	if state.desiredDigest != state.report.Applied {
 		h.options.Nudge(cluster.Name)
 	}
 	return reconcile.Result{}, nil
 }
 
-func (h *Desk) desired(ctx context.Context, name string) (messaging.DesiredAccess, error) {
+func (h *Desk) desiredFor(ctx context.Context, name string) (messaging.DesiredAccess, error) {
 	var cluster fleetv1.Cluster
 	if err := h.cache.Get(ctx, client.ObjectKey{Name: name}, &cluster, client.UnsafeDisableDeepCopy); err != nil {
 		return messaging.DesiredAccess{}, client.IgnoreNotFound(err)
@@ -118,8 +120,8 @@ func desiredAccess(cluster *fleetv1.Cluster, templates []*template, requests []f
 
 	var grants []messaging.DesiredGrant
 	for i := range requests {
-		if request := &requests[i]; request.Status.Granted != nil {
-			grants = append(grants, desiredGrant(request, cluster, templates))
+		if requests[i].Status.Granted != nil {
+			grants = append(grants, desiredGrant(&requests[i], cluster, templates))
 		}
 	}
 	slices.SortFunc(grants, func(a, b messaging.DesiredGrant) int { return cmp.Compare(a.Request, b.Request) })
@@ -128,28 +130,31 @@ func desiredAccess(cluster *fleetv1.Cluster, templates []*template, requests []f
 
 func desiredGrant(request *fleetv1.AccessRequest, cluster *fleetv1.Cluster, templates []*template) messaging.DesiredGrant {
 	spec, status := &request.Spec, &request.Status
-	order := messaging.DesiredGrant{Request: request.UID, Recorded: len(status.Commands)}
+	desired := messaging.DesiredGrant{Request: request.UID, Recorded: len(status.Commands)}
 	switch {
 	case request.Withdrawn() || status.Phase != fleetv1.AccessGranting && status.Phase != fleetv1.AccessActive:
-		order.Withdrawn = true
+		desired.Withdrawn = true
 	case status.StartedAt == nil:
-		// If the cache is behind, the order has no terms for a moment, and so gives nothing yet.
-		order.Pending = true
-		if i := slices.IndexFunc(templates, func(t *template) bool { return t.granted() == *status.Granted }); i >= 0 {
-			order.Terms = &agentv1.AccessTerms{
+		// If the cache is behind, the template is not found. Without terms, the agent grants nothing yet.
+		desired.Pending = true
+		i := slices.IndexFunc(templates, func(t *template) bool { return t.granted() == *status.Granted })
+		if i >= 0 {
+			desired.Terms = &agentv1.AccessTerms{
 				Request: request.Namespace + "/" + request.Name, Requester: spec.Requester, Reason: spec.Reason, Pod: spec.Pod,
 				Target: status.Granted.Target, Mode: status.Granted.Mode, Clone: templates[i].Spec.Clone, ExpiresAt: *status.ExpiresAt,
 				KubectlAccess: status.Granted.KubectlAccess,
 			}
-			order.Terms.Grant, _ = templates[i].grantOn(cluster) // the template covers the cluster
+			desired.Terms.Grant, _ = templates[i].grantOn(cluster) // the template covers the cluster
 		}
 	}
-	return order
+	return desired
 }
 
 func grantIn(report messaging.AccessReport, request types.UID) *messaging.GrantReport {
-	if i := slices.IndexFunc(report.Grants, func(grant messaging.GrantReport) bool { return grant.Request == request }); i >= 0 {
-		return &report.Grants[i]
+	for i := range report.Grants {
+		if report.Grants[i].Request == request {
+			return &report.Grants[i]
+		}
 	}
 	return nil
 }
@@ -168,7 +173,7 @@ func unfinishedOn(ctx context.Context, cache client.Reader, cluster string) ([]f
 	return requests.Items, nil
 }
 
-// Behind says whether a cluster has orders to carry out, or a report that the hub lacks. reported is from its heartbeat.
+// Behind says whether a cluster has yet to apply its desired access, or to send the report whose digest is in its heartbeat.
 func (h *Desk) Behind(cluster, reported string) bool {
 	s := h.stateOf(cluster)
 	return reported != s.reportDigest || s.desiredDigest != s.report.Applied

@@ -11,7 +11,7 @@ import (
 	fleetv1 "pennant.dev/pennant/api/fleet/v1alpha1"
 )
 
-// mapper say what must be looked at again when something else changes.
+// mapper maps a change of one object to the objects that must be reconciled.
 type mapper struct {
 	cache               client.Reader
 	requests, templates trigger
@@ -41,7 +41,7 @@ func (m *mapper) allClusters(ctx context.Context, _ client.Object) []reconcile.R
 	return m.keys(ctx, &fleetv1.ClusterList{})
 }
 
-// clustersOfNamespace finds the clusters whose orders may follow from a namespace's grants.
+// clustersOfNamespace finds the clusters whose desired access may depend on a namespace's grants.
 func (m *mapper) clustersOfNamespace(ctx context.Context, namespace string) []reconcile.Request {
 	if len(m.keys(ctx, &fleetv1.AccessTemplateList{}, client.InNamespace(namespace))) == 0 {
 		return nil

@@ -31,9 +31,11 @@ func checkPolicy(ctx context.Context, live client.Client, request *fleetv1.Acces
 	for _, kind := range []string{"ValidatingAdmissionPolicy", "ValidatingAdmissionPolicyBinding"} {
 		part := &metav1.PartialObjectMetadata{}
 		part.SetGroupVersionKind(admissionv1.SchemeGroupVersion.WithKind(kind))
-		if err := live.Get(ctx, client.ObjectKey{Name: policyName}, part); apierrors.IsNotFound(err) {
+		err := live.Get(ctx, client.ObjectKey{Name: policyName}, part)
+		if apierrors.IsNotFound(err) {
 			return missing, nil
-		} else if err != nil {
+		}
+		if err != nil {
 			return nil, fmt.Errorf("reading the admission policy: %w", err)
 		}
 		if request.CreationTimestamp.Sub(part.CreationTimestamp.Time) < policyDelay {
@@ -44,9 +46,12 @@ func checkPolicy(ctx context.Context, live client.Client, request *fleetv1.Acces
 
 	forgery := &fleetv1.AccessRequest{
 		ObjectMeta: metav1.ObjectMeta{Namespace: request.Namespace, GenerateName: "policy-check-"},
-		Spec:       fleetv1.AccessRequestSpec{Template: "none", Cluster: "none", Requester: "not-the-hub", Reason: "A dry run, to check the policy"},
+		Spec: fleetv1.AccessRequestSpec{
+			Template: "none", Cluster: "none", Requester: "not-the-hub", Reason: "A dry run, to check the policy",
+		},
 	}
-	switch err := live.Create(ctx, forgery, client.DryRunAll); {
+	err := live.Create(ctx, forgery, client.DryRunAll)
+	switch {
 	case err == nil:
 		return missing, nil
 	case strings.Contains(err.Error(), policyName) && strings.Contains(err.Error(), forgeryRefused):

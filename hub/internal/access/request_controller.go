@@ -71,14 +71,17 @@ func (r *requestReconciler) observe(ctx context.Context, request *fleetv1.Access
 	if request.Status.Phase.Over() {
 		return s, nil
 	}
-	// A refusal is for good, so it must not rest on a cache that is behind.
-	stored, cluster := &fleetv1.AccessTemplate{}, &fleetv1.Cluster{}
-	if err := r.Live.Get(ctx, client.ObjectKey{Namespace: request.Namespace, Name: request.Spec.Template}, stored); err == nil {
+	// A denial is final, so it must not rest on a stale cache.
+	stored := &fleetv1.AccessTemplate{}
+	err := r.Live.Get(ctx, client.ObjectKey{Namespace: request.Namespace, Name: request.Spec.Template}, stored)
+	if err == nil {
 		s.template = r.handler.templates.get(stored)
 	} else if !isNotFound(err, request.Spec.Template) {
 		return s, fmt.Errorf("reading the template: %w", err)
 	}
-	if err := r.Live.Get(ctx, client.ObjectKey{Name: request.Spec.Cluster}, cluster); err == nil {
+	cluster := &fleetv1.Cluster{}
+	err = r.Live.Get(ctx, client.ObjectKey{Name: request.Spec.Cluster}, cluster)
+	if err == nil {
 		s.cluster = cluster
 	} else if !isNotFound(err, request.Spec.Cluster) {
 		return s, fmt.Errorf("reading the Cluster: %w", err)
@@ -101,9 +104,9 @@ func (r *requestReconciler) observe(ctx context.Context, request *fleetv1.Access
 }
 
 // setFinalizer adds or removes the finalizer.
-func (r *requestReconciler) setFinalizer(ctx context.Context, request *fleetv1.AccessRequest, held bool) error {
+func (r *requestReconciler) setFinalizer(ctx context.Context, request *fleetv1.AccessRequest, present bool) error {
 	before, change := request.DeepCopy(), controllerutil.RemoveFinalizer
-	if held {
+	if present {
 		change = controllerutil.AddFinalizer
 	}
 	if !change(request, fleetv1.FinalizerRevoke) {
@@ -112,19 +115,21 @@ func (r *requestReconciler) setFinalizer(ctx context.Context, request *fleetv1.A
 	return r.client.Patch(ctx, request, client.MergeFromWithOptions(before, client.MergeFromWithOptimisticLock{}))
 }
 
-// recordEvent leaves a trace that outlasts the request. It holds no command, since one may hold a secret.
+// recordEvent reports a new phase in an event and in the log. Neither quotes a command, which may hold a secret.
 func (r *requestReconciler) recordEvent(ctx context.Context, request *fleetv1.AccessRequest) {
-	spec, status, eventType := &request.Spec, &request.Status, corev1.EventTypeNormal
+	spec, status := &request.Spec, &request.Status
+	eventType := corev1.EventTypeNormal
 	if status.Phase == fleetv1.AccessDenied {
 		eventType = corev1.EventTypeWarning
 	}
 	ready := meta.FindStatusCondition(status.Conditions, fleetv1.ConditionReady)
 	r.events.Eventf(request, nil, eventType, ready.Reason, string(status.Phase), "%s", messaging.Truncate(ready.Message))
 	log.FromContext(ctx).Info("Access is "+string(status.Phase), "uid", request.UID, "requester", spec.Requester, "why", spec.Reason,
-		"approvedBy", request.Annotations[fleetv1.AnnotationApprovedBy], "cluster", spec.Cluster, "pod", status.Pod, "message", ready.Message)
+		"approvedBy", request.Annotations[fleetv1.AnnotationApprovedBy],
+		"cluster", spec.Cluster, "pod", status.Pod, "message", ready.Message)
 }
 
-// ignoreStale drops the error of an object that has changed, since its watch brings it round again.
+// ignoreStale drops the error of an object that has changed, since that change causes another reconcile.
 func ignoreStale(err error) error {
 	if apierrors.IsConflict(err) {
 		return nil

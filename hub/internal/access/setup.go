@@ -1,6 +1,5 @@
-// Package access is the hub's part in just-in-time access. It decides each
-// AccessRequest against its template, gives agents their orders, keeps the record,
-// and tells the broker whom to admit. Sessions pass through the broker alone.
+// Package access is the hub's part in just-in-time access. It decides each AccessRequest against its template,
+// tells agents their desired access, keeps the record, and tells the broker which keys may open exec sessions.
 package access
 
 import (
@@ -28,30 +27,30 @@ import (
 	"pennant.dev/pennant/messaging"
 )
 
-// Indexes of the requests that are not settled.
+// Indexes of the requests that are not finished.
 const (
 	byCluster  = "access.cluster"
 	byTemplate = "access.template"
 	byUID      = "access.uid"
 )
 
-// statusDelay is how long news from clusters gathers before a template is summed up again.
+// statusDelay batches the changes of many clusters into one update of a template's status.
 const statusDelay = 500 * time.Millisecond
 
 // Options connect the controllers to the rest of the hub.
 type Options struct {
 	// Live reads past the cache.
 	Live client.Client
-	// Grants says where the templates of each namespace count.
+	// Grants says which clusters and namespaces the templates of each namespace may reach.
 	Grants *grant.Book
 	// Endpoint says how the broker is reached.
 	Endpoint func() messaging.Endpoint
-	// Nudge tells an agent to ask for its orders.
+	// Nudge tells an agent to ask for its desired access.
 	Nudge func(cluster string)
 	Clock clock.PassiveClock
 }
 
-// Setup adds the controllers to a manager, and returns what agents talk to.
+// Setup adds the controllers to a manager, and returns the handler of agents' requests.
 func Setup(mgr manager.Manager, options Options) (*Desk, error) {
 	c := mgr.GetClient()
 	agents := &Desk{
@@ -61,30 +60,33 @@ func Setup(mgr manager.Manager, options Options) (*Desk, error) {
 	keys := &mapper{cache: c}
 	agents.onReport = keys.onReport
 	requests := &requestReconciler{Options: options, client: c, handler: agents, events: mgr.GetEventRecorder("pennant-hub")}
-	promptly := controller.Options{RateLimiter: workqueue.NewTypedItemExponentialFailureRateLimiter[reconcile.Request](10*time.Millisecond, 5*time.Second)}
-	edited, moved := builder.WithPredicates(predicate.GenerationChangedPredicate{}), builder.WithPredicates(predicate.Funcs{UpdateFunc: clusterChanged})
+	fastRetry := controller.Options{
+		RateLimiter: workqueue.NewTypedItemExponentialFailureRateLimiter[reconcile.Request](10*time.Millisecond, 5*time.Second),
+	}
+	onEdit := builder.WithPredicates(predicate.GenerationChangedPredicate{})
+	onClusterChange := builder.WithPredicates(predicate.Funcs{UpdateFunc: clusterChanged})
 
 	return agents, errors.Join(
 		index(mgr, byCluster, func(r *fleetv1.AccessRequest) string { return r.Spec.Cluster }),
 		index(mgr, byTemplate, func(r *fleetv1.AccessRequest) string { return r.Namespace + "/" + r.Spec.Template }),
 		index(mgr, byUID, func(r *fleetv1.AccessRequest) string { return string(r.UID) }),
 
-		builder.ControllerManagedBy(mgr).Named("accessrequest").WithOptions(promptly).
+		builder.ControllerManagedBy(mgr).Named("accessrequest").WithOptions(fastRetry).
 			For(&fleetv1.AccessRequest{}).
-			Watches(&fleetv1.AccessTemplate{}, handler.EnqueueRequestsFromMapFunc(keys.requestsOfTemplate), edited).
-			Watches(&fleetv1.Cluster{}, handler.EnqueueRequestsFromMapFunc(keys.requestsOfCluster), moved).
+			Watches(&fleetv1.AccessTemplate{}, handler.EnqueueRequestsFromMapFunc(keys.requestsOfTemplate), onEdit).
+			Watches(&fleetv1.Cluster{}, handler.EnqueueRequestsFromMapFunc(keys.requestsOfCluster), onClusterChange).
 			WatchesRawSource(&keys.requests).
 			WatchesRawSource(options.Grants.Source(&fleetv1.AccessRequestList{})).
 			Complete(reconcile.AsReconciler(c, requests)),
 		builder.ControllerManagedBy(mgr).Named("accesstemplate").
 			For(&fleetv1.AccessTemplate{}).
-			Watches(&fleetv1.Cluster{}, handler.EnqueueRequestsFromMapFunc(keys.enqueueTemplates), moved).
+			Watches(&fleetv1.Cluster{}, handler.EnqueueRequestsFromMapFunc(keys.enqueueTemplates), onClusterChange).
 			WatchesRawSource(&keys.templates).
 			WatchesRawSource(options.Grants.Source(&fleetv1.AccessTemplateList{})).
 			Complete(&templateReconciler{Options: options, client: c, handler: agents}),
 		builder.ControllerManagedBy(mgr).Named("accessorders").
-			Watches(&fleetv1.Cluster{}, &handler.EnqueueRequestForObject{}, moved).
-			Watches(&fleetv1.AccessTemplate{}, handler.EnqueueRequestsFromMapFunc(keys.allClusters), edited).
+			Watches(&fleetv1.Cluster{}, &handler.EnqueueRequestForObject{}, onClusterChange).
+			Watches(&fleetv1.AccessTemplate{}, handler.EnqueueRequestsFromMapFunc(keys.allClusters), onEdit).
 			Watches(&fleetv1.AccessRequest{}, handler.EnqueueRequestsFromMapFunc(clusterOf)).
 			WatchesRawSource(options.Grants.Changes(keys.clustersOfNamespace)).
 			Complete(reconcile.Func(agents.reconcile)),
@@ -100,7 +102,7 @@ func index(mgr manager.Manager, name string, keyOf func(*fleetv1.AccessRequest) 
 	})
 }
 
-// clusterChanged passes over the many updates of a Cluster that are about its Apps.
+// clusterChanged ignores the many updates of a Cluster that concern only its Apps.
 func clusterChanged(update event.UpdateEvent) bool {
 	was, is := update.ObjectOld.(*fleetv1.Cluster), update.ObjectNew.(*fleetv1.Cluster)
 	connected := func(c *fleetv1.Cluster) bool {
@@ -112,8 +114,8 @@ func clusterChanged(update event.UpdateEvent) bool {
 
 type queue = workqueue.TypedRateLimitingInterface[reconcile.Request]
 
-// trigger is a source that anyone may ring. Before its controller has started it does
-// nothing, since a controller starts by looking at everything.
+// trigger is a source that other goroutines enqueue requests to. It drops them until
+// its controller has started, since a controller starts by reconciling every object.
 type trigger struct{ queue atomic.Pointer[queue] }
 
 // Start implements source.Source.

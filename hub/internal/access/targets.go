@@ -1,6 +1,7 @@
 package access
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -24,11 +25,14 @@ func verifyTarget(target agentv1.AccessTarget, cluster *fleetv1.Cluster, report 
 	case !cluster.Status.Reachable():
 		return unreachable(cluster)
 	case i < 0 && len(report.Targets) >= messaging.MaxTargets:
-		return denyf(fleetv1.ReasonLimitExceeded, "Templates name over %d workloads on %s, which is the limit; delete some", messaging.MaxTargets, cluster.Name)
+		return denyf(fleetv1.ReasonLimitExceeded,
+			"Templates name over %d workloads on %s, which is the limit; delete some", messaging.MaxTargets, cluster.Name)
 	case i < 0:
-		return denyf(fleetv1.ReasonTargetUnverified, "The agent of %s has not looked for %s yet; if this lasts, upgrade it", cluster.Name, target)
+		return denyf(fleetv1.ReasonTargetUnverified,
+			"The agent of %s has not looked for %s yet; if this lasts, upgrade it", cluster.Name, target)
 	case report.Targets[i].Unreadable != "":
-		return denyf(fleetv1.ReasonTargetUnverified, "The agent of %s cannot read %s: %s", cluster.Name, target, report.Targets[i].Unreadable)
+		return denyf(fleetv1.ReasonTargetUnverified, "The agent of %s cannot read %s: %s",
+			cluster.Name, target, report.Targets[i].Unreadable)
 	case !report.Targets[i].Found:
 		return denyf(agentv1.ReasonTargetNotFound, "Cluster %s has no %s", cluster.Name, target)
 	}
@@ -43,7 +47,7 @@ func unreachable(cluster *fleetv1.Cluster) *denial {
 	return denyf(reason, "Cluster %s is out of reach; run 'pennant explain --cluster %[1]s'", cluster.Name)
 }
 
-// targetStates is how a template stands on every cluster that it covers.
+// targetStates groups the clusters that a template selects by whether they have its target.
 type targetStates struct {
 	ready int
 	// Each of these is sorted by cluster.
@@ -62,7 +66,8 @@ func targetStatesOf(t *template, clusters []fleetv1.Cluster, reportOf func(clust
 			s.ready++
 			continue
 		}
-		switch entry := (fleetv1.UnreadyTarget{Cluster: cluster.Name, Reason: why.reason, Message: why.message}); why.reason {
+		entry := fleetv1.UnreadyTarget{Cluster: cluster.Name, Reason: why.reason, Message: why.message}
+		switch why.reason {
 		case fleetv1.ReasonClusterNotSelected:
 		case fleetv1.ReasonNotGranted:
 			s.ungranted = append(s.ungranted, entry)
@@ -83,8 +88,7 @@ func targetStatesOf(t *template, clusters []fleetv1.Cluster, reportOf func(clust
 // status returns what a template's status should be, given the one that it has.
 func (s targetStates) status(t *template, stored fleetv1.AccessTemplateStatus, now time.Time) fleetv1.AccessTemplateStatus {
 	status := fleetv1.AccessTemplateStatus{ObservedGeneration: t.Generation, Conditions: slices.Clone(stored.Conditions)}
-	ready, why := s.readiness(t)
-	setReady(&status.Conditions, t.Generation, now, ready, *why)
+	setReady(&status.Conditions, t.Generation, now, s.readiness(t))
 	if t.invalid == nil {
 		unready := slices.Concat(s.missing, s.unverified, s.silent)
 		status.Unready = unready[:min(len(unready), unreadyShown)]
@@ -96,29 +100,32 @@ func (s targetStates) status(t *template, stored fleetv1.AccessTemplateStatus, n
 	return status
 }
 
-func (s targetStates) readiness(t *template) (metav1.ConditionStatus, *denial) {
-	target := t.Spec.Target
+func (s targetStates) readiness(t *template) metav1.Condition {
+	condition := func(status metav1.ConditionStatus, reason, format string, args ...any) metav1.Condition {
+		return metav1.Condition{Status: status, Reason: reason, Message: messaging.Truncate(fmt.Sprintf(format, args...))}
+	}
+	target, invalid := t.Spec.Target, cmp.Or(t.invalid, t.checkClone())
+	granted := s.ready + len(s.missing) + len(s.unverified) + len(s.silent)
 	switch {
-	case t.invalid != nil:
-		return metav1.ConditionFalse, t.invalid
-	case t.checkClone() != nil:
-		return metav1.ConditionFalse, t.checkClone()
-	// As with an App, a selector just picks among the granted clusters.
-	case len(s.ungranted) > 0 && (len(t.Spec.Clusters.Names) > 0 || s.ready+len(s.missing)+len(s.unverified)+len(s.silent) == 0):
-		return metav1.ConditionFalse, &denial{s.ungranted[0].Reason, s.ungranted[0].Message}
+	case invalid != nil:
+		return condition(metav1.ConditionFalse, invalid.reason, "%s", invalid.message)
+	// As with an App, a selector picks only among the granted clusters, whereas a cluster that is named must be granted.
+	case len(s.ungranted) > 0 && (len(t.Spec.Clusters.Names) > 0 || granted == 0):
+		return condition(metav1.ConditionFalse, s.ungranted[0].Reason, "%s", s.ungranted[0].Message)
 	case len(s.missing) > 0:
-		return metav1.ConditionFalse, denyf(agentv1.ReasonTargetNotFound,
+		return condition(metav1.ConditionFalse, agentv1.ReasonTargetNotFound,
 			"There is no %s on %s, so nothing is granted there; correct spec.target or spec.clusters", target, names(s.missing))
 	case len(s.unverified) > 0:
-		return metav1.ConditionUnknown, &denial{s.unverified[0].Reason, s.unverified[0].Message}
+		return condition(metav1.ConditionUnknown, s.unverified[0].Reason, "%s", s.unverified[0].Message)
 	case s.ready == 0 && len(s.silent) > 0:
-		return metav1.ConditionUnknown, denyf(fleetv1.ReasonAllClustersSilent, "Out of reach: %s", names(s.silent))
+		return condition(metav1.ConditionUnknown, fleetv1.ReasonAllClustersSilent, "Out of reach: %s", names(s.silent))
 	case len(s.silent) > 0:
-		return metav1.ConditionTrue, denyf(fleetv1.ReasonSomeClustersSilent, "Every cluster within reach has %s; out of reach: %s", target, names(s.silent))
+		return condition(metav1.ConditionTrue, fleetv1.ReasonSomeClustersSilent,
+			"Every cluster within reach has %s; out of reach: %s", target, names(s.silent))
 	case s.ready == 0:
-		return metav1.ConditionTrue, denyf(fleetv1.ReasonNoClustersSelected, "spec.clusters selects no cluster")
+		return condition(metav1.ConditionTrue, fleetv1.ReasonNoClustersSelected, "spec.clusters selects no cluster")
 	}
-	return metav1.ConditionTrue, &denial{fleetv1.ReasonReady, fmt.Sprintf("Every selected cluster has %s", target)}
+	return condition(metav1.ConditionTrue, fleetv1.ReasonReady, "Every selected cluster has %s", target)
 }
 
 func names(entries []fleetv1.UnreadyTarget) string {

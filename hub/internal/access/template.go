@@ -33,21 +33,24 @@ func denyf(reason, format string, args ...any) *denial {
 type template struct {
 	*fleetv1.AccessTemplate
 	selector *placement.Selector
-	// scope is what its namespace may do.
+	// scope is what the template's namespace may reach.
 	scope *grant.Scope
-	// invalid is why it grants nothing anywhere.
+	// invalid says why the template grants nothing on any cluster, or is nil.
 	invalid *denial
 }
 
 func compile(stored *fleetv1.AccessTemplate, scope *grant.Scope) *template {
 	t := &template{AccessTemplate: stored, scope: scope}
 	var err error
-	if t.selector, err = placement.Compile("spec.clusters", stored.Spec.Clusters); err == nil {
+	t.selector, err = placement.Compile("spec.clusters", stored.Spec.Clusters)
+	if err == nil {
 		err = t.check()
 	}
-	switch refusal := scope.Check(stored.Spec.Target.Namespace); {
+	refusal := scope.Check(stored.Spec.Target.Namespace)
+	switch {
 	case refusal != nil:
-		t.invalid = denyf(fleetv1.ReasonNotGranted, "AccessTemplate %s, of namespace %s, grants nothing. %v", stored.Name, stored.Namespace, refusal)
+		t.invalid = denyf(fleetv1.ReasonNotGranted,
+			"AccessTemplate %s, of namespace %s, grants nothing. %v", stored.Name, stored.Namespace, refusal)
 	case err != nil:
 		t.invalid = denyf(fleetv1.ReasonInvalidSpec, "AccessTemplate %s grants nothing: %v", stored.Name, err)
 	}
@@ -62,19 +65,21 @@ func (t *template) check() error {
 	case t.defaultDuration() < time.Second:
 		return fmt.Errorf("spec.defaultDuration is %s, and must be at least 1s", t.defaultDuration())
 	case t.defaultDuration() > t.maxDuration():
-		return fmt.Errorf("spec.defaultDuration is %s, and must not be more than spec.maxDuration, %s", t.defaultDuration(), t.maxDuration())
+		return fmt.Errorf("spec.defaultDuration is %s, and must not be more than spec.maxDuration, %s",
+			t.defaultDuration(), t.maxDuration())
 	case len(clone) > messaging.MaxCloneSize:
 		return fmt.Errorf("spec.clone takes %d bytes, and the limit is %d", len(clone), messaging.MaxCloneSize)
 	case len(t.Spec.AllowedGroups) == 0:
 		return errors.New("spec.allowedGroups is empty; name a group, as 'kubectl auth whoami' shows them")
 	}
 	if i := slices.IndexFunc(t.Spec.AllowedGroups, malformed); i >= 0 {
-		return fmt.Errorf("spec.allowedGroups[%d] is %q; give a group's exact name, with no wildcard and no space around it", i, t.Spec.AllowedGroups[i])
+		return fmt.Errorf("spec.allowedGroups[%d] is %q; give a group's exact name, with no wildcard and no space around it",
+			i, t.Spec.AllowedGroups[i])
 	}
 	return nil
 }
 
-// checkClone returns nil unless a clone lacks something to run. Unlike a fault, that denies only new requests, and revokes none.
+// checkClone returns nil unless a clone lacks something to run. Unlike an invalid template, that denies new requests and revokes none.
 func (t *template) checkClone() *denial {
 	if t.Spec.Mode != agentv1.AccessClone {
 		return nil
@@ -106,20 +111,22 @@ func (t *template) checkCluster(cluster *fleetv1.Cluster) *denial {
 	if t.invalid != nil {
 		return t.invalid
 	}
-	switch picked, err := t.selector.Picks(expression.Of(cluster, cluster.Status.Facts)); {
+	picked, err := t.selector.Picks(expression.Of(cluster, cluster.Status.Facts))
+	switch {
 	case err != nil:
 		return denyf(fleetv1.ReasonSelectorFailed, "AccessTemplate %s cannot tell whether it selects %s: %v", t.Name, cluster.Name, err)
 	case !picked:
 		return &denial{fleetv1.ReasonClusterNotSelected, "AccessTemplate " + t.Name + " does not select cluster " + cluster.Name}
 	}
 	if _, err := t.grantOn(cluster); err != nil {
-		return denyf(fleetv1.ReasonNotGranted, "No ClusterGrant lets AccessTemplate %s reach namespace %s of cluster %s; have an administrator widen that of namespace %s",
+		return denyf(fleetv1.ReasonNotGranted,
+			"No ClusterGrant lets AccessTemplate %s reach namespace %s of cluster %s; have an administrator widen that of namespace %s",
 			t.Name, t.Spec.Target.Namespace, cluster.Name, t.Namespace)
 	}
 	return nil
 }
 
-// grantOn returns what a team's template is held to on a cluster. An administrator's gets nil.
+// grantOn returns the grant that confines a team's template on a cluster. It is nil in an admin namespace.
 func (t *template) grantOn(cluster *fleetv1.Cluster) (*agentv1.Grant, error) {
 	if t.scope.Admin() {
 		return nil, nil

@@ -13,7 +13,7 @@ import (
 	fleetv1 "pennant.dev/pennant/api/fleet/v1alpha1"
 )
 
-// warmUp is how long a new leader lets stored statuses stand while agents find it.
+// warmUp is how long a new leader waits for agents to reconnect before it reports their targets as unverified.
 const warmUp = time.Minute
 
 // templateReconciler keeps the status of templates. It has one worker.
@@ -31,10 +31,12 @@ func (r *templateReconciler) Reconcile(ctx context.Context, request reconcile.Re
 		r.warmAt = now.Add(warmUp)
 	}
 	stored := &fleetv1.AccessTemplate{}
-	if err := r.client.Get(ctx, request.NamespacedName, stored); apierrors.IsNotFound(err) {
+	err := r.client.Get(ctx, request.NamespacedName, stored)
+	if apierrors.IsNotFound(err) {
 		r.handler.templates.forget(request.NamespacedName)
 		return reconcile.Result{}, nil
-	} else if err != nil {
+	}
+	if err != nil {
 		return reconcile.Result{}, err
 	}
 	var clusters fleetv1.ClusterList

@@ -11,7 +11,7 @@ import (
 	"pennant.dev/pennant/hub/internal/grant"
 )
 
-// templateCache compiles each version of a template once, however many clusters it is held against.
+// templateCache compiles each version of a template once, however many clusters it is checked against.
 type templateCache struct {
 	cache  client.Reader
 	grants *grant.Book
@@ -24,7 +24,8 @@ func (c *templateCache) get(stored *fleetv1.AccessTemplate) *template {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	key, scope := client.ObjectKeyFromObject(stored), c.grants.Of(stored.Namespace)
-	if known := c.compiled[key]; known == nil || known.UID != stored.UID || known.Generation != stored.Generation || known.scope != scope {
+	known := c.compiled[key]
+	if known == nil || known.UID != stored.UID || known.Generation != stored.Generation || known.scope != scope {
 		c.compiled[key] = compile(stored.DeepCopy(), scope)
 	}
 	return c.compiled[key]
