@@ -35,8 +35,8 @@ type reconciler struct {
 	cluster *helm.Cluster
 	watcher *watch.Watcher
 	checker *health.Checker
-	// blueprints holds a *blueprint for the key of each Operator.
-	blueprints sync.Map
+	// compiled holds a *blueprint for the key of each Operator.
+	compiled sync.Map
 }
 
 // Setup adds the controller to a manager, which must also run that of Charts.
@@ -50,7 +50,7 @@ func Setup(mgr manager.Manager, keeper *installation.Keeper) error {
 		return fmt.Errorf("watching resources: %w", err)
 	}
 	return keeper.Controller(mgr, &agentv1.Operator{}).
-		Watches(&agentv1.Chart{}, handler.EnqueueRequestsFromMapFunc(wholeOf)).
+		Watches(&agentv1.Chart{}, handler.EnqueueRequestsFromMapFunc(operatorOfChart)).
 		WatchesRawSource(watcher.Source()).
 		WithOptions(controller.Options{
 			MaxConcurrentReconciles: 4,
@@ -62,8 +62,8 @@ func Setup(mgr manager.Manager, keeper *installation.Keeper) error {
 		})
 }
 
-// wholeOf finds the Operator that a Chart is a part of.
-func wholeOf(_ context.Context, chart client.Object) []reconcile.Request {
+// operatorOfChart finds the Operator that a Chart is a part of.
+func operatorOfChart(_ context.Context, chart client.Object) []reconcile.Request {
 	name := chart.GetAnnotations()[agentv1.AnnotationPartOf]
 	if name == "" {
 		return nil
@@ -81,27 +81,27 @@ func (r *reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 		return reconcile.Result{}, client.IgnoreNotFound(err)
 	}
 
-	p := r.begin(operator)
-	run := p.keep
+	rec := newReconciliation(r, operator)
+	run := rec.reconcileInstall
 	if operator.Spec.Remove != nil {
-		run = p.remove
+		run = rec.reconcileRemoval
 	}
 	ctx = r.keeper.ConfineInstallation(ctx, operator)
 	err := run(ctx)
 	if denial := installation.Denial(ctx, err); denial != nil {
-		p.await(denial)
+		rec.setBlocked(denial)
 		err = nil
 	} else if refusal, refused := errors.AsType[*refusedError](err); refused {
-		p.refuse(refusal)
+		rec.setRefused(refusal)
 		err = nil
 	}
-	if err := errors.Join(err, p.save(ctx)); err != nil {
+	if err := errors.Join(err, rec.save(ctx)); err != nil {
 		return reconcile.Result{}, err
 	}
-	return reconcile.Result{RequeueAfter: p.RecheckIn}, nil
+	return reconcile.Result{RequeueAfter: rec.RecheckIn}, nil
 }
 
 func (r *reconciler) forget(key client.ObjectKey) {
-	r.blueprints.Delete(key)
+	r.compiled.Delete(key)
 	r.checker.Forget(key)
 }

@@ -11,42 +11,44 @@ import (
 	agentv1 "pennant.dev/pennant/api/agent/v1alpha1"
 )
 
-// keep installs the content as far as it can, and looks after it once it is complete.
-func (p *pass) keep(ctx context.Context) error {
-	b, hold, err := p.load(ctx)
-	if b != nil {
-		hold, err = p.prepare(ctx, b)
+// reconcileInstall installs the content as far as it can, and looks after it once it is complete.
+func (r *reconciliation) reconcileInstall(ctx context.Context) error {
+	c, hold, err := r.loadSpec(ctx)
+	if c != nil {
+		hold, err = r.prepare(ctx, c)
 	}
 	if err != nil {
 		return err
 	}
-	operator, err := p.source.install(ctx, hold != nil)
+	operator, err := r.source.install(ctx, hold != nil)
 	if err != nil {
 		return err
 	}
-	if hold == nil && !p.completed() {
-		if hold, err = p.advance(ctx, b, operator); err != nil {
+	if hold == nil && !r.completed() {
+		if hold, err = r.applyResources(ctx, c, operator); err != nil {
 			return err
 		}
 	}
-	if b == nil || !p.completed() {
-		p.await(hold)
+	if c == nil || !r.completed() {
+		r.setBlocked(hold)
 		return nil
 	}
-	return p.tend(ctx, b, operator, hold)
+	return r.reconcileCompleted(ctx, c, operator, hold)
 }
 
-func (p *pass) completed() bool { return p.operator.Status.Completed == p.operator.Spec.Digest }
+func (r *reconciliation) completed() bool {
+	return r.operator.Status.Completed == r.operator.Spec.Digest
+}
 
 // prepare does all that comes before the operator, or says why nothing may be written.
-func (p *pass) prepare(ctx context.Context, b *blueprint) (*installation.Hold, error) {
-	if hold := p.keeper.Cordoned(p.operator, p.completed()); hold != nil {
+func (r *reconciliation) prepare(ctx context.Context, c *compiledSpec) (*installation.Hold, error) {
+	if hold := r.keeper.Cordoned(r.operator, r.completed()); hold != nil {
 		return hold, nil
 	}
-	if hold, err := p.clearance(ctx, b); hold != nil || err != nil {
+	if hold, err := r.checkGates(ctx, c); hold != nil || err != nil {
 		return hold, err
 	}
-	if spec, status := &p.operator.Spec, &p.operator.Status; status.Started != spec.Digest {
+	if spec, status := &r.operator.Spec, &r.operator.Status; status.Started != spec.Digest {
 		status.Started = spec.Digest
 		for _, resource := range spec.Resources {
 			if kind := refOf(resource).GroupKind().String(); !slices.Contains(status.Kinds, kind) {
@@ -54,56 +56,56 @@ func (p *pass) prepare(ctx context.Context, b *blueprint) (*installation.Hold, e
 			}
 		}
 		// The kinds are on record before any object of them exists.
-		if err := p.save(ctx); err != nil {
+		if err := r.save(ctx); err != nil {
 			return nil, err
 		}
 	}
-	return p.furnishNamespace(ctx)
+	return r.ensureNamespace(ctx)
 }
 
-// clearance holds back content for its dependencies and, if it changes what has run, for a window.
-func (p *pass) clearance(ctx context.Context, b *blueprint) (*installation.Hold, error) {
-	started := p.operator.Status.Started == p.operator.Spec.Digest
-	if !started && p.operator.Status.Completed != "" {
-		if changes, err := p.changes(ctx, b); err != nil {
+// checkGates holds back content for its dependencies and, if it changes what has run, for a window.
+func (r *reconciliation) checkGates(ctx context.Context, c *compiledSpec) (*installation.Hold, error) {
+	started := r.operator.Status.Started == r.operator.Spec.Digest
+	if !started && r.operator.Status.Completed != "" {
+		if changes, err := r.changesWorkload(ctx, c); err != nil {
 			return nil, err
 		} else if changes {
-			return p.keeper.PrepareUpgrade(ctx, p.operator)
+			return r.keeper.PrepareUpgrade(ctx, r.operator)
 		}
 	}
-	return p.keeper.Prepare(ctx, p.operator, started)
+	return r.keeper.Prepare(ctx, r.operator, started)
 }
 
-// changes says whether the content differs from what runs in more than its Secrets and its checks.
-func (p *pass) changes(ctx context.Context, b *blueprint) (bool, error) {
-	if stale, err := p.source.outdated(ctx); stale || err != nil {
+// changesWorkload says whether the content differs from what runs in more than its Secrets and its checks.
+func (r *reconciliation) changesWorkload(ctx context.Context, c *compiledSpec) (bool, error) {
+	if stale, err := r.source.outdated(ctx); stale || err != nil {
 		return stale, err
 	}
-	resources, err := p.sight(ctx, b)
-	if err != nil || slices.ContainsFunc(resources, func(s sighting) bool { return s.state != current }) {
+	resources, err := r.observe(ctx, c)
+	if err != nil || slices.ContainsFunc(resources, func(s observation) bool { return s.state != current }) {
 		return true, err
 	}
-	strays, err := p.strays(ctx)
-	return len(strays) > 0, err
+	unlisted, err := r.unlistedResources(ctx)
+	return len(unlisted) > 0, err
 }
 
-// advance applies resources until one must be waited for. After the last, the content is complete.
-func (p *pass) advance(ctx context.Context, b *blueprint, operator standing) (*installation.Hold, error) {
+// applyResources applies resources until one must be waited for. After the last, the content is complete.
+func (r *reconciliation) applyResources(ctx context.Context, c *compiledSpec, operator operatorState) (*installation.Hold, error) {
 	for last := none; ; {
-		resources, err := p.sight(ctx, b)
+		resources, err := r.observe(ctx, c)
 		if err != nil {
 			return nil, err
 		}
-		next, hold := nextStep(operator.awaited, resources)
+		next, hold := nextStep(operator.blocker, resources)
 		switch {
 		case hold != nil:
 			return hold, nil
 		case next == none:
-			return p.conclude(ctx)
+			return r.finishInstall(ctx)
 		case next <= last:
 			return waiting(agentv1.ReasonAwaitingComponents, "Something deletes or rewrites %s as soon as it is applied", resources[next].ref), nil
 		}
-		if err := p.applyResource(ctx, b, next, resources[next].ref); err != nil {
+		if err := r.applyResource(ctx, c, next, resources[next].ref); err != nil {
 			if refusal, refused := errors.AsType[*refusedError](err); refused {
 				refusal.reason = agentv1.ReasonResourceFailed
 			}
@@ -113,29 +115,29 @@ func (p *pass) advance(ctx context.Context, b *blueprint, operator standing) (*i
 	}
 }
 
-func (p *pass) applyResource(ctx context.Context, b *blueprint, index int, ref watch.Ref) error {
-	object := b.objects[index].DeepCopy()
+func (r *reconciliation) applyResource(ctx context.Context, c *compiledSpec, index int, ref watch.Ref) error {
+	object := c.objects[index].DeepCopy()
 	object.SetNamespace(ref.Namespace)
-	if b.jobs[ref] != "" {
-		return p.startJob(ctx, b, object)
+	if c.jobs[ref] != "" {
+		return r.startJob(ctx, c, object)
 	}
-	return p.apply(ctx, object)
+	return r.apply(ctx, object)
 }
 
-// conclude deletes the resources that have left the spec, which is the last step.
-func (p *pass) conclude(ctx context.Context) (*installation.Hold, error) {
-	strays, err := p.strays(ctx)
+// finishInstall deletes the resources that have left the spec, which is the last step.
+func (r *reconciliation) finishInstall(ctx context.Context) (*installation.Hold, error) {
+	unlisted, err := r.unlistedResources(ctx)
 	if err != nil {
 		return nil, err
 	}
-	if len(strays) > 0 {
-		return waiting(agentv1.ReasonAwaitingComponents, "Waiting for %s to go, having left operator.resources", names(strays)), p.deleteAll(ctx, strays)
+	if len(unlisted) > 0 {
+		return waiting(agentv1.ReasonAwaitingComponents, "Waiting for %s to go, having left operator.resources", names(unlisted)), r.deleteAll(ctx, unlisted)
 	}
-	p.operator.Status.Completed = p.operator.Spec.Digest
+	r.operator.Status.Completed = r.operator.Spec.Digest
 	return nil, nil
 }
 
-func outputsOf(resources []sighting) map[string]string {
+func outputsOf(resources []observation) map[string]string {
 	outputs := map[string]string{}
 	for _, s := range resources {
 		maps.Copy(outputs, s.reading.Outputs)

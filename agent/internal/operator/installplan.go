@@ -46,18 +46,18 @@ func (s subscription) advancePlan(ctx context.Context) (*installation.Hold, erro
 	if action == leavePlan {
 		return hold, nil
 	}
-	plan := s.named(planKind, o.plan.Name)
+	plan := s.refTo(planKind, o.plan.Name)
 	if action == approvePlan {
 		patch := fmt.Appendf(nil, `{"metadata": {"resourceVersion": %q}, "spec": {"approved": true}}`, o.plan.ResourceVersion)
-		return hold, explain("approve", plan, s.client.Patch(ctx, plan.Object(), client.RawPatch(types.MergePatchType, patch)))
+		return hold, wrapWriteError("approve", plan, s.client.Patch(ctx, plan.Object(), client.RawPatch(types.MergePatchType, patch)))
 	}
 	// The precondition spares a plan that somebody has just approved.
 	err = s.client.Delete(ctx, plan.Object(), client.Preconditions{ResourceVersion: &o.plan.ResourceVersion})
 	if client.IgnoreNotFound(err) != nil {
-		return nil, explain("delete", plan, err)
+		return nil, wrapWriteError("delete", plan, err)
 	}
 	patch := fmt.Appendf(nil, `{"metadata": {"annotations": {%q: %q}}}`, annotationReplanned, o.planInputs())
-	return hold, explain("change", s.ref(), s.client.Patch(ctx, s.ref().Object(), client.RawPatch(types.MergePatchType, patch)))
+	return hold, wrapWriteError("change", s.ref(), s.client.Patch(ctx, s.ref().Object(), client.RawPatch(types.MergePatchType, patch)))
 }
 
 func (s subscription) readOffer(ctx context.Context) (offer, error) {
@@ -72,7 +72,7 @@ func (s subscription) readOffer(ctx context.Context) (offer, error) {
 	if o.own.Status.Plan.Name == "" {
 		return o, nil
 	}
-	plan, err := s.get(ctx, s.named(planKind, o.own.Status.Plan.Name))
+	plan, err := s.get(ctx, s.refTo(planKind, o.own.Status.Plan.Name))
 	if err == nil {
 		o.plan, err = decode[installPlan](plan.Live)
 	}

@@ -19,59 +19,59 @@ import (
 // remembers each such run, so that the Job is created again only if its object changes.
 
 // jobRun finds the run of a Job as the blueprint has it, or else returns one that is pending.
-func (p *pass) jobRun(b *blueprint, ref watch.Ref) (run agentv1.JobRun, found bool) {
-	for _, run := range p.operator.Status.Jobs {
-		if run.Namespace == ref.Namespace && run.Name == ref.Name && run.Digest == b.jobs[ref] {
+func (r *reconciliation) jobRun(c *compiledSpec, ref watch.Ref) (run agentv1.JobRun, found bool) {
+	for _, run := range r.operator.Status.Jobs {
+		if run.Namespace == ref.Namespace && run.Name == ref.Name && run.Digest == c.jobs[ref] {
 			return run, true
 		}
 	}
-	return agentv1.JobRun{Namespace: ref.Namespace, Name: ref.Name, Digest: b.jobs[ref], Outcome: agentv1.JobPending}, false
+	return agentv1.JobRun{Namespace: ref.Namespace, Name: ref.Name, Digest: c.jobs[ref], Outcome: agentv1.JobPending}, false
 }
 
 // startJob creates a Job and records that at once, since it may have gone by the next read.
-func (p *pass) startJob(ctx context.Context, b *blueprint, job *unstructured.Unstructured) error {
+func (r *reconciliation) startJob(ctx context.Context, c *compiledSpec, job *unstructured.Unstructured) error {
 	ref := watch.RefTo(job)
-	p.watcher.ExpectJob(ctx, ref)
-	if err := p.apply(ctx, job); err != nil {
+	r.watcher.ExpectJob(ctx, ref)
+	if err := r.apply(ctx, job); err != nil {
 		return err
 	}
-	if run, found := p.jobRun(b, ref); !found {
-		p.operator.Status.Jobs = append(slices.Clone(p.operator.Status.Jobs), run)
+	if run, found := r.jobRun(c, ref); !found {
+		r.operator.Status.Jobs = append(slices.Clone(r.operator.Status.Jobs), run)
 	}
-	return p.save(ctx)
+	return r.save(ctx)
 }
 
 // followJobs brings the status up to date with the resources that are such Jobs, and returns their runs.
-func (p *pass) followJobs(ctx context.Context, b *blueprint, resources []watch.Object) map[watch.Ref]agentv1.JobRun {
+func (r *reconciliation) followJobs(ctx context.Context, c *compiledSpec, resources []watch.Object) map[watch.Ref]agentv1.JobRun {
 	runs := map[watch.Ref]agentv1.JobRun{}
 	var stored []agentv1.JobRun
 	for i, object := range resources {
-		if b.jobs[object.Ref] == "" {
+		if c.jobs[object.Ref] == "" {
 			continue
 		}
-		p.watcher.WatchJobs()
-		run, found := p.jobRun(b, object.Ref)
+		r.watcher.WatchJobs()
+		run, found := r.jobRun(c, object.Ref)
 		switch {
-		case object.Live != nil && upToDate(object.Live, b.objects[i]):
+		case object.Live != nil && upToDate(object.Live, c.objects[i]):
 			run.UID, run.Outcome, run.Message = object.Live.GetUID(), agentv1.JobRunning, ""
 			if job, err := decode[batchv1.Job](object.Live); err == nil {
 				run = withEnd(run, watch.EndOf(job))
 			}
-		case !found && object.Missing() && p.completed():
+		case !found && object.Missing() && r.completed():
 			run.Outcome = agentv1.JobSucceeded // an agent that remembered no Jobs completed this content
 		case !found:
 			continue
 		case object.Missing() && run.Outcome != agentv1.JobSucceeded && run.Outcome != agentv1.JobFailed:
-			end := p.watcher.SeenJobEnd(object.Ref, run.UID)
+			end := r.watcher.SeenJobEnd(object.Ref, run.UID)
 			if end == nil && run.UID != "" {
-				end = p.watcher.RecordedJobEnd(impersonate.Agent(ctx), object.Ref, run.UID, time.Time{})
+				end = r.watcher.RecordedJobEnd(impersonate.Agent(ctx), object.Ref, run.UID, time.Time{})
 			}
 			run.Outcome = agentv1.JobUnknown
 			run = withEnd(run, end)
 		}
 		runs[object.Ref], stored = run, append(stored, run)
 	}
-	p.operator.Status.Jobs = stored
+	r.operator.Status.Jobs = stored
 	return runs
 }
 
@@ -87,10 +87,10 @@ func withEnd(run agentv1.JobRun, end *watch.JobEnd) agentv1.JobRun {
 }
 
 // readDeletedJob judges a Job by its run. Its outputs stay as they were last read.
-func (p *pass) readDeletedJob(resource agentv1.Resource, run agentv1.JobRun, redact func(string) string) health.Reading {
+func (r *reconciliation) readDeletedJob(resource agentv1.Resource, run agentv1.JobRun, redact func(string) string) health.Reading {
 	reading := health.ReadJobRun(refOf(resource), run, redact)
 	for name := range resource.Outputs {
-		if value, found := p.operator.Status.Outputs[name]; found {
+		if value, found := r.operator.Status.Outputs[name]; found {
 			reading.Outputs[name] = value
 		}
 	}

@@ -20,80 +20,80 @@ import (
 
 var namespaceKind = schema.GroupVersionKind{Version: "v1", Kind: "Namespace"}
 
-func (p *pass) namespace(ctx context.Context) (watch.Object, error) {
-	return p.get(impersonate.Agent(ctx), watch.Ref{GroupVersionKind: namespaceKind, Name: p.operator.Spec.OperatorNamespace})
+func (r *reconciliation) namespace(ctx context.Context) (watch.Object, error) {
+	return r.get(impersonate.Agent(ctx), watch.Ref{GroupVersionKind: namespaceKind, Name: r.operator.Spec.OperatorNamespace})
 }
 
-func (p *pass) get(ctx context.Context, ref watch.Ref) (watch.Object, error) {
-	object := p.watcher.Get(ctx, ref)
+func (r *reconciliation) get(ctx context.Context, ref watch.Ref) (watch.Object, error) {
+	object := r.watcher.Get(ctx, ref)
 	if object.Err != nil {
 		return object, fmt.Errorf("reading %s: %w", ref, object.Err)
 	}
 	return object, nil
 }
 
-// furnishNamespace creates the operator's namespace, marked as such, and copies the App's Secrets there.
-func (p *pass) furnishNamespace(ctx context.Context) (*installation.Hold, error) {
-	name := p.operator.Spec.OperatorNamespace
-	if name == p.operator.Spec.TargetNamespace {
+// ensureNamespace creates the operator's namespace, marked as such, and copies the App's Secrets there.
+func (r *reconciliation) ensureNamespace(ctx context.Context) (*installation.Hold, error) {
+	name := r.operator.Spec.OperatorNamespace
+	if name == r.operator.Spec.TargetNamespace {
 		return nil, nil
 	}
 	if hold := installation.Trespass(ctx, name); hold != nil {
 		return hold, nil
 	}
-	found, err := p.namespace(ctx)
+	found, err := r.namespace(ctx)
 	switch {
 	case err != nil:
 		return nil, err
 	case found.Missing():
-		namespace := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: name, Labels: mark(p.operator)}}
+		namespace := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: name, Labels: ownerLabel(r.operator)}}
 		installation.SetPodSecurity(ctx, namespace)
-		if err := p.keeper.Own.Create(ctx, namespace); client.IgnoreAlreadyExists(err) != nil {
-			return nil, explain("create", found.Ref, err)
+		if err := r.keeper.Own.Create(ctx, namespace); client.IgnoreAlreadyExists(err) != nil {
+			return nil, wrapWriteError("create", found.Ref, err)
 		}
 	case found.Live.GetDeletionTimestamp() != nil:
 		hold := waiting(agentv1.ReasonPending, "Namespace %s is being deleted, and will be created again once it has gone", name)
 		hold.RecheckIn = longestPoll / 4
 		return hold, nil
 	}
-	if hold, err := p.keeper.EnsurePodSecurity(ctx, name, p.completed()); hold != nil || err != nil {
+	if hold, err := r.keeper.EnsurePodSecurity(ctx, name, r.completed()); hold != nil || err != nil {
 		return hold, err
 	}
-	return p.keeper.CopySecretsTo(ctx, p.operator, name)
+	return r.keeper.CopySecretsTo(ctx, r.operator, name)
 }
 
-// vacateNamespace deletes the copied Secrets. The namespace may hold what the operator made, such as keys,
+// cleanUpNamespace deletes the copied Secrets. The namespace may hold what the operator made, such as keys,
 // so it goes only with deleteData, and only if it was created for this App and nothing in it must stay.
-func (p *pass) vacateNamespace(ctx context.Context, kept []metav1.PartialObjectMetadata) (*installation.Hold, error) {
-	if err := p.keeper.DeleteSecretsIn(ctx, p.operator, p.operator.Spec.OperatorNamespace); err != nil || !p.deletingData() {
+func (r *reconciliation) cleanUpNamespace(ctx context.Context, kept []metav1.PartialObjectMetadata) (*installation.Hold, error) {
+	if err := r.keeper.DeleteSecretsIn(ctx, r.operator, r.operator.Spec.OperatorNamespace); err != nil || !r.deletingData() {
 		return nil, err
 	}
-	found, err := p.namespace(ctx)
-	if err != nil || found.Missing() || !p.owns(found.Live) {
+	found, err := r.namespace(ctx)
+	if err != nil || found.Missing() || !r.owns(found.Live) {
 		return nil, err
 	}
-	if needed, err := p.needed(ctx, found.Name, kept); needed || err != nil {
+	if needed, err := r.namespaceInUse(ctx, found.Name, kept); needed || err != nil {
 		return nil, err
 	}
-	if err = p.delete(ctx, found.Live); impersonate.Refused(ctx, err) {
+	if err = r.delete(ctx, found.Live); impersonate.Refused(ctx, err) {
 		return nil, nil // few teams may delete a namespace, and an empty one does no harm
 	}
 	return waiting(agentv1.ReasonUninstalling, "Waiting for %s to go; if it stays, its conditions say why", found.Ref), err
 }
 
-// needed says whether a namespace holds data that is kept, or serves another App.
-func (p *pass) needed(ctx context.Context, namespace string, kept []metav1.PartialObjectMetadata) (bool, error) {
+// namespaceInUse says whether a namespace holds data that is kept, or serves another App.
+func (r *reconciliation) namespaceInUse(ctx context.Context, namespace string, kept []metav1.PartialObjectMetadata) (bool, error) {
 	if slices.ContainsFunc(kept, func(object metav1.PartialObjectMetadata) bool { return object.Namespace == namespace }) {
 		return true, nil
 	}
 	stub := watch.Ref{GroupVersionKind: namespaceKind, Name: namespace}.Object()
-	result, err := p.pruner().Preview(impersonate.Agent(ctx), []*unstructured.Unstructured{stub}, deletion.DeleteData)
+	result, err := r.pruner().Preview(impersonate.Agent(ctx), []*unstructured.Unstructured{stub}, deletion.DeleteData)
 	if len(result.Kept) > 0 || err != nil {
 		return true, err
 	}
-	all, err := installation.List(ctx, p.keeper.Own, p.keeper.Namespace)
+	all, err := installation.List(ctx, r.keeper.Own, r.keeper.Namespace)
 	return slices.ContainsFunc(all, func(other agentv1.Installation) bool {
 		operator, ok := other.(*agentv1.Operator)
-		return other.GetUID() != p.operator.UID && (other.Assigned().TargetNamespace == namespace || ok && operator.Spec.OperatorNamespace == namespace)
+		return other.GetUID() != r.operator.UID && (other.Assigned().TargetNamespace == namespace || ok && operator.Spec.OperatorNamespace == namespace)
 	}), err
 }

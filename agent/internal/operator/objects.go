@@ -35,18 +35,18 @@ const (
 
 var secretKind = schema.GroupVersionKind{Version: "v1", Kind: "Secret"}
 
-// mark is the label of all that was created for an Operator.
-func mark(operator *agentv1.Operator) client.MatchingLabels {
+// ownerLabel is the label of all that was created for an Operator.
+func ownerLabel(operator *agentv1.Operator) client.MatchingLabels {
 	return client.MatchingLabels{labelCreatedFor: agentv1.Label(operator.Name, validation.LabelValueMaxLength)}
 }
 
-func (p *pass) owns(object metav1.Object) bool {
-	return object.GetLabels()[labelCreatedFor] == mark(p.operator)[labelCreatedFor]
+func (r *reconciliation) owns(object metav1.Object) bool {
+	return object.GetLabels()[labelCreatedFor] == ownerLabel(r.operator)[labelCreatedFor]
 }
 
-// sign marks an object as the Operator's, and records in it a digest of itself.
-func (p *pass) sign(object *unstructured.Unstructured) error {
-	object.SetLabels(labels.Merge(object.GetLabels(), labels.Merge(labels.Set(mark(p.operator)), labels.Set{watch.ManagedByLabel: managedBy})))
+// addTrackingMetadata marks an object as the Operator's, and records in it a digest of itself.
+func (r *reconciliation) addTrackingMetadata(object *unstructured.Unstructured) error {
+	object.SetLabels(labels.Merge(object.GetLabels(), labels.Merge(labels.Set(ownerLabel(r.operator)), labels.Set{watch.ManagedByLabel: managedBy})))
 	encoded, err := json.Marshal(object.Object)
 	object.SetAnnotations(labels.Merge(object.GetAnnotations(), labels.Set{annotationApplied: blob.Digest(encoded)}))
 	return err
@@ -57,28 +57,28 @@ func upToDate(live, signed metav1.Object) bool {
 	return live.GetAnnotations()[annotationApplied] == signed.GetAnnotations()[annotationApplied]
 }
 
-func (p *pass) apply(ctx context.Context, object *unstructured.Unstructured) error {
-	defer p.watcher.Refresh(p.key)
-	err := p.client.Apply(ctx, client.ApplyConfigurationFromUnstructured(object.DeepCopy()), client.ForceOwnership)
+func (r *reconciliation) apply(ctx context.Context, object *unstructured.Unstructured) error {
+	defer r.watcher.Refresh(r.key)
+	err := r.client.Apply(ctx, client.ApplyConfigurationFromUnstructured(object.DeepCopy()), client.ForceOwnership)
 	// A field that does not fit the schema gets this answer, though nothing is wrong with the server.
 	if err != nil && strings.Contains(err.Error(), "failed to create typed patch object") {
 		err = apierrors.NewBadRequest(err.Error())
 	}
-	return explain("apply", watch.RefTo(object), err)
+	return wrapWriteError("apply", watch.RefTo(object), err)
 }
 
-func (p *pass) delete(ctx context.Context, object client.Object) error {
-	return explain("delete", watch.RefTo(object), deletion.Delete(ctx, p.client, object))
+func (r *reconciliation) delete(ctx context.Context, object client.Object) error {
+	return wrapWriteError("delete", watch.RefTo(object), deletion.Delete(ctx, r.client, object))
 }
 
 // list reads the metadata of a kind's objects. A kind that is not served has none.
 // Like a watch it looks as the agent, since a team cannot list across namespaces, and leaves out what is not the team's.
-func (p *pass) list(ctx context.Context, kind schema.GroupKind, options ...client.ListOption) ([]metav1.PartialObjectMetadata, error) {
+func (r *reconciliation) list(ctx context.Context, kind schema.GroupKind, options ...client.ListOption) ([]metav1.PartialObjectMetadata, error) {
 	list := &metav1.PartialObjectMetadataList{}
-	mapping, err := p.client.RESTMapper().RESTMapping(kind)
+	mapping, err := r.client.RESTMapper().RESTMapping(kind)
 	if err == nil {
 		list.SetGroupVersionKind(mapping.GroupVersionKind.GroupVersion().WithKind(kind.Kind + "List"))
-		err = p.keeper.Own.List(ctx, list, options...)
+		err = r.keeper.Own.List(ctx, list, options...)
 	}
 	if err != nil && !meta.IsNoMatchError(err) && !apierrors.IsNotFound(err) {
 		return nil, fmt.Errorf("listing objects of kind %s: %w", kind, err)
@@ -88,7 +88,7 @@ func (p *pass) list(ctx context.Context, kind schema.GroupKind, options ...clien
 	}
 	return slices.DeleteFunc(list.Items, func(object metav1.PartialObjectMetadata) bool {
 		actor := impersonate.From(ctx)
-		return actor != nil && !p.owns(&object) && (object.Namespace == "" || !actor.Permits(object.Namespace))
+		return actor != nil && !r.owns(&object) && (object.Namespace == "" || !actor.Permits(object.Namespace))
 	}), nil
 }
 
@@ -97,8 +97,8 @@ type refusedError struct{ reason, message string }
 
 func (e *refusedError) Error() string { return e.message }
 
-// explain says which write an error is of. It leaves out the server's words on a Secret, which may quote its data.
-func explain(verb string, ref watch.Ref, err error) error {
+// wrapWriteError says which write an error is of. It leaves out the server's words on a Secret, which may quote its data.
+func wrapWriteError(verb string, ref watch.Ref, err error) error {
 	if err == nil {
 		return nil
 	}

@@ -27,21 +27,21 @@ const (
 	current
 )
 
-// sighting is what is known of one resource.
-type sighting struct {
+// observation is what is known of one resource.
+type observation struct {
 	ref   watch.Ref
 	state state
 	// reading is set if the object is current.
 	reading health.Reading
-	// lacks names the promised Secret while that does not exist.
-	lacks string
+	// missingSecret names the promised Secret while that does not exist.
+	missingSecret string
 }
 
 // none is the index of no resource.
 const none = -1
 
 // nextStep returns the resource to apply, or else what to wait for. With neither, all are complete.
-func nextStep(operator *installation.Hold, resources []sighting) (apply int, hold *installation.Hold) {
+func nextStep(operator *installation.Hold, resources []observation) (apply int, hold *installation.Hold) {
 	if operator != nil {
 		return none, operator
 	}
@@ -59,8 +59,8 @@ func nextStep(operator *installation.Hold, resources []sighting) (apply int, hol
 			return none, failure(agentv1.ReasonResourceFailed, "Stopped at %s: %s", step, s.reading.Problem)
 		case s.reading.Problem != "":
 			return none, waiting(agentv1.ReasonAwaitingComponents, "Waiting for %s: %s", step, s.reading.Problem)
-		case s.lacks != "":
-			return none, waiting(agentv1.ReasonAwaitingComponents, "Waiting for %s: %s has not made %s", step, s.ref, s.lacks)
+		case s.missingSecret != "":
+			return none, waiting(agentv1.ReasonAwaitingComponents, "Waiting for %s: %s has not made %s", step, s.ref, s.missingSecret)
 		}
 	}
 	return none, nil
@@ -72,35 +72,35 @@ type presence int
 const (
 	gone presence = iota
 	// defunct: some of it is there, and cannot be counted on to clear a finalizer.
-	defunct
+	partial
 	running
 )
 
-// tier is the objects of one kind that stand between the operator and its removal.
-type tier struct {
+// teardownStep is the objects of one kind that stand between the operator and its removal.
+type teardownStep struct {
 	// custom is false of the kinds of Kubernetes itself, which need no operator.
 	custom bool
-	// doomed are to be deleted, and others are somebody else's.
-	doomed, others []metav1.PartialObjectMetadata
+	// toDelete are to be deleted, and others are somebody else's.
+	toDelete, others []metav1.PartialObjectMetadata
 	// undecided are the App's own, and have no keep.
 	undecided []metav1.PartialObjectMetadata
 }
 
 // nextRemoval returns what to delete, and what to say meanwhile. With no hold, the operator may go.
-func nextRemoval(operator presence, tiers []tier) ([]metav1.PartialObjectMetadata, *installation.Hold) {
+func nextRemoval(operator presence, steps []teardownStep) ([]metav1.PartialObjectMetadata, *installation.Hold) {
 	var dependent, others, undecided []metav1.PartialObjectMetadata
-	for _, t := range tiers {
+	for _, t := range steps {
 		others, undecided = append(others, t.others...), append(undecided, t.undecided...)
 		if t.custom {
-			dependent = append(dependent, t.doomed...)
+			dependent = append(dependent, t.toDelete...)
 		}
 	}
 	if operator != running && len(dependent) > 0 {
 		return nil, waiting(agentv1.ReasonRemovalBlocked, "The operator is missing, so nothing would clean up after %s; "+
 			"bring the operator back, or clean up by hand and delete them, finalizers and all", names(dependent))
 	}
-	if doomed := firstDoomed(tiers); doomed != nil {
-		return doomed, waiting(agentv1.ReasonUninstalling, "Waiting for %s to go; if one stays, read the operator's log", names(doomed))
+	if toDelete := firstToDelete(steps); toDelete != nil {
+		return toDelete, waiting(agentv1.ReasonUninstalling, "Waiting for %s to go; if one stays, read the operator's log", names(toDelete))
 	}
 	if len(undecided) > 0 {
 		return nil, waiting(agentv1.ReasonRemovalBlocked, "Removal is blocked by %s, which may hold data; in operator.resources, "+
@@ -113,11 +113,11 @@ func nextRemoval(operator presence, tiers []tier) ([]metav1.PartialObjectMetadat
 	return nil, nil
 }
 
-// firstDoomed stops at a tier with an undecided resource, since later kinds must not go before it.
-func firstDoomed(tiers []tier) []metav1.PartialObjectMetadata {
-	for _, t := range tiers {
-		if len(t.doomed)+len(t.undecided) > 0 {
-			return t.doomed
+// firstToDelete stops at a tier with an undecided resource, since later kinds must not go before it.
+func firstToDelete(steps []teardownStep) []metav1.PartialObjectMetadata {
+	for _, t := range steps {
+		if len(t.toDelete)+len(t.undecided) > 0 {
+			return t.toDelete
 		}
 	}
 	return nil

@@ -23,23 +23,23 @@ type Outcome struct {
 
 // Preview says what the controller would delete and keep, if the Operator had the given spec. It writes nothing.
 func Preview(ctx context.Context, c client.Client, keeper *installation.Keeper, operator *agentv1.Operator) (Outcome, error) {
-	p := &pass{reconciler: &reconciler{client: c, keeper: keeper}, operator: operator}
-	own, others, err := p.listResources(ctx, teardownOrder(operator))
+	r := &reconciliation{reconciler: &reconciler{client: c, keeper: keeper}, operator: operator}
+	own, others, err := r.listResources(ctx, teardownOrder(operator))
 	if err != nil {
 		return Outcome{}, err
 	}
-	fates, err := p.fatesOf(ctx, own)
+	retentions, err := r.retentionsOf(ctx, own)
 	if err != nil {
 		return Outcome{}, err
 	}
 	var o Outcome
 	var kept []metav1.PartialObjectMetadata
 	for _, object := range own {
-		switch ref, fate := watch.RefTo(&object), fates[object.UID]; {
-		case fate.undecided && operator.Spec.Remove != nil:
+		switch ref, retention := watch.RefTo(&object), retentions[object.UID]; {
+		case retention.undecided && operator.Spec.Remove != nil:
 			o.Blocking = append(o.Blocking, deletion.Kept{Ref: ref, Reason: "it may hold data, and has no keep"})
-		case fate.keep != "":
-			o.Kept, kept = append(o.Kept, deletion.Kept{Ref: ref, Reason: fate.keep}), append(kept, object)
+		case retention.reason != "":
+			o.Kept, kept = append(o.Kept, deletion.Kept{Ref: ref, Reason: retention.reason}), append(kept, object)
 		default:
 			o.Going = append(o.Going, ref)
 		}
@@ -48,22 +48,22 @@ func Preview(ctx context.Context, c client.Client, keeper *installation.Keeper, 
 		return o, nil
 	}
 	for _, object := range others {
-		if !p.unaffected(&object, kept) {
+		if !r.unaffected(&object, kept) {
 			o.Blocking = append(o.Blocking, deletion.Kept{Ref: watch.RefTo(&object), Reason: "it needs the operator, and is not this App's"})
 		}
 	}
-	if err := p.previewSubscription(ctx, &o); err != nil {
+	if err := r.previewSubscription(ctx, &o); err != nil {
 		return o, err
 	}
-	return o, p.previewNamespace(ctx, &o, kept)
+	return o, r.previewNamespace(ctx, &o, kept)
 }
 
-func (p *pass) previewSubscription(ctx context.Context, o *Outcome) error {
-	if p.operator.Spec.Subscription == nil {
+func (r *reconciliation) previewSubscription(ctx context.Context, o *Outcome) error {
+	if r.operator.Spec.Subscription == nil {
 		return nil
 	}
 	for _, kind := range []schema.GroupVersionKind{subscriptionKind, csvKind, groupKind} {
-		objects, err := subscription{p}.ownObjects(ctx, kind)
+		objects, err := subscription{r}.ownObjects(ctx, kind)
 		if err != nil {
 			return err
 		}
@@ -74,17 +74,17 @@ func (p *pass) previewSubscription(ctx context.Context, o *Outcome) error {
 	return nil
 }
 
-func (p *pass) previewNamespace(ctx context.Context, o *Outcome, kept []metav1.PartialObjectMetadata) error {
-	ref := watch.Ref{GroupVersionKind: namespaceKind, Name: p.operator.Spec.OperatorNamespace}
+func (r *reconciliation) previewNamespace(ctx context.Context, o *Outcome, kept []metav1.PartialObjectMetadata) error {
+	ref := watch.Ref{GroupVersionKind: namespaceKind, Name: r.operator.Spec.OperatorNamespace}
 	live := ref.Object()
-	if err := p.client.Get(impersonate.Agent(ctx), client.ObjectKeyFromObject(live), live); err != nil || !p.owns(live) {
+	if err := r.client.Get(impersonate.Agent(ctx), client.ObjectKeyFromObject(live), live); err != nil || !r.owns(live) {
 		return client.IgnoreNotFound(err)
 	}
-	if !p.deletingData() {
+	if !r.deletingData() {
 		o.Kept = append(o.Kept, deletion.Kept{Ref: ref, Reason: "it may hold what the operator made"})
 		return nil
 	}
-	needed, err := p.needed(ctx, ref.Name, kept)
+	needed, err := r.namespaceInUse(ctx, ref.Name, kept)
 	if needed {
 		o.Kept = append(o.Kept, deletion.Kept{Ref: ref, Reason: "a kept object or another App is in it"})
 	} else {

@@ -10,20 +10,20 @@ import (
 )
 
 // redactor returns a function that hides the App's secrets in what the operator says of its resources.
-func (p *pass) redactor(ctx context.Context, b *blueprint) func(string) string {
-	spec := &p.operator.Spec
-	load := func() (*redact.Redactor, error) { return p.loadSecrets(ctx, b) }
-	return b.redacted.Redact(load, spec.App.Name, spec.TargetNamespace, spec.OperatorNamespace)
+func (r *reconciliation) redactor(ctx context.Context, c *compiledSpec) func(string) string {
+	spec := &r.operator.Spec
+	load := func() (*redact.Redactor, error) { return r.loadSecrets(ctx, c) }
+	return c.redacted.Redact(load, spec.App.Name, spec.TargetNamespace, spec.OperatorNamespace)
 }
 
 // loadSecrets gathers the copied Secrets, the chart's values, the resources that are Secrets, and the Secrets that resources wait for.
-func (p *pass) loadSecrets(ctx context.Context, b *blueprint) (*redact.Redactor, error) {
-	secrets, err := p.keeper.NewRedactor(ctx, p.operator)
+func (r *reconciliation) loadSecrets(ctx context.Context, c *compiledSpec) (*redact.Redactor, error) {
+	secrets, err := r.keeper.NewRedactor(ctx, r.operator)
 	if err != nil {
 		return nil, err
 	}
-	if digest := p.operator.Spec.Values; digest != "" {
-		stored, err := p.keeper.Blobs.Get(ctx, digest)
+	if digest := r.operator.Spec.Values; digest != "" {
+		stored, err := r.keeper.Blobs.Get(ctx, digest)
 		if err != nil {
 			return nil, err
 		}
@@ -33,13 +33,13 @@ func (p *pass) loadSecrets(ctx context.Context, b *blueprint) (*redact.Redactor,
 		}
 		secrets.AddValues(values)
 	}
-	for i, resource := range p.operator.Spec.Resources {
-		secrets.AddSecret(b.objects[i])
+	for i, resource := range r.operator.Spec.Resources {
+		secrets.AddSecret(c.objects[i])
 		if resource.Secret == "" {
 			continue
 		}
 		generated := secretOf(resource).Object()
-		if err := p.client.Get(ctx, client.ObjectKeyFromObject(generated), generated); client.IgnoreNotFound(err) != nil {
+		if err := r.client.Get(ctx, client.ObjectKeyFromObject(generated), generated); client.IgnoreNotFound(err) != nil {
 			return nil, err
 		}
 		secrets.AddSecret(generated)

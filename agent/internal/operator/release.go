@@ -20,7 +20,7 @@ import (
 )
 
 // release is an operator that comes from a chart. It writes a Chart, and leaves Helm to that controller.
-type release struct{ *pass }
+type release struct{ *reconciliation }
 
 // charts returns the Chart as it should be, and as it is, which may be nil.
 func (r release) charts(ctx context.Context) (want, live *agentv1.Chart, err error) {
@@ -79,10 +79,10 @@ func (r release) outdated(ctx context.Context) (bool, error) {
 	return err == nil && (live == nil || live.Spec.Digest != want.Spec.Digest), err
 }
 
-func (r release) install(ctx context.Context, held bool) (standing, error) {
+func (r release) install(ctx context.Context, held bool) (operatorState, error) {
 	want, live, err := r.charts(ctx)
 	if err != nil || held && live == nil {
-		return standing{}, err
+		return operatorState{}, err
 	}
 	if held {
 		want = live.DeepCopy()
@@ -91,22 +91,22 @@ func (r release) install(ctx context.Context, held bool) (standing, error) {
 	want.Spec.Cordon, want.Spec.Gate.Cordon = r.operator.Spec.Cordon, r.operator.Spec.Gate.Cordon
 	want.Spec.Grant = r.operator.Spec.Grant // no hold puts off a narrower one
 	if live, err = r.write(ctx, want, live); err != nil {
-		return standing{}, err
+		return operatorState{}, err
 	}
-	return standingOf(live), nil
+	return stateOfChart(live), nil
 }
 
-func standingOf(part *agentv1.Chart) standing {
-	s, headline := standing{}, installation.Unjudged
+func stateOfChart(part *agentv1.Chart) operatorState {
+	s, headline := operatorState{}, installation.Unjudged
 	if part.Status.Digest == part.Spec.Digest {
 		s.versions, s.conditions, headline = part.Status.Versions, part.Status.Conditions, installation.HeadlineOf(part.Status.Conditions)
 	}
 	switch {
 	case agentv1.Ready(part):
 	case failing(s.conditions):
-		s.awaited = failure(headline.Reason, "The operator's chart: %s", headline.Message)
+		s.blocker = failure(headline.Reason, "The operator's chart: %s", headline.Message)
 	default:
-		s.awaited = waiting(agentv1.ReasonAwaitingOperator, "Waiting for the operator in namespace %s: %s", part.Spec.TargetNamespace, headline.Message)
+		s.blocker = waiting(agentv1.ReasonAwaitingOperator, "Waiting for the operator in namespace %s: %s", part.Spec.TargetNamespace, headline.Message)
 	}
 	return s
 }
@@ -124,7 +124,7 @@ func (r release) presence(ctx context.Context) (presence, error) {
 	}
 	status := history.Latest().Status
 	if _, deployed := history.LastGood(); !deployed || status == helm.Uninstalling || status == helm.Uninstalled {
-		return defunct, nil
+		return partial, nil
 	}
 	return running, nil
 }

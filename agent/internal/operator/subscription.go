@@ -28,31 +28,31 @@ var csvProbe = sync.OnceValues(func() (*health.Probe, error) {
 })
 
 // subscription is an operator that comes from the Operator Lifecycle Manager.
-type subscription struct{ *pass }
+type subscription struct{ *reconciliation }
 
-func (s subscription) named(kind schema.GroupVersionKind, name string) watch.Ref {
+func (s subscription) refTo(kind schema.GroupVersionKind, name string) watch.Ref {
 	return watch.Ref{GroupVersionKind: kind, Namespace: s.operator.Spec.OperatorNamespace, Name: name}
 }
 
 func (s subscription) ref() watch.Ref {
-	return s.named(subscriptionKind, s.operator.Spec.Subscription.Package)
+	return s.refTo(subscriptionKind, s.operator.Spec.Subscription.Package)
 }
 
-func (s subscription) csv() watch.Ref { return s.named(csvKind, s.operator.Spec.Subscription.CSV) }
+func (s subscription) csv() watch.Ref { return s.refTo(csvKind, s.operator.Spec.Subscription.CSV) }
 
-func (s subscription) here() client.ListOption {
+func (s subscription) inNamespace() client.ListOption {
 	return client.InNamespace(s.operator.Spec.OperatorNamespace)
 }
 
-// objects returns the OperatorGroup and the Subscription, signed.
-func (s subscription) objects() (group, subscribed *unstructured.Unstructured, err error) {
+// desiredObjects returns the OperatorGroup and the Subscription, signed.
+func (s subscription) desiredObjects() (group, subscribed *unstructured.Unstructured, err error) {
 	want := s.operator.Spec.Subscription
 	object := func(kind schema.GroupVersionKind, spec map[string]any) *unstructured.Unstructured {
 		made := &unstructured.Unstructured{Object: map[string]any{"spec": spec}}
 		made.SetGroupVersionKind(kind)
 		made.SetNamespace(s.operator.Spec.OperatorNamespace)
 		made.SetName(want.Package)
-		err = cmp.Or(err, s.sign(made))
+		err = cmp.Or(err, s.addTrackingMetadata(made))
 		return made
 	}
 	watched := map[string]any{}
@@ -70,14 +70,14 @@ func (s subscription) objects() (group, subscribed *unstructured.Unstructured, e
 	return group, subscribed, err
 }
 
-// pending returns the objects that must be applied.
-func (s subscription) pending(ctx context.Context) (pending []*unstructured.Unstructured, err error) {
-	group, subscribed, err := s.objects()
+// objectsToApply returns the objects that must be applied.
+func (s subscription) objectsToApply(ctx context.Context) (pending []*unstructured.Unstructured, err error) {
+	group, subscribed, err := s.desiredObjects()
 	if err != nil {
 		return nil, err
 	}
 	// OLM refuses a namespace with two groups, so somebody else's is used if checkGroup passes it.
-	groups, err := s.list(ctx, groupKind.GroupKind(), s.here())
+	groups, err := s.list(ctx, groupKind.GroupKind(), s.inNamespace())
 	if err != nil {
 		return nil, err
 	}
@@ -105,36 +105,36 @@ func needsApproval(subscription *unstructured.Unstructured) bool {
 }
 
 func (s subscription) outdated(ctx context.Context) (bool, error) {
-	pending, err := s.pending(ctx)
+	pending, err := s.objectsToApply(ctx)
 	return len(pending) > 0, err
 }
 
-func (s subscription) install(ctx context.Context, held bool) (standing, error) {
+func (s subscription) install(ctx context.Context, held bool) (operatorState, error) {
 	if held {
-		return standing{}, nil
+		return operatorState{}, nil
 	}
-	pending, err := s.pending(ctx)
+	pending, err := s.objectsToApply(ctx)
 	if err != nil {
-		return standing{}, err
+		return operatorState{}, err
 	}
 	if err := s.labelCSVs(ctx); err != nil {
-		return standing{}, err
+		return operatorState{}, err
 	}
 	if hold, err := s.checkNamespace(ctx); hold != nil || err != nil {
-		return standing{awaited: hold}, err
+		return operatorState{blocker: hold}, err
 	}
 	for _, object := range pending {
 		if err := s.apply(ctx, object); err != nil {
-			return standing{}, err
+			return operatorState{}, err
 		}
 	}
 	csv, err := s.get(ctx, s.csv())
 	if err != nil {
-		return standing{}, err
+		return operatorState{}, err
 	}
 	if csv.Missing() {
 		hold, err := s.advancePlan(ctx)
-		return standing{awaited: hold}, err
+		return operatorState{blocker: hold}, err
 	}
 	return s.readCSV(ctx, csv)
 }
@@ -188,28 +188,28 @@ func (s subscription) checkOtherInstalls(ctx context.Context) (*installation.Hol
 }
 
 // readCSV says how the wanted version is doing.
-func (s subscription) readCSV(ctx context.Context, object watch.Object) (standing, error) {
+func (s subscription) readCSV(ctx context.Context, object watch.Object) (operatorState, error) {
 	probe, err := csvProbe()
 	if err != nil {
-		return standing{}, err
+		return operatorState{}, err
 	}
 	csv, err := decode[clusterServiceVersion](object.Live)
 	if err != nil {
-		return standing{}, err
+		return operatorState{}, err
 	}
 	switch reading := probe.Read(object); {
 	case reading.Failed && csv.Status.Reason == "UnsupportedOperatorGroup":
 		hold, err := s.explainInstallModes(ctx, csv)
-		return standing{awaited: hold}, err
+		return operatorState{blocker: hold}, err
 	case reading.Failed && csv.Status.Reason == "InterOperatorGroupOwnerConflict":
-		return standing{awaited: failure(agentv1.ReasonOwnershipConflict,
+		return operatorState{blocker: failure(agentv1.ReasonOwnershipConflict,
 			"%s; another operator provides the same kinds in these namespaces, so uninstall one of the two", reading.Problem)}, nil
 	case reading.Failed:
-		return standing{awaited: failure(agentv1.ReasonInstallFailed, "%s", reading.Problem)}, nil
+		return operatorState{blocker: failure(agentv1.ReasonInstallFailed, "%s", reading.Problem)}, nil
 	case reading.Problem != "":
-		return standing{awaited: waiting(agentv1.ReasonAwaitingOperator, "Waiting for the operator: %s", reading.Problem)}, nil
+		return operatorState{blocker: waiting(agentv1.ReasonAwaitingOperator, "Waiting for the operator: %s", reading.Problem)}, nil
 	}
-	return standing{versions: agentv1.Versions{App: csv.Spec.Version}}, nil
+	return operatorState{versions: agentv1.Versions{App: csv.Spec.Version}}, nil
 }
 
 // labelCSVs labels the CSVs that the App's Subscription installed, so that they can be found once it has gone.
@@ -226,7 +226,7 @@ func (s subscription) labelCSVs(ctx context.Context) error {
 		if name == "" {
 			continue
 		}
-		csv, err := s.get(ctx, s.named(csvKind, name))
+		csv, err := s.get(ctx, s.refTo(csvKind, name))
 		if err != nil {
 			return err
 		}
@@ -234,10 +234,10 @@ func (s subscription) labelCSVs(ctx context.Context) error {
 			continue
 		}
 		labelled := csv.Live.DeepCopy()
-		labelled.SetLabels(labels.Merge(labelled.GetLabels(), labels.Set(mark(s.operator))))
+		labelled.SetLabels(labels.Merge(labelled.GetLabels(), labels.Set(ownerLabel(s.operator))))
 		patch := client.MergeFromWithOptions(csv.Live, client.MergeFromWithOptimisticLock{})
 		if err := s.client.Patch(ctx, labelled, patch); err != nil {
-			return explain("change", csv.Ref, err)
+			return wrapWriteError("change", csv.Ref, err)
 		}
 	}
 	return nil
@@ -245,7 +245,7 @@ func (s subscription) labelCSVs(ctx context.Context) error {
 
 // ownObjects lists the App's objects of one of OLM's kinds. A copied CSV is never one, whatever its labels say.
 func (s subscription) ownObjects(ctx context.Context, kind schema.GroupVersionKind) ([]metav1.PartialObjectMetadata, error) {
-	objects, err := s.list(ctx, kind.GroupKind(), s.here(), mark(s.operator))
+	objects, err := s.list(ctx, kind.GroupKind(), s.inNamespace(), ownerLabel(s.operator))
 	return slices.DeleteFunc(objects, func(object metav1.PartialObjectMetadata) bool { return copiedFrom(&object) != "" }), err
 }
 
@@ -253,7 +253,7 @@ func (s subscription) presence(ctx context.Context) (presence, error) {
 	if err := s.labelCSVs(ctx); err != nil && !meta.IsNoMatchError(err) {
 		return gone, err
 	}
-	csvs, err := s.list(ctx, csvKind.GroupKind(), s.here(), mark(s.operator))
+	csvs, err := s.list(ctx, csvKind.GroupKind(), s.inNamespace(), ownerLabel(s.operator))
 	if slices.ContainsFunc(csvs, func(csv metav1.PartialObjectMetadata) bool { return csv.DeletionTimestamp == nil }) {
 		return running, err
 	}
@@ -265,7 +265,7 @@ func (s subscription) uninstall(ctx context.Context) (*installation.Hold, error)
 	for _, kind := range []schema.GroupVersionKind{subscriptionKind, csvKind, groupKind} {
 		if kind == groupKind {
 			// Somebody else's Subscription may have come to rely on the group.
-			if others, err := s.list(ctx, subscriptionKind.GroupKind(), s.here()); len(others) > 0 || err != nil {
+			if others, err := s.list(ctx, subscriptionKind.GroupKind(), s.inNamespace()); len(others) > 0 || err != nil {
 				return nil, err
 			}
 		}

@@ -25,24 +25,24 @@ type source interface {
 	// outdated says whether install would change what runs.
 	outdated(ctx context.Context) (bool, error)
 	// install asks for the wanted version, and says how that stands. Under a hold it only looks.
-	install(ctx context.Context, held bool) (standing, error)
+	install(ctx context.Context, held bool) (operatorState, error)
 	// presence says how much of the operator is there.
 	presence(ctx context.Context) (presence, error)
 	// uninstall takes the operator away, and says what it waits for, or nil.
 	uninstall(ctx context.Context) (*installation.Hold, error)
 }
 
-// standing is how the operator itself is doing.
-type standing struct {
-	// awaited is why resources must wait for it, or nil.
-	awaited  *installation.Hold
+// operatorState is how the operator itself is doing.
+type operatorState struct {
+	// blocker is why resources must wait for it, or nil.
+	blocker  *installation.Hold
 	versions agentv1.Versions
 	// conditions are those of its Chart, if it has one.
 	conditions []metav1.Condition
 }
 
-// pass is one reconcile of one Operator.
-type pass struct {
+// reconciliation is one reconcile of one Operator.
+type reconciliation struct {
 	*reconciler
 	*installation.Pass
 
@@ -51,18 +51,19 @@ type pass struct {
 	source   source
 }
 
-func (r *reconciler) begin(operator *agentv1.Operator) *pass {
-	p := &pass{reconciler: r, Pass: r.keeper.Begin(operator), operator: operator, key: client.ObjectKeyFromObject(operator)}
-	p.source = release{p}
+func newReconciliation(shared *reconciler, operator *agentv1.Operator) *reconciliation {
+	r := &reconciliation{reconciler: shared, Pass: shared.keeper.Begin(operator), operator: operator}
+	r.key = client.ObjectKeyFromObject(operator)
+	r.source = release{r}
 	if operator.Spec.Subscription != nil {
-		p.source = subscription{p}
+		r.source = subscription{r}
 	}
-	return p
+	return r
 }
 
-func (p *pass) save(ctx context.Context) error {
-	p.operator.Status.Phase = phaseOf(p.operator)
-	return p.Save(ctx)
+func (r *reconciliation) save(ctx context.Context) error {
+	r.operator.Status.Phase = phaseOf(r.operator)
+	return r.Save(ctx)
 }
 
 // phaseOf sums up the conditions.
@@ -86,26 +87,26 @@ func failing(conditions []metav1.Condition) bool {
 	return meta.IsStatusConditionFalse(conditions, agentv1.ConditionInstalled) || reason == agentv1.ReasonUnhealthy || reason == agentv1.ReasonStuck
 }
 
-// await says which step is under way. Until the last is done there is no health to speak of.
-func (p *pass) await(hold *installation.Hold) {
-	p.Hold(hold)
+// setBlocked says which step is under way. Until the last is done there is no health to speak of.
+func (r *reconciliation) setBlocked(hold *installation.Hold) {
+	r.Hold(hold)
 	for _, condition := range []string{agentv1.ConditionHealthy, agentv1.ConditionProgressing} {
-		p.Set(condition, metav1.ConditionUnknown, agentv1.ReasonNotCreated, "Health is judged only while the operator and all its resources are installed")
+		r.Set(condition, metav1.ConditionUnknown, agentv1.ReasonNotCreated, "Health is judged only while the operator and all its resources are installed")
 	}
 	var waited time.Duration
-	if before := meta.FindStatusCondition(p.Previous.Conditions, agentv1.ConditionInstalled); before != nil && before.Reason == hold.Reason {
-		waited = p.keeper.Clock.Since(before.LastTransitionTime.Time)
+	if before := meta.FindStatusCondition(r.Previous.Conditions, agentv1.ConditionInstalled); before != nil && before.Reason == hold.Reason {
+		waited = r.keeper.Clock.Since(before.LastTransitionTime.Time)
 	}
-	p.Recheck(cmp.Or(hold.RecheckIn, min(max(waited/10, shortestPoll), longestPoll)))
+	r.Recheck(cmp.Or(hold.RecheckIn, min(max(waited/10, shortestPoll), longestPoll)))
 }
 
-// refuse reports a write that the API server will not have.
-func (p *pass) refuse(refusal *refusedError) {
+// setRefused reports a write that the API server will not have.
+func (r *reconciliation) setRefused(refusal *refusedError) {
 	reason := cmp.Or(refusal.reason, agentv1.ReasonInstallFailed)
-	if p.operator.Spec.Remove != nil {
+	if r.operator.Spec.Remove != nil {
 		reason = agentv1.ReasonUninstallFailed
 	}
-	p.await(failure(reason, "%s", refusal.message))
+	r.setBlocked(failure(reason, "%s", refusal.message))
 }
 
 func waiting(reason, format string, args ...any) *installation.Hold {

@@ -23,8 +23,8 @@ import (
 	"pennant.dev/pennant/messaging/blob"
 )
 
-// blueprint is one generation of an Operator, ready for use. Losing it costs only work.
-type blueprint struct {
+// compiledSpec is one generation of an Operator, ready for use. Losing it costs only work.
+type compiledSpec struct {
 	uid        types.UID
 	generation int64
 	// objects are the resources, signed.
@@ -40,39 +40,39 @@ type blueprint struct {
 	redacted redact.Cache
 }
 
-// load returns the blueprint, or why there is none.
-func (p *pass) load(ctx context.Context) (*blueprint, *installation.Hold, error) {
-	if known, ok := p.blueprints.Load(p.key); ok {
-		if b := known.(*blueprint); b.uid == p.operator.UID && b.generation == p.operator.Generation {
-			return b, nil, nil
+// loadSpec returns the blueprint, or why there is none.
+func (r *reconciliation) loadSpec(ctx context.Context) (*compiledSpec, *installation.Hold, error) {
+	if known, ok := r.compiled.Load(r.key); ok {
+		if c := known.(*compiledSpec); c.uid == r.operator.UID && c.generation == r.operator.Generation {
+			return c, nil, nil
 		}
 	}
 	var stored []byte
-	if digest := p.operator.Spec.Objects; digest != "" {
+	if digest := r.operator.Spec.Objects; digest != "" {
 		var err error
-		if stored, err = p.keeper.Blobs.Get(ctx, digest); errors.Is(err, blob.ErrNotFound) {
+		if stored, err = r.keeper.Blobs.Get(ctx, digest); errors.Is(err, blob.ErrNotFound) {
 			return nil, installation.ContentMissing("resources"), nil
 		} else if err != nil {
 			return nil, nil, err
 		}
 	}
-	b, invalid := p.draw(stored)
+	c, invalid := r.compile(stored)
 	if invalid != nil {
 		return nil, failure(agentv1.ReasonRefused, "Nothing was changed: %v", invalid), nil
 	}
-	p.blueprints.Store(p.key, b)
-	return b, nil, nil
+	r.compiled.Store(r.key, c)
+	return c, nil, nil
 }
 
-func (p *pass) draw(stored []byte) (*blueprint, error) {
-	spec := &p.operator.Spec
-	b := &blueprint{
-		uid: p.operator.UID, generation: p.operator.Generation,
+func (r *reconciliation) compile(stored []byte) (*compiledSpec, error) {
+	spec := &r.operator.Spec
+	c := &compiledSpec{
+		uid: r.operator.UID, generation: r.operator.Generation,
 		probes: map[watch.Ref]*health.Probe{}, jobs: map[watch.Ref]string{},
 		guard: drift.NewGuard(ptr.Deref(spec.Drift, agentv1.Drift{})),
 	}
 	// The decoder's own error could quote a secret.
-	if stored != nil && json.Unmarshal(stored, &b.objects) != nil || len(b.objects) != len(spec.Resources) || slices.Contains(b.objects, nil) {
+	if stored != nil && json.Unmarshal(stored, &c.objects) != nil || len(c.objects) != len(spec.Resources) || slices.Contains(c.objects, nil) {
 		return nil, errors.New("the stored objects do not match operator.resources")
 	}
 	if err := health.Validate(spec.HealthChecks); err != nil {
@@ -80,59 +80,59 @@ func (p *pass) draw(stored []byte) (*blueprint, error) {
 	}
 	var secrets []watch.Ref
 	for i, resource := range spec.Resources {
-		if err := p.drawResource(b, b.objects[i], resource); err != nil {
+		if err := r.compileResource(c, c.objects[i], resource); err != nil {
 			return nil, fmt.Errorf("operator.resources[%d].%w", i, err)
 		}
 		if resource.Secret != "" && !slices.Contains(secrets, secretOf(resource)) {
 			secrets = append(secrets, secretOf(resource))
 		}
 	}
-	b.refs = append(b.refs, secrets...)
+	c.refs = append(c.refs, secrets...)
 	if spec.Subscription == nil {
-		return b, nil
+		return c, nil
 	}
-	olm := subscription{p}
-	b.refs = append(b.refs, olm.ref(), olm.csv())
+	olm := subscription{r}
+	c.refs = append(c.refs, olm.ref(), olm.csv())
 	// The CSV says whether the operator works. The Subscription also reports on catalogs, which may be out of reach.
-	b.unchecked = []watch.Ref{olm.ref()}
+	c.unchecked = []watch.Ref{olm.ref()}
 	var err error
-	b.probes[olm.csv()], err = csvProbe()
-	return b, err
+	c.probes[olm.csv()], err = csvProbe()
+	return c, err
 }
 
-func (p *pass) drawResource(b *blueprint, object *unstructured.Unstructured, resource agentv1.Resource) error {
+func (r *reconciliation) compileResource(c *compiledSpec, object *unstructured.Unstructured, resource agentv1.Resource) error {
 	ref := refOf(resource)
 	if ref.GroupVersionKind == secretKind && len(resource.Outputs) > 0 {
 		return errors.New("outputs: a Secret cannot have outputs")
 	}
-	probe, err := health.NewProbe(resource.ResourceTerms, p.operator.Spec.HealthChecks)
+	probe, err := health.NewProbe(resource.ResourceTerms, r.operator.Spec.HealthChecks)
 	if err != nil {
 		return err
 	}
 	// Whether the kind has namespaces is not known until it is served.
-	b.probes[ref], b.probes[watch.Ref{GroupVersionKind: ref.GroupVersionKind, Name: ref.Name}] = probe, probe
-	b.refs = append(b.refs, ref)
+	c.probes[ref], c.probes[watch.Ref{GroupVersionKind: ref.GroupVersionKind, Name: ref.Name}] = probe, probe
+	c.refs = append(c.refs, ref)
 
 	object.SetNamespace(ref.Namespace)
 	if health.Expires(object) {
 		encoded, _ := json.Marshal(object.Object) // it was decoded from JSON
-		b.jobs[ref] = blob.Digest(encoded)
+		c.jobs[ref] = blob.Digest(encoded)
 	}
 	if ptr.Deref(resource.Keep, false) {
 		object.SetAnnotations(labels.Merge(object.GetAnnotations(), labels.Set{annotationKeep: "true"}))
 	}
-	return p.sign(object)
+	return r.addTrackingMetadata(object)
 }
 
-// sight compares each resource with what the cluster has.
-func (p *pass) sight(ctx context.Context, b *blueprint) ([]sighting, error) {
-	p.watcher.Track(p.key, p.operator.Spec.Digest, b.refs)
-	found := p.watcher.Read(ctx, p.key)
-	runs := p.followJobs(ctx, b, found[:len(b.objects)])
-	hideSecrets := p.redactor(ctx, b)
-	sightings := make([]sighting, len(b.objects))
-	for i, resource := range p.operator.Spec.Resources {
-		object, s := found[i], &sightings[i]
+// observe compares each resource with what the cluster has.
+func (r *reconciliation) observe(ctx context.Context, c *compiledSpec) ([]observation, error) {
+	r.watcher.Track(r.key, r.operator.Spec.Digest, c.refs)
+	found := r.watcher.Read(ctx, r.key)
+	runs := r.followJobs(ctx, c, found[:len(c.objects)])
+	hideSecrets := r.redactor(ctx, c)
+	observations := make([]observation, len(c.objects))
+	for i, resource := range r.operator.Spec.Resources {
+		object, s := found[i], &observations[i]
 		s.ref = object.Ref
 		run, hasRun := runs[object.Ref]
 		switch {
@@ -141,22 +141,22 @@ func (p *pass) sight(ctx context.Context, b *blueprint) ([]sighting, error) {
 		case object.Err != nil:
 			return nil, fmt.Errorf("reading %s: %w", object.Ref, object.Err)
 		case object.Missing() && hasRun:
-			s.state, s.reading = current, p.readDeletedJob(resource, run, hideSecrets)
+			s.state, s.reading = current, r.readDeletedJob(resource, run, hideSecrets)
 		case object.Missing():
 			s.state = absent
-		case !p.owns(object.Live):
+		case !r.owns(object.Live):
 			s.state = foreign
-		case !upToDate(object.Live, b.objects[i]):
+		case !upToDate(object.Live, c.objects[i]):
 			s.state = outdated
 		default:
-			s.state, s.reading = current, p.checker.Read(ctx, p.operator, b.probes[object.Ref], object, hideSecrets)
-			p.Recheck(s.reading.RecheckIn)
+			s.state, s.reading = current, r.checker.Read(ctx, r.operator, c.probes[object.Ref], object, hideSecrets)
+			r.Recheck(s.reading.RecheckIn)
 		}
-		if at := slices.Index(b.refs, secretOf(resource)); at >= 0 && found[at].Live == nil {
-			s.lacks = found[at].String()
+		if at := slices.Index(c.refs, secretOf(resource)); at >= 0 && found[at].Live == nil {
+			s.missingSecret = found[at].String()
 		}
 	}
-	return sightings, nil
+	return observations, nil
 }
 
 func refOf(resource agentv1.Resource) watch.Ref {

@@ -1,0 +1,89 @@
+package operator
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"pennant.dev/pennant/agent/internal/drift"
+	"pennant.dev/pennant/agent/internal/health"
+	"pennant.dev/pennant/agent/internal/installation"
+	agentv1 "pennant.dev/pennant/api/agent/v1alpha1"
+)
+
+// reconcileCompleted looks after content that is complete: it repairs drift unless there is a hold, and judges health.
+func (r *reconciliation) reconcileCompleted(ctx context.Context, c *compiledSpec, operator operatorState, hold *installation.Hold) error {
+	r.watcher.Track(r.key, r.operator.Spec.Digest, c.refs)
+	var drifted string
+	if hold == nil {
+		var err error
+		if drifted, err = r.repairDrift(ctx, c); err != nil {
+			return err
+		}
+	}
+	runs := r.followJobs(ctx, c, r.watcher.Read(ctx, r.key)[:len(c.objects)])
+	criteria := health.Criteria{
+		Checks: r.operator.Spec.HealthChecks, Probes: c.probes, Unchecked: c.unchecked, Jobs: runs, Redact: r.redactor(ctx, c),
+	}
+	verdict := r.checker.Check(ctx, r.operator, criteria)
+	for _, own := range []metav1.Condition{verdict.Healthy, verdict.Progressing} {
+		r.SetAll(worseCondition(own, meta.FindStatusCondition(operator.conditions, own.Type)))
+	}
+	r.Recheck(verdict.RecheckIn)
+
+	switch release := meta.FindStatusCondition(operator.conditions, agentv1.ConditionInstalled); {
+	case hold != nil:
+		r.Hold(hold)
+		r.Recheck(hold.RecheckIn)
+	case r.operator.Spec.Release != nil && (release == nil || release.Status != metav1.ConditionTrue):
+		r.Hold(operator.blocker)
+	case drifted != "":
+		r.Set(agentv1.ConditionInstalled, metav1.ConditionTrue, agentv1.ReasonDrifted, drifted)
+	case release != nil && release.Reason == agentv1.ReasonDrifted:
+		r.Set(agentv1.ConditionInstalled, metav1.ConditionTrue, agentv1.ReasonDrifted, release.Message)
+	default:
+		r.Set(agentv1.ConditionInstalled, metav1.ConditionTrue, agentv1.ReasonInstalled,
+			fmt.Sprintf("The operator runs in namespace %s, and its resources are applied", r.operator.Spec.OperatorNamespace))
+	}
+
+	if operator.versions != (agentv1.Versions{}) {
+		r.operator.Status.Versions = operator.versions
+	}
+	// What cannot be read is in the verdict, and the last outputs stand meanwhile.
+	if resources, err := r.observe(ctx, c); err == nil {
+		r.operator.Status.Outputs = outputsOf(resources)
+	}
+	return nil
+}
+
+// repairDrift puts the resources right, and describes the drift that remains.
+func (r *reconciliation) repairDrift(ctx context.Context, c *compiledSpec) (string, error) {
+	outcome, err := c.guard.Check(ctx, drift.Subject{
+		Client: r.client, Live: r.watcher.Read(ctx, r.key)[:len(c.objects)], Optional: slices.Collect(maps.Keys(c.jobs)),
+		Manifest: func(context.Context) ([]*unstructured.Unstructured, error) { return c.objects, nil },
+		Redact:   r.redactor(ctx, c),
+	}, r.keeper.Clock.Now())
+	if len(outcome.Repaired) > 0 {
+		r.watcher.Refresh(r.key)
+		r.Repaired(outcome.Repaired)
+	}
+	r.Recheck(outcome.RecheckIn)
+	return outcome.Message, err
+}
+
+// worseCondition chooses between a verdict on the resources and the same on the operator's Chart, if there is one.
+func worseCondition(resources metav1.Condition, chart *metav1.Condition) metav1.Condition {
+	gravity := map[string]int{
+		agentv1.ReasonDegraded: 1, agentv1.ReasonNotCreated: 2, agentv1.ReasonPending: 2, agentv1.ReasonUnreadable: 2,
+		agentv1.ReasonStarting: 3, agentv1.ReasonUpdating: 3, agentv1.ReasonUnhealthy: 4, agentv1.ReasonStuck: 4,
+	}
+	if chart != nil && gravity[chart.Reason] > gravity[resources.Reason] {
+		return *chart
+	}
+	return resources
+}
