@@ -16,13 +16,14 @@ import (
 	agentv1 "pennant.dev/pennant/api/agent/v1alpha1"
 )
 
-// reconcileCompleted looks after content that is complete: it repairs drift unless there is a hold, and judges health.
+// reconcileCompleted repairs drift, unless there is a hold, and checks health.
 func (r *reconciliation) reconcileCompleted(ctx context.Context, c *compiledSpec, operator operatorState, hold *installation.Hold) error {
 	r.watcher.Track(r.key, r.operator.Spec.Digest, c.refs)
 	var drifted string
 	if hold == nil {
 		var err error
-		if drifted, err = r.repairDrift(ctx, c); err != nil {
+		drifted, err = r.repairDrift(ctx, c)
+		if err != nil {
 			return err
 		}
 	}
@@ -36,7 +37,8 @@ func (r *reconciliation) reconcileCompleted(ctx context.Context, c *compiledSpec
 	}
 	r.Recheck(verdict.RecheckIn)
 
-	switch release := meta.FindStatusCondition(operator.conditions, agentv1.ConditionInstalled); {
+	release := meta.FindStatusCondition(operator.conditions, agentv1.ConditionInstalled)
+	switch {
 	case hold != nil:
 		r.Hold(hold)
 		r.Recheck(hold.RecheckIn)
@@ -54,14 +56,14 @@ func (r *reconciliation) reconcileCompleted(ctx context.Context, c *compiledSpec
 	if operator.versions != (agentv1.Versions{}) {
 		r.operator.Status.Versions = operator.versions
 	}
-	// What cannot be read is in the verdict, and the last outputs stand meanwhile.
+	// The health conditions already report an unreadable resource. The last outputs stay until it can be read.
 	if resources, err := r.observe(ctx, c); err == nil {
 		r.operator.Status.Outputs = outputsOf(resources)
 	}
 	return nil
 }
 
-// repairDrift puts the resources right, and describes the drift that remains.
+// repairDrift restores the resources, and describes the drift that remains.
 func (r *reconciliation) repairDrift(ctx context.Context, c *compiledSpec) (string, error) {
 	outcome, err := c.guard.Check(ctx, drift.Subject{
 		Client: r.client, Live: r.watcher.Read(ctx, r.key)[:len(c.objects)], Optional: slices.Collect(maps.Keys(c.jobs)),
@@ -76,13 +78,13 @@ func (r *reconciliation) repairDrift(ctx context.Context, c *compiledSpec) (stri
 	return outcome.Message, err
 }
 
-// worseCondition chooses between a verdict on the resources and the same on the operator's Chart, if there is one.
+// worseCondition returns the more severe of a condition of the resources and the same condition of the Chart, which may be nil.
 func worseCondition(resources metav1.Condition, chart *metav1.Condition) metav1.Condition {
-	gravity := map[string]int{
+	severity := map[string]int{
 		agentv1.ReasonDegraded: 1, agentv1.ReasonNotCreated: 2, agentv1.ReasonPending: 2, agentv1.ReasonUnreadable: 2,
 		agentv1.ReasonStarting: 3, agentv1.ReasonUpdating: 3, agentv1.ReasonUnhealthy: 4, agentv1.ReasonStuck: 4,
 	}
-	if chart != nil && gravity[chart.Reason] > gravity[resources.Reason] {
+	if chart != nil && severity[chart.Reason] > severity[resources.Reason] {
 		return *chart
 	}
 	return resources

@@ -1,7 +1,7 @@
 // Package operator is the controller of Operator objects. It installs an
 // operator and then its resources, one by one, and removes them in a declared order.
 //
-// Each pass looks at the cluster afresh, so the agent may stop at any point.
+// Each reconcile reads the cluster afresh, so the agent may stop at any point.
 // The pure functions nextStep and nextRemoval choose what to do.
 package operator
 
@@ -35,11 +35,11 @@ type reconciler struct {
 	cluster *helm.Cluster
 	watcher *watch.Watcher
 	checker *health.Checker
-	// compiled holds a *blueprint for the key of each Operator.
+	// compiled holds a *compiledSpec for the key of each Operator.
 	compiled sync.Map
 }
 
-// Setup adds the controller to a manager, which must also run that of Charts.
+// Setup adds the controller to a manager, which must also run the Chart controller.
 func Setup(mgr manager.Manager, keeper *installation.Keeper) error {
 	cluster, err := helm.NewCluster(mgr.GetConfig(), keeper.Workers, keeper.Memory)
 	if err != nil {
@@ -54,7 +54,8 @@ func Setup(mgr manager.Manager, keeper *installation.Keeper) error {
 		WatchesRawSource(watcher.Source()).
 		WithOptions(controller.Options{
 			MaxConcurrentReconciles: 4,
-			RateLimiter:             workqueue.NewTypedItemExponentialFailureRateLimiter[reconcile.Request](100*time.Millisecond, longestPoll),
+			RateLimiter: workqueue.NewTypedItemExponentialFailureRateLimiter[reconcile.Request](100*time.Millisecond,
+				longestPoll),
 		}).
 		Complete(&reconciler{
 			client: client.WithFieldOwner(mgr.GetClient(), drift.FieldManager),

@@ -11,7 +11,7 @@ import (
 	agentv1 "pennant.dev/pennant/api/agent/v1alpha1"
 )
 
-// reconcileInstall installs the content as far as it can, and looks after it once it is complete.
+// reconcileInstall installs the content as far as it can, and maintains it once it is complete.
 func (r *reconciliation) reconcileInstall(ctx context.Context) error {
 	c, hold, err := r.loadSpec(ctx)
 	if c != nil {
@@ -25,7 +25,8 @@ func (r *reconciliation) reconcileInstall(ctx context.Context) error {
 		return err
 	}
 	if hold == nil && !r.completed() {
-		if hold, err = r.applyResources(ctx, c, operator); err != nil {
+		hold, err = r.applyResources(ctx, c, operator)
+		if err != nil {
 			return err
 		}
 	}
@@ -40,7 +41,7 @@ func (r *reconciliation) completed() bool {
 	return r.operator.Status.Completed == r.operator.Spec.Digest
 }
 
-// prepare does all that comes before the operator, or says why nothing may be written.
+// prepare checks the gates and creates the operator's namespace. A hold means that nothing more may be written.
 func (r *reconciliation) prepare(ctx context.Context, c *compiledSpec) (*installation.Hold, error) {
 	if hold := r.keeper.Cordoned(r.operator, r.completed()); hold != nil {
 		return hold, nil
@@ -48,14 +49,15 @@ func (r *reconciliation) prepare(ctx context.Context, c *compiledSpec) (*install
 	if hold, err := r.checkGates(ctx, c); hold != nil || err != nil {
 		return hold, err
 	}
-	if spec, status := &r.operator.Spec, &r.operator.Status; status.Started != spec.Digest {
+	spec, status := &r.operator.Spec, &r.operator.Status
+	if status.Started != spec.Digest {
 		status.Started = spec.Digest
 		for _, resource := range spec.Resources {
 			if kind := refOf(resource).GroupKind().String(); !slices.Contains(status.Kinds, kind) {
 				status.Kinds = append(status.Kinds, kind)
 			}
 		}
-		// The kinds are on record before any object of them exists.
+		// Store the kinds before creating any object, so that a teardown finds them all.
 		if err := r.save(ctx); err != nil {
 			return nil, err
 		}
@@ -63,13 +65,15 @@ func (r *reconciliation) prepare(ctx context.Context, c *compiledSpec) (*install
 	return r.ensureNamespace(ctx)
 }
 
-// checkGates holds back content for its dependencies and, if it changes what has run, for a window.
+// checkGates makes content wait for its dependencies and, if it changes a completed install, for a maintenance window.
 func (r *reconciliation) checkGates(ctx context.Context, c *compiledSpec) (*installation.Hold, error) {
 	started := r.operator.Status.Started == r.operator.Spec.Digest
 	if !started && r.operator.Status.Completed != "" {
-		if changes, err := r.changesWorkload(ctx, c); err != nil {
+		changes, err := r.changesWorkload(ctx, c)
+		if err != nil {
 			return nil, err
-		} else if changes {
+		}
+		if changes {
 			return r.keeper.PrepareUpgrade(ctx, r.operator)
 		}
 	}
@@ -103,7 +107,8 @@ func (r *reconciliation) applyResources(ctx context.Context, c *compiledSpec, op
 		case next == none:
 			return r.finishInstall(ctx)
 		case next <= last:
-			return waiting(agentv1.ReasonAwaitingComponents, "Something deletes or rewrites %s as soon as it is applied", resources[next].ref), nil
+			return waiting(agentv1.ReasonAwaitingComponents,
+				"Something deletes or rewrites %s as soon as it is applied", resources[next].ref), nil
 		}
 		if err := r.applyResource(ctx, c, next, resources[next].ref); err != nil {
 			if refusal, refused := errors.AsType[*refusedError](err); refused {
@@ -131,7 +136,8 @@ func (r *reconciliation) finishInstall(ctx context.Context) (*installation.Hold,
 		return nil, err
 	}
 	if len(unlisted) > 0 {
-		return waiting(agentv1.ReasonAwaitingComponents, "Waiting for %s to go, having left operator.resources", names(unlisted)), r.deleteAll(ctx, unlisted)
+		hold := waiting(agentv1.ReasonAwaitingComponents, "Waiting for %s to go, having left operator.resources", names(unlisted))
+		return hold, r.deleteAll(ctx, unlisted)
 	}
 	r.operator.Status.Completed = r.operator.Spec.Digest
 	return nil, nil

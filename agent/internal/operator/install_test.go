@@ -49,7 +49,9 @@ var _ = Describe("Installing an operator", func() {
 
 	It("waits for a CRD, and copies the App's Secrets to both namespaces", func() {
 		late := resource{object: object{"late.example.com/v1", "Queue", s.target, "jobs"}}
-		s.install(s.fromSimpleChart(), s.with(late), func(spec *agentv1.OperatorSpec) { spec.Secrets = s.store([]byte(`[{"name": "cloud"}]`)) })
+		s.install(s.fromSimpleChart(), s.with(late), func(spec *agentv1.OperatorSpec) {
+			spec.Secrets = s.store([]byte(`[{"name": "cloud"}]`))
+		})
 		s.expect("AwaitingOperator/", "CRD of kind Queue.late.example.com")
 		Expect(object{"v1", "Secret", s.home, "cloud"}.life()).To(Equal(there))
 		Expect(object{"v1", "Secret", s.target, "cloud"}.life()).To(Equal(there))
@@ -129,7 +131,9 @@ var _ = Describe("Installing an operator", func() {
 		})
 
 		It("keeps a change for its window, unless it changes nothing that runs", func() {
-			shut := agentv1.Gate{Windows: []agentv1.Window{{Start: fmt.Sprintf("0 %d * * *", time.Now().UTC().Add(12*time.Hour).Hour()), Duration: "1h"}}}
+			shut := agentv1.Gate{
+				Windows: []agentv1.Window{{Start: fmt.Sprintf("0 %d * * *", time.Now().UTC().Add(12*time.Hour).Hour()), Duration: "1h"}},
+			}
 			s.edit(s.newContent, func(spec *agentv1.OperatorSpec) { spec.Gate = shut })
 			s.complete()
 

@@ -88,7 +88,8 @@ func (o offer) decide() (planAction, *installation.Hold) {
 	case o.plan == nil || offered == "" || offered == installed:
 		return leavePlan, o.awaitPlan("")
 	case o.plan.Status.Phase == "Failed" && offered == o.wanted:
-		return leavePlan, failure(agentv1.ReasonInstallFailed, "InstallPlan %s/%s failed; once the cause is mended, delete it to try again%s",
+		return leavePlan, failure(agentv1.ReasonInstallFailed,
+			"InstallPlan %s/%s failed; once the cause is mended, delete it to try again%s",
 			o.plan.Namespace, o.plan.Name, quoteCondition(o.plan.Status.Conditions, "False", "Installed"))
 	case o.plan.Spec.Approved && o.plan.Status.Phase != "Failed":
 		return leavePlan, o.awaitInstall()
@@ -98,7 +99,8 @@ func (o offer) decide() (planAction, *installation.Hold) {
 		return deletePlan, o.awaitPlan("")
 	case installed != "" && isLater(offered, o.wanted):
 		return leavePlan, failure(agentv1.ReasonVersionNotOffered,
-			"From %s, OLM offers only %s, which skips %s; set operator.subscription.csv to %[2]s, or name a channel or source that ends at %[3]s",
+			"From %s, OLM offers only %s, which skips %s; "+
+				"set operator.subscription.csv to %[2]s, or name a channel or source that ends at %[3]s",
 			installed, offered, o.wanted)
 	}
 	return leavePlan, o.awaitPlan("; its latest plan is for " + offered +

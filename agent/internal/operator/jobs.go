@@ -18,7 +18,7 @@ import (
 // Kubernetes deletes a Job with ttlSecondsAfterFinished once it has finished. The Operator's status
 // remembers each such run, so that the Job is created again only if its object changes.
 
-// jobRun finds the run of a Job as the blueprint has it, or else returns one that is pending.
+// jobRun finds the run of a Job as the spec has it, or else returns one that is pending.
 func (r *reconciliation) jobRun(c *compiledSpec, ref watch.Ref) (run agentv1.JobRun, found bool) {
 	for _, run := range r.operator.Status.Jobs {
 		if run.Namespace == ref.Namespace && run.Name == ref.Name && run.Digest == c.jobs[ref] {

@@ -31,7 +31,8 @@ var _ = Describe("A resource that is a Job with a TTL", func() {
 			last, err := json.Marshal(db.empty())
 			Expect(err).NotTo(HaveOccurred())
 			spec.Objects = s.store(fmt.Appendf(nil, `[{"apiVersion": "batch/v1", "kind": "Job", "metadata": {"name": "migrate"},
-  "spec": {"ttlSecondsAfterFinished": 0, "template": {"spec": {"restartPolicy": "Never", "containers": [{"name": "c", "image": %q}]}}}}, %s]`,
+  "spec": {"ttlSecondsAfterFinished": 0,
+    "template": {"spec": {"restartPolicy": "Never", "containers": [{"name": "c", "image": %q}]}}}}, %s]`,
 				image, last))
 		}
 	}

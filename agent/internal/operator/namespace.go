@@ -32,7 +32,7 @@ func (r *reconciliation) get(ctx context.Context, ref watch.Ref) (watch.Object, 
 	return object, nil
 }
 
-// ensureNamespace creates the operator's namespace, marked as such, and copies the App's Secrets there.
+// ensureNamespace creates the operator's namespace, with the App's label, and copies the App's Secrets there.
 func (r *reconciliation) ensureNamespace(ctx context.Context) (*installation.Hold, error) {
 	name := r.operator.Spec.OperatorNamespace
 	if name == r.operator.Spec.TargetNamespace {
@@ -76,7 +76,7 @@ func (r *reconciliation) cleanUpNamespace(ctx context.Context, kept []metav1.Par
 		return nil, err
 	}
 	if err = r.delete(ctx, found.Live); impersonate.Refused(ctx, err) {
-		return nil, nil // few teams may delete a namespace, and an empty one does no harm
+		return nil, nil // few teams may delete a namespace, and leaving it does no harm
 	}
 	return waiting(agentv1.ReasonUninstalling, "Waiting for %s to go; if it stays, its conditions say why", found.Ref), err
 }
@@ -94,6 +94,7 @@ func (r *reconciliation) namespaceInUse(ctx context.Context, namespace string, k
 	all, err := installation.List(ctx, r.keeper.Own, r.keeper.Namespace)
 	return slices.ContainsFunc(all, func(other agentv1.Installation) bool {
 		operator, ok := other.(*agentv1.Operator)
-		return other.GetUID() != r.operator.UID && (other.Assigned().TargetNamespace == namespace || ok && operator.Spec.OperatorNamespace == namespace)
+		return other.GetUID() != r.operator.UID &&
+			(other.Assigned().TargetNamespace == namespace || ok && operator.Spec.OperatorNamespace == namespace)
 	}), err
 }

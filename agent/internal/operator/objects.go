@@ -25,7 +25,7 @@ import (
 	"pennant.dev/pennant/messaging/blob"
 )
 
-// What is written on the objects that an Operator creates. It is all that a pass needs to know of earlier ones.
+// The tracking metadata on each object that an Operator creates. It is all that a reconcile needs to know of earlier ones.
 const (
 	managedBy         = "Pennant"
 	labelCreatedFor   = "pennant.dev/created-for"
@@ -35,7 +35,7 @@ const (
 
 var secretKind = schema.GroupVersionKind{Version: "v1", Kind: "Secret"}
 
-// ownerLabel is the label of all that was created for an Operator.
+// ownerLabel selects every object that was created for an Operator.
 func ownerLabel(operator *agentv1.Operator) client.MatchingLabels {
 	return client.MatchingLabels{labelCreatedFor: agentv1.Label(operator.Name, validation.LabelValueMaxLength)}
 }
@@ -44,17 +44,18 @@ func (r *reconciliation) owns(object metav1.Object) bool {
 	return object.GetLabels()[labelCreatedFor] == ownerLabel(r.operator)[labelCreatedFor]
 }
 
-// addTrackingMetadata marks an object as the Operator's, and records in it a digest of itself.
+// addTrackingMetadata labels an object as the Operator's, and annotates it with its own digest.
 func (r *reconciliation) addTrackingMetadata(object *unstructured.Unstructured) error {
-	object.SetLabels(labels.Merge(object.GetLabels(), labels.Merge(labels.Set(ownerLabel(r.operator)), labels.Set{watch.ManagedByLabel: managedBy})))
+	tracking := labels.Merge(labels.Set(ownerLabel(r.operator)), labels.Set{watch.ManagedByLabel: managedBy})
+	object.SetLabels(labels.Merge(object.GetLabels(), tracking))
 	encoded, err := json.Marshal(object.Object)
 	object.SetAnnotations(labels.Merge(object.GetAnnotations(), labels.Set{annotationApplied: blob.Digest(encoded)}))
 	return err
 }
 
-// upToDate says whether live was last applied from a signed object.
-func upToDate(live, signed metav1.Object) bool {
-	return live.GetAnnotations()[annotationApplied] == signed.GetAnnotations()[annotationApplied]
+// upToDate says whether live was last applied from desired, which has its tracking metadata.
+func upToDate(live, desired metav1.Object) bool {
+	return live.GetAnnotations()[annotationApplied] == desired.GetAnnotations()[annotationApplied]
 }
 
 func (r *reconciliation) apply(ctx context.Context, object *unstructured.Unstructured) error {
@@ -72,8 +73,10 @@ func (r *reconciliation) delete(ctx context.Context, object client.Object) error
 }
 
 // list reads the metadata of a kind's objects. A kind that is not served has none.
-// Like a watch it looks as the agent, since a team cannot list across namespaces, and leaves out what is not the team's.
-func (r *reconciliation) list(ctx context.Context, kind schema.GroupKind, options ...client.ListOption) ([]metav1.PartialObjectMetadata, error) {
+// It lists as the agent, since a team cannot list across namespaces, and then drops what the team may not see.
+func (r *reconciliation) list(
+	ctx context.Context, kind schema.GroupKind, options ...client.ListOption,
+) ([]metav1.PartialObjectMetadata, error) {
 	list := &metav1.PartialObjectMetadataList{}
 	mapping, err := r.client.RESTMapper().RESTMapping(kind)
 	if err == nil {
@@ -92,12 +95,12 @@ func (r *reconciliation) list(ctx context.Context, kind schema.GroupKind, option
 	}), nil
 }
 
-// refusedError is a write that the API server understood and will not have.
+// refusedError is a write that the API server understood and refused.
 type refusedError struct{ reason, message string }
 
 func (e *refusedError) Error() string { return e.message }
 
-// wrapWriteError says which write an error is of. It leaves out the server's words on a Secret, which may quote its data.
+// wrapWriteError names the write that failed. For a Secret it drops the server's message, which may quote the data.
 func wrapWriteError(verb string, ref watch.Ref, err error) error {
 	if err == nil {
 		return nil

@@ -157,7 +157,9 @@ func (o *olmStandIn) next(subscription *unstructured.Unstructured) (bundle, bool
 		if b.pkg != stringAt(subscription, "spec", "name") || b.channel != stringAt(subscription, "spec", "channel") {
 			continue
 		}
-		replaces := slices.ContainsFunc(b.upgrades, func(version int) bool { return bundle{pkg: b.pkg, version: version}.csv() == installed })
+		replaces := slices.ContainsFunc(b.upgrades, func(version int) bool {
+			return bundle{pkg: b.pkg, version: version}.csv() == installed
+		})
 		if replaces || installed == "" && b.csv() == stringAt(subscription, "spec", "startingCSV") {
 			return b, true
 		}

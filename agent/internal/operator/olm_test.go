@@ -19,7 +19,9 @@ var _ = Describe("Under OLM's rules", func() {
 	)
 	want := func(b bundle) option {
 		return func(spec *agentv1.OperatorSpec) {
-			spec.Subscription = &agentv1.Subscription{Package: b.pkg, CSV: b.csv(), Channel: b.channel, Source: "all", SourceNamespace: "olm"}
+			spec.Subscription = &agentv1.Subscription{
+				Package: b.pkg, CSV: b.csv(), Channel: b.channel, Source: "all", SourceNamespace: "olm",
+			}
 		}
 	}
 	allNamespaces := func(spec *agentv1.OperatorSpec) { spec.Subscription.AllNamespaces = true }
@@ -173,7 +175,9 @@ var _ = Describe("Under OLM's rules", func() {
 			s.expect("gone")
 			Expect(theirs.life()).To(Equal(there))
 		},
-			Entry("if its CSV is copied here", func() object { return copyCSV(v1.csv(), "operators", s.home) }, "runs in namespace operators"),
+			Entry("if its CSV is copied here", func() object {
+				return copyCSV(v1.csv(), "operators", s.home)
+			}, "runs in namespace operators"),
 			Entry("if another version watches the target namespace", func() object {
 				object{"v1", "Namespace", "", s.target}.create("{}")
 				return copyCSV(v2.csv(), "operators", s.target)

@@ -13,7 +13,7 @@ import (
 	agentv1 "pennant.dev/pennant/api/agent/v1alpha1"
 )
 
-// state is how the cluster stands to one resource.
+// state is how a resource in the cluster compares with the spec.
 type state int
 
 const (
@@ -49,10 +49,12 @@ func nextStep(operator *installation.Hold, resources []observation) (apply int, 
 		step := fmt.Sprintf("resource %d of %d", i+1, len(resources))
 		switch {
 		case s.state == unserved:
-			return none, waiting(agentv1.ReasonAwaitingOperator, "Waiting for the CRD of kind %s, for %s; if it does not come, check that resource's apiVersion and kind",
+			return none, waiting(agentv1.ReasonAwaitingOperator,
+				"Waiting for the CRD of kind %s, for %s; if it does not come, check that resource's apiVersion and kind",
 				s.ref.GroupKind(), step)
 		case s.state == foreign:
-			return none, failure(agentv1.ReasonOwnershipConflict, "%s exists and was not created for this App; delete it, or give %s another name", s.ref, step)
+			return none, failure(agentv1.ReasonOwnershipConflict,
+				"%s exists and was not created for this App; delete it, or give %s another name", s.ref, step)
 		case s.state != current:
 			return i, nil
 		case s.reading.Failed:
@@ -71,22 +73,22 @@ type presence int
 
 const (
 	gone presence = iota
-	// defunct: some of it is there, and cannot be counted on to clear a finalizer.
+	// partial: some of it is there, but it may not clear a finalizer.
 	partial
 	running
 )
 
-// teardownStep is the objects of one kind that stand between the operator and its removal.
+// teardownStep holds the objects of one kind that must go before the operator can.
 type teardownStep struct {
 	// custom is false of the kinds of Kubernetes itself, which need no operator.
 	custom bool
-	// toDelete are to be deleted, and others are somebody else's.
+	// toDelete are the App's own, and others are somebody else's.
 	toDelete, others []metav1.PartialObjectMetadata
 	// undecided are the App's own, and have no keep.
 	undecided []metav1.PartialObjectMetadata
 }
 
-// nextRemoval returns what to delete, and what to say meanwhile. With no hold, the operator may go.
+// nextRemoval returns what to delete, and what to report meanwhile. With no hold, the operator may go.
 func nextRemoval(operator presence, steps []teardownStep) ([]metav1.PartialObjectMetadata, *installation.Hold) {
 	var dependent, others, undecided []metav1.PartialObjectMetadata
 	for _, t := range steps {
@@ -113,7 +115,7 @@ func nextRemoval(operator presence, steps []teardownStep) ([]metav1.PartialObjec
 	return nil, nil
 }
 
-// firstToDelete stops at a tier with an undecided resource, since later kinds must not go before it.
+// firstToDelete stops at a step with an undecided resource, since later kinds must not go before it.
 func firstToDelete(steps []teardownStep) []metav1.PartialObjectMetadata {
 	for _, t := range steps {
 		if len(t.toDelete)+len(t.undecided) > 0 {

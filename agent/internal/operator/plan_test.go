@@ -25,8 +25,10 @@ var _ = Describe("Whatever is in the cluster", func() {
 		each(func(t *rapid.T) {
 			resources := rapid.SliceOfN(rapid.Custom(func(t *rapid.T) observation {
 				return observation{
-					state:         rapid.SampledFrom([]state{current, current, current, unserved, absent, foreign, outdated}).Draw(t, "state"),
-					reading:       rapid.SampledFrom([]health.Reading{{}, {}, {Problem: "slow"}, {Problem: "broken", Failed: true}}).Draw(t, "reading"),
+					state: rapid.SampledFrom([]state{current, current, current, unserved, absent, foreign, outdated}).
+						Draw(t, "state"),
+					reading: rapid.SampledFrom([]health.Reading{{}, {}, {Problem: "slow"}, {Problem: "broken", Failed: true}}).
+						Draw(t, "reading"),
 					missingSecret: rapid.SampledFrom([]string{"", "", "Secret a"}).Draw(t, "lacks"),
 				}
 			}), 0, 4).Draw(t, "resources")
@@ -48,10 +50,13 @@ var _ = Describe("Whatever is in the cluster", func() {
 			operator := rapid.SampledFrom([]presence{running, partial, gone}).Draw(t, "operator")
 			tiers, strangers := make([]teardownStep, rapid.IntRange(0, 4).Draw(t, "kinds")), 0
 			some := func(name string) []metav1.PartialObjectMetadata {
-				return slices.Repeat([]metav1.PartialObjectMetadata{{ObjectMeta: metav1.ObjectMeta{Name: name}}}, rapid.IntRange(0, 2).Draw(t, name))
+				return slices.Repeat([]metav1.PartialObjectMetadata{{ObjectMeta: metav1.ObjectMeta{Name: name}}},
+					rapid.IntRange(0, 2).Draw(t, name))
 			}
 			for i := range tiers {
-				tiers[i] = teardownStep{custom: rapid.Bool().Draw(t, "custom"), toDelete: some(fmt.Sprint("ours-", i)), others: some("theirs")}
+				tiers[i] = teardownStep{
+					custom: rapid.Bool().Draw(t, "custom"), toDelete: some(fmt.Sprint("ours-", i)), others: some("theirs"),
+				}
 				strangers += len(tiers[i].others)
 			}
 			first := slices.IndexFunc(tiers, func(t teardownStep) bool { return len(t.toDelete) > 0 })

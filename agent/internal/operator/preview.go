@@ -35,11 +35,13 @@ func Preview(ctx context.Context, c client.Client, keeper *installation.Keeper, 
 	var o Outcome
 	var kept []metav1.PartialObjectMetadata
 	for _, object := range own {
-		switch ref, retention := watch.RefTo(&object), retentions[object.UID]; {
+		ref, retention := watch.RefTo(&object), retentions[object.UID]
+		switch {
 		case retention.undecided && operator.Spec.Remove != nil:
 			o.Blocking = append(o.Blocking, deletion.Kept{Ref: ref, Reason: "it may hold data, and has no keep"})
 		case retention.reason != "":
-			o.Kept, kept = append(o.Kept, deletion.Kept{Ref: ref, Reason: retention.reason}), append(kept, object)
+			o.Kept = append(o.Kept, deletion.Kept{Ref: ref, Reason: retention.reason})
+			kept = append(kept, object)
 		default:
 			o.Going = append(o.Going, ref)
 		}
@@ -49,7 +51,8 @@ func Preview(ctx context.Context, c client.Client, keeper *installation.Keeper, 
 	}
 	for _, object := range others {
 		if !r.unaffected(&object, kept) {
-			o.Blocking = append(o.Blocking, deletion.Kept{Ref: watch.RefTo(&object), Reason: "it needs the operator, and is not this App's"})
+			o.Blocking = append(o.Blocking,
+				deletion.Kept{Ref: watch.RefTo(&object), Reason: "it needs the operator, and is not this App's"})
 		}
 	}
 	if err := r.previewSubscription(ctx, &o); err != nil {

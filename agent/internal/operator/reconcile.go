@@ -14,7 +14,7 @@ import (
 	agentv1 "pennant.dev/pennant/api/agent/v1alpha1"
 )
 
-// Some of what a step waits for has no watch. The longer it has taken, the less often it is looked at.
+// Steps poll, since not everything that they wait for is watched. The interval grows with the time already waited.
 const (
 	shortestPoll = 500 * time.Millisecond
 	longestPoll  = 20 * time.Second
@@ -24,17 +24,17 @@ const (
 type source interface {
 	// outdated says whether install would change what runs.
 	outdated(ctx context.Context) (bool, error)
-	// install asks for the wanted version, and says how that stands. Under a hold it only looks.
+	// install asks for the wanted version, and returns the operator's state. If held is true, it installs nothing.
 	install(ctx context.Context, held bool) (operatorState, error)
 	// presence says how much of the operator is there.
 	presence(ctx context.Context) (presence, error)
-	// uninstall takes the operator away, and says what it waits for, or nil.
+	// uninstall removes the operator. It returns what it still waits for, or nil when it is done.
 	uninstall(ctx context.Context) (*installation.Hold, error)
 }
 
-// operatorState is how the operator itself is doing.
+// operatorState is the state of the operator itself, apart from its resources.
 type operatorState struct {
-	// blocker is why resources must wait for it, or nil.
+	// blocker is why resources must wait for the operator, or nil.
 	blocker  *installation.Hold
 	versions agentv1.Versions
 	// conditions are those of its Chart, if it has one.
@@ -68,7 +68,8 @@ func (r *reconciliation) save(ctx context.Context) error {
 
 // phaseOf sums up the conditions.
 func phaseOf(operator *agentv1.Operator) agentv1.OperatorPhase {
-	switch reason := installation.HeadlineOf(operator.Status.Conditions).Reason; {
+	reason := installation.HeadlineOf(operator.Status.Conditions).Reason
+	switch {
 	case agentv1.Ready(operator):
 		return agentv1.OperatorCompleted
 	case failing(operator.Status.Conditions):
@@ -84,23 +85,26 @@ func phaseOf(operator *agentv1.Operator) agentv1.OperatorPhase {
 // failing says whether the hub would count an installation with these conditions as failed.
 func failing(conditions []metav1.Condition) bool {
 	reason := installation.HeadlineOf(conditions).Reason
-	return meta.IsStatusConditionFalse(conditions, agentv1.ConditionInstalled) || reason == agentv1.ReasonUnhealthy || reason == agentv1.ReasonStuck
+	return meta.IsStatusConditionFalse(conditions, agentv1.ConditionInstalled) || reason == agentv1.ReasonUnhealthy ||
+		reason == agentv1.ReasonStuck
 }
 
-// setBlocked says which step is under way. Until the last is done there is no health to speak of.
+// setBlocked reports what the Operator waits for. Health is Unknown until every step is done.
 func (r *reconciliation) setBlocked(hold *installation.Hold) {
 	r.Hold(hold)
 	for _, condition := range []string{agentv1.ConditionHealthy, agentv1.ConditionProgressing} {
-		r.Set(condition, metav1.ConditionUnknown, agentv1.ReasonNotCreated, "Health is judged only while the operator and all its resources are installed")
+		r.Set(condition, metav1.ConditionUnknown, agentv1.ReasonNotCreated,
+			"Health is judged only while the operator and all its resources are installed")
 	}
 	var waited time.Duration
-	if before := meta.FindStatusCondition(r.Previous.Conditions, agentv1.ConditionInstalled); before != nil && before.Reason == hold.Reason {
+	before := meta.FindStatusCondition(r.Previous.Conditions, agentv1.ConditionInstalled)
+	if before != nil && before.Reason == hold.Reason {
 		waited = r.keeper.Clock.Since(before.LastTransitionTime.Time)
 	}
 	r.Recheck(cmp.Or(hold.RecheckIn, min(max(waited/10, shortestPoll), longestPoll)))
 }
 
-// setRefused reports a write that the API server will not have.
+// setRefused reports a write that the API server refused.
 func (r *reconciliation) setRefused(refusal *refusedError) {
 	reason := cmp.Or(refusal.reason, agentv1.ReasonInstallFailed)
 	if r.operator.Spec.Remove != nil {

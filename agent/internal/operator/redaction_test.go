@@ -18,7 +18,8 @@ var _ = Describe("What an operator says of a resource", func() {
 		db.Secret = "orders-login"
 		s.install(s.fromSimpleChart(), s.with(db), func(spec *agentv1.OperatorSpec) {
 			spec.Values = s.store([]byte(`{"password":"` + value + `"}`))
-			spec.Secrets = s.store(fmt.Appendf(nil, `[{"name":"cloud","data":{"key":%q}}]`, base64.StdEncoding.EncodeToString([]byte(copied))))
+			spec.Secrets = s.store(fmt.Appendf(nil, `[{"name":"cloud","data":{"key":%q}}]`,
+				base64.StdEncoding.EncodeToString([]byte(copied))))
 		})
 		Eventually(db.life).Should(Equal(there))
 		object{"v1", "Secret", s.target, db.Secret}.create("stringData: {password: " + generated + "}")

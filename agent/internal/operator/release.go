@@ -36,7 +36,7 @@ func (r release) charts(ctx context.Context) (want, live *agentv1.Chart, err err
 			Release:    *spec.Release, Values: spec.Values,
 		},
 	}
-	// With a digest of its own, the Chart's verdict outlasts a change to the resources.
+	// The Chart has its own digest, so that its conditions stay valid when only the resources change.
 	encoded, err := json.Marshal(&want.Spec)
 	if err != nil {
 		return nil, nil, err
@@ -46,9 +46,11 @@ func (r release) charts(ctx context.Context) (want, live *agentv1.Chart, err err
 	want.Spec.Rollback, want.Spec.AllowEmpty = spec.Rollback, spec.AllowEmpty
 
 	live = &agentv1.Chart{}
-	if err := r.keeper.Own.Get(ctx, client.ObjectKeyFromObject(want), live); apierrors.IsNotFound(err) {
+	err = r.keeper.Own.Get(ctx, client.ObjectKeyFromObject(want), live)
+	if apierrors.IsNotFound(err) {
 		return want, nil, nil
-	} else if err != nil {
+	}
+	if err != nil {
 		return nil, nil, fmt.Errorf("reading Chart %s: %w", want.Name, err)
 	}
 	return want, live, nil
@@ -89,7 +91,7 @@ func (r release) install(ctx context.Context, held bool) (operatorState, error) 
 	}
 	// Windows stay with the Operator, which lets an upgrade through as a whole.
 	want.Spec.Cordon, want.Spec.Gate.Cordon = r.operator.Spec.Cordon, r.operator.Spec.Gate.Cordon
-	want.Spec.Grant = r.operator.Spec.Grant // no hold puts off a narrower one
+	want.Spec.Grant = r.operator.Spec.Grant // a narrower grant applies at once, even under a hold
 	if live, err = r.write(ctx, want, live); err != nil {
 		return operatorState{}, err
 	}
@@ -99,14 +101,16 @@ func (r release) install(ctx context.Context, held bool) (operatorState, error) 
 func stateOfChart(part *agentv1.Chart) operatorState {
 	s, headline := operatorState{}, installation.Unjudged
 	if part.Status.Digest == part.Spec.Digest {
-		s.versions, s.conditions, headline = part.Status.Versions, part.Status.Conditions, installation.HeadlineOf(part.Status.Conditions)
+		s.versions, s.conditions = part.Status.Versions, part.Status.Conditions
+		headline = installation.HeadlineOf(part.Status.Conditions)
 	}
 	switch {
 	case agentv1.Ready(part):
 	case failing(s.conditions):
 		s.blocker = failure(headline.Reason, "The operator's chart: %s", headline.Message)
 	default:
-		s.blocker = waiting(agentv1.ReasonAwaitingOperator, "Waiting for the operator in namespace %s: %s", part.Spec.TargetNamespace, headline.Message)
+		s.blocker = waiting(agentv1.ReasonAwaitingOperator,
+			"Waiting for the operator in namespace %s: %s", part.Spec.TargetNamespace, headline.Message)
 	}
 	return s
 }
@@ -136,8 +140,11 @@ func (r release) uninstall(ctx context.Context) (*installation.Hold, error) {
 	}
 	if live != nil {
 		want = live.DeepCopy()
-	} else if left, err := r.presence(ctx); left == gone || err != nil {
-		return nil, err
+	} else {
+		left, err := r.presence(ctx)
+		if left == gone || err != nil {
+			return nil, err
+		}
 	}
 	// The Chart may still have a cordon that has since been lifted from the Operator.
 	want.Spec.Remove, want.Spec.Cordon, want.Spec.Gate.Cordon = r.operator.Spec.Remove, nil, nil
@@ -145,9 +152,11 @@ func (r release) uninstall(ctx context.Context) (*installation.Hold, error) {
 		return nil, err
 	}
 	hold := waiting(agentv1.ReasonUninstalling, "Uninstalling the operator from namespace %s", live.Spec.TargetNamespace)
-	if said := meta.FindStatusCondition(live.Status.Conditions, agentv1.ConditionInstalled); said != nil && said.ObservedGeneration == live.Generation {
-		if hold.Message += ": " + said.Message; said.Status == metav1.ConditionFalse {
-			hold.Status, hold.Reason = said.Status, said.Reason
+	installed := meta.FindStatusCondition(live.Status.Conditions, agentv1.ConditionInstalled)
+	if installed != nil && installed.ObservedGeneration == live.Generation {
+		hold.Message += ": " + installed.Message
+		if installed.Status == metav1.ConditionFalse {
+			hold.Status, hold.Reason = installed.Status, installed.Reason
 		}
 	}
 	return hold, nil

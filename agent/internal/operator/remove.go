@@ -34,7 +34,7 @@ func (r *reconciliation) reconcileRemoval(ctx context.Context) error {
 func (r *reconciliation) tearDown(ctx context.Context) (*installation.Hold, error) {
 	r.forget(r.key)
 	if status := &r.operator.Status; status.Started != "" {
-		// If the removal is cancelled, what it took must come back in order.
+		// If the removal is cancelled, the deleted resources must be created again in order.
 		status.Started, status.Completed = "", ""
 		status.Outputs, status.Jobs = nil, nil
 		r.setBlocked(waiting(agentv1.ReasonUninstalling, "The teardown is starting"))
@@ -50,7 +50,8 @@ func (r *reconciliation) tearDown(ctx context.Context) (*installation.Hold, erro
 	if err != nil {
 		return nil, err
 	}
-	if toDelete, hold := nextRemoval(operator, steps); hold != nil {
+	toDelete, hold := nextRemoval(operator, steps)
+	if hold != nil {
 		return hold, r.deleteResources(ctx, toDelete)
 	}
 	if hold, err := r.source.uninstall(ctx); hold != nil || err != nil {
@@ -70,7 +71,7 @@ func (r *reconciliation) planTeardown(ctx context.Context) (steps []teardownStep
 	if err != nil {
 		return nil, nil, err
 	}
-	// One more tier holds volumes, claims and the like. They go last and together, since each may wait for another object.
+	// One more step holds volumes, claims and the like. They go last and together, since each may wait for another object.
 	steps = make([]teardownStep, len(order)+1)
 	for i, kind := range order {
 		steps[i].custom = r.isCustom(kind)
@@ -82,7 +83,8 @@ func (r *reconciliation) planTeardown(ctx context.Context) (steps []teardownStep
 		return &steps[slices.Index(order, object.GroupVersionKind().GroupKind())]
 	}
 	for _, object := range own {
-		switch t, retention := stepOf(&object), retentions[object.UID]; {
+		t, retention := stepOf(&object), retentions[object.UID]
+		switch {
 		case retention.undecided:
 			t.undecided = append(t.undecided, object)
 		case retention.reason != "":
@@ -92,7 +94,8 @@ func (r *reconciliation) planTeardown(ctx context.Context) (steps []teardownStep
 		}
 	}
 	for _, object := range others {
-		if t := stepOf(&object); !r.unaffected(&object, kept) {
+		if !r.unaffected(&object, kept) {
+			t := stepOf(&object)
 			t.others = append(t.others, object)
 		}
 	}
@@ -104,10 +107,13 @@ func (r *reconciliation) isCustom(kind schema.GroupKind) bool {
 }
 
 // listResources returns the App's own resources of some kinds, and the objects of others that a teardown may have to wait for.
-func (r *reconciliation) listResources(ctx context.Context, kinds []schema.GroupKind) (own, others []metav1.PartialObjectMetadata, err error) {
+func (r *reconciliation) listResources(
+	ctx context.Context, kinds []schema.GroupKind,
+) (own, others []metav1.PartialObjectMetadata, err error) {
 	spec, scope := &r.operator.Spec, watchScope{all: true}
 	if spec.Subscription != nil && spec.Remove != nil {
-		if scope, err = (subscription{r}).watchScope(ctx); err != nil {
+		scope, err = subscription{r}.watchScope(ctx)
+		if err != nil {
 			return nil, nil, err
 		}
 	}
@@ -134,7 +140,7 @@ func (r *reconciliation) listResources(ctx context.Context, kinds []schema.Group
 	return own, others, nil
 }
 
-// unaffected says whether the operator may go while an object of its kinds, not one of its resources, stays.
+// unaffected says whether somebody else's object can stay after the operator has gone.
 func (r *reconciliation) unaffected(object *metav1.PartialObjectMetadata, kept []metav1.PartialObjectMetadata) bool {
 	spec := &r.operator.Spec
 	for _, owner := range object.OwnerReferences {
@@ -150,7 +156,7 @@ func (r *reconciliation) unaffected(object *metav1.PartialObjectMetadata, kept [
 	return another
 }
 
-// isOperatorPart tells the operator's own namespace and OLM objects from resources of those kinds, which have the same mark.
+// isOperatorPart tells the operator's own namespace and OLM objects from resources of those kinds, which have the same label.
 func (r *reconciliation) isOperatorPart(object *metav1.PartialObjectMetadata) bool {
 	spec, kind := &r.operator.Spec, object.GroupVersionKind()
 	if _, listed := r.resourceFor(object); listed || !r.owns(object) {

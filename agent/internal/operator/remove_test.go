@@ -88,7 +88,8 @@ var _ = Describe("Removing an operator", func() {
 	})
 
 	It("uninstalls a release whose Chart was deleted by hand, and keeps a namespace that holds a claim", func() {
-		object{"v1", "PersistentVolumeClaim", s.home, "state"}.create("spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}")
+		object{"v1", "PersistentVolumeClaim", s.home, "state"}.create(
+			"spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}")
 		s.whileStopped(func() {
 			deleteChart()
 			s.edit(removal(false))

@@ -15,7 +15,7 @@ import (
 	"pennant.dev/pennant/agent/internal/watch"
 )
 
-// retention is what becomes of one of the App's resources. The zero value is that it is deleted.
+// retention says whether one of the App's resources is kept. The zero value means that it is deleted.
 type retention struct {
 	// reason is why the resource is not deleted.
 	reason string
@@ -38,7 +38,7 @@ func (r *reconciliation) inRelease(object metav1.Object) bool {
 		annotations["meta.helm.sh/release-namespace"] == spec.OperatorNamespace
 }
 
-// retentionsOf decides on the App's live resources.
+// retentionsOf decides which of the App's live resources are kept.
 func (r *reconciliation) retentionsOf(ctx context.Context, own []metav1.PartialObjectMetadata) (map[types.UID]retention, error) {
 	retentions := map[types.UID]retention{}
 	if r.deletingData() {
@@ -47,7 +47,8 @@ func (r *reconciliation) retentionsOf(ctx context.Context, own []metav1.PartialO
 			return nil, err
 		}
 		for _, object := range own {
-			if i := slices.IndexFunc(result.Kept, func(kept deletion.Kept) bool { return kept.Ref == watch.RefTo(&object) }); i >= 0 {
+			i := slices.IndexFunc(result.Kept, func(kept deletion.Kept) bool { return kept.Ref == watch.RefTo(&object) })
+			if i >= 0 {
 				retentions[object.UID] = retention{reason: result.Kept[i].Reason}
 			}
 		}

@@ -23,11 +23,11 @@ import (
 	"pennant.dev/pennant/messaging/blob"
 )
 
-// compiledSpec is one generation of an Operator, ready for use. Losing it costs only work.
+// compiledSpec is one generation of an Operator, decoded and with its expressions compiled. It is only a cache.
 type compiledSpec struct {
 	uid        types.UID
 	generation int64
-	// objects are the resources, signed.
+	// objects are the resources, with their tracking metadata.
 	objects []*unstructured.Unstructured
 	// refs name the resources, in order, and then all else that health depends on.
 	refs   []watch.Ref
@@ -40,19 +40,22 @@ type compiledSpec struct {
 	redacted redact.Cache
 }
 
-// loadSpec returns the blueprint, or why there is none.
+// loadSpec returns the compiled spec, or why it cannot be compiled.
 func (r *reconciliation) loadSpec(ctx context.Context) (*compiledSpec, *installation.Hold, error) {
 	if known, ok := r.compiled.Load(r.key); ok {
-		if c := known.(*compiledSpec); c.uid == r.operator.UID && c.generation == r.operator.Generation {
+		c := known.(*compiledSpec)
+		if c.uid == r.operator.UID && c.generation == r.operator.Generation {
 			return c, nil, nil
 		}
 	}
 	var stored []byte
 	if digest := r.operator.Spec.Objects; digest != "" {
 		var err error
-		if stored, err = r.keeper.Blobs.Get(ctx, digest); errors.Is(err, blob.ErrNotFound) {
+		stored, err = r.keeper.Blobs.Get(ctx, digest)
+		if errors.Is(err, blob.ErrNotFound) {
 			return nil, installation.ContentMissing("resources"), nil
-		} else if err != nil {
+		}
+		if err != nil {
 			return nil, nil, err
 		}
 	}
@@ -72,7 +75,8 @@ func (r *reconciliation) compile(stored []byte) (*compiledSpec, error) {
 		guard: drift.NewGuard(ptr.Deref(spec.Drift, agentv1.Drift{})),
 	}
 	// The decoder's own error could quote a secret.
-	if stored != nil && json.Unmarshal(stored, &c.objects) != nil || len(c.objects) != len(spec.Resources) || slices.Contains(c.objects, nil) {
+	undecodable := stored != nil && json.Unmarshal(stored, &c.objects) != nil
+	if undecodable || len(c.objects) != len(spec.Resources) || slices.Contains(c.objects, nil) {
 		return nil, errors.New("the stored objects do not match operator.resources")
 	}
 	if err := health.Validate(spec.HealthChecks); err != nil {
@@ -110,7 +114,8 @@ func (r *reconciliation) compileResource(c *compiledSpec, object *unstructured.U
 		return err
 	}
 	// Whether the kind has namespaces is not known until it is served.
-	c.probes[ref], c.probes[watch.Ref{GroupVersionKind: ref.GroupVersionKind, Name: ref.Name}] = probe, probe
+	c.probes[ref] = probe
+	c.probes[watch.Ref{GroupVersionKind: ref.GroupVersionKind, Name: ref.Name}] = probe
 	c.refs = append(c.refs, ref)
 
 	object.SetNamespace(ref.Namespace)
@@ -160,7 +165,8 @@ func (r *reconciliation) observe(ctx context.Context, c *compiledSpec) ([]observ
 }
 
 func refOf(resource agentv1.Resource) watch.Ref {
-	return watch.Ref{GroupVersionKind: schema.FromAPIVersionAndKind(resource.APIVersion, resource.Kind), Namespace: resource.Namespace, Name: resource.Name}
+	kind := schema.FromAPIVersionAndKind(resource.APIVersion, resource.Kind)
+	return watch.Ref{GroupVersionKind: kind, Namespace: resource.Namespace, Name: resource.Name}
 }
 
 func secretOf(resource agentv1.Resource) watch.Ref {

@@ -44,7 +44,7 @@ func (s subscription) inNamespace() client.ListOption {
 	return client.InNamespace(s.operator.Spec.OperatorNamespace)
 }
 
-// desiredObjects returns the OperatorGroup and the Subscription, signed.
+// desiredObjects returns the OperatorGroup and the Subscription, with their tracking metadata.
 func (s subscription) desiredObjects() (group, subscribed *unstructured.Unstructured, err error) {
 	want := s.operator.Spec.Subscription
 	object := func(kind schema.GroupVersionKind, spec map[string]any) *unstructured.Unstructured {
@@ -70,7 +70,7 @@ func (s subscription) desiredObjects() (group, subscribed *unstructured.Unstruct
 	return group, subscribed, err
 }
 
-// objectsToApply returns the objects that must be applied.
+// objectsToApply returns those of the desired objects that are missing or out of date.
 func (s subscription) objectsToApply(ctx context.Context) (pending []*unstructured.Unstructured, err error) {
 	group, subscribed, err := s.desiredObjects()
 	if err != nil {
@@ -84,10 +84,12 @@ func (s subscription) objectsToApply(ctx context.Context) (pending []*unstructur
 	if len(groups) == 0 || s.owns(&groups[0]) && !upToDate(&groups[0], group) {
 		pending = append(pending, group)
 	}
-	switch found, err := s.get(ctx, s.ref()); {
+	found, err := s.get(ctx, s.ref())
+	switch {
 	case meta.IsNoMatchError(err):
 		return nil, &refusedError{agentv1.ReasonOLMMissing,
-			"This cluster has no Operator Lifecycle Manager: it does not serve Subscriptions; install OLM, or take the operator from a chart"}
+			"This cluster has no Operator Lifecycle Manager: it does not serve Subscriptions; " +
+				"install OLM, or take the operator from a chart"}
 	case err != nil:
 		return nil, err
 	case !found.Missing() && !s.owns(found.Live):
@@ -139,54 +141,6 @@ func (s subscription) install(ctx context.Context, held bool) (operatorState, er
 	return s.readCSV(ctx, csv)
 }
 
-// checkNamespace refuses what others have put in the way of an install or upgrade. After that, trouble is a matter of health.
-func (s subscription) checkNamespace(ctx context.Context) (*installation.Hold, error) {
-	if s.completed() {
-		return nil, nil
-	}
-	if hold, err := s.checkOtherInstalls(ctx); hold != nil || err != nil {
-		return hold, err
-	}
-	return s.checkGroup(ctx)
-}
-
-// checkOtherInstalls refuses to subscribe to an operator that somebody else runs here. OLM would report their CSV as
-// this Subscription's, or replace their CRDs and only then find the conflict.
-func (s subscription) checkOtherInstalls(ctx context.Context) (*installation.Hold, error) {
-	const wayOut = "uninstall that one, or use it as it is, with the resources in an App of manifests"
-	spec := &s.operator.Spec
-	subscriptions, err := listOLM[olmSubscription](ctx, s, subscriptionKind)
-	if err != nil {
-		return nil, err
-	}
-	subscribed := false
-	for _, other := range subscriptions {
-		if other.Name == s.ref().Name {
-			subscribed = true
-		} else if other.Spec.Package == spec.Subscription.Package {
-			return failure(agentv1.ReasonOwnershipConflict, "Subscription %s/%s already installs package %s; %s",
-				other.Namespace, other.Name, other.Spec.Package, wayOut), nil
-		}
-	}
-	for _, namespace := range []string{spec.OperatorNamespace, spec.TargetNamespace} {
-		csvs, err := s.list(ctx, csvKind.GroupKind(), client.InNamespace(namespace))
-		if err != nil {
-			return nil, err
-		}
-		for _, csv := range csvs {
-			switch origin := copiedFrom(&csv); {
-			case !sameOperator(csv.Name, s.csv().Name) || origin == spec.OperatorNamespace:
-			case origin != "":
-				return failure(agentv1.ReasonOwnershipConflict, "%s already runs in namespace %s, and watches namespace %s; %s",
-					csv.Name, origin, namespace, wayOut), nil
-			case namespace == spec.OperatorNamespace && !subscribed && !s.owns(&csv):
-				return failure(agentv1.ReasonOwnershipConflict, "%s exists and was not created for this App; %s", watch.RefTo(&csv), wayOut), nil
-			}
-		}
-	}
-	return nil, nil
-}
-
 // readCSV says how the wanted version is doing.
 func (s subscription) readCSV(ctx context.Context, object watch.Object) (operatorState, error) {
 	probe, err := csvProbe()
@@ -197,7 +151,8 @@ func (s subscription) readCSV(ctx context.Context, object watch.Object) (operato
 	if err != nil {
 		return operatorState{}, err
 	}
-	switch reading := probe.Read(object); {
+	reading := probe.Read(object)
+	switch {
 	case reading.Failed && csv.Status.Reason == "UnsupportedOperatorGroup":
 		hold, err := s.explainInstallModes(ctx, csv)
 		return operatorState{blocker: hold}, err
@@ -278,7 +233,8 @@ func (s subscription) uninstall(ctx context.Context) (*installation.Hold, error)
 				"remove that owner reference, or set removal.deleteData", kept), err
 		}
 		if len(left) > 0 {
-			return waiting(agentv1.ReasonUninstalling, "Uninstalling the operator: waiting for %s to go", names(left)), s.deleteAll(ctx, left)
+			hold := waiting(agentv1.ReasonUninstalling, "Uninstalling the operator: waiting for %s to go", names(left))
+			return hold, s.deleteAll(ctx, left)
 		}
 	}
 	return nil, nil

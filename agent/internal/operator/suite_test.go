@@ -61,7 +61,8 @@ type site struct {
 
 func newSite() *site {
 	namespace := cluster.NewNamespace(ctx)
-	s := &site{key: client.ObjectKey{Namespace: namespace, Name: "default." + namespace}, target: namespace + "-db", home: namespace + "-db-operator"}
+	s := &site{key: client.ObjectKey{Namespace: namespace, Name: "default." + namespace}, target: namespace +
+		"-db", home: namespace + "-db-operator"}
 	DeferCleanup(clearAway)
 	s.start()
 	return s
@@ -136,7 +137,9 @@ func (s *site) with(resources ...resource) option {
 			spec.Keep = map[string]bool{}
 		}
 		for _, r := range resources {
-			spec.Resources = append(spec.Resources, agentv1.Resource{APIVersion: r.apiVersion, Kind: r.kind, Namespace: r.namespace, Name: r.name, ResourceTerms: r.ResourceTerms})
+			spec.Resources = append(spec.Resources, agentv1.Resource{
+				APIVersion: r.apiVersion, Kind: r.kind, Namespace: r.namespace, Name: r.name, ResourceTerms: r.ResourceTerms,
+			})
 			if r.Keep == nil && !r.undecided {
 				spec.Keep[spec.Resources[len(spec.Resources)-1].Key()] = false
 			}

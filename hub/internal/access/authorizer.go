@@ -20,8 +20,8 @@ type Door struct{ Cache cache.Cache }
 // Admit returns the cluster on which a request's key may open sessions, and until when. The cluster is "" if it may not.
 func (a Door) Admit(ctx context.Context, request types.UID, key string) (cluster string, until time.Time) {
 	var found fleetv1.AccessRequestList
-	if a.Cache.List(ctx, &found, client.MatchingFields{byUID: string(request)}, client.UnsafeDisableDeepCopy) != nil ||
-		len(found.Items) == 0 {
+	err := a.Cache.List(ctx, &found, client.MatchingFields{byUID: string(request)}, client.UnsafeDisableDeepCopy)
+	if err != nil || len(found.Items) == 0 {
 		return "", time.Time{}
 	}
 	r := &found.Items[0]
