@@ -35,12 +35,14 @@ func OfferKey(cluster string, key nkeys.KeyPair) (KeyOffer, error) {
 
 // Proven says whether the offered key signed the offer, and did so for this cluster.
 func (o KeyOffer) Proven(cluster string) bool {
-	public, err := nkeys.FromPublicKey(o.Key)
-	if err != nil || !nkeys.IsValidPublicUserKey(o.Key) {
-		return false
-	}
 	proof, err := base64.StdEncoding.DecodeString(o.Proof)
-	return err == nil && public.Verify(offerText(cluster), proof) == nil
+	return err == nil && SignedBy(o.Key, offerText(cluster), proof)
+}
+
+// SignedBy says whether a signature of some data was made with a user's nkey, given the public key.
+func SignedBy(key string, data, signature []byte) bool {
+	public, err := nkeys.FromPublicKey(key)
+	return err == nil && nkeys.IsValidPublicUserKey(key) && public.Verify(data, signature) == nil
 }
 
 func offerText(cluster string) []byte { return []byte("pennant: the next key of " + cluster) }

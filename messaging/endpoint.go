@@ -1,6 +1,7 @@
 package messaging
 
 import (
+	"bytes"
 	"cmp"
 	"crypto/tls"
 	"crypto/x509"
@@ -8,6 +9,9 @@ import (
 	"fmt"
 	"net/url"
 	"slices"
+	"strings"
+
+	"k8s.io/client-go/util/cert"
 
 	"pennant.dev/pennant/messaging/blob"
 	"pennant.dev/pennant/messaging/internal/wire"
@@ -56,15 +60,15 @@ func Pin(ca *x509.Certificate) string { return blob.Digest(ca.RawSubjectPublicKe
 func (e Endpoint) TLSConfig(host string) *tls.Config {
 	config := &tls.Config{MinVersion: tls.VersionTLS12, ServerName: host}
 	if e.CAPin != "" || len(e.AlsoTrust) > 0 {
-		// The root is known only by its pin until the hub presents it, so the usual
-		// verification cannot run first. verify does all of it.
+		// The root is known only by its pin until the hub presents it, so the usual verification cannot run first. Verify does all of it.
 		config.InsecureSkipVerify = true
-		config.VerifyConnection = func(state tls.ConnectionState) error { return e.verify(host, state.PeerCertificates) }
+		config.VerifyConnection = func(state tls.ConnectionState) error { return e.Verify(host, state.PeerCertificates) }
 	}
 	return config
 }
 
-func (e Endpoint) verify(host string, chain []*x509.Certificate) error {
+// Verify checks a server's certificates, leaf first, against the pins. With an empty host it accepts any name.
+func (e Endpoint) Verify(host string, chain []*x509.Certificate) error {
 	pins, pinned := e.Pins(), false
 	roots := x509.NewCertPool()
 	options := x509.VerifyOptions{DNSName: host, Intermediates: x509.NewCertPool()}
@@ -87,4 +91,38 @@ func (e Endpoint) verify(host string, chain []*x509.Certificate) error {
 	options.Roots = roots
 	_, err := chain[0].Verify(options)
 	return err
+}
+
+// Network holds one site's proxy and TLS settings. Its files are read for each connection,
+// so a changed Secret needs no restart. The zero value follows HTTPS_PROXY and NO_PROXY.
+type Network struct {
+	// Proxy is the URL of an HTTP proxy, which is used in place of HTTPS_PROXY.
+	Proxy string
+	// ProxyCredentials is a folder with the files username and password.
+	ProxyCredentials string
+	// CAFile holds CAs to trust besides the endpoint's, for a proxy or ingress that terminates TLS.
+	CAFile string
+}
+
+// ParseProxy checks the URL of a proxy. Errors never quote the URL, since it may hold a password.
+func ParseProxy(text string) (*url.URL, error) {
+	if !strings.Contains(text, "://") {
+		text = "http://" + text
+	}
+	proxy, err := url.Parse(text)
+	if err != nil || proxy.Scheme != "http" && proxy.Scheme != "https" || proxy.Hostname() == "" ||
+		strings.Trim(proxy.Path, "/")+proxy.RawQuery+proxy.Fragment != "" {
+		return nil, errors.New("the proxy's URL is not of the form http://proxy.example.com:3128 or https://proxy.example.com; " +
+			"in a password, write punctuation such as / as %2F")
+	}
+	return proxy, nil
+}
+
+// ParseCAs reads the certificates in a PEM file, and skips anything else.
+func ParseCAs(data []byte) ([]*x509.Certificate, error) {
+	authorities, err := cert.ParseCertsPEM(bytes.TrimPrefix(data, []byte("\uFEFF")))
+	if err != nil {
+		return nil, fmt.Errorf("it must hold PEM blocks that start with -----BEGIN CERTIFICATE-----: %w", err)
+	}
+	return authorities, nil
 }

@@ -3,6 +3,7 @@ package messaging
 import (
 	"context"
 	"strings"
+	"testing"
 
 	"github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
@@ -51,8 +52,8 @@ var _ = ginkgo.DescribeTable("A list of names in a message",
 
 var _ = ginkgo.Describe("Pulling a blob", func() {
 	data := []byte(strings.Repeat("0123456789", 50_000))
-	from := func(source []byte) func(context.Context, int) (blob.Chunk, error) {
-		return func(_ context.Context, offset int) (blob.Chunk, error) { return blob.Whole(source).Cut(offset) }
+	from := func(source []byte) func(context.Context, int) (blob.Part, error) {
+		return func(_ context.Context, offset int) (blob.Part, error) { return blob.Whole(source).Cut(offset) }
 	}
 
 	ginkgo.It("gathers its chunks", func(ctx ginkgo.SpecContext) {
@@ -67,3 +68,8 @@ var _ = ginkgo.Describe("Pulling a blob", func() {
 		Expect(blob.Pull(ctx, blob.Digest(data), from(make([]byte, blob.MaxSize+1)))).Error().To(MatchError(blob.ErrTooLarge))
 	})
 })
+
+func TestMessaging(t *testing.T) {
+	RegisterFailHandler(ginkgo.Fail)
+	ginkgo.RunSpecs(t, "Messaging")
+}

@@ -25,8 +25,7 @@ type Preview struct {
 type Proposal struct {
 	// Content is the encoded Content.
 	Content json.RawMessage `json:"content,omitempty"`
-	// SecretValues are the paths in a chart's values that valuesFrom fills, in the
-	// content or in any of the Revisions.
+	// SecretValues are the paths in a chart's values that valuesFrom fills, in the content or in any of the Revisions.
 	SecretValues [][]string `json:"secretValues,omitempty"`
 	// Revisions are the digests of the revisions that SecretValues covers.
 	// If the installed release comes from any other revision, all its values are treated as secret.

@@ -36,8 +36,7 @@ type Report struct {
 	Tombstones []Tombstone `json:"tombstones,omitempty"`
 }
 
-// Installation is the state of one App. The conditions describe the content that
-// the stamp names, never earlier content.
+// Installation is the state of one App. The conditions describe the content that the stamp names, never earlier content.
 type Installation struct {
 	App agentv1.AppReference `json:"app"`
 	agentv1.Stamp

@@ -27,8 +27,7 @@ type idleSecret struct {
 	since   time.Time
 }
 
-// Collect deletes the blobs that have been neither referenced nor stored again
-// for Grace. Call it every few minutes, from one goroutine.
+// Collect deletes the blobs that have been neither referenced nor stored again for Grace. Call it every few minutes, from one goroutine.
 func (c *Collector) Collect(ctx context.Context, referenced sets.Set[string], now time.Time) error {
 	secrets, err := c.Store.list(ctx)
 	if err != nil {

@@ -1,5 +1,4 @@
-// Package blob handles content by its digest: it moves it over the wire in
-// chunks, and stores it in immutable Secrets.
+// Package blob handles content by its digest: it moves it over the wire in chunks, and stores it in immutable Secrets.
 package blob
 
 import (

@@ -16,8 +16,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 )
 
-// Label marks the Secrets that hold blobs, and names their Owner. Informers
-// leave such Secrets out.
+// Label marks the Secrets that hold blobs, and names their Owner. Informers leave such Secrets out.
 const Label = "pennant.dev/blob"
 
 const (
@@ -125,7 +124,7 @@ func (s Store) Get(ctx context.Context, digest string) ([]byte, error) {
 	return data, nil
 }
 
-// Part is the piece of a blob that one Secret holds.
+// Part is a piece of a blob: what one Secret holds, or one chunk on the wire.
 type Part struct {
 	Data []byte
 	// Start is the offset of Data in the blob, and Size is the size of the whole blob.

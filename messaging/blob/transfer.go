@@ -8,27 +8,20 @@ import (
 // ChunkSize is the size of the largest chunk, in bytes.
 const ChunkSize = 128 << 10
 
-// Chunk is one piece of a blob.
-type Chunk struct {
-	Data []byte
-	// Size is the size of the whole blob.
-	Size int
-}
-
 // Whole returns all of a blob as one part.
 func Whole(data []byte) Part { return Part{Data: data, Size: len(data)} }
 
 // Cut returns the chunk that starts at an offset in the blob. It ends no later than the part does.
-func (p Part) Cut(offset int) (Chunk, error) {
+func (p Part) Cut(offset int) (Part, error) {
 	if offset < p.Start || offset > p.Start+len(p.Data) {
-		return Chunk{}, fmt.Errorf("offset %d lies outside a blob of %d bytes", offset, p.Size)
+		return Part{}, fmt.Errorf("offset %d lies outside a blob of %d bytes", offset, p.Size)
 	}
 	rest := p.Data[offset-p.Start:]
-	return Chunk{Data: rest[:min(len(rest), ChunkSize)], Size: p.Size}, nil
+	return Part{Data: rest[:min(len(rest), ChunkSize)], Start: offset, Size: p.Size}, nil
 }
 
 // Pull gathers a blob, one chunk at a time, and checks it against its digest.
-func Pull(ctx context.Context, digest string, next func(ctx context.Context, offset int) (Chunk, error)) ([]byte, error) {
+func Pull(ctx context.Context, digest string, next func(ctx context.Context, offset int) (Part, error)) ([]byte, error) {
 	var data []byte
 	for {
 		chunk, err := next(ctx, len(data))

@@ -31,7 +31,7 @@ func (s *Session) Fetch(ctx context.Context, app agentv1.AppReference, digest st
 }
 
 func (s *Session) fetch(ctx context.Context, verb, digest string, request func(offset, limit int) []byte) ([]byte, error) {
-	return blob.Pull(ctx, digest, func(ctx context.Context, offset int) (blob.Chunk, error) {
+	return blob.Pull(ctx, digest, func(ctx context.Context, offset int) (blob.Part, error) {
 		for failures := 0; ; failures++ {
 			s.mu.Lock()
 			reconnected := s.connected
@@ -44,7 +44,7 @@ func (s *Session) fetch(ctx context.Context, verb, digest string, request func(o
 			}
 			select {
 			case <-ctx.Done():
-				return blob.Chunk{}, fmt.Errorf("%w, after: %w", ctx.Err(), err)
+				return blob.Part{}, fmt.Errorf("%w, after: %w", ctx.Err(), err)
 			case <-time.After(s.backoff(failures)):
 			case <-reconnected: // the new connection may not last as long as the wait
 			}
@@ -52,10 +52,10 @@ func (s *Session) fetch(ctx context.Context, verb, digest string, request func(o
 	})
 }
 
-func (s *Session) fetchChunk(ctx context.Context, verb string, request []byte, limit int) (blob.Chunk, error) {
+func (s *Session) fetchChunk(ctx context.Context, verb string, request []byte, limit int) (blob.Part, error) {
 	conn := s.conn.Load()
 	if conn == nil {
-		return blob.Chunk{}, ErrLinkLost
+		return blob.Part{}, ErrLinkLost
 	}
 	started := time.Now()
 	reply, err := conn.Request(ctx, verb, request)
@@ -63,14 +63,14 @@ func (s *Session) fetchChunk(ctx context.Context, verb string, request []byte, l
 		if ctx.Err() == nil {
 			s.chunks.failed(limit, err)
 		}
-		return blob.Chunk{}, err
+		return blob.Part{}, err
 	}
 	s.chunks.succeeded(limit, len(reply.Data), time.Since(started))
 	size, err := strconv.Atoi(reply.Header.Get(wire.HeaderSize))
 	if err != nil {
-		return blob.Chunk{}, messaging.Errorf(messaging.CodeInvalid, "the hub sent a chunk with no size")
+		return blob.Part{}, messaging.Errorf(messaging.CodeInvalid, "the hub sent a chunk with no size")
 	}
-	return blob.Chunk{Data: reply.Data, Size: size}, nil
+	return blob.Part{Data: reply.Data, Size: size}, nil
 }
 
 // chunkSizer decides how many bytes of content a session asks for at once. A reply is useless unless all of it arrives, and

@@ -66,8 +66,7 @@ func newFairQueue(maxBytes int) *fairQueue {
 	return q
 }
 
-// add queues a request, or drops it if the sender has too much waiting. It never
-// blocks, and says when the drops amount to a flood.
+// add queues a request, or drops it if the sender has too much waiting. It never blocks, and says when the drops amount to a flood.
 func (q *fairQueue) add(sender string, request *nats.Msg) (flood bool) {
 	size, now := request.Size(), time.Now()
 	q.mu.Lock()

@@ -23,8 +23,7 @@ const (
 	maxQueuedBytes      = 2 << 20
 	maxQueuedEnrolBytes = 16 << 10
 
-	// maxMembers bounds every list and map in a request. A megabyte of
-	// empty members would take hundreds of megabytes once decoded.
+	// maxMembers bounds every list and map in a request. A megabyte of empty members would take hundreds of megabytes once decoded.
 	maxMembers = 2 * maxReported
 
 	// disconnectPrefix is a prefix of subjects that only the hub may use.

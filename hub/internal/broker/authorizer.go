@@ -5,7 +5,6 @@ import (
 	"encoding/base64"
 	"time"
 
-	"github.com/nats-io/nkeys"
 	"golang.org/x/time/rate"
 	"k8s.io/apimachinery/pkg/util/cache"
 
@@ -83,13 +82,6 @@ func (a *authorizer) ban(principal string) bool {
 }
 
 func verifySignature(key string, nonce []byte, signature string) bool {
-	if len(nonce) == 0 || !nkeys.IsValidPublicUserKey(key) {
-		return false
-	}
-	public, err := nkeys.FromPublicKey(key)
-	if err != nil {
-		return false
-	}
 	raw, err := base64.RawURLEncoding.DecodeString(signature)
-	return err == nil && public.Verify(nonce, raw) == nil
+	return err == nil && len(nonce) > 0 && messaging.SignedBy(key, nonce, raw)
 }

@@ -1,8 +1,6 @@
 package certificate
 
 import (
-	"crypto/rand"
-	"crypto/tls"
 	"crypto/x509"
 	"errors"
 	"fmt"
@@ -58,7 +56,9 @@ func Rotate(secret *corev1.Secret, now time.Time) error {
 	var bridges []*x509.Certificate
 	// The old CA's certificate is issued again, because one that a user supplied may have a path length of zero.
 	for _, subject := range []*x509.Certificate{next.Leaf, old.Leaf} {
-		bridge, err := crossSign(old, subject, now)
+		template := authorityTemplate(now)
+		template.RawSubject, template.SubjectKeyId = subject.RawSubject, subject.SubjectKeyId
+		bridge, err := sign(template, subject.PublicKey, old)
 		if err != nil {
 			return fmt.Errorf("signing with the old CA: %w", err)
 		}
@@ -85,14 +85,4 @@ func Retire(secret *corev1.Secret) error {
 
 func retiringPins(secret *corev1.Secret) []string {
 	return strings.Fields(string(secret.Data[retiringKey]))
-}
-
-func crossSign(signer *tls.Certificate, subject *x509.Certificate, now time.Time) (*x509.Certificate, error) {
-	template := authorityTemplate(now)
-	template.RawSubject, template.SubjectKeyId = subject.RawSubject, subject.SubjectKeyId
-	der, err := x509.CreateCertificate(rand.Reader, template, signer.Leaf, subject.PublicKey, signer.PrivateKey)
-	if err != nil {
-		return nil, err
-	}
-	return x509.ParseCertificate(der)
 }

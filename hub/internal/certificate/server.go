@@ -1,5 +1,4 @@
-// Package certificate gives the broker its TLS certificate: one from the hub's
-// own CA, or one that the user supplies.
+// Package certificate gives the broker its TLS certificate: one from the hub's own CA, or one that the user supplies.
 package certificate
 
 import (
@@ -72,23 +71,18 @@ func loadSupplied(secret *corev1.Secret, _ time.Time) (*bundle, error) {
 
 // verify checks the chain as an agent that has stored the bundle's pins would.
 func (b *bundle) verify() error {
-	options := x509.VerifyOptions{Intermediates: x509.NewCertPool()}
-	if len(b.pins) > 0 {
-		options.Roots = x509.NewCertPool()
+	chain, err := x509.ParseCertificates(slices.Concat(b.chain.Certificate...))
+	if err != nil {
+		return err
 	}
-	for _, der := range b.chain.Certificate {
-		certificate, err := x509.ParseCertificate(der)
-		if err != nil {
-			return err
-		}
-		if slices.Contains(b.pins, messaging.Pin(certificate)) {
-			options.Roots.AddCert(certificate)
-		} else {
-			options.Intermediates.AddCert(certificate)
-		}
+	return b.endpoint().Verify("", chain)
+}
+
+func (b *bundle) endpoint() messaging.Endpoint {
+	if len(b.pins) == 0 {
+		return messaging.Endpoint{}
 	}
-	_, err := b.chain.Leaf.Verify(options)
-	return err
+	return messaging.Endpoint{CAPin: b.pins[0], AlsoTrust: b.pins[1:]}
 }
 
 func keyPair(secret *corev1.Secret) (*tls.Certificate, error) {
@@ -165,10 +159,7 @@ func (s *Server) Certificate(*tls.ClientHelloInfo) (*tls.Certificate, error) {
 
 // Endpoint returns the addresses with the pins of the certificate's CAs, followed by the pins in alsoTrust.
 func (s *Server) Endpoint(addresses, alsoTrust []string) messaging.Endpoint {
-	endpoint := messaging.Endpoint{Addresses: addresses}
-	if pins := s.current.Load().pins; len(pins) > 0 {
-		endpoint.CAPin, endpoint.AlsoTrust = pins[0], append(endpoint.AlsoTrust, pins[1:]...)
-	}
-	endpoint.AlsoTrust = append(endpoint.AlsoTrust, alsoTrust...)
+	endpoint := s.current.Load().endpoint()
+	endpoint.Addresses, endpoint.AlsoTrust = addresses, slices.Concat(endpoint.AlsoTrust, alsoTrust)
 	return endpoint
 }

@@ -3,6 +3,7 @@ package enrol
 import (
 	"context"
 	"fmt"
+	"slices"
 
 	toolscache "k8s.io/client-go/tools/cache"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
@@ -51,4 +52,31 @@ func keyIn(object any) string {
 		return cluster.Spec.Identity.Key
 	}
 	return ""
+}
+
+const identityIndex = "enrol.identity"
+
+// Index lets a cache find Clusters by their keys and UIDs, those of candidates included.
+func Index(indexer client.FieldIndexer) error {
+	return indexer.IndexField(context.Background(), &fleetv1.Cluster{}, identityIndex, func(object client.Object) []string {
+		existing := object.(*fleetv1.Cluster).Spec.Identity
+		values := []string{existing.Key, string(existing.ClusterUID), existing.Candidate.Key, string(existing.Candidate.ClusterUID)}
+		return slices.DeleteFunc(values, func(value string) bool { return value == "" })
+	})
+}
+
+// clustersWith returns the sorted names of the Clusters that have any of these keys or UIDs.
+func clustersWith(ctx context.Context, cache client.Reader, values ...string) ([]string, error) {
+	var names []string
+	for _, value := range values {
+		var found fleetv1.ClusterList
+		if err := cache.List(ctx, &found, client.MatchingFields{identityIndex: value}, client.UnsafeDisableDeepCopy); err != nil {
+			return nil, fmt.Errorf("looking up an identity: %w", err)
+		}
+		for i := range found.Items {
+			names = append(names, found.Items[i].Name)
+		}
+	}
+	slices.Sort(names)
+	return names, nil
 }

@@ -52,8 +52,7 @@ func NewRegistrar(live client.Client, keys *Keyring, clock clock.PassiveClock) *
 	}
 }
 
-// Enrol spends a token on a key. The same key may ask again, however far the
-// last attempt got, and is given the same answer.
+// Enrol spends a token on a key. The same key may ask again, however far the last attempt got, and is given the same answer.
 func (r *Registrar) Enrol(ctx context.Context, key string, request messaging.EnrolRequest) (messaging.Enrolment, error) {
 	if !r.limiter.Allow() {
 		return messaging.Enrolment{}, messaging.Errorf(messaging.CodeUnavailable, "the hub is busy with other enrolments; try again")

@@ -2,8 +2,7 @@
 // that may be dropped. A lost message ends the stream with an error.
 //
 // A stream shares its link with heartbeats. So the sender keeps only as many frames
-// in flight as are acknowledged promptly, and the link's queue stays short
-// whatever its speed.
+// in flight as are acknowledged promptly, and the link's queue stays short whatever its speed.
 package stream
 
 import (

@@ -139,9 +139,10 @@ func (n network) dialProxy(ctx context.Context, proxy *url.URL) (net.Conn, error
 	return secured, secured.HandshakeContext(ctx)
 }
 
-func (n network) extraCAs() (*x509.CertPool, error) {
+// withExtraCAs makes a TLS configuration trust the extra CAs, besides those that it already trusts.
+func (n network) withExtraCAs(config *tls.Config) (*tls.Config, error) {
 	if n.CAFile == "" {
-		return nil, nil
+		return config, nil
 	}
 	data, err := os.ReadFile(n.CAFile)
 	if err != nil {
@@ -151,18 +152,9 @@ func (n network) extraCAs() (*x509.CertPool, error) {
 	if err != nil {
 		return nil, fmt.Errorf("reading the extra CAs in %s: %w", n.CAFile, err)
 	}
-	pool := x509.NewCertPool()
+	extra := x509.NewCertPool()
 	for _, authority := range authorities {
-		pool.AddCert(authority)
-	}
-	return pool, nil
-}
-
-// withExtraCAs makes a TLS configuration trust the extra CAs, besides those that it already trusts.
-func (n network) withExtraCAs(config *tls.Config) (*tls.Config, error) {
-	extra, err := n.extraCAs()
-	if extra == nil {
-		return config, err
+		extra.AddCert(authority)
 	}
 	host, usual := config.ServerName, config.VerifyConnection
 	if !config.InsecureSkipVerify {
