@@ -8,6 +8,9 @@ import (
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
+
+	"pennant.dev/pennant/hub/internal/cli/print"
+	"pennant.dev/pennant/hub/internal/cli/session"
 )
 
 // checkFlags holds every command's flags to the same rules, before it runs. Cobra would
@@ -15,7 +18,7 @@ import (
 func checkFlags(cmd *cobra.Command, _ []string) error {
 	var problem error
 	cmd.Flags().VisitAll(func(flag *pflag.Flag) {
-		output, isFormat := flag.Value.(*format)
+		output, isFormat := flag.Value.(*print.Format)
 		switch {
 		case flag.Annotations[cobra.BashCompOneRequiredFlag] != nil && !flag.Changed:
 			problem = fmt.Errorf("%s needs --%s", cmd.Name(), flag.Name)
@@ -26,16 +29,16 @@ func checkFlags(cmd *cobra.Command, _ []string) error {
 		}
 	})
 	if problem == nil {
-		problem = clash(cmd.ValidateFlagGroups())
+		problem = explainExclusiveFlags(cmd.ValidateFlagGroups())
 	}
 	if problem != nil {
-		return misuse(cmd, "%w", problem)
+		return session.Misuse(cmd, "%w", problem)
 	}
 	return nil
 }
 
-// clash rewords Cobra's refusal of flags that exclude one another, which ends in "[a b] were all set".
-func clash(err error) error {
+// explainExclusiveFlags rewords Cobra's refusal of flags that exclude one another, which ends in "[a b] were all set".
+func explainExclusiveFlags(err error) error {
 	if err == nil {
 		return nil
 	}
@@ -46,17 +49,8 @@ func clash(err error) error {
 	return fmt.Errorf("--%s do not go together", strings.ReplaceAll(names[strings.LastIndex(names, "[")+1:], " ", " and --"))
 }
 
-// appArgument takes an App's name, also as app/NAME. It refuses NAMESPACE/NAME, which a namespace named app would make ambiguous.
-func appArgument(word string) (string, error) {
-	name := strings.TrimPrefix(word, appKind.short+"/")
-	if namespace, rest, found := strings.Cut(name, "/"); found {
-		return "", fmt.Errorf("an App's namespace goes in -n: write '%s -n %s'", rest, namespace)
-	}
-	return name, nil
-}
-
-// otherWords are what users of kubectl, Helm, Flux and Argo CD try first.
-var otherWords = map[string]string{
+// synonyms are what users of kubectl, Helm, Flux and Argo CD try first.
+var synonyms = map[string]string{
 	"list": "get", "ls": "get", "describe": "explain", "doctor": "check", "dashboard": "ui", "init": "install", "bootstrap": "install",
 	"deploy": "apply", "create": "apply", "remove": "delete", "rm": "delete", "rollback": "rollout undo", "suspend": "rollout pause",
 }
@@ -64,7 +58,7 @@ var otherWords = map[string]string{
 // unknownCommand looks for a word among all the commands, where Cobra looks only for a like spelling among the first.
 func unknownCommand(root *cobra.Command, word string) error {
 	var meant []string
-	if other, ok := otherWords[word]; ok {
+	if other, ok := synonyms[word]; ok {
 		meant = append(meant, other)
 	}
 	for _, parent := range root.Commands() {
@@ -76,18 +70,18 @@ func unknownCommand(root *cobra.Command, word string) error {
 		meant = root.SuggestionsFor(word)
 	}
 	if len(meant) == 0 {
-		return misuse(root, "there is no command %q", word)
+		return session.Misuse(root, "there is no command %q", word)
 	}
-	return misuse(root, "there is no command %q; did you mean '%s'?", word, strings.Join(meant, "' or '"))
+	return session.Misuse(root, "there is no command %q; did you mean '%s'?", word, strings.Join(meant, "' or '"))
 }
 
-// addShells adds Cobra's completion command, which by itself would answer a misspelt shell with its help, and succeed.
-func addShells(root *cobra.Command) {
+// addCompletionCommand adds Cobra's completion command, which by itself would answer a misspelt shell with its help, and succeed.
+func addCompletionCommand(root *cobra.Command) {
 	root.InitDefaultCompletionCmd()
 	cmd, _, _ := root.Find([]string{"completion"})
 	cmd.Short = "Print a script that completes commands and names in your shell"
 	cmd.Example = `  source <(pennant completion bash)
   pennant completion zsh >"${fpath[1]}/_pennant"`
-	cmd.Args = arguments(0, 0, "bash, fish, powershell or zsh")
+	cmd.Args = session.Arguments(0, 0, "bash, fish, powershell or zsh")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error { return cmd.Help() }
 }

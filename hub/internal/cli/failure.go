@@ -10,21 +10,22 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	fleetv1 "pennant.dev/pennant/api/fleet/v1alpha1"
-	"pennant.dev/pennant/hub/internal/cli/terminal"
+	"pennant.dev/pennant/hub/internal/cli/print"
+	"pennant.dev/pennant/hub/internal/cli/session"
 )
 
-// denial is how RBAC refuses. An admission policy's refusal is Forbidden too, and explains itself.
-var denial = regexp.MustCompile(`cannot (\w+) resource "([\w/]+)" in API group "([^"]*)"( at the cluster scope)?`)
+// rbacDenial is how RBAC refuses. An admission policy's refusal is Forbidden too, and explains itself.
+var rbacDenial = regexp.MustCompile(`cannot (\w+) resource "([\w/]+)" in API group "([^"]*)"( at the cluster scope)?`)
 
-// fail tells the user why a command failed.
-func (s *session) fail(cmd *cobra.Command, err error) {
+// printError tells the user why a command failed.
+func printError(s *session.Session, cmd *cobra.Command, err error) {
 	var word string
 	if _, scanErr := fmt.Sscanf(err.Error(), "unknown command %q", &word); scanErr == nil && !cmd.HasParent() {
 		err = unknownCommand(cmd, word)
 	}
-	fmt.Fprintln(s.log, "error:", terminal.Lines(strings.TrimSpace(err.Error())))
-	if denied := denial.FindStringSubmatch(err.Error()); denied != nil && apierrors.IsForbidden(err) {
-		s.say("You lack a right that this needs. %s", remedy(denied[1], denied[2], denied[3], denied[4] != ""))
+	fmt.Fprintln(s.Log, "error:", print.Lines(strings.TrimSpace(err.Error())))
+	if denied := rbacDenial.FindStringSubmatch(err.Error()); denied != nil && apierrors.IsForbidden(err) {
+		s.Say("You lack a right that this needs. %s", remedy(denied[1], denied[2], denied[3], denied[4] != ""))
 	}
 }
 
@@ -45,4 +46,12 @@ func remedy(verb, resource, group string, everywhere bool) string {
 		return fmt.Sprintf(askHere, "the role pennant-deployer in this one")
 	}
 	return fmt.Sprintf(ask, "it")
+}
+
+// failureCode is the exit code of a command that fails. For diff, 1 is taken.
+func failureCode(cmd *cobra.Command) int {
+	if cmd.Name() == "diff" {
+		return 2
+	}
+	return 1
 }

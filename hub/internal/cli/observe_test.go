@@ -24,7 +24,7 @@ import (
 	fleetv1 "pennant.dev/pennant/api/fleet/v1alpha1"
 	"pennant.dev/pennant/charts"
 	"pennant.dev/pennant/hub/internal/cli"
-	"pennant.dev/pennant/hub/internal/cli/report"
+	"pennant.dev/pennant/hub/internal/cli/view"
 )
 
 var _ = Describe("Looking at a fleet", func() {
@@ -46,7 +46,7 @@ var _ = Describe("Looking at a fleet", func() {
 	})
 
 	It("gives status as data, for the selected clusters", func() {
-		var status report.Status
+		var status view.Status
 		Expect(json.Unmarshal([]byte(pennant("status", "-o", "json", "-l", "site=edge-2").succeeds()), &status)).To(Succeed())
 		Expect(status.Installations).To(ConsistOf(And(HaveField("Cluster", "edge-2"), HaveField("Message", hostile))))
 	})

@@ -9,7 +9,8 @@ import (
 
 	"pennant.dev/pennant/charts"
 	"pennant.dev/pennant/hub/internal/cli/kube"
-	"pennant.dev/pennant/hub/internal/cli/terminal"
+	"pennant.dev/pennant/hub/internal/cli/print"
+	"pennant.dev/pennant/hub/internal/cli/session"
 	"pennant.dev/pennant/messaging"
 )
 
@@ -20,28 +21,28 @@ type versions struct {
 	HubImage string `json:"hubImage,omitempty"`
 }
 
-func (s *session) versionCommand() *cobra.Command {
+func versionCommand(s *session.Session) *cobra.Command {
 	var clientOnly bool
-	var output format
+	var output print.Format
 	cmd := &cobra.Command{
 		Use:   "version",
 		Short: "Print the versions of this program and of the hub",
 		Example: `  pennant version
   pennant version --client -o json`,
-		Args: arguments(0, 0, "no arguments"),
+		Args: session.Arguments(0, 0, "no arguments"),
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			found := versions{Client: messaging.Version}
-			if !output.isData() {
-				terminal.Linef(s.out, "Client: %s", found.Client)
+			if !output.IsData() {
+				print.Linef(s.Out, "Client: %s", found.Client)
 			}
 			if !clientOnly {
-				found.Hub, found.HubImage = s.hubVersion(cmd.Context())
+				found.Hub, found.HubImage = hubVersion(cmd.Context(), s)
 			}
-			if output.isData() {
-				return output.write(s.out, found, false)
+			if output.IsData() {
+				return output.Write(s.Out, found, false)
 			}
 			if found.HubImage != "" {
-				terminal.Linef(s.out, "Hub:    %s (%s)", found.Hub, found.HubImage)
+				print.Linef(s.Out, "Hub:    %s (%s)", found.Hub, found.HubImage)
 			}
 			return nil
 		},
@@ -51,18 +52,18 @@ func (s *session) versionCommand() *cobra.Command {
 	return cmd
 }
 
-func (s *session) hubVersion(ctx context.Context) (version, image string) {
+func hubVersion(ctx context.Context, s *session.Session) (version, image string) {
 	ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
 	defer cancel()
-	cluster, err := kube.Connect(ctx, s.target)
+	cluster, err := kube.Connect(ctx, s.Target)
 	if err != nil {
 		cause, _, _ := strings.Cut(err.Error(), "\n")
-		s.say("The hub's version is unknown: %s", cause)
+		s.Say("The hub's version is unknown: %s", cause)
 		return "", ""
 	}
 	hub := cluster.Program(ctx, charts.Hub)
 	if hub == nil {
-		s.say("The hub's version is unknown: you can see no Deployment %s on %s.", charts.Hub, cluster.Name)
+		s.Say("The hub's version is unknown: you can see no Deployment %s on %s.", charts.Hub, cluster.Name)
 		return "", ""
 	}
 	return kube.Version(hub), hub.Spec.Template.Spec.Containers[0].Image

@@ -5,7 +5,7 @@ import (
 	"regexp"
 	"strings"
 
-	"pennant.dev/pennant/hub/internal/cli/report"
+	"pennant.dev/pennant/hub/internal/cli/view"
 )
 
 // notExplained matches the kinds that `pennant explain` does not speak of. Their reasons may
@@ -28,7 +28,7 @@ func reasonsPage(s *source) *page {
 		}
 		p.table([]string{"Reason", "Means", "What to do"}[:columns]...)
 		for _, reason := range group.reasons {
-			p.row([]string{code(reason.name), prose(reason.meaning), prose(report.Advice(reason.name))}[:columns]...)
+			p.row([]string{code(reason.name), prose(reason.meaning), prose(view.Advice(reason.name))}[:columns]...)
 		}
 	}
 	return p

@@ -15,7 +15,7 @@ import (
 
 	agentv1 "pennant.dev/pennant/api/agent/v1alpha1"
 	"pennant.dev/pennant/hub/internal/cli/kube"
-	"pennant.dev/pennant/hub/internal/cli/report"
+	"pennant.dev/pennant/hub/internal/cli/view"
 )
 
 // checkAgent needs no hub: the agent keeps all of this in its own cluster.
@@ -115,7 +115,7 @@ func installations(ctx context.Context, agent *program) []Result {
 
 func installation(held agentv1.Installation, current bool) Result {
 	is := topic("App " + held.Assigned().App.String())
-	finding := report.ExplainLocal(held, time.Now())
+	finding := view.ExplainLocal(held, time.Now())
 	text := strings.Join(slices.Concat([]string{finding.Title()}, finding.Facts, finding.Why), "; ")
 	switch {
 	case !current:

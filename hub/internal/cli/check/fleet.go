@@ -9,7 +9,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	fleetv1 "pennant.dev/pennant/api/fleet/v1alpha1"
-	"pennant.dev/pennant/hub/internal/cli/report"
+	"pennant.dev/pennant/hub/internal/cli/view"
 )
 
 // fleet is what the hub has stored. Of a hub whose CRDs are missing, it is empty.
@@ -66,11 +66,11 @@ func (f *fleet) clusterResults(hubVersion string) []Result {
 		results[0] = is.fail("none of %d is connected", len(f.clusters.Items)).fix(
 			"When all are silent, the fault is likely to be at the hub's address. On any one of them, 'pennant check' says what its agent meets.")
 	}
-	for _, finding := range report.ClusterTroubles(f.clusters.Items) {
-		results = append(results, is.warn("%s: %s", finding.Reason, report.Summarize(finding.Subjects)).fix(finding.Do, finding.Run...))
+	for _, finding := range view.ClusterTroubles(f.clusters.Items) {
+		results = append(results, is.warn("%s: %s", finding.Reason, view.Summarize(finding.Subjects)).fix(finding.Do, finding.Run...))
 	}
 	if ahead := f.where(func(c *fleetv1.Cluster) bool { return newer(c.Status.AgentVersion, hubVersion) }); len(ahead) > 0 {
-		results = append(results, is.warn("agents newer than the hub's %s: %s", hubVersion, report.Summarize(ahead)).fix(
+		results = append(results, is.warn("agents newer than the hub's %s: %s", hubVersion, view.Summarize(ahead)).fix(
 			"A hub works with earlier agents, and not the other way round. Upgrade the hub.", "pennant install"))
 	}
 	return results
@@ -88,7 +88,7 @@ func (f *fleet) tokenResults() []Result {
 	if len(refusing) == 0 {
 		return nil
 	}
-	return []Result{is.warn("%s turned an agent away; %s did because %s", report.Count(len(refusing), "token"), refusing[0].Name, refusing[0].Status.Refusal).fix(
+	return []Result{is.warn("%s turned an agent away; %s did because %s", view.Count(len(refusing), "token"), refusing[0].Name, refusing[0].Status.Refusal).fix(
 		"Do what the refusal says, or delete the token.", "pennant get tokens -o wide")}
 }
 
@@ -108,7 +108,7 @@ func (f *fleet) appResult() Result {
 		}
 	}
 	if len(troubled) > 0 {
-		return is.warn("%d of %d Ready; stalled or failing: %s", ready, len(f.apps.Items), report.Summarize(troubled)).fix("Find out why.", explain[0])
+		return is.warn("%d of %d Ready; stalled or failing: %s", ready, len(f.apps.Items), view.Summarize(troubled)).fix("Find out why.", explain[0])
 	}
 	return is.ok("%d of %d Ready", ready, len(f.apps.Items))
 }

@@ -9,8 +9,8 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
-	"pennant.dev/pennant/hub/internal/cli/report"
-	"pennant.dev/pennant/hub/internal/cli/terminal"
+	"pennant.dev/pennant/hub/internal/cli/print"
+	"pennant.dev/pennant/hub/internal/cli/view"
 )
 
 // Verdict is the outcome of one check.
@@ -90,14 +90,14 @@ var marks = map[Verdict]string{OK: "ok", Skipped: "skip", Warning: "warn", Faile
 // Write prints one line for each check, and under it what to do.
 func (r Report) Write(w io.Writer, cluster string) {
 	for _, section := range r {
-		terminal.Linef(w, "The %s in namespace %s of %s:", section.Program, section.Namespace, cluster)
+		print.Linef(w, "The %s in namespace %s of %s:", section.Program, section.Namespace, cluster)
 		width := 0
 		for _, result := range section.Results {
 			width = max(width, min(len(result.Name), 30))
 		}
 		for _, result := range section.Results {
-			terminal.Linef(w, "  %-4s  %-*s  %s", marks[result.Verdict], width, result.Name, result.Message)
-			report.WriteAdvice(w, strings.Repeat(" ", 6), result.Fix, result.Run)
+			print.Linef(w, "  %-4s  %-*s  %s", marks[result.Verdict], width, result.Name, result.Message)
+			view.WriteAdvice(w, strings.Repeat(" ", 6), result.Fix, result.Run)
 		}
 		fmt.Fprintln(w)
 	}

@@ -11,7 +11,7 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"pennant.dev/pennant/hub/internal/cli/terminal"
+	"pennant.dev/pennant/hub/internal/cli/print"
 	"pennant.dev/pennant/hub/internal/document"
 	"pennant.dev/pennant/hub/internal/helm"
 )
@@ -110,7 +110,7 @@ func encodeValues(values document.Map) (string, error) {
 	encoder.SetIndent("", "  ")
 	err := encoder.Encode(values)
 	// The hub reads it as YAML, which refuses or folds some characters that JSON leaves bare.
-	return terminal.Lines(text.String()), err
+	return print.Lines(text.String()), err
 }
 
 func fragile(value any) bool {
@@ -124,4 +124,14 @@ func fragile(value any) bool {
 		return err != nil && !strings.Contains(value.String(), ".")
 	}
 	return value == nil
+}
+
+// Submap returns the map under a key, adding it if need be.
+func Submap(parent document.Map, key string) document.Map {
+	value, ok := parent[key].(document.Map)
+	if !ok {
+		value = document.Map{}
+		parent[key] = value
+	}
+	return value
 }

@@ -1,4 +1,5 @@
-package cli
+// Package install installs and upgrades Pennant's own charts, those of the hub and the agent.
+package install
 
 import (
 	"context"
@@ -11,36 +12,37 @@ import (
 
 	"pennant.dev/pennant/hub/internal/cli/input"
 	"pennant.dev/pennant/hub/internal/cli/kube"
+	"pennant.dev/pennant/hub/internal/cli/session"
 	"pennant.dev/pennant/hub/internal/helm"
 	"pennant.dev/pennant/messaging"
 )
 
-// setupOptions are those that install and join share.
-type setupOptions struct {
-	waiting
+// Options are those that install and join share.
+type Options struct {
+	session.WaitOptions
 	registry string
 	values   input.Values
 	// earlier, if set, stands in for the release's values.
-	earlier map[string]any
+	EarlierValues map[string]any
 }
 
-func (o *setupOptions) addFlags(flags *pflag.FlagSet, until string) {
-	o.waiting.addFlags(flags, true, until)
+func (o *Options) AddFlags(flags *pflag.FlagSet, until string) {
+	o.WaitOptions.AddFlags(flags, true, until)
 	o.values.AddFlags(flags)
 	flags.StringVar(&o.registry, "registry", "", "where the images are: the `REGISTRY` given to 'make images'")
 }
 
-// setup is one of Pennant's own charts, about to be installed or upgraded on a cluster.
-type setup struct {
+// Release is one of Pennant's own charts, about to be installed or upgraded on a cluster.
+type Release struct {
 	chart, namespace string
 	cluster          *kube.Cluster
-	release          *helm.Release
-	// values are the release's earlier ones, with the command line's over them.
-	values map[string]any
+	Helm             *helm.Release
+	// Values are the release's earlier ones, with the command line's over them.
+	Values map[string]any
 }
 
-func (s *session) prepare(ctx context.Context, cluster *kube.Cluster, chart string, o *setupOptions) (*setup, error) {
-	namespace := s.target.Namespace
+func Prepare(ctx context.Context, s *session.Session, cluster *kube.Cluster, chart string, o *Options) (*Release, error) {
+	namespace := s.Target.Namespace
 	if running := cluster.Program(ctx, chart); running != nil {
 		if namespace != "" && namespace != running.Namespace {
 			return nil, fmt.Errorf("%s already has %s in namespace %s, and can have only one; leave out --namespace to upgrade it",
@@ -55,40 +57,40 @@ func (s *session) prepare(ctx context.Context, cluster *kube.Cluster, chart stri
 	if err != nil {
 		return nil, err
 	}
-	if o.earlier == nil {
-		o.earlier = release.Values()
+	if o.EarlierValues == nil {
+		o.EarlierValues = release.Values()
 	}
-	values, err := o.values.Over(o.earlier, s.in)
+	values, err := o.values.Over(o.EarlierValues, s.In)
 	if err != nil {
 		return nil, err
 	}
-	p := &setup{chart: chart, namespace: namespace, cluster: cluster, release: release}
+	p := &Release{chart: chart, namespace: namespace, cluster: cluster, Helm: release}
 	// Helm's templates take a json.Number for text, in which 0 is true.
 	encoded, err := json.Marshal(values)
 	if err != nil {
 		return nil, err
 	}
-	if err := json.Unmarshal(encoded, &p.values); err != nil {
+	if err := json.Unmarshal(encoded, &p.Values); err != nil {
 		return nil, err
 	}
 	if o.registry != "" {
-		p.useRegistry(o.registry)
+		p.UseRegistry(o.registry)
 	}
 	return p, nil
 }
 
-func (p *setup) useRegistry(registry string) {
-	child(p.values, "image")["repository"] = strings.TrimSuffix(registry, "/") + "/" + p.chart
+func (p *Release) UseRegistry(registry string) {
+	input.Submap(p.Values, "image")["repository"] = strings.TrimSuffix(registry, "/") + "/" + p.chart
 }
 
-// text returns a value that is a string, or "".
-func (p *setup) text(path ...string) string {
-	value, _, _ := unstructured.NestedString(p.values, path...) // the chart's schema refuses another type
+// Text returns a value that is a string, or "".
+func (p *Release) Text(path ...string) string {
+	value, _, _ := unstructured.NestedString(p.Values, path...) // the chart's schema refuses another type
 	return value
 }
 
-func (p *setup) requireImage() error {
-	if p.text("image", "repository") != "" {
+func (p *Release) RequireImage() error {
+	if p.Text("image", "repository") != "" {
 		return nil
 	}
 	return fmt.Errorf(`no image is published, so --registry must say where yours are. In Pennant's source folder:
@@ -98,20 +100,20 @@ then add --registry registry.example.com/pennant. On kind, no registry is needed
 then add --registry localhost`, p.chart, messaging.Version)
 }
 
-func (s *session) applySetup(ctx context.Context, p *setup) error {
+func Apply(ctx context.Context, s *session.Session, p *Release) error {
 	done := "Installed"
-	if p.release.Exists() {
+	if p.Helm.Exists() {
 		done = "Upgraded"
 	}
-	if err := p.release.Apply(ctx, p.values); err != nil {
+	if err := p.Helm.Apply(ctx, p.Values); err != nil {
 		return fmt.Errorf("installing %s on %s: %w", p.chart, p.cluster.Name, err)
 	}
-	s.say("%s %s %s in namespace %s of %s.", done, p.chart, messaging.Version, p.namespace, p.cluster.Name)
+	s.Say("%s %s %s in namespace %s of %s.", done, p.chart, messaging.Version, p.namespace, p.cluster.Name)
 	return nil
 }
 
-// starting says what keeps the program from running, or "".
-func (p *setup) starting(ctx context.Context) (string, error) {
+// Starting says what keeps the program from running, or "".
+func (p *Release) Starting(ctx context.Context) (string, error) {
 	trouble, err := p.cluster.Starting(ctx, p.namespace, p.chart)
 	if trouble != "" {
 		trouble = "waiting for " + p.chart + ": " + trouble
@@ -119,9 +121,9 @@ func (p *setup) starting(ctx context.Context) (string, error) {
 	return trouble, err
 }
 
-// withLogHint adds to a timeout where to look next.
-func (p *setup) withLogHint(err error) error {
-	if !timedOut(err) {
+// WithLogHint adds to a timeout where to look next.
+func (p *Release) WithLogHint(err error) error {
+	if !session.TimedOut(err) {
 		return err
 	}
 	return fmt.Errorf("%w\nIt stays installed, and this command is safe to run again. For its log, run on %s:\n  kubectl --namespace %s logs deployment/%s",

@@ -1,4 +1,4 @@
-package cli
+package kube
 
 import (
 	"slices"
@@ -11,8 +11,8 @@ import (
 	fleetv1 "pennant.dev/pennant/api/fleet/v1alpha1"
 )
 
-// dependantsFirst puts each item after all that need it, and otherwise keeps their order. A cycle is cut anywhere.
-func dependantsFirst[T any](items []T, needs func(dependant, other T) bool) []T {
+// DependantsFirst puts each item after all that need it, and otherwise keeps their order. A cycle is cut anywhere.
+func DependantsFirst[T any](items []T, needs func(dependant, other T) bool) []T {
 	var ordered []T
 	seen := make([]bool, len(items))
 	var add func(int)
@@ -34,19 +34,19 @@ func dependantsFirst[T any](items []T, needs func(dependant, other T) bool) []T 
 	return ordered
 }
 
-func dependsOn(app *fleetv1.App, other client.Object) bool {
+func DependsOn(app *fleetv1.App, other client.Object) bool {
 	return app.Namespace == other.GetNamespace() && slices.Contains(app.Spec.DependsOn, agentv1.Dependency{Name: other.GetName()})
 }
 
-// mayNeed takes every App to need every object that is not one, such as a Secret.
-func mayNeed(object, other *unstructured.Unstructured) bool {
-	if object.GetKind() != appKind.name || other.GetKind() != appKind.name {
-		return object.GetKind() == appKind.name
+// MayNeed takes every App to need every object that is not one, such as a Secret.
+func MayNeed(object, other *unstructured.Unstructured) bool {
+	if object.GetKind() != AppKind.Name || other.GetKind() != AppKind.Name {
+		return object.GetKind() == AppKind.Name
 	}
-	return dependsOn(typedApp(object), other)
+	return DependsOn(TypedApp(object), other)
 }
 
-func typedApp(object *unstructured.Unstructured) *fleetv1.App {
+func TypedApp(object *unstructured.Unstructured) *fleetv1.App {
 	var app fleetv1.App
 	_ = runtime.DefaultUnstructuredConverter.FromUnstructured(object.Object, &app) // the API server has checked its types
 	return &app

@@ -1,4 +1,4 @@
-package terminal_test
+package print_test
 
 import (
 	"context"
@@ -12,7 +12,7 @@ import (
 	. "github.com/onsi/gomega"
 	"pgregory.net/rapid"
 
-	"pennant.dev/pennant/hub/internal/cli/terminal"
+	"pennant.dev/pennant/hub/internal/cli/print"
 )
 
 func TestTerminal(t *testing.T) {
@@ -23,7 +23,7 @@ func TestTerminal(t *testing.T) {
 var _ = Describe("Escaping", func() {
 	It("shows a log's control characters as text, however it is cut into writes", func() {
 		var shown strings.Builder
-		lines := &terminal.LineWriter{To: &shown}
+		lines := &print.LineWriter{To: &shown}
 		for _, b := range []byte("é\tone\r\n\x1b[2Jtwo") {
 			Expect(lines.Write([]byte{b})).To(Equal(1))
 		}
@@ -35,17 +35,17 @@ var _ = Describe("Escaping", func() {
 		texts := rapid.StringOf(rapid.OneOf(rapid.Rune(), rapid.RuneFrom(nil, unicode.Cc, unicode.Cf)))
 		for seed := range 500 {
 			text := texts.Example(seed)
-			Expect(strings.IndexFunc(terminal.Line(text), func(r rune) bool { return !unicode.IsGraphic(r) })).To(Equal(-1), text)
+			Expect(strings.IndexFunc(print.Line(text), func(r rune) bool { return !unicode.IsGraphic(r) })).To(Equal(-1), text)
 
 			encoded, err := json.Marshal(text)
 			Expect(err).NotTo(HaveOccurred())
-			Expect(terminal.Lines(string(encoded))).To(MatchJSON(encoded))
+			Expect(print.Lines(string(encoded))).To(MatchJSON(encoded))
 		}
 	})
 
 	It("keeps a cell from adding a column or a row", func() {
 		var out strings.Builder
-		terminal.Table(&out, [][]string{{"a\tb\nc", "é"}, {"d", ""}})
+		print.Table(&out, [][]string{{"a\tb\nc", "é"}, {"d", ""}})
 		Expect(out.String()).To(Equal(`a\u0009b\nc   é` + "\nd\n"))
 	})
 })
@@ -53,7 +53,7 @@ var _ = Describe("Escaping", func() {
 var _ = Describe("Progress, off a terminal,", func() {
 	It("is one plain line for each change", func() {
 		var out strings.Builder
-		progress := terminal.NewProgress(&out)
+		progress := print.NewProgress(&out)
 		for _, text := range []string{"one", "one", "two"} {
 			progress.Show(text)
 		}
@@ -64,7 +64,7 @@ var _ = Describe("Progress, off a terminal,", func() {
 
 var _ = Describe("A question", func() {
 	DescribeTable("is answered", func(ctx context.Context, typed string, yes bool) {
-		Expect(terminal.Confirm(ctx, strings.NewReader(typed), io.Discard, "Go ahead?")).To(Equal(yes))
+		Expect(print.Confirm(ctx, strings.NewReader(typed), io.Discard, "Go ahead?")).To(Equal(yes))
 	},
 		Entry("yes by y", "y\n", true),
 		Entry("yes by YES", " YES\r\n", true),
@@ -78,6 +78,6 @@ var _ = Describe("A question", func() {
 		DeferCleanup(keyboard.Close)
 		ctx, interrupt := context.WithCancel(ctx)
 		interrupt()
-		Expect(terminal.Confirm(ctx, in, io.Discard, "Go ahead?")).To(BeFalse())
+		Expect(print.Confirm(ctx, in, io.Discard, "Go ahead?")).To(BeFalse())
 	})
 })

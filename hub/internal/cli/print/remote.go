@@ -1,4 +1,4 @@
-package terminal
+package print
 
 import (
 	"bytes"

@@ -1,6 +1,6 @@
-// Package terminal writes for people: tables, live progress and questions. Text
+// Package print writes for people: tables, live progress and questions. Text
 // from agents, charts and users passes through it as text, never as commands to the terminal.
-package terminal
+package print
 
 import (
 	"fmt"

@@ -1,4 +1,4 @@
-package cli
+package session
 
 import (
 	"context"
@@ -12,27 +12,28 @@ import (
 
 	fleetv1 "pennant.dev/pennant/api/fleet/v1alpha1"
 	"pennant.dev/pennant/hub/internal/cli/kube"
+	"pennant.dev/pennant/hub/internal/cli/print"
 )
 
 // completionTimeout keeps a hub that is out of reach from hanging the shell.
 const completionTimeout = 3 * time.Second
 
 // placeholders are the words in a command's usage line that stand for an existing object.
-var placeholders = map[string]kind{"APP": appKind, "CLUSTER": clusterKind, "TOKEN": tokenKind, "TEMPLATE": templateKind, "REQUEST": requestKind}
+var placeholders = map[string]kube.Kind{"APP": kube.AppKind, "CLUSTER": kube.ClusterKind, "TOKEN": kube.TokenKind, "TEMPLATE": kube.TemplateKind, "REQUEST": kube.RequestKind}
 
-// addCompletion completes a command's arguments by its usage line, and its flags
+// AddCompletion completes a command's arguments by its usage line, and its flags
 // by their names, which mean the same on every command.
-func (s *session) addCompletion(cmd *cobra.Command) {
+func (s *Session) AddCompletion(cmd *cobra.Command) {
 	if words := strings.Fields(cmd.Use); cmd.ValidArgsFunction == nil && cmd.ValidArgs == nil {
 		cmd.ValidArgsFunction = cobra.NoFileCompletions
 		if len(words) > 1 {
 			if k, ok := placeholders[strings.Trim(words[1], "[].")]; ok {
-				cmd.ValidArgsFunction = s.completeArguments(k, strings.HasSuffix(words[1], "..."))
+				cmd.ValidArgsFunction = s.CompleteArguments(k, strings.HasSuffix(words[1], "..."))
 			}
 		}
 	}
 	for name, complete := range map[string]cobra.CompletionFunc{
-		"app": s.completeFlag(appKind), "cluster": s.completeFlag(clusterKind), "output": completeFormats,
+		"app": s.completeFlag(kube.AppKind), "cluster": s.completeFlag(kube.ClusterKind), "output": completeFormats,
 		"context": s.completeContexts, "cluster-context": s.completeContexts,
 	} {
 		if cmd.LocalFlags().Lookup(name) != nil {
@@ -40,11 +41,11 @@ func (s *session) addCompletion(cmd *cobra.Command) {
 		}
 	}
 	for _, child := range cmd.Commands() {
-		s.addCompletion(child)
+		s.AddCompletion(child)
 	}
 }
 
-func (s *session) completeArguments(k kind, several bool) cobra.CompletionFunc {
+func (s *Session) CompleteArguments(k kube.Kind, several bool) cobra.CompletionFunc {
 	return func(cmd *cobra.Command, args []string, typed string) ([]string, cobra.ShellCompDirective) {
 		if len(args) > 0 && !several {
 			return offer(nil, typed)
@@ -53,19 +54,19 @@ func (s *session) completeArguments(k kind, several bool) cobra.CompletionFunc {
 	}
 }
 
-func (s *session) completeFlag(k kind) cobra.CompletionFunc {
+func (s *Session) completeFlag(k kube.Kind) cobra.CompletionFunc {
 	return func(cmd *cobra.Command, _ []string, typed string) ([]string, cobra.ShellCompDirective) {
 		return offer(s.namesOf(cmd.Context(), k), typed)
 	}
 }
 
-// completeKindThenNames completes a kind, and then the names of that kind. If bare is set, the kind may be left out.
-func (s *session) completeKindThenNames(bare *kind, words ...string) cobra.CompletionFunc {
+// CompleteKindThenNames completes a kind, and then the names of that kind. If bare is set, the kind may be left out.
+func (s *Session) CompleteKindThenNames(bare *kube.Kind, words ...string) cobra.CompletionFunc {
 	return func(cmd *cobra.Command, args []string, typed string) ([]string, cobra.ShellCompDirective) {
 		var candidates []string
 		if len(args) == 0 {
 			candidates = words
-		} else if k, known := kindNamed(args[0]); known {
+		} else if k, known := kube.KindNamed(args[0]); known {
 			return offer(s.namesOf(cmd.Context(), k), typed, args[1:]...)
 		}
 		if bare != nil {
@@ -75,27 +76,27 @@ func (s *session) completeKindThenNames(bare *kind, words ...string) cobra.Compl
 	}
 }
 
-func (s *session) completeContexts(_ *cobra.Command, _ []string, typed string) ([]string, cobra.ShellCompDirective) {
-	return offer(kube.Contexts(s.target), typed)
+func (s *Session) completeContexts(_ *cobra.Command, _ []string, typed string) ([]string, cobra.ShellCompDirective) {
+	return offer(kube.Contexts(s.Target), typed)
 }
 
 func completeFormats(cmd *cobra.Command, _ []string, typed string) ([]string, cobra.ShellCompDirective) {
-	formats := slices.DeleteFunc([]string{string(formatJSON), string(formatWide), string(formatYAML)}, func(name string) bool {
+	formats := slices.DeleteFunc([]string{string(print.JSON), string(print.Wide), string(print.YAML)}, func(name string) bool {
 		return !strings.Contains(cmd.Flag("output").Usage, name)
 	})
 	return offer(formats, typed)
 }
 
 // namesOf says nothing of a failure, since the user is in the middle of typing.
-func (s *session) namesOf(ctx context.Context, k kind) (names []string) {
+func (s *Session) namesOf(ctx context.Context, k kube.Kind) (names []string) {
 	ctx, cancel := context.WithTimeout(ctx, completionTimeout)
 	defer cancel()
-	hub, err := kube.Connect(ctx, s.target)
+	hub, err := kube.Connect(ctx, s.Target)
 	if err != nil {
 		return nil
 	}
 	var list metav1.PartialObjectMetadataList
-	list.SetGroupVersionKind(fleetv1.GroupVersion.WithKind(k.name + "List"))
+	list.SetGroupVersionKind(fleetv1.GroupVersion.WithKind(k.Name + "List"))
 	if hub.List(ctx, &list, client.InNamespace(hub.Namespace)) != nil {
 		return nil
 	}
@@ -109,4 +110,8 @@ func offer(candidates []string, typed string, given ...string) ([]string, cobra.
 	return slices.DeleteFunc(slices.Clone(candidates), func(candidate string) bool {
 		return !strings.HasPrefix(candidate, typed) || slices.Contains(given, candidate)
 	}), cobra.ShellCompDirectiveNoFileComp
+}
+
+func CompleteFiles(*cobra.Command, []string, string) ([]string, cobra.ShellCompDirective) {
+	return nil, cobra.ShellCompDirectiveDefault
 }

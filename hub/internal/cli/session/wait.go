@@ -1,4 +1,4 @@
-package cli
+package session
 
 import (
 	"context"
@@ -10,25 +10,25 @@ import (
 	"github.com/spf13/pflag"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
-	"pennant.dev/pennant/hub/internal/cli/terminal"
+	"pennant.dev/pennant/hub/internal/cli/print"
 )
 
 const (
 	// Polling starts quickly, and slows to this.
-	pollInterval = 250 * time.Millisecond
+	PollInterval = 250 * time.Millisecond
 	// What is over sooner than this is not worth a line of progress.
 	quietStart = 400 * time.Millisecond
 )
 
-// waiting holds --wait and --timeout.
-type waiting struct {
-	wait    bool
-	timeout time.Duration
+// WaitOptions holds --wait and --timeout.
+type WaitOptions struct {
+	Wait    bool
+	Timeout time.Duration
 }
 
-func (w *waiting) addFlags(flags *pflag.FlagSet, byDefault bool, until string) {
-	flags.BoolVar(&w.wait, "wait", byDefault, "wait until "+until)
-	flags.DurationVar(&w.timeout, "timeout", 5*time.Minute, "how long to wait; 0 is for ever")
+func (w *WaitOptions) AddFlags(flags *pflag.FlagSet, byDefault bool, until string) {
+	flags.BoolVar(&w.Wait, "wait", byDefault, "wait until "+until)
+	flags.DurationVar(&w.Timeout, "timeout", 5*time.Minute, "how long to wait; 0 is for ever")
 }
 
 // timeoutError is a wait that ran out.
@@ -42,15 +42,15 @@ func (e *timeoutError) Error() string {
 	return fmt.Sprintf("timed out after %s: %s", e.after, e.pending)
 }
 
-func timedOut(err error) bool {
+func TimedOut(err error) bool {
 	_, ok := errors.AsType[*timeoutError](err)
 	return ok
 }
 
-// await calls check until it has nothing pending, and shows what is meanwhile.
+// Await calls check until it has nothing pending, and shows what is meanwhile.
 // It outlasts an API server that is briefly away.
-func (s *session) await(ctx context.Context, timeout time.Duration, check func(context.Context) (pending string, err error)) error {
-	progress := terminal.NewProgress(s.log)
+func (s *Session) Await(ctx context.Context, timeout time.Duration, check func(context.Context) (pending string, err error)) error {
+	progress := print.NewProgress(s.Log)
 	defer progress.Clear()
 	expired := &timeoutError{after: timeout, pending: "the API server did not answer"}
 	if timeout > 0 {
@@ -63,7 +63,7 @@ func (s *session) await(ctx context.Context, timeout time.Duration, check func(c
 		switch {
 		case err != nil && ctx.Err() != nil:
 			return context.Cause(ctx)
-		case transient(err):
+		case Transient(err):
 			pending = "the API server does not answer: " + err.Error()
 		case err != nil || pending == "":
 			return err
@@ -76,27 +76,33 @@ func (s *session) await(ctx context.Context, timeout time.Duration, check func(c
 		select {
 		case <-ctx.Done():
 			return context.Cause(ctx)
-		case <-time.After(min(elapsed+pollInterval/10, pollInterval)):
+		case <-time.After(min(elapsed+PollInterval/10, PollInterval)):
 		}
 	}
 }
 
-// paced repeats a check's last answer for a multiple of the time that it took, for one that lists the whole fleet.
-func paced(check func(context.Context) (string, error)) func(context.Context) (string, error) {
+// Throttle repeats a check's last answer for a multiple of the time that it took, for one that lists the whole fleet.
+func Throttle(check func(context.Context) (string, error)) func(context.Context) (string, error) {
 	var pending string
 	var due time.Time
 	return func(ctx context.Context) (_ string, err error) {
 		if began := time.Now(); !began.Before(due) {
 			if pending, err = check(ctx); err == nil {
-				due = time.Now().Add(restPerRead * time.Since(began))
+				due = time.Now().Add(RestPerRead * time.Since(began))
 			}
 		}
 		return pending, err
 	}
 }
 
-func transient(err error) bool {
+func Transient(err error) bool {
 	_, unreachable := errors.AsType[*url.Error](err)
 	return unreachable || apierrors.IsServiceUnavailable(err) || apierrors.IsTooManyRequests(err) ||
 		apierrors.IsTimeout(err) || apierrors.IsServerTimeout(err) || apierrors.IsInternalError(err)
 }
+
+// AcknowledgeTimeout is how long a verb waits to hear what the hub made of it.
+const AcknowledgeTimeout = 15 * time.Second
+
+// RestPerRead keeps a watch of a large fleet from taking a whole core, here or on the API server.
+const RestPerRead = 5

@@ -10,7 +10,7 @@ import (
 
 	agentv1 "pennant.dev/pennant/api/agent/v1alpha1"
 	fleetv1 "pennant.dev/pennant/api/fleet/v1alpha1"
-	"pennant.dev/pennant/hub/internal/cli/report"
+	"pennant.dev/pennant/hub/internal/cli/view"
 )
 
 // An explanation stays short on a fleet of any size.
@@ -19,10 +19,10 @@ const (
 	subjectsShown = 8
 )
 
-func (d *Dashboard) apps(r *http.Request) ([]report.App, error) {
+func (d *Dashboard) apps(r *http.Request) ([]view.App, error) {
 	var apps fleetv1.AppList
 	err := d.Hub.List(r.Context(), &apps)
-	return report.NewStatus(nil, apps.Items, d.Namespace).Apps, err
+	return view.NewStatus(nil, apps.Items, d.Namespace).Apps, err
 }
 
 type appPage struct {
@@ -32,9 +32,9 @@ type appPage struct {
 	Explanation explanation
 
 	// The rest is absent if the App is gone, and clusters still run it.
-	App     *report.App
-	Rollout report.Rollout
-	History report.History
+	App     *view.App
+	Rollout view.Rollout
+	History view.History
 }
 
 func (d *Dashboard) app(r *http.Request) (*appPage, error) {
@@ -67,15 +67,15 @@ func (d *Dashboard) app(r *http.Request) (*appPage, error) {
 	if err := hub.List(ctx, &clusters); err != nil {
 		return nil, err
 	}
-	p.App = new(report.NewApp(&app))
-	p.Rollout, p.History = report.NewRollout(&app, time.Now()), report.NewHistory(&app, revisions, clusters.Items)
+	p.App = new(view.NewApp(&app))
+	p.Rollout, p.History = view.NewRollout(&app, time.Now()), view.NewHistory(&app, revisions, clusters.Items)
 	return p, nil
 }
 
 type clusterPage struct {
-	report.Cluster
+	view.Cluster
 	Explanation   explanation
-	Installations []report.Installation
+	Installations []view.Installation
 }
 
 func (d *Dashboard) cluster(r *http.Request) (*clusterPage, error) {
@@ -92,7 +92,7 @@ func (d *Dashboard) cluster(r *http.Request) (*clusterPage, error) {
 	if err := d.Hub.List(ctx, &apps); err != nil {
 		return nil, err
 	}
-	status := report.NewStatus(clusters, apps.Items, d.Namespace)
+	status := view.NewStatus(clusters, apps.Items, d.Namespace)
 	return &clusterPage{Cluster: status.Clusters[0], Installations: status.Installations, Explanation: abridge(explained, func(subject string) string {
 		if !strings.Contains(subject, "/") {
 			return ""
@@ -108,7 +108,7 @@ type explanation struct {
 }
 
 type finding struct {
-	report.Finding
+	view.Finding
 	Links        []link
 	MoreSubjects int
 }
@@ -116,7 +116,7 @@ type finding struct {
 // link has no Path where it would lead to the page that it is on.
 type link struct{ Text, Path string }
 
-func abridge(whole *report.Explanation, pathOf func(subject string) string) explanation {
+func abridge(whole *view.Explanation, pathOf func(subject string) string) explanation {
 	e := explanation{Headline: whole.Headline, MoreFindings: max(len(whole.Findings)-findingsShown, 0)}
 	for _, found := range whole.Findings[:len(whole.Findings)-e.MoreFindings] {
 		f := finding{Finding: found, MoreSubjects: max(len(found.Subjects)-subjectsShown, 0)}

@@ -12,7 +12,7 @@ import (
 
 	agentv1 "pennant.dev/pennant/api/agent/v1alpha1"
 	fleetv1 "pennant.dev/pennant/api/fleet/v1alpha1"
-	"pennant.dev/pennant/hub/internal/cli/report"
+	"pennant.dev/pennant/hub/internal/cli/view"
 )
 
 // Up to this many columns have room for words in their cells.
@@ -20,7 +20,7 @@ const roomyColumns = 6
 
 // fleetPage is the map. Its filter is the page's query, so that a reload keeps it.
 type fleetPage struct {
-	*report.Map
+	*view.Map
 	Query url.Values
 	// Clusters counts the whole fleet.
 	Clusters int
@@ -40,19 +40,19 @@ func (d *Dashboard) fleet(r *http.Request) (*fleetPage, error) {
 	p := &fleetPage{Query: r.URL.Query(), Clusters: len(clusters.Items)}
 	typed := func(key string) string { return strings.ToLower(strings.TrimSpace(p.Query.Get(key))) }
 	number, _ := strconv.Atoi(p.Query.Get("page")) // anything else means the first
-	filter := report.MapFilter{
-		Namespace: d.Namespace, Name: typed("name"), App: typed("app"), State: report.State(p.Query.Get("state")), Page: max(number, 1) - 1,
+	filter := view.MapFilter{
+		Namespace: d.Namespace, Name: typed("name"), App: typed("app"), State: view.State(p.Query.Get("state")), Page: max(number, 1) - 1,
 	}
 	if selector, err := labels.Parse(p.Query.Get("labels")); err == nil {
 		filter.Labels = selector
 	} else {
 		p.BadLabels = fmt.Sprintf("The labels are ignored: %v. Write them as in env=prod,region in (eu,us).", err)
 	}
-	p.Map = report.NewMap(clusters.Items, apps.Items, filter)
+	p.Map = view.NewMap(clusters.Items, apps.Items, filter)
 	return p, nil
 }
 
-func (p *fleetPage) States() []report.State { return report.States() }
+func (p *fleetPage) States() []view.State { return view.States() }
 
 func (p *fleetPage) Roomy() bool { return len(p.Columns) <= roomyColumns }
 
@@ -65,14 +65,14 @@ func (p *fleetPage) Heading(app agentv1.AppReference) string {
 }
 
 // First and Last number the rows of this page among all that match.
-func (p *fleetPage) First() int { return p.Page*report.MapRows + 1 }
-func (p *fleetPage) Last() int  { return p.Page*report.MapRows + len(p.Rows) }
+func (p *fleetPage) First() int { return p.Page*view.MapRows + 1 }
+func (p *fleetPage) Last() int  { return p.Page*view.MapRows + len(p.Rows) }
 
 // Turn leads to a page before or after this one.
 func (p *fleetPage) Turn(pages int) string { return p.with("page", strconv.Itoa(p.Page+1+pages)) }
 
 // Toggle leads to the clusters in one state, or back from there.
-func (p *fleetPage) Toggle(state report.State) string {
+func (p *fleetPage) Toggle(state view.State) string {
 	if p.Query.Get("state") == string(state) {
 		return p.with("state", "")
 	}

@@ -11,7 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/duration"
 
 	agentv1 "pennant.dev/pennant/api/agent/v1alpha1"
-	"pennant.dev/pennant/hub/internal/cli/terminal"
+	"pennant.dev/pennant/hub/internal/cli/print"
 )
 
 // frame is what the layout puts around a page.
@@ -26,7 +26,7 @@ var functions = template.FuncMap{
 	"now": time.Now,
 	"ago": func(then time.Time) string { return duration.HumanDuration(max(time.Since(then), 0)) + " ago" },
 	// plain is for what a cluster reported, which could otherwise reorder the text around it.
-	"plain":     terminal.Line,
+	"plain":     print.Line,
 	"thousands": thousands,
 	"appPath": func(app agentv1.AppReference) string {
 		return "/apps/" + url.PathEscape(app.Namespace) + "/" + url.PathEscape(app.Name)

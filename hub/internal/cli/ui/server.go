@@ -19,7 +19,7 @@ import (
 	"time"
 
 	"pennant.dev/pennant/hub/internal/cli/kube"
-	"pennant.dev/pennant/hub/internal/cli/report"
+	"pennant.dev/pennant/hub/internal/cli/view"
 )
 
 const (
@@ -39,7 +39,7 @@ type Dashboard struct {
 	// Namespace is that of the Apps, or "" for all.
 	Namespace string
 	// Explain explains an App of hub.Namespace, a cluster, or the one on the other.
-	Explain func(ctx context.Context, hub *kube.Cluster, app, cluster string) (*report.Explanation, error)
+	Explain func(ctx context.Context, hub *kube.Cluster, app, cluster string) (*view.Explanation, error)
 	// Token is the first segment of every path, and keeps out the machine's other users.
 	// A cookie would not do: a browser sends that to every port of the host.
 	Token string

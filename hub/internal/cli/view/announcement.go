@@ -1,4 +1,4 @@
-package report
+package view
 
 import (
 	"io"
@@ -6,7 +6,7 @@ import (
 	"time"
 
 	fleetv1 "pennant.dev/pennant/api/fleet/v1alpha1"
-	"pennant.dev/pennant/hub/internal/cli/terminal"
+	"pennant.dev/pennant/hub/internal/cli/print"
 	"pennant.dev/pennant/messaging"
 )
 
@@ -57,9 +57,9 @@ func (a *Announcement) UnheardNames() (names []string) {
 
 // Write prints the endpoint, and the first of the clusters that it does not reach yet.
 func (a *Announcement) Write(w io.Writer, now time.Time) {
-	terminal.Linef(w, "Addresses:  %s", strings.Join(a.Addresses, ", "))
-	terminal.Linef(w, "Trusted:    %s", strings.Join(a.Trusted, ", "))
-	terminal.Linef(w, "Heard by:   %d of %s", a.Heard, Count(a.Heard+len(a.Unheard), "cluster"))
+	print.Linef(w, "Addresses:  %s", strings.Join(a.Addresses, ", "))
+	print.Linef(w, "Trusted:    %s", strings.Join(a.Trusted, ", "))
+	print.Linef(w, "Heard by:   %d of %s", a.Heard, Count(a.Heard+len(a.Unheard), "cluster"))
 	rows := [][]string{{"CLUSTER", "DETAIL"}}
 	for _, cluster := range a.Unheard {
 		detail := "hears within a heartbeat or two"
@@ -72,10 +72,10 @@ func (a *Announcement) Write(w io.Writer, now time.Time) {
 		rows = append(rows, []string{name, "dials only the hubAddresses of its own chart"})
 	}
 	if len(rows) > 1 {
-		terminal.Linef(w, "")
-		terminal.Table(w, rows[:min(len(rows), 1+rowsShown)])
+		print.Linef(w, "")
+		print.Table(w, rows[:min(len(rows), 1+rowsShown)])
 	}
 	if left := len(rows) - 1 - rowsShown; left > 0 {
-		terminal.Linef(w, "… and %d more; 'pennant endpoint -o json' lists all.", left)
+		print.Linef(w, "… and %d more; 'pennant endpoint -o json' lists all.", left)
 	}
 }

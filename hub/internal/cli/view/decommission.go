@@ -1,4 +1,4 @@
-package report
+package view
 
 import (
 	"cmp"
@@ -8,7 +8,7 @@ import (
 
 	agentv1 "pennant.dev/pennant/api/agent/v1alpha1"
 	fleetv1 "pennant.dev/pennant/api/fleet/v1alpha1"
-	"pennant.dev/pennant/hub/internal/cli/terminal"
+	"pennant.dev/pennant/hub/internal/cli/print"
 	"pennant.dev/pennant/hub/internal/removal"
 )
 
@@ -63,12 +63,12 @@ func (d *Decommission) add(entry *fleetv1.ClusterApp, content *fleetv1.Content, 
 // Write prints the plan.
 func (d *Decommission) Write(w io.Writer) {
 	if len(d.removed)+len(d.kept) == 0 {
-		terminal.Linef(w, "%s has no Apps.", d.cluster)
+		print.Linef(w, "%s has no Apps.", d.cluster)
 		return
 	}
-	terminal.Table(w, slices.Concat([][]string{{"APP", "WILL BE", "DETAIL"}}, d.removed, d.kept))
+	print.Table(w, slices.Concat([][]string{{"APP", "WILL BE", "DETAIL"}}, d.removed, d.kept))
 	if d.silent && !d.abandon {
-		terminal.Linef(w, "%s is out of reach, so the removal waits for its return. If it will not return, use --abandon.", d.cluster)
+		print.Linef(w, "%s is out of reach, so the removal waits for its return. If it will not return, use --abandon.", d.cluster)
 	}
 }
 
@@ -125,4 +125,15 @@ func removalBlocker(entry *fleetv1.ClusterApp) string {
 		return ""
 	}
 	return entry.Message
+}
+
+func UninstallEffect(app *fleetv1.App, clusters string) string {
+	effect := fmt.Sprintf("uninstall %s from %s", app.Name, clusters)
+	switch {
+	case app.Spec.Removal != nil && app.Spec.Removal.DeleteData:
+		return effect + ", and delete its data"
+	case removal.DeletesResources(&app.Spec.Content):
+		return effect + ", and delete its resources that have keep: false"
+	}
+	return effect
 }

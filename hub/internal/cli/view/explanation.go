@@ -1,11 +1,11 @@
-package report
+package view
 
 import (
 	"fmt"
 	"io"
 	"strings"
 
-	"pennant.dev/pennant/hub/internal/cli/terminal"
+	"pennant.dev/pennant/hub/internal/cli/print"
 )
 
 const (
@@ -47,18 +47,18 @@ func (f Finding) Title() string {
 
 // Write prints the explanation. Unless wide, it stays short on a fleet of any size.
 func (e *Explanation) Write(w io.Writer, wide bool) {
-	terminal.Linef(w, "%s", e.Headline)
+	print.Linef(w, "%s", e.Headline)
 	for n, f := range e.Findings {
 		fmt.Fprintln(w)
 		if n == findingsShown && !wide {
-			terminal.Linef(w, "… and %d more; -o wide shows all.", len(e.Findings)-n)
+			print.Linef(w, "… and %d more; -o wide shows all.", len(e.Findings)-n)
 			return
 		}
 		subjects := Summarize(f.Subjects)
 		if wide {
 			subjects = strings.Join(f.Subjects, ", ")
 		}
-		terminal.Linef(w, "%s: %s", subjects, f.Title())
+		print.Linef(w, "%s: %s", subjects, f.Title())
 		section(w, "", "Why", f.Why)
 		section(w, "", "Has", f.Facts)
 		WriteAdvice(w, "", f.Do, f.Run)
@@ -75,7 +75,7 @@ func WriteAdvice(w io.Writer, indent, do string, run []string) {
 func section(w io.Writer, indent, label string, lines []string) {
 	label += ":"
 	for _, line := range lines {
-		terminal.Linef(w, "%s  %-5s%s", indent, label, line)
+		print.Linef(w, "%s  %-5s%s", indent, label, line)
 		label = ""
 	}
 }

@@ -1,4 +1,4 @@
-package report
+package view
 
 import (
 	"cmp"
@@ -11,7 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 
 	fleetv1 "pennant.dev/pennant/api/fleet/v1alpha1"
-	"pennant.dev/pennant/hub/internal/cli/terminal"
+	"pennant.dev/pennant/hub/internal/cli/print"
 )
 
 // Resumption is what a held hub would do if it went on.
@@ -77,7 +77,7 @@ func writeOutcomes(w io.Writer, heading string, outcomes map[Outcome][]string) {
 	}) {
 		rows = append(rows, []string{outcome.App, Summarize(outcomes[outcome]), outcome.Message})
 	}
-	terminal.Table(w, rows)
+	print.Table(w, rows)
 }
 
 func writeNames(w io.Writer, heading string, names []string) {
@@ -90,5 +90,5 @@ func writeNames(w io.Writer, heading string, names []string) {
 	for line := range slices.Chunk(names, perLine) {
 		rows = append(rows, append([]string{""}, line...))
 	}
-	terminal.Table(w, rows)
+	print.Table(w, rows)
 }

@@ -1,4 +1,4 @@
-package report
+package view
 
 import (
 	"cmp"
@@ -13,7 +13,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	fleetv1 "pennant.dev/pennant/api/fleet/v1alpha1"
-	"pennant.dev/pennant/hub/internal/cli/terminal"
+	"pennant.dev/pennant/hub/internal/cli/print"
 )
 
 // History is the revisions of an App that the hub still keeps, oldest first.
@@ -109,5 +109,5 @@ func (h History) Write(w io.Writer, now time.Time) {
 			number(r.Number), ago(&r.Created, now), r.Version, strconv.Itoa(r.Clusters), strings.Join(r.Roles, ", "), strings.Join(r.Changed, ", "),
 		})
 	}
-	terminal.Table(w, rows)
+	print.Table(w, rows)
 }

@@ -1,6 +1,6 @@
-// Package report turns the statuses of Apps and Clusters into what the CLI says
+// Package view turns the statuses of Apps and Clusters into what the CLI says
 // of them. It reads no cluster and no clock.
-package report
+package view
 
 import (
 	"cmp"

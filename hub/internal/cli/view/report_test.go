@@ -1,4 +1,4 @@
-package report_test
+package view_test
 
 import (
 	"fmt"
@@ -15,7 +15,7 @@ import (
 
 	agentv1 "pennant.dev/pennant/api/agent/v1alpha1"
 	fleetv1 "pennant.dev/pennant/api/fleet/v1alpha1"
-	"pennant.dev/pennant/hub/internal/cli/report"
+	"pennant.dev/pennant/hub/internal/cli/view"
 )
 
 func TestReport(t *testing.T) {
@@ -67,7 +67,7 @@ func silent(c fleetv1.Cluster) fleetv1.Cluster {
 	return c
 }
 
-func text(e *report.Explanation, wide bool) string {
+func text(e *view.Explanation, wide bool) string {
 	var out strings.Builder
 	e.Write(&out, wide)
 	return out.String()
@@ -75,7 +75,7 @@ func text(e *report.Explanation, wide bool) string {
 
 func status(wide bool, app *fleetv1.App, clusters ...fleetv1.Cluster) string {
 	var out strings.Builder
-	report.NewStatus(clusters, []fleetv1.App{*app}, "default").Write(&out, now, wide)
+	view.NewStatus(clusters, []fleetv1.App{*app}, "default").Write(&out, now, wide)
 	return out.String()
 }
 
@@ -92,7 +92,7 @@ var (
 
 var _ = Describe("An explanation", func() {
 	It("names the pod and the cause, groups clusters with one problem, and says what to do", func() {
-		Expect(text(report.ExplainApp(troubled, fleet, now), false)).To(Equal(`App default/web is Failed: 1/5 ready, 3 failed, 1 unknown.
+		Expect(text(view.ExplainApp(troubled, fleet, now), false)).To(Equal(`App default/web is Failed: 1/5 ready, 3 failed, 1 unknown.
 
 edge-3, edge-4: Failed (Unhealthy)
   Why: on edge-3, and alike on the others:
@@ -130,7 +130,7 @@ edge-1: Ready
 			Expect(reasons).NotTo(BeEmpty())
 			for _, match := range reasons {
 				if reason := match[1]; !slices.Contains(fine, reason) && !slices.Contains(ofTokens, reason) {
-					explanation := report.ExplainInstallation(troubled, new(cluster("edge-1", fleetv1.StateFailed, reason, "")), now)
+					explanation := view.ExplainInstallation(troubled, new(cluster("edge-1", fleetv1.StateFailed, reason, "")), now)
 					Expect(explanation.Findings[0].Do).NotTo(BeEmpty(), reason)
 					Expect(text(explanation, false)).NotTo(ContainSubstring("{"), reason)
 				}
@@ -139,7 +139,7 @@ edge-1: Ready
 	})
 
 	It("puts nothing but a pod's name into a command", func() {
-		explanation := report.ExplainInstallation(troubled, new(failing("edge-1", "pod web-0$(reboot): CrashLoopBackOff")), now)
+		explanation := view.ExplainInstallation(troubled, new(failing("edge-1", "pod web-0$(reboot): CrashLoopBackOff")), now)
 		Expect(explanation.Findings[0].Run).To(ConsistOf(ContainSubstring(" web-0   # on edge-1")))
 	})
 
@@ -148,7 +148,7 @@ edge-1: Ready
 		for i := range 1000 {
 			many = append(many, failing(fmt.Sprintf("shop-%03d", i), fmt.Sprintf("shop-%03d lacks %c", i, 'a'+i%20)))
 		}
-		explanation := report.ExplainApp(troubled, many, now)
+		explanation := view.ExplainApp(troubled, many, now)
 		Expect(explanation.Findings).To(HaveLen(20))
 		Expect(text(explanation, false)).To(And(ContainSubstring("shop-080 and 45 more: Failed"), HaveSuffix("… and 10 more; -o wide shows all.\n")))
 		Expect(text(explanation, true)).To(ContainSubstring("shop-999"))
@@ -159,7 +159,7 @@ edge-1: Ready
 		down.Status.Conditions[1] = metav1.Condition{
 			Type: fleetv1.ConditionAPIAvailable, Status: metav1.ConditionFalse, Message: "connection refused", LastTransitionTime: metav1.NewTime(now.Add(-time.Minute)),
 		}
-		Expect(text(report.ExplainCluster(&down, nil, now), false)).To(HavePrefix(
+		Expect(text(view.ExplainCluster(&down, nil, now), false)).To(HavePrefix(
 			`Cluster edge-1 is Unknown: agent connected, API server down; reported 60s ago.
 
 edge-1: Unknown (APIUnavailable)
@@ -170,18 +170,18 @@ edge-1: Unknown (APIUnavailable)
 
 	It("counts a selected cluster that has never joined", func() {
 		waiting := fleetv1.Cluster{ObjectMeta: healthy("edge-9").ObjectMeta}
-		Expect(text(report.ExplainApp(troubled, []fleetv1.Cluster{waiting}, now), false)).To(And(
+		Expect(text(view.ExplainApp(troubled, []fleetv1.Cluster{waiting}, now), false)).To(And(
 			ContainSubstring("edge-9: Unknown (NotJoined)"), ContainSubstring("pennant join edge-9")))
 	})
 
 	It("shows the selector beside the labels of a cluster that it does not pick", func() {
 		other := &fleetv1.Cluster{ObjectMeta: metav1.ObjectMeta{Name: "lab", Labels: map[string]string{"env": "test"}}}
-		Expect(text(report.ExplainInstallation(troubled, other, now), false)).To(MatchRegexp(`(?s)does not run on lab.*env=prod.*env=test`))
+		Expect(text(view.ExplainInstallation(troubled, other, now), false)).To(MatchRegexp(`(?s)does not run on lab.*env=prod.*env=test`))
 	})
 
 	It("does not call an App ready that selects nothing", func() {
 		lonely := web(fleetv1.Summary{}, metav1.ConditionTrue, fleetv1.ReasonNoClustersSelected)
-		Expect(text(report.ExplainApp(lonely, nil, now), false)).To(MatchRegexp(`(?s)^App default/web runs nowhere.*the labels env=prod`))
+		Expect(text(view.ExplainApp(lonely, nil, now), false)).To(MatchRegexp(`(?s)^App default/web runs nowhere.*the labels env=prod`))
 	})
 
 	It("puts what stalls the App before its clusters, which still run the earlier revision", func() {
@@ -189,13 +189,13 @@ edge-1: Unknown (APIUnavailable)
 		stalled.Status.Conditions = append(stalled.Status.Conditions,
 			metav1.Condition{Type: fleetv1.ConditionStalled, Status: metav1.ConditionTrue, Reason: fleetv1.ReasonFetchFailed, Message: "401"})
 		waiting := cluster("edge-2", fleetv1.StatePending, "", "")
-		Expect(text(report.ExplainApp(stalled, []fleetv1.Cluster{waiting}, now), false)).To(ContainSubstring("edge-2: Pending\n  Why: the App is stalled"))
-		Expect(text(report.ExplainInstallation(stalled, new(healthy("edge-1")), now), false)).To(MatchRegexp(`(?s)web: Stalled \(FetchFailed\)\n  Why: 401.*edge-1: Ready`))
+		Expect(text(view.ExplainApp(stalled, []fleetv1.Cluster{waiting}, now), false)).To(ContainSubstring("edge-2: Pending\n  Why: the App is stalled"))
+		Expect(text(view.ExplainInstallation(stalled, new(healthy("edge-1")), now), false)).To(MatchRegexp(`(?s)web: Stalled \(FetchFailed\)\n  Why: 401.*edge-1: Ready`))
 	})
 
 	It("gives each failing object a line, and advises on the cause that the agent found", func() {
 		message := `Deployment web/a has no ready pods: pod a-0 is unschedulable: Insufficient cpu. Service web/b has no address`
-		finding := report.ExplainInstallation(troubled, new(failing("edge-1", message)), now).Findings[0]
+		finding := view.ExplainInstallation(troubled, new(failing("edge-1", message)), now).Findings[0]
 		Expect(finding.Why).To(HaveExactElements(HaveSuffix("Insufficient cpu"), "Service web/b has no address"))
 		Expect(finding.Do).To(HavePrefix("No node can take the pod"))
 	})
@@ -204,7 +204,7 @@ edge-1: Unknown (APIUnavailable)
 		app := web(fleetv1.Summary{Selected: 1, Ready: 1}, metav1.ConditionTrue, fleetv1.ReasonReady)
 		app.Status.Latest = &fleetv1.Latest{Revision: 2, Reason: fleetv1.ReasonFetchFailed}
 		drifted := cluster("edge-1", fleetv1.StateReady, agentv1.ReasonDrifted, "by kubectl-edit")
-		Expect(text(report.ExplainApp(app, []fleetv1.Cluster{drifted}, now), false)).To(MatchRegexp(`(?s)Warning \(FetchFailed\).*Ready \(Drifted\)`))
+		Expect(text(view.ExplainApp(app, []fleetv1.Cluster{drifted}, now), false)).To(MatchRegexp(`(?s)Warning \(FetchFailed\).*Ready \(Drifted\)`))
 	})
 })
 

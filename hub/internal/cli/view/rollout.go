@@ -1,4 +1,4 @@
-package report
+package view
 
 import (
 	"cmp"
@@ -11,7 +11,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	fleetv1 "pennant.dev/pennant/api/fleet/v1alpha1"
-	"pennant.dev/pennant/hub/internal/cli/terminal"
+	"pennant.dev/pennant/hub/internal/cli/print"
 )
 
 // Over says whether there is nothing more to wait for.
@@ -111,7 +111,7 @@ func NewRollout(app *fleetv1.App, now time.Time) Rollout {
 // Write prints the rollout, with its stages as a table.
 func (r Rollout) Write(w io.Writer) {
 	for _, line := range r.Lines {
-		terminal.Linef(w, "%s", line)
+		print.Linef(w, "%s", line)
 	}
 	if len(r.Stages) == 0 {
 		return
@@ -125,7 +125,7 @@ func (r Rollout) Write(w io.Writer) {
 		rows = append(rows, append(row, stage.State))
 	}
 	fmt.Fprintln(w)
-	terminal.Table(w, rows)
+	print.Table(w, rows)
 }
 
 func stageState(app *fleetv1.App, index int, now time.Time) string {

@@ -1,4 +1,4 @@
-package report_test
+package view_test
 
 import (
 	"strings"
@@ -7,7 +7,7 @@ import (
 	. "github.com/onsi/gomega"
 
 	fleetv1 "pennant.dev/pennant/api/fleet/v1alpha1"
-	"pennant.dev/pennant/hub/internal/cli/report"
+	"pennant.dev/pennant/hub/internal/cli/view"
 )
 
 var _ = DescribeTable("The status of a fleet", func(hub string, agents []string, skew string) {
@@ -18,7 +18,7 @@ var _ = DescribeTable("The status of a fleet", func(hub string, agents []string,
 		clusters = append(clusters, c)
 	}
 	var out strings.Builder
-	status := report.NewStatus(clusters, nil, "default")
+	status := view.NewStatus(clusters, nil, "default")
 	status.HubVersion = hub
 	status.Write(&out, now, false)
 	if skew == "" {

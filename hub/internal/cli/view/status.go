@@ -1,4 +1,4 @@
-package report
+package view
 
 import (
 	"cmp"
@@ -14,7 +14,7 @@ import (
 
 	agentv1 "pennant.dev/pennant/api/agent/v1alpha1"
 	fleetv1 "pennant.dev/pennant/api/fleet/v1alpha1"
-	"pennant.dev/pennant/hub/internal/cli/terminal"
+	"pennant.dev/pennant/hub/internal/cli/print"
 	"pennant.dev/pennant/hub/internal/hubhold"
 )
 
@@ -156,10 +156,10 @@ type statusPrinter struct {
 func (p statusPrinter) clusters() {
 	switch {
 	case p.Clusters == nil:
-		terminal.Linef(p.w, "You may not list clusters, which takes the role pennant-cluster-viewer.")
+		print.Linef(p.w, "You may not list clusters, which takes the role pennant-cluster-viewer.")
 		return
 	case len(p.Clusters) == 0:
-		terminal.Linef(p.w, "No clusters.")
+		print.Linef(p.w, "No clusters.")
 		return
 	}
 	var problems []string
@@ -185,7 +185,7 @@ func (p statusPrinter) clusters() {
 	}
 	p.table(rows, 1, problems)
 	if skew != "" {
-		terminal.Linef(p.w, "%s. 'pennant upgrade' brings agents up to date.", skew)
+		print.Linef(p.w, "%s. 'pennant upgrade' brings agents up to date.", skew)
 	}
 }
 
@@ -197,10 +197,10 @@ func (p statusPrinter) apps() {
 	if len(p.Apps) > 0 {
 		p.table(rows, 1, nil)
 	} else {
-		terminal.Linef(p.w, "No Apps%s.", prefixed(" in namespace ", p.namespace))
+		print.Linef(p.w, "No Apps%s.", prefixed(" in namespace ", p.namespace))
 	}
 	if p.elsewhere > 0 {
-		terminal.Linef(p.w, "The clusters also run %s of other namespaces; -A shows all.", Count(p.elsewhere, "App"))
+		print.Linef(p.w, "The clusters also run %s of other namespaces; -A shows all.", Count(p.elsewhere, "App"))
 	}
 }
 
@@ -226,7 +226,7 @@ func (p statusPrinter) installations() {
 // table prints a header and rows, whole or at a glance.
 func (p statusPrinter) table(rows [][]string, stateColumn int, problems []string) {
 	if p.wide {
-		terminal.Table(p.w, rows)
+		print.Table(p.w, rows)
 	} else {
 		glance{header: rows[0], rows: rows[1:], stateColumn: stateColumn, problems: problems}.write(p.w)
 	}

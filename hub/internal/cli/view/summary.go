@@ -1,11 +1,11 @@
-package report
+package view
 
 import (
 	"fmt"
 	"io"
 	"slices"
 
-	"pennant.dev/pennant/hub/internal/cli/terminal"
+	"pennant.dev/pennant/hub/internal/cli/print"
 )
 
 // A glance takes in this much; -o wide lifts both limits.
@@ -31,7 +31,7 @@ func (g glance) write(w io.Writer) {
 	for _, group := range groups[:shown] {
 		rows = append(rows, g.fold(group))
 	}
-	terminal.Table(w, rows)
+	print.Table(w, rows)
 
 	var states []string
 	left := map[string]int{}
@@ -46,7 +46,7 @@ func (g glance) write(w io.Writer) {
 		states[i] = fmt.Sprintf("%d %s", left[state], state)
 	}
 	if len(states) > 0 {
-		terminal.Linef(w, "… and %s; -o wide shows all.", join(", ", states...))
+		print.Linef(w, "… and %s; -o wide shows all.", join(", ", states...))
 	}
 }
 

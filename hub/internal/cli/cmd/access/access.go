@@ -1,4 +1,5 @@
-package cli
+// Package access has the commands that request and use time-limited access to a pod.
+package access
 
 import (
 	"context"
@@ -8,32 +9,31 @@ import (
 
 	"github.com/spf13/cobra"
 	authenticationv1 "k8s.io/api/authentication/v1"
-	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 
 	fleetv1 "pennant.dev/pennant/api/fleet/v1alpha1"
+	"pennant.dev/pennant/hub/internal/cli/cmd/observe"
 	"pennant.dev/pennant/hub/internal/cli/kube"
-	"pennant.dev/pennant/hub/internal/cli/report"
+	"pennant.dev/pennant/hub/internal/cli/session"
 )
 
-func (s *session) accessCommand() *cobra.Command {
+func accessCommand(s *session.Session) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "access",
 		Short: "Ask for one pod for a limited time, and approve or revoke that",
 		Example: `  pennant access request web-shell --cluster edge-1 --reason INC-42
   pennant access list
   pennant access revoke web-shell-x7k2p`,
-		Args: arguments(0, 0, "request, list, approve or revoke"),
+		Args: session.Arguments(0, 0, "request, list, approve or revoke"),
 		RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
 	}
-	cmd.AddCommand(s.accessRequestCommand(), s.accessListCommand(), s.accessApproveCommand(), s.accessRevokeCommand())
+	cmd.AddCommand(requestCommand(s), listCommand(s), approveCommand(s), revokeCommand(s))
 	return cmd
 }
 
-func (s *session) accessListCommand() *cobra.Command {
-	var o viewOptions
+func listCommand(s *session.Session) *cobra.Command {
+	var o observe.ViewOptions
 	cmd := &cobra.Command{
 		Use:   "list",
 		Short: "List requests, past and present",
@@ -41,28 +41,28 @@ func (s *session) accessListCommand() *cobra.Command {
 'pennant get accessrequest NAME -o yaml' shows the whole record of one, with its commands.`,
 		Example: `  pennant access list
   pennant access list -A -o wide`,
-		Args: arguments(0, 0, "no arguments"),
+		Args: session.Arguments(0, 0, "no arguments"),
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			hub, err := s.hub(cmd.Context())
+			hub, err := s.Hub(cmd.Context())
 			if err != nil {
 				return err
 			}
-			return s.get(cmd.Context(), &query{viewOptions: o, hub: hub, kind: requestKind})
+			return observe.Get(cmd.Context(), s, &observe.Query{ViewOptions: o, Hub: hub, Kind: kube.RequestKind})
 		},
 	}
-	o.addFlags(cmd.Flags(), "requests")
+	o.AddFlags(cmd.Flags(), "requests")
 	return cmd
 }
 
-func (s *session) accessApproveCommand() *cobra.Command {
+func approveCommand(s *session.Session) *cobra.Command {
 	return &cobra.Command{
 		Use:     "approve REQUEST",
 		Short:   "Approve another person's request",
 		Long:    `Approve another person's request. It takes the RBAC verb "approve" on it, and goes on record in your name.`,
 		Example: `  pennant access approve web-shell-x7k2p`,
-		Args:    arguments(1, 1, "the name of one request"),
+		Args:    session.Arguments(1, 1, "the name of one request"),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			_, request, err := s.signRequest(cmd.Context(), args[0], fleetv1.AnnotationApprovedBy, func(request *fleetv1.AccessRequest, user string) error {
+			_, request, err := annotateRequest(cmd.Context(), s, args[0], fleetv1.AnnotationApprovedBy, func(request *fleetv1.AccessRequest, user string) error {
 				switch approver := request.Annotations[fleetv1.AnnotationApprovedBy]; {
 				case user == request.Spec.Requester:
 					return errors.New("nobody may approve their own request; ask a second person")
@@ -73,7 +73,7 @@ func (s *session) accessApproveCommand() *cobra.Command {
 			})
 			if err == nil {
 				spec := &request.Spec
-				s.say("Approved by %s: %s on %s for %s, who says: %s",
+				s.Say("Approved by %s: %s on %s for %s, who says: %s",
 					request.Annotations[fleetv1.AnnotationApprovedBy], spec.Template, spec.Cluster, spec.Requester, spec.Reason)
 			}
 			return err
@@ -81,7 +81,7 @@ func (s *session) accessApproveCommand() *cobra.Command {
 	}
 }
 
-func (s *session) accessRevokeCommand() *cobra.Command {
+func revokeCommand(s *session.Session) *cobra.Command {
 	var timeout time.Duration
 	cmd := &cobra.Command{
 		Use:   "revoke REQUEST",
@@ -91,50 +91,50 @@ Revoking another person's request takes the RBAC verb "revoke" on it.
 
 A silent cluster removes the Role on its return, or by itself at expiry. Until then the request shows as Revoking.`,
 		Example: `  pennant access revoke web-shell-x7k2p`,
-		Args:    arguments(1, 1, "the name of one request"),
-		RunE:    func(cmd *cobra.Command, args []string) error { return s.revokeAccess(cmd.Context(), args[0], timeout) },
+		Args:    session.Arguments(1, 1, "the name of one request"),
+		RunE:    func(cmd *cobra.Command, args []string) error { return revokeAccess(cmd.Context(), s, args[0], timeout) },
 	}
-	cmd.Flags().DurationVar(&timeout, "timeout", acknowledgeTimeout, "how long to wait for the cluster to confirm; 0 is for ever")
+	cmd.Flags().DurationVar(&timeout, "timeout", session.AcknowledgeTimeout, "how long to wait for the cluster to confirm; 0 is for ever")
 	return cmd
 }
 
 var errOver = errors.New("the request is over")
 
-func (s *session) revokeAccess(ctx context.Context, name string, timeout time.Duration) error {
-	hub, request, err := s.signRequest(ctx, name, fleetv1.AnnotationRevokedBy, func(request *fleetv1.AccessRequest, _ string) error {
+func revokeAccess(ctx context.Context, s *session.Session, name string, timeout time.Duration) error {
+	hub, request, err := annotateRequest(ctx, s, name, fleetv1.AnnotationRevokedBy, func(request *fleetv1.AccessRequest, _ string) error {
 		if request.Status.Phase.Over() {
 			return errOver
 		}
 		return nil
 	})
 	if errors.Is(err, errOver) {
-		s.say("Request %s is %s already.", name, request.Status.Phase)
+		s.Say("Request %s is %s already.", name, request.Status.Phase)
 		return nil
 	} else if err != nil {
 		return err
 	}
 	forgetKey(request.Spec.Key)
-	err = s.await(ctx, timeout, func(ctx context.Context) (string, error) {
+	err = s.Await(ctx, timeout, func(ctx context.Context) (string, error) {
 		if err := hub.Get(ctx, client.ObjectKeyFromObject(request), request); err != nil || request.Status.Phase.Over() {
 			return "", client.IgnoreNotFound(err)
 		}
 		return "waiting for " + request.Spec.Cluster + " to confirm", nil
 	})
-	if timedOut(err) {
-		s.say("Revocation is pending: no more sessions pass the hub, but %s has not confirmed that the Role is gone.", request.Spec.Cluster)
-		s.say("It ends the access on its return, or by itself at expiry.")
+	if session.TimedOut(err) {
+		s.Say("Revocation is pending: no more sessions pass the hub, but %s has not confirmed that the Role is gone.", request.Spec.Cluster)
+		s.Say("It ends the access on its return, or by itself at expiry.")
 		return nil
 	} else if err == nil {
-		s.say("Request %s is revoked. Its record stays.", name)
+		s.Say("Request %s is revoked. Its record stays.", name)
 	}
 	return err
 }
 
-// signRequest puts the user's name in an annotation, unless check objects or another's is there already.
-func (s *session) signRequest(
-	ctx context.Context, name, annotation string, check func(request *fleetv1.AccessRequest, user string) error,
+// annotateRequest puts the user's name in an annotation, unless check objects or another's is there already.
+func annotateRequest(
+	ctx context.Context, s *session.Session, name, annotation string, check func(request *fleetv1.AccessRequest, user string) error,
 ) (*kube.Cluster, *fleetv1.AccessRequest, error) {
-	hub, err := s.hub(ctx)
+	hub, err := s.Hub(ctx)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -143,7 +143,7 @@ func (s *session) signRequest(
 		return nil, nil, err
 	}
 	key := client.ObjectKey{Namespace: hub.Namespace, Name: name}
-	request, err := amend(ctx, hub, key, func(request *fleetv1.AccessRequest) error {
+	request, err := kube.Update(ctx, hub, key, func(request *fleetv1.AccessRequest) error {
 		if err := check(request, user.Username); err != nil {
 			return err
 		}
@@ -152,7 +152,7 @@ func (s *session) signRequest(
 		}
 		return nil
 	})
-	return hub, request, notFound(err, requestKind.name, key)
+	return hub, request, kube.ExplainNotFound(err, kube.RequestKind.Name, key)
 }
 
 func whoami(ctx context.Context, hub *kube.Cluster) (authenticationv1.UserInfo, error) {
@@ -163,39 +163,7 @@ func whoami(ctx context.Context, hub *kube.Cluster) (authenticationv1.UserInfo, 
 	return review.Status.UserInfo, nil
 }
 
-// suggestAccess only adds to an explanation, so it passes over whatever the user may not read.
-func suggestAccess(ctx context.Context, hub *kube.Cluster, explanation *report.Explanation) {
-	var templates fleetv1.AccessTemplateList
-	if hub.List(ctx, &templates) != nil {
-		_ = hub.List(ctx, &templates, client.InNamespace(hub.Namespace))
-	}
-	explanation.SuggestAccess(templates.Items, func(name string) *fleetv1.Cluster {
-		if cluster, err := getCluster(ctx, hub, name); err == nil {
-			return cluster
-		}
-		return nil
-	})
-}
-
-// releaseRequests takes off the finalizer that no hub is left to act on. A new hub puts it back.
-func (s *session) releaseRequests(ctx context.Context, hub *kube.Cluster) error {
-	var requests fleetv1.AccessRequestList
-	if err := hub.List(ctx, &requests); meta.IsNoMatchError(err) {
-		return nil
-	} else if err != nil {
-		return fmt.Errorf("listing AccessRequests: %w", err)
-	}
-	for _, request := range requests.Items {
-		if !controllerutil.ContainsFinalizer(&request, fleetv1.FinalizerRevoke) {
-			continue
-		}
-		if _, err := amend(ctx, hub, client.ObjectKeyFromObject(&request), func(request *fleetv1.AccessRequest) error {
-			controllerutil.RemoveFinalizer(request, fleetv1.FinalizerRevoke)
-			return nil
-		}); client.IgnoreNotFound(err) != nil {
-			return fmt.Errorf("removing the finalizer of %s: %w", request.Name, err)
-		}
-		s.say("warning: the access of %s to %s can no longer be revoked from here, and lasts until it expires.", request.Spec.Requester, request.Spec.Cluster)
-	}
-	return nil
+// Commands returns the commands that the help lists under "Get in".
+func Commands(s *session.Session) []*cobra.Command {
+	return []*cobra.Command{accessCommand(s), execCommand(s), logsCommand(s)}
 }

@@ -1,4 +1,4 @@
-package cli
+package access
 
 import (
 	"context"
@@ -12,8 +12,9 @@ import (
 
 	fleetv1 "pennant.dev/pennant/api/fleet/v1alpha1"
 	"pennant.dev/pennant/hub/internal/cli/kube"
-	"pennant.dev/pennant/hub/internal/cli/report"
-	"pennant.dev/pennant/hub/internal/cli/terminal"
+	"pennant.dev/pennant/hub/internal/cli/print"
+	"pennant.dev/pennant/hub/internal/cli/session"
+	"pennant.dev/pennant/hub/internal/cli/view"
 	"pennant.dev/pennant/messaging"
 	msgexec "pennant.dev/pennant/messaging/exec"
 )
@@ -21,12 +22,7 @@ import (
 // settleTime is how long the hub's replicas, and a request's status, may lag behind what has happened.
 const settleTime = 2 * time.Second
 
-// exitError is the exit code of a command that ran in a pod, and has had its own say.
-type exitError int
-
-func (e exitError) Error() string { return fmt.Sprintf("exit code %d", int(e)) }
-
-func (s *session) execCommand() *cobra.Command {
+func execCommand(s *session.Session) *cobra.Command {
 	var command messaging.Command
 	cmd := &cobra.Command{
 		Use:   "exec REQUEST -- COMMAND [ARGUMENT...]",
@@ -40,18 +36,18 @@ Its exit code becomes this one's. The command and its arguments go on record, so
   pennant exec web-shell-x7k2p -- tar c /var/log >logs.tar`,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if cmd.ArgsLenAtDash() != 1 || len(args) < 2 {
-				return misuse(cmd, "write the request, then --, then the command, as in: pennant exec REQUEST -- sh")
+				return session.Misuse(cmd, "write the request, then --, then the command, as in: pennant exec REQUEST -- sh")
 			}
 			command.Exec = args[1:]
-			typing := terminal.Interactive(s.in)
+			typing := print.Interactive(s.In)
 			if !cmd.Flags().Changed("tty") {
-				command.Terminal = typing && terminal.IsScreen(s.out)
+				command.Terminal = typing && print.IsScreen(s.Out)
 			}
 			if !cmd.Flags().Changed("stdin") {
 				command.Stdin = command.Terminal || !typing
 			}
-			command.Stdin = command.Stdin && s.in != nil
-			return s.visit(cmd.Context(), args[0], command)
+			command.Stdin = command.Stdin && s.In != nil
+			return runInPod(cmd.Context(), s, args[0], command)
 		},
 	}
 	cmd.Flags().StringVarP(&command.Container, "container", "c", "", "`name` of the container (default: the pod's default one)")
@@ -60,7 +56,7 @@ Its exit code becomes this one's. The command and its arguments go on record, so
 	return cmd
 }
 
-func (s *session) logsCommand() *cobra.Command {
+func logsCommand(s *session.Session) *cobra.Command {
 	command := messaging.Command{Log: &messaging.LogOptions{}}
 	var tail int64
 	cmd := &cobra.Command{
@@ -70,15 +66,15 @@ func (s *session) logsCommand() *cobra.Command {
 On a terminal, control characters in it are shown as text.`,
 		Example: `  pennant logs web-shell-x7k2p --follow --tail 20
   pennant logs web-shell-x7k2p --previous`,
-		Args: arguments(1, 1, "the name of one request"),
+		Args: session.Arguments(1, 1, "the name of one request"),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if command.Log.Since < 0 {
-				return misuse(cmd, "--since takes a length of time, such as 10m")
+				return session.Misuse(cmd, "--since takes a length of time, such as 10m")
 			}
 			if tail >= 0 {
 				command.Log.Tail = &tail
 			}
-			return s.visit(cmd.Context(), args[0], command)
+			return runInPod(cmd.Context(), s, args[0], command)
 		},
 	}
 	flags := cmd.Flags()
@@ -91,8 +87,8 @@ On a terminal, control characters in it are shown as text.`,
 	return cmd
 }
 
-func (s *session) visit(ctx context.Context, name string, command messaging.Command) error {
-	hub, err := s.hub(ctx)
+func runInPod(ctx context.Context, s *session.Session, name string, command messaging.Command) error {
+	hub, err := s.Hub(ctx)
 	if err != nil {
 		return err
 	}
@@ -104,11 +100,11 @@ func (s *session) visit(ctx context.Context, name string, command messaging.Comm
 	if pass.Key, err = loadKey(request); err != nil {
 		return err
 	}
-	switch code, err := s.converse(ctx, request, pass, command); {
+	switch code, err := stream(ctx, s, request, pass, command); {
 	case err != nil && ctx.Err() == nil:
 		return whyClosed(ctx, hub, request, err)
 	case code != 0:
-		return exitError(code)
+		return session.ExitError(code)
 	default:
 		return err
 	}
@@ -123,7 +119,7 @@ func ownRequest(ctx context.Context, hub *kube.Cluster, name string) (*fleetv1.A
 	request, key := &fleetv1.AccessRequest{}, client.ObjectKey{Namespace: hub.Namespace, Name: name}
 	switch err := hub.Get(ctx, key, request); {
 	case err != nil:
-		return nil, notFound(err, requestKind.name, key)
+		return nil, kube.ExplainNotFound(err, kube.RequestKind.Name, key)
 	case request.Spec.Requester != user.Username:
 		return nil, fmt.Errorf("request %s belongs to %s, and you are %s; make your own with 'pennant access request'", name, request.Spec.Requester, user.Username)
 	}
@@ -140,17 +136,17 @@ func unusable(request *fleetv1.AccessRequest) error {
 	if request.DeletionTimestamp != nil {
 		return fmt.Errorf("request %s was deleted", request.Name)
 	}
-	return errors.New(report.ExplainRequest(request))
+	return errors.New(view.ExplainRequest(request))
 }
 
-// converse connects the user's terminal or pipes to the command.
-func (s *session) converse(ctx context.Context, request *fleetv1.AccessRequest, pass msgexec.Credentials, command messaging.Command) (int, error) {
+// stream connects the user's terminal or pipes to the command.
+func stream(ctx context.Context, s *session.Session, request *fleetv1.AccessRequest, pass msgexec.Credentials, command messaging.Command) (int, error) {
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
-	streams := msgexec.Streams{Stdin: s.in, Stdout: s.out, Stderr: s.log}
+	streams := msgexec.Streams{Stdin: s.In, Stdout: s.Out, Stderr: s.Log}
 	if command.Terminal {
 		sizes := make(chan msgexec.TerminalSize)
-		go terminal.FollowSize(ctx, s.out, func(width, height uint16) {
+		go print.FollowSize(ctx, s.Out, func(width, height uint16) {
 			select {
 			case sizes <- msgexec.TerminalSize{Width: width, Height: height}:
 			case <-ctx.Done():
@@ -160,18 +156,18 @@ func (s *session) converse(ctx context.Context, request *fleetv1.AccessRequest, 
 	}
 	if command.Terminal && command.Stdin {
 		// The keyboard is first read once the hub has answered. Until then, Ctrl-C must still interrupt.
-		keyboard := terminal.NewRawReader(s.in)
+		keyboard := print.NewRawReader(s.In)
 		defer keyboard.Restore()
 		streams.Stdin = keyboard
 	}
-	if command.Log != nil && terminal.IsScreen(s.out) {
-		lines := &terminal.LineWriter{To: s.out}
+	if command.Log != nil && print.IsScreen(s.Out) {
+		lines := &print.LineWriter{To: s.Out}
 		defer func() { _ = lines.Flush() }() // a terminal that takes no more has nobody to tell
 		streams.Stdout = lines
 	}
 
 	endpoint := messaging.Endpoint{Addresses: request.Status.Addresses, CAPin: request.Status.CAPin}
-	for started := time.Now(); ; time.Sleep(pollInterval) {
+	for started := time.Now(); ; time.Sleep(session.PollInterval) {
 		code, err := msgexec.Run(ctx, endpoint, pass, command, streams)
 		if !errors.Is(err, msgexec.ErrUnauthorized) || time.Since(started) > settleTime {
 			return code, err
@@ -185,7 +181,7 @@ func whyClosed(ctx context.Context, hub *kube.Cluster, request *fleetv1.AccessRe
 	if errors.Is(cause, msgexec.ErrConnectionClosed) {
 		deadline = deadline.Add(settleTime)
 	}
-	for ; ctx.Err() == nil; time.Sleep(pollInterval / 2) {
+	for ; ctx.Err() == nil; time.Sleep(session.PollInterval / 2) {
 		var current fleetv1.AccessRequest
 		if err := hub.Get(ctx, client.ObjectKeyFromObject(request), &current); client.IgnoreNotFound(err) != nil {
 			break

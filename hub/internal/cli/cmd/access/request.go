@@ -1,4 +1,4 @@
-package cli
+package access
 
 import (
 	"context"
@@ -17,21 +17,22 @@ import (
 	agentv1 "pennant.dev/pennant/api/agent/v1alpha1"
 	fleetv1 "pennant.dev/pennant/api/fleet/v1alpha1"
 	"pennant.dev/pennant/hub/internal/cli/kube"
-	"pennant.dev/pennant/hub/internal/cli/report"
-	"pennant.dev/pennant/hub/internal/cli/terminal"
+	"pennant.dev/pennant/hub/internal/cli/print"
+	"pennant.dev/pennant/hub/internal/cli/session"
+	"pennant.dev/pennant/hub/internal/cli/view"
 )
 
 // longestDuration is the most hours that the API can spell, and is cut to any template's maximum.
 const longestDuration = 99999 * time.Hour
 
 type requestOptions struct {
-	waiting
+	session.WaitOptions
 	spec     fleetv1.AccessRequestSpec
 	duration time.Duration
-	output   format
+	output   print.Format
 }
 
-func (s *session) accessRequestCommand() *cobra.Command {
+func requestCommand(s *session.Session) *cobra.Command {
 	var o requestOptions
 	cmd := &cobra.Command{
 		Use:   "request TEMPLATE --cluster NAME --reason TEXT",
@@ -42,19 +43,19 @@ It needs no route or credentials to that cluster. It leaves a key on this machin
 'pennant exec' and 'pennant logs' use, and which is good for nothing once the access has ended.`,
 		Example: `  pennant access request web-shell --cluster edge-1 --reason INC-42
   pennant access request web-shell --cluster edge-1 --reason 'tills are slow' --duration 30m --pod web-5d8f7-x2x9q`,
-		Args: arguments(1, 1, "the name of one AccessTemplate; 'pennant get accesstemplates' lists them"),
+		Args: session.Arguments(1, 1, "the name of one AccessTemplate; 'pennant get accesstemplates' lists them"),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			switch o.spec.Template = args[0]; {
 			case o.spec.Cluster == "":
-				return misuse(cmd, "say which cluster, with --cluster")
+				return session.Misuse(cmd, "say which cluster, with --cluster")
 			case strings.TrimSpace(o.spec.Reason) == "":
-				return misuse(cmd, "say why, with --reason; it goes on record")
+				return session.Misuse(cmd, "say why, with --reason; it goes on record")
 			case cmd.Flags().Changed("duration") && o.duration < time.Second:
-				return misuse(cmd, "--duration must be at least 1s")
+				return session.Misuse(cmd, "--duration must be at least 1s")
 			case o.duration > 0:
 				o.spec.Duration = new(agentv1.Duration(min(o.duration, longestDuration).Truncate(time.Second).String()))
 			}
-			return s.requestAccess(cmd.Context(), &o)
+			return requestAccess(cmd.Context(), s, &o)
 		},
 	}
 	flags := cmd.Flags()
@@ -63,12 +64,12 @@ It needs no route or credentials to that cluster. It leaves a key on this machin
 	flags.DurationVar(&o.duration, "duration", 0, "how long you need it, up to the template's maxDuration (default: its defaultDuration)")
 	flags.StringVar(&o.spec.Pod, "pod", "", "`name` of one of the workload's pods (default: a running one)")
 	flags.VarP(&o.output, "output", "o", "print the request as json or yaml, in place of the command")
-	o.addFlags(flags, true, "the access can be used")
+	o.AddFlags(flags, true, "the access can be used")
 	return cmd
 }
 
-func (s *session) requestAccess(ctx context.Context, o *requestOptions) error {
-	hub, err := s.hub(ctx)
+func requestAccess(ctx context.Context, s *session.Session, o *requestOptions) error {
+	hub, err := s.Hub(ctx)
 	if err != nil {
 		return err
 	}
@@ -76,25 +77,25 @@ func (s *session) requestAccess(ctx context.Context, o *requestOptions) error {
 	if err != nil {
 		return err
 	}
-	enter := s.suggest("exec "+request.Name+" -n "+request.Namespace) + " -- sh"
-	s.say("Made request %s for %s.", request.Name, request.Spec.Requester)
+	enter := s.Suggest("exec "+request.Name+" -n "+request.Namespace) + " -- sh"
+	s.Say("Made request %s for %s.", request.Name, request.Spec.Requester)
 
-	if o.wait {
-		if err := s.awaitAccess(ctx, hub, request, o.timeout); err != nil {
-			if timedOut(err) || ctx.Err() != nil {
-				s.say("The request stands. Once it is Active, run: %s", enter)
-				s.say("To take it back, run: %s", s.suggest("access revoke "+request.Name+" -n "+request.Namespace))
+	if o.Wait {
+		if err := awaitAccess(ctx, s, hub, request, o.Timeout); err != nil {
+			if session.TimedOut(err) || ctx.Err() != nil {
+				s.Say("The request stands. Once it is Active, run: %s", enter)
+				s.Say("To take it back, run: %s", s.Suggest("access revoke "+request.Name+" -n "+request.Namespace))
 			}
 			return err
 		}
-		s.describeAccess(request, o.duration)
+		describeAccess(s, request, o.duration)
 	}
-	if o.output.isData() {
-		request.SetGroupVersionKind(fleetv1.GroupVersion.WithKind(requestKind.name))
+	if o.output.IsData() {
+		request.SetGroupVersionKind(fleetv1.GroupVersion.WithKind(kube.RequestKind.Name))
 		request.ManagedFields = nil
-		return o.output.write(s.out, request, false)
+		return o.output.Write(s.Out, request, false)
 	}
-	terminal.Linef(s.out, "%s", enter)
+	print.Linef(s.Out, "%s", enter)
 	return nil
 }
 
@@ -109,7 +110,7 @@ func createRequest(ctx context.Context, hub *kube.Cluster, spec fleetv1.AccessRe
 	if err := hub.Get(ctx, key, template); err == nil {
 		spec.Groups = slices.DeleteFunc(spec.Groups, func(group string) bool { return !slices.Contains(template.Spec.AllowedGroups, group) })
 	} else if !apierrors.IsForbidden(err) {
-		return nil, notFound(err, templateKind.name, key)
+		return nil, kube.ExplainNotFound(err, kube.TemplateKind.Name, key)
 	}
 
 	if spec.Key, err = makeKey(); err != nil {
@@ -124,8 +125,8 @@ func createRequest(ctx context.Context, hub *kube.Cluster, spec fleetv1.AccessRe
 }
 
 // awaitAccess keeps request current until it is Active, and fails once it never will be.
-func (s *session) awaitAccess(ctx context.Context, hub *kube.Cluster, request *fleetv1.AccessRequest, timeout time.Duration) error {
-	return s.await(ctx, timeout, func(ctx context.Context) (string, error) {
+func awaitAccess(ctx context.Context, s *session.Session, hub *kube.Cluster, request *fleetv1.AccessRequest, timeout time.Duration) error {
+	return s.Await(ctx, timeout, func(ctx context.Context) (string, error) {
 		var current fleetv1.AccessRequest
 		if err := hub.Get(ctx, client.ObjectKeyFromObject(request), &current); apierrors.IsNotFound(err) {
 			forgetKey(request.Spec.Key)
@@ -141,25 +142,25 @@ func (s *session) awaitAccess(ctx context.Context, hub *kube.Cluster, request *f
 			return "", nil
 		case ready.Status == metav1.ConditionFalse:
 			forgetKey(request.Spec.Key)
-			return "", errors.New(report.ExplainRequest(request))
+			return "", errors.New(view.ExplainRequest(request))
 		default:
 			return ready.Reason + ": " + ready.Message, nil
 		}
 	})
 }
 
-func (s *session) describeAccess(request *fleetv1.AccessRequest, asked time.Duration) {
+func describeAccess(s *session.Session, request *fleetv1.AccessRequest, asked time.Duration) {
 	status := &request.Status
 	keepKey(request.Spec.Key, status.ExpiresAt.Time)
 	namespace, what := status.Granted.Target.Namespace, "pod"
 	if status.Granted.Mode == agentv1.AccessClone {
 		what = "the clone"
 	}
-	s.say("You have %s %s/%s on %s until %s.", what, namespace, status.Pod, request.Spec.Cluster, status.ExpiresAt.Local().Format("2006-01-02 15:04:05 MST"))
+	s.Say("You have %s %s/%s on %s until %s.", what, namespace, status.Pod, request.Spec.Cluster, status.ExpiresAt.Local().Format("2006-01-02 15:04:05 MST"))
 	if status.ExpiresAt.Sub(request.CreationTimestamp.Time) < asked-time.Second {
-		s.say("That is less than you asked for, since it is cut to the template's maxDuration.")
+		s.Say("That is less than you asked for, since it is cut to the template's maxDuration.")
 	}
 	if status.Granted.KubectlAccess {
-		s.say("With a kubeconfig for that cluster, this works too: kubectl -n %s exec -it %s -- sh", namespace, shellWord(status.Pod))
+		s.Say("With a kubeconfig for that cluster, this works too: kubectl -n %s exec -it %s -- sh", namespace, session.ShellQuote(status.Pod))
 	}
 }

@@ -1,35 +1,29 @@
-package cli
+// Package deploy has the commands that apply, preview and delete Apps and other objects.
+package deploy
 
 import (
 	"context"
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
-	"time"
 
 	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/api/equality"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/apimachinery/pkg/util/sets"
-	"k8s.io/apimachinery/pkg/util/wait"
-	"k8s.io/client-go/util/csaupgrade"
-	"k8s.io/client-go/util/retry"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"pennant.dev/pennant/hub/internal/cli/input"
 	"pennant.dev/pennant/hub/internal/cli/kube"
-	"pennant.dev/pennant/hub/internal/cli/terminal"
+	"pennant.dev/pennant/hub/internal/cli/print"
+	"pennant.dev/pennant/hub/internal/cli/session"
 )
 
 type applyOptions struct {
-	waiting
+	session.WaitOptions
 	files  []string
 	app    appOptions
 	yes    bool
-	output format
+	output print.Format
 }
 
 // What applying did to an object.
@@ -44,17 +38,17 @@ type change struct {
 	key        client.ObjectKey
 	generation int64
 	outcome    string
-	rehearsal  rehearsal
+	transition transition
 }
 
 func newChange(before, after *unstructured.Unstructured) change {
 	return change{
 		key: client.ObjectKeyFromObject(after), generation: after.GetGeneration(),
-		outcome: outcomeOf(before, after), rehearsal: rehearsal{before, after},
+		outcome: outcomeOf(before, after), transition: transition{before, after},
 	}
 }
 
-func (s *session) applyCommand() *cobra.Command {
+func applyCommand(s *session.Session) *cobra.Command {
 	var o applyOptions
 	cmd := &cobra.Command{
 		Use:   "apply (-f FILE | NAME --chart CHART | NAME --manifests PATH)",
@@ -81,17 +75,17 @@ stores them in a Secret. The App uses that until the next --secret-values or --r
 
   # Plain YAML or a kustomization, on one cluster
   pennant apply settings --manifests ./settings --cluster edge-1`,
-		Args:              arguments(0, 1, "one name, or -f; note that --adopt=Resources needs its ="),
-		ValidArgsFunction: s.completeArguments(appKind, false),
+		Args:              session.Arguments(0, 1, "one name, or -f; note that --adopt=Resources needs its ="),
+		ValidArgsFunction: s.CompleteArguments(kube.AppKind, false),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if err := o.check(cmd, args); err != nil {
-				return misuse(cmd, "%w", err)
+				return session.Misuse(cmd, "%w", err)
 			}
-			return s.apply(cmd.Context(), args, &o)
+			return apply(cmd.Context(), s, args, &o)
 		},
 	}
 	cmd.Flags().StringArrayVarP(&o.files, "filename", "f", nil, "`file` or folder of objects, or - for standard input (repeatable)")
-	o.addFlags(cmd.Flags(), false, "the Apps are Ready")
+	o.AddFlags(cmd.Flags(), false, "the Apps are Ready")
 	cmd.Flags().BoolVarP(&o.yes, "yes", "y", false,
 		"confirm what the edit removes: Apps from clusters, or all the objects of an App")
 	cmd.Flags().VarP(&o.output, "output", "o", "json or yaml")
@@ -116,23 +110,23 @@ func (o *applyOptions) check(cmd *cobra.Command, args []string) error {
 	return nil
 }
 
-func (s *session) apply(ctx context.Context, args []string, o *applyOptions) error {
-	hub, err := s.hub(ctx)
+func apply(ctx context.Context, s *session.Session, args []string, o *applyOptions) error {
+	hub, err := s.Hub(ctx)
 	if err != nil {
 		return err
 	}
 	apps := make([]change, 1)
 	if len(args) == 0 {
-		apps, err = s.proseUnless(o.output).applyFiles(ctx, hub, o)
+		apps, err = applyFiles(ctx, s.QuietIfData(o.output), hub, o)
 	} else {
-		apps[0], err = s.proseUnless(o.output).applyApp(ctx, hub, client.ObjectKey{Namespace: hub.Namespace, Name: args[0]}, o)
+		apps[0], err = applyApp(ctx, s.QuietIfData(o.output), hub, client.ObjectKey{Namespace: hub.Namespace, Name: args[0]}, o)
 	}
 	if err != nil {
 		return err
 	}
-	var edits []rehearsal
+	var edits []transition
 	for _, app := range apps {
-		edits = append(edits, app.rehearsal)
+		edits = append(edits, app.transition)
 		if !o.yes {
 			continue
 		}
@@ -140,25 +134,25 @@ func (s *session) apply(ctx context.Context, args []string, o *applyOptions) err
 			return fmt.Errorf("confirming the edit of %s: %w", app.key.Name, err)
 		}
 	}
-	s.warnOfUnmatched(ctx, hub, edits...)
-	if o.wait {
-		err = s.awaitReady(ctx, hub, apps, o.timeout)
+	warnOfUnmatched(ctx, s, hub, edits...)
+	if o.Wait {
+		err = awaitReady(ctx, s, hub, apps, o.Timeout)
 	}
-	if o.output.isData() {
-		err = errors.Join(err, s.writeApplied(ctx, hub, apps, o.output))
+	if o.output.IsData() {
+		err = errors.Join(err, writeApplied(ctx, s, hub, apps, o.output))
 	}
 	return err
 }
 
-func (s *session) readObjects(hub *kube.Cluster, files []string) ([]input.Object, error) {
-	return input.Objects(files, s.in, input.Namespace{Name: hub.Namespace, Forced: s.target.Namespace != ""})
+func readObjects(s *session.Session, hub *kube.Cluster, files []string) ([]input.Object, error) {
+	return input.Objects(files, s.In, input.Namespace{Name: hub.Namespace, Forced: s.Target.Namespace != ""})
 }
 
 // applyFiles returns the Apps that it applied. It sets o.yes if the user agrees to take Apps off clusters.
-func (s *session) applyFiles(ctx context.Context, hub *kube.Cluster, o *applyOptions) ([]change, error) {
-	objects, err := s.readObjects(hub, o.files)
+func applyFiles(ctx context.Context, s *session.Session, hub *kube.Cluster, o *applyOptions) ([]change, error) {
+	objects, err := readObjects(s, hub, o.files)
 	for _, object := range objects {
-		if refusal := rehearse(ctx, hub, object.Unstructured); refusal != nil {
+		if refusal := dryRunApply(ctx, hub, object.Unstructured); refusal != nil {
 			err = errors.Join(err, object.Refused(refusal))
 		}
 	}
@@ -167,30 +161,30 @@ func (s *session) applyFiles(ctx context.Context, hub *kube.Cluster, o *applyOpt
 	}
 	confirmClusters := o.yes
 	// Off a terminal, files are applied as a GitOps tool would apply them, and the hub holds what needs confirmation.
-	if !o.yes && terminal.Interactive(s.in) {
-		if o.yes, err = s.askAboutFiles(ctx, hub, objects); err != nil {
+	if !o.yes && print.Interactive(s.In) {
+		if o.yes, err = confirmFiles(ctx, s, hub, objects); err != nil {
 			return nil, err
 		}
 	}
-	return s.applyInOrder(ctx, hub, objects, confirmClusters)
+	return applyInOrder(ctx, s, hub, objects, confirmClusters)
 }
 
 // applyInOrder applies Apps last, so that the hub never sees one before what it refers to. It returns the Apps.
-func (s *session) applyInOrder(ctx context.Context, hub *kube.Cluster, objects []input.Object, confirmClusters bool) ([]change, error) {
+func applyInOrder(ctx context.Context, s *session.Session, hub *kube.Cluster, objects []input.Object, confirmClusters bool) ([]change, error) {
 	var apps []change
 	for _, isApp := range []bool{false, true} {
 		for _, object := range objects {
 			if (object.GetKind() == "App") != isApp {
 				continue
 			}
-			applied, err := s.applyAndBind(ctx, hub, object)
+			applied, err := applyAndBind(ctx, s, hub, object)
 			if err != nil {
 				return nil, err
 			}
-			s.warnOfCredentials(object.Unstructured)
+			warnOfCredentials(s, object.Unstructured)
 			if isApp {
 				apps = append(apps, applied)
-			} else if confirmClusters && object.GetKind() == clusterKind.name {
+			} else if confirmClusters && object.GetKind() == kube.ClusterKind.Name {
 				if err := confirmClusterEdit(ctx, hub, applied); err != nil {
 					return nil, fmt.Errorf("confirming the edit of %s: %w", object.GetName(), err)
 				}
@@ -198,73 +192,6 @@ func (s *session) applyInOrder(ctx context.Context, hub *kube.Cluster, objects [
 		}
 	}
 	return apps, nil
-}
-
-func (s *session) announce(kind, name, outcome string) {
-	terminal.Linef(s.out, "%s/%s %s", strings.ToLower(kind), name, outcome)
-}
-
-// rehearse asks the API server whether it would take the object.
-func rehearse(ctx context.Context, hub *kube.Cluster, object *unstructured.Unstructured) error {
-	refusal := serverSideApply(ctx, hub, object.DeepCopy(), client.DryRunAll)
-	if !apierrors.IsInvalid(refusal) {
-		return refusal
-	}
-	// What clashes may be a field that applyObject will take over and remove.
-	live, err := lookUp(ctx, hub, object)
-	if err != nil || live == nil {
-		return refusal
-	}
-	if patch, err := takeOver(live); err != nil || patch == nil {
-		return refusal
-	}
-	replacement := object.DeepCopy()
-	replacement.SetResourceVersion(live.GetResourceVersion())
-	return hub.Update(ctx, replacement, client.DryRunAll)
-}
-
-func applyObject(ctx context.Context, hub *kube.Cluster, object *unstructured.Unstructured) (_ change, err error) {
-	var live *unstructured.Unstructured
-	err = retry.RetryOnConflict(patience, func() error {
-		if live, err = lookUp(ctx, hub, object); err != nil || live == nil {
-			return err
-		}
-		patch, err := takeOver(live)
-		if err != nil || patch == nil {
-			return err
-		}
-		return hub.Patch(ctx, live, client.RawPatch(types.JSONPatchType, patch))
-	})
-	if err != nil {
-		return change{}, err
-	}
-	applied := object.DeepCopy()
-	if err := serverSideApply(ctx, hub, applied); err != nil {
-		return change{}, err
-	}
-	return newChange(live, applied), nil
-}
-
-// applyManagers are the field managers whose fields a file replaces.
-var applyManagers = sets.New(kube.FieldManager, "kubectl-client-side-apply")
-
-// takeOver returns a patch, or nil, that makes apply the owner of what `kubectl apply`
-// and `pennant apply NAME` wrote. Only then does leaving a field out of a file remove it.
-func takeOver(live *unstructured.Unstructured) ([]byte, error) {
-	return csaupgrade.UpgradeManagedFieldsPatch(live, applyManagers, kube.FieldManager)
-}
-
-// lookUp returns the stored counterpart of an object, or nil.
-func lookUp(ctx context.Context, hub *kube.Cluster, object *unstructured.Unstructured) (*unstructured.Unstructured, error) {
-	live := &unstructured.Unstructured{}
-	live.SetGroupVersionKind(object.GroupVersionKind())
-	if err := hub.Get(ctx, client.ObjectKeyFromObject(object), live); err != nil {
-		return nil, client.IgnoreNotFound(err)
-	}
-	if live.GetDeletionTimestamp() != nil {
-		return nil, fmt.Errorf("%s %s is being deleted; apply it again once it has gone", live.GetKind(), live.GetName())
-	}
-	return live, nil
 }
 
 // outcomeOf does not go by resourceVersion, which the hub's status writes also move.
@@ -281,5 +208,7 @@ func outcomeOf(before, after *unstructured.Unstructured) string {
 	return configured
 }
 
-// patience outlasts a hub that writes an App's status many times a second.
-var patience = wait.Backoff{Steps: 20, Duration: 20 * time.Millisecond, Jitter: 1}
+// Commands returns the commands that the help lists under "Deploy".
+func Commands(s *session.Session) []*cobra.Command {
+	return []*cobra.Command{applyCommand(s), diffCommand(s), deleteCommand(s)}
+}

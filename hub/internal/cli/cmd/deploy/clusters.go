@@ -1,4 +1,4 @@
-package cli
+package deploy
 
 import (
 	"context"
@@ -8,11 +8,13 @@ import (
 
 	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	fleetv1 "pennant.dev/pennant/api/fleet/v1alpha1"
 	"pennant.dev/pennant/hub/internal/cli/input"
 	"pennant.dev/pennant/hub/internal/cli/kube"
-	"pennant.dev/pennant/hub/internal/cli/report"
+	"pennant.dev/pennant/hub/internal/cli/session"
+	"pennant.dev/pennant/hub/internal/cli/view"
 	"pennant.dev/pennant/hub/internal/expression"
 	"pennant.dev/pennant/hub/internal/placement"
 	"pennant.dev/pennant/hub/internal/rollout"
@@ -77,15 +79,15 @@ func editDistance(a, b string) int {
 	return row[len(b)]
 }
 
-// askBeforeLeaving asks the user if the rehearsed edits would take Apps off clusters, and says whether the user agreed to any.
-func (s *session) askBeforeLeaving(ctx context.Context, hub *kube.Cluster, edits ...rehearsal) (agreed bool, err error) {
+// confirmDeselection asks the user if the rehearsed edits would take Apps off clusters, and says whether the user agreed to any.
+func confirmDeselection(ctx context.Context, s *session.Session, hub *kube.Cluster, edits ...transition) (agreed bool, err error) {
 	var effects []string
 	for _, edit := range edits {
 		if edit.before == nil {
 			continue
 		}
-		app := typedApp(edit.after)
-		left, err := clustersLeft(ctx, hub, typedApp(edit.before), app.Spec.Clusters)
+		app := kube.TypedApp(edit.after)
+		left, err := deselectedClusters(ctx, hub, kube.TypedApp(edit.before), app.Spec.Clusters)
 		switch {
 		case err != nil:
 			return false, err
@@ -93,32 +95,32 @@ func (s *session) askBeforeLeaving(ctx context.Context, hub *kube.Cluster, edits
 		case rollout.Keeps(app):
 			effects = append(effects, fmt.Sprintf("leave %s running, unclaimed, on %s", app.Name, left))
 		default:
-			s.sayDataOf(app)
-			effects = append(effects, effectOfUninstalling(app, left))
+			s.SayWhatIsDeleted(app)
+			effects = append(effects, view.UninstallEffect(app, left))
 		}
 	}
 	if len(effects) == 0 {
 		return false, nil
 	}
-	return true, s.confirm(ctx, effects)
+	return true, s.Confirm(ctx, effects)
 }
 
-func (s *session) askAboutFiles(ctx context.Context, hub *kube.Cluster, objects []input.Object) (agreed bool, err error) {
-	var edits []rehearsal
+func confirmFiles(ctx context.Context, s *session.Session, hub *kube.Cluster, objects []input.Object) (agreed bool, err error) {
+	var edits []transition
 	for _, object := range objects {
-		if object.GetKind() == appKind.name {
-			live, err := lookUp(ctx, hub, object.Unstructured)
+		if object.GetKind() == kube.AppKind.Name {
+			live, err := getLive(ctx, hub, object.Unstructured)
 			if err != nil {
 				return false, err
 			}
-			edits = append(edits, rehearsal{before: live, after: object.Unstructured})
+			edits = append(edits, transition{before: live, after: object.Unstructured})
 		}
 	}
-	return s.askBeforeLeaving(ctx, hub, edits...)
+	return confirmDeselection(ctx, s, hub, edits...)
 }
 
-// clustersLeft names the clusters that an App selects and that a new selector does not, or returns "".
-func clustersLeft(ctx context.Context, hub *kube.Cluster, app *fleetv1.App, next fleetv1.ClusterSelector) (string, error) {
+// deselectedClusters names the clusters that an App selects and that a new selector does not, or returns "".
+func deselectedClusters(ctx context.Context, hub *kube.Cluster, app *fleetv1.App, next fleetv1.ClusterSelector) (string, error) {
 	before, beforeErr := placement.Compile("", app.Spec.Clusters)
 	after, afterErr := placement.Compile("", next)
 	if next.All || afterErr != nil || equality.Semantic.DeepEqual(app.Spec.Clusters, next) {
@@ -143,5 +145,57 @@ func clustersLeft(ctx context.Context, hub *kube.Cluster, app *fleetv1.App, next
 			names = append(names, cluster.Name)
 		}
 	}
-	return report.Summarize(names), nil
+	return view.Summarize(names), nil
+}
+
+// warnOfUnmatched warns of each stage and override of the Apps that matches no cluster. A user who may not list Clusters gets no warning.
+func warnOfUnmatched(ctx context.Context, s *session.Session, hub *kube.Cluster, edits ...transition) {
+	var apps []*fleetv1.App
+	for _, edit := range edits {
+		if edit.after.GetKind() == kube.AppKind.Name {
+			apps = append(apps, kube.TypedApp(edit.after))
+		}
+	}
+	if !slices.ContainsFunc(apps, view.HasInnerSelectors) {
+		return
+	}
+	clusters := &kube.ClusterCache{Hub: hub}
+	if err := clusters.List(ctx); err != nil {
+		s.Say("warning: stages and overrides were not checked against the clusters: %v", err)
+	}
+	for _, app := range apps {
+		for _, warning := range view.Unmatched(app, clusters.Items) {
+			s.Say("warning: %s", warning)
+		}
+	}
+}
+
+// confirmEdit lets an App leave however many clusters the edit just made takes it off, and lets its revision be empty.
+func confirmEdit(ctx context.Context, hub *kube.Cluster, applied change) error {
+	_, err := kube.Update(ctx, hub, applied.key, func(app *fleetv1.App) error {
+		// With nothing to confirm nothing is written, so an unchanged apply stays one.
+		if applied.outcome == configured || app.Status.Removal.AwaitsConfirmation() {
+			confirmation := fleetv1.EditOnly(fleetv1.ConfirmEdit(applied.generation))
+			metav1.SetMetaDataAnnotation(&app.ObjectMeta, fleetv1.AnnotationConfirmRemoval, confirmation)
+		}
+		return nil
+	})
+	return err
+}
+
+// confirmClusterEdit lets the edit just applied to a Cluster take any number of Apps from it.
+func confirmClusterEdit(ctx context.Context, hub *kube.Cluster, applied change) error {
+	cluster, err := kube.GetCluster(ctx, hub, applied.key.Name)
+	if err != nil {
+		return err
+	}
+	waits := false
+	for _, entry := range cluster.Status.Apps {
+		waits = waits || entry.Departure() != nil && entry.Departure().Cause == fleetv1.CauseClusterEdit
+	}
+	// With nothing to confirm nothing is written, so an unchanged apply stays one.
+	if applied.outcome != configured && !waits {
+		return nil
+	}
+	return kube.ConfirmClusterRemovals(ctx, hub, cluster.Name, fleetv1.EditOnly(cluster.Confirmation()))
 }

@@ -1,4 +1,4 @@
-package cli
+package deploy
 
 import (
 	"cmp"
@@ -15,30 +15,21 @@ import (
 	agentv1 "pennant.dev/pennant/api/agent/v1alpha1"
 	fleetv1 "pennant.dev/pennant/api/fleet/v1alpha1"
 	"pennant.dev/pennant/hub/internal/cli/kube"
-	"pennant.dev/pennant/hub/internal/cli/report"
+	"pennant.dev/pennant/hub/internal/cli/session"
+	"pennant.dev/pennant/hub/internal/cli/view"
 )
 
 const (
 	// previewGrace is how long the hub is given, past a preview's timeout, to write the result.
 	previewGrace = 20 * time.Second
-	// tidyTimeout bounds the deletion of a preview. The hub deletes any that is left.
-	tidyTimeout = 5 * time.Second
+	// cleanupTimeout bounds the deletion of a preview. The hub deletes any that is left.
+	cleanupTimeout = 5 * time.Second
 )
 
 // errDiffers ends a diff that found differences. It is an exit code, and no message.
-var errDiffers = errors.New("there are differences")
+var errDiffers = error(session.ExitError(1))
 
-var previewKind = kind{"AppPreview", "preview", true}
-
-// failureCode is the exit code of a command that fails. For diff, 1 is taken.
-func failureCode(cmd *cobra.Command) int {
-	if cmd.Name() == "diff" {
-		return 2
-	}
-	return 1
-}
-
-func (s *session) diffCommand() *cobra.Command {
+func diffCommand(s *session.Session) *cobra.Command {
 	var o applyOptions
 	cmd := &cobra.Command{
 		Use:   "diff (-f FILE | NAME --chart CHART | NAME --manifests PATH)",
@@ -52,52 +43,52 @@ The exit code is 0 if nothing would change, 1 if something would, and 2 on an
 error, or if the change would fail on any cluster.`,
 		Example: `  pennant diff -f web.yaml
   pennant diff web --chart ./web --values values.yaml`,
-		Args:              arguments(0, 1, "one name, or -f; note that --adopt=Resources needs its ="),
-		ValidArgsFunction: s.completeArguments(appKind, false),
+		Args:              session.Arguments(0, 1, "one name, or -f; note that --adopt=Resources needs its ="),
+		ValidArgsFunction: s.CompleteArguments(kube.AppKind, false),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if err := o.check(cmd, args); err != nil {
-				return misuse(cmd, "%w", err)
+				return session.Misuse(cmd, "%w", err)
 			}
-			if o.timeout < time.Second || o.timeout > fleetv1.MaxPreviewTimeout {
-				return misuse(cmd, "--timeout must be between 1s and 10m")
+			if o.Timeout < time.Second || o.Timeout > fleetv1.MaxPreviewTimeout {
+				return session.Misuse(cmd, "--timeout must be between 1s and 10m")
 			}
-			return s.diff(cmd.Context(), args, &o)
+			return diff(cmd.Context(), s, args, &o)
 		},
 	}
 	cmd.Flags().StringArrayVarP(&o.files, "filename", "f", nil, "`file` or folder of objects, or - for standard input (repeatable)")
-	cmd.Flags().DurationVar(&o.timeout, "timeout", fleetv1.DefaultPreviewTimeout, "how long to wait for each App's sources and clusters")
+	cmd.Flags().DurationVar(&o.Timeout, "timeout", fleetv1.DefaultPreviewTimeout, "how long to wait for each App's sources and clusters")
 	cmd.Flags().VarP(&o.output, "output", "o", "json or yaml")
 	o.app.addFlags(cmd.Flags())
 	return cmd
 }
 
-func (s *session) diff(ctx context.Context, args []string, o *applyOptions) error {
-	hub, err := s.hub(ctx)
+func diff(ctx context.Context, s *session.Session, args []string, o *applyOptions) error {
+	hub, err := s.Hub(ctx)
 	if err != nil {
 		return err
 	}
-	var rehearsals []rehearsal
+	var rehearsals []transition
 	if len(args) == 0 {
-		rehearsals, err = s.rehearseFiles(ctx, hub, o.files)
+		rehearsals, err = dryRunFiles(ctx, s, hub, o.files)
 	} else {
 		var e *edit
-		if e, err = s.editFor(&o.app); err != nil {
+		if e, err = newEdit(s, &o.app); err != nil {
 			return err
 		}
-		rehearsals, err = rehearseApp(ctx, hub, client.ObjectKey{Namespace: hub.Namespace, Name: args[0]}, e)
+		rehearsals, err = dryRunApp(ctx, hub, client.ObjectKey{Namespace: hub.Namespace, Name: args[0]}, e)
 		if err == nil && e.secret.needsCreating() {
-			defer s.deleteValuesSecret(ctx, hub, e.secret.name)
+			defer deleteValuesSecret(ctx, s, hub, e.secret.name)
 		}
 	}
 	if err != nil {
 		return err
 	}
 
-	s.warnOfUnmatched(ctx, hub, rehearsals...)
+	warnOfUnmatched(ctx, s, hub, rehearsals...)
 	var differs, failures error
-	results := make([]previewed, len(rehearsals))
+	results := make([]diffResult, len(rehearsals))
 	for i, r := range rehearsals {
-		if results[i], err = s.proseUnless(o.output).diffObject(ctx, hub, r, o.timeout); err != nil {
+		if results[i], err = diffObject(ctx, s.QuietIfData(o.output), hub, r, o.Timeout); err != nil {
 			results[i].Error = err.Error()
 			failures = errors.Join(failures, fmt.Errorf("app/%s: %w", r.after.GetName(), err))
 		}
@@ -105,33 +96,33 @@ func (s *session) diff(ctx context.Context, args []string, o *applyOptions) erro
 			differs = errDiffers
 		}
 	}
-	if o.output.isData() {
-		failures = errors.Join(failures, o.output.write(s.out, results, false))
+	if o.output.IsData() {
+		failures = errors.Join(failures, o.output.Write(s.Out, results, false))
 	}
 	return cmp.Or(failures, differs)
 }
 
 // diffObject shows what would become of one object and, if it is an App, of its clusters.
-func (s *session) diffObject(ctx context.Context, hub *kube.Cluster, r rehearsal, timeout time.Duration) (result previewed, err error) {
-	result = previewed{Kind: r.after.GetKind(), Namespace: r.after.GetNamespace(), Name: r.after.GetName(), Outcome: outcomeOf(r.before, r.after)}
-	s.announce(result.Kind, result.Name, r.prospect())
-	s.warnOfCredentials(r.after)
-	if result.Kind != appKind.name {
+func diffObject(ctx context.Context, s *session.Session, hub *kube.Cluster, r transition, timeout time.Duration) (result diffResult, err error) {
+	result = diffResult{Kind: r.after.GetKind(), Namespace: r.after.GetNamespace(), Name: r.after.GetName(), Outcome: outcomeOf(r.before, r.after)}
+	s.Announce(result.Kind, result.Name, r.describe())
+	warnOfCredentials(s, r.after)
+	if result.Kind != kube.AppKind.Name {
 		if result.Outcome != unchanged {
-			s.say("warning: Apps are previewed with %s %s as the hub has it now.", result.Kind, result.Name)
+			s.Say("warning: Apps are previewed with %s %s as the hub has it now.", result.Kind, result.Name)
 		}
 		return result, nil
 	}
-	if result.Groups, err = s.preview(ctx, hub, r, timeout); err != nil {
+	if result.Groups, err = preview(ctx, s, hub, r, timeout); err != nil {
 		return result, err
 	}
-	writeGroups(s.out, result.Groups)
+	writeGroups(s.Out, result.Groups)
 	return result, failureAmong(result.Groups)
 }
 
 // preview has the hub put an App to the fleet.
-func (s *session) preview(ctx context.Context, hub *kube.Cluster, r rehearsal, timeout time.Duration) ([]fleetv1.PreviewGroup, error) {
-	request := previewKind.object(r.after.GetNamespace(), "")
+func preview(ctx context.Context, s *session.Session, hub *kube.Cluster, r transition, timeout time.Duration) ([]fleetv1.PreviewGroup, error) {
+	request := kube.PreviewKind.Object(r.after.GetNamespace(), "")
 	request.SetGenerateName(agentv1.Label(r.after.GetName(), 50) + "-")
 	request.Object["spec"] = map[string]any{"app": r.after.GetName(), "proposed": r.after.Object["spec"], "timeout": timeout.Round(time.Second).String()}
 	if err := hub.Create(ctx, request); meta.IsNoMatchError(err) {
@@ -140,18 +131,18 @@ func (s *session) preview(ctx context.Context, hub *kube.Cluster, r rehearsal, t
 		return nil, err
 	}
 	defer func() {
-		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), tidyTimeout)
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), cleanupTimeout)
 		defer cancel()
 		_ = hub.Delete(ctx, request)
 	}()
 
 	var preview fleetv1.AppPreview
-	err := s.await(ctx, timeout+previewGrace, func(ctx context.Context) (string, error) {
+	err := s.Await(ctx, timeout+previewGrace, func(ctx context.Context) (string, error) {
 		switch err := hub.Get(ctx, client.ObjectKeyFromObject(request), &preview); {
 		case err != nil || preview.Status.Ended():
 			return "", err
 		case preview.Status.Waiting > 0:
-			return "waiting for " + report.Count(int(preview.Status.Waiting), "cluster"), nil
+			return "waiting for " + view.Count(int(preview.Status.Waiting), "cluster"), nil
 		}
 		return "waiting for the hub", nil
 	})
@@ -163,7 +154,7 @@ func (s *session) preview(ctx context.Context, hub *kube.Cluster, r rehearsal, t
 
 func failureAmong(groups []fleetv1.PreviewGroup) error {
 	if failed := clustersWith(groups, fleetv1.OutcomeFailed); failed > 0 {
-		return fmt.Errorf("the change would fail on %s", report.Count(failed, "cluster"))
+		return fmt.Errorf("the change would fail on %s", view.Count(failed, "cluster"))
 	}
 	return nil
 }

@@ -1,4 +1,4 @@
-package cli
+package deploy
 
 import (
 	"cmp"
@@ -7,14 +7,14 @@ import (
 	"strings"
 
 	fleetv1 "pennant.dev/pennant/api/fleet/v1alpha1"
-	"pennant.dev/pennant/hub/internal/cli/report"
-	"pennant.dev/pennant/hub/internal/cli/terminal"
+	"pennant.dev/pennant/hub/internal/cli/print"
+	"pennant.dev/pennant/hub/internal/cli/view"
 )
 
 // namesShown is how many of a group's clusters its heading names.
 const namesShown = 5
 
-var fates = map[fleetv1.PreviewOutcome]string{
+var outcomeLabels = map[fleetv1.PreviewOutcome]string{
 	fleetv1.OutcomeChanged:    "would change",
 	fleetv1.OutcomeGained:     "would gain the app",
 	fleetv1.OutcomeLost:       "would lose the app",
@@ -25,28 +25,30 @@ var fates = map[fleetv1.PreviewOutcome]string{
 	fleetv1.OutcomeUnanswered: "did not answer",
 }
 
-// fateOf falls back on the name of an outcome that only a newer hub knows.
-func fateOf(outcome fleetv1.PreviewOutcome) string { return cmp.Or(fates[outcome], string(outcome)) }
+// outcomeLabel falls back on the name of an outcome that only a newer hub knows.
+func outcomeLabel(outcome fleetv1.PreviewOutcome) string {
+	return cmp.Or(outcomeLabels[outcome], string(outcome))
+}
 
 // writeGroups writes each group with its diff, and then one line on them all.
 func writeGroups(w io.Writer, groups []fleetv1.PreviewGroup) {
 	var summary []string
 	for i, group := range groups {
 		fmt.Fprintln(w)
-		terminal.Linef(w, "# %s %s: %s", report.Count(int(group.Count), "cluster"), fateOf(group.Outcome), namesOf(group))
+		print.Linef(w, "# %s %s: %s", view.Count(int(group.Count), "cluster"), outcomeLabel(group.Outcome), namesOf(group))
 		if note := noteOn(group); note != "" {
-			terminal.Linef(w, "# %s", note)
+			print.Linef(w, "# %s", note)
 		}
-		fmt.Fprint(w, terminal.Lines(group.Diff))
+		fmt.Fprint(w, print.Lines(group.Diff))
 		if group.Truncated {
-			terminal.Linef(w, "# The rest of this diff is left out for its size.")
+			print.Linef(w, "# The rest of this diff is left out for its size.")
 		}
 		if i == 0 || groups[i-1].Outcome != group.Outcome {
-			summary = append(summary, fmt.Sprintf("%d %s", clustersWith(groups, group.Outcome), fateOf(group.Outcome)))
+			summary = append(summary, fmt.Sprintf("%d %s", clustersWith(groups, group.Outcome), outcomeLabel(group.Outcome)))
 		}
 	}
 	fmt.Fprintln(w)
-	terminal.Linef(w, "Clusters: %s.", cmp.Or(strings.Join(summary, "; "), "none is selected"))
+	print.Linef(w, "Clusters: %s.", cmp.Or(strings.Join(summary, "; "), "none is selected"))
 }
 
 func namesOf(group fleetv1.PreviewGroup) string {
@@ -65,4 +67,15 @@ func noteOn(group fleetv1.PreviewGroup) string {
 		return "The agent is slow, or too old for previews; raise --timeout, or upgrade it."
 	}
 	return group.Message
+}
+
+// diffResult is what diff tells a script of one object.
+type diffResult struct {
+	Kind      string `json:"kind"`
+	Namespace string `json:"namespace,omitempty"`
+	Name      string `json:"name"`
+	// Outcome is what apply would do to the object on the hub, and Groups to the clusters.
+	Outcome string                 `json:"outcome"`
+	Groups  []fleetv1.PreviewGroup `json:"groups,omitempty"`
+	Error   string                 `json:"error,omitempty"`
 }

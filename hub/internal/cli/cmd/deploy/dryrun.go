@@ -1,4 +1,4 @@
-package cli
+package deploy
 
 import (
 	"context"
@@ -7,20 +7,22 @@ import (
 	"strings"
 
 	"k8s.io/apimachinery/pkg/api/equality"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/client-go/util/retry"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"pennant.dev/pennant/hub/internal/cli/kube"
+	"pennant.dev/pennant/hub/internal/cli/session"
 	"pennant.dev/pennant/hub/internal/document"
 )
 
-// rehearsal is an object of the hub as it is, or nil, and as apply would leave it.
-type rehearsal struct{ before, after *unstructured.Unstructured }
+// transition is an object of the hub as it is, or nil, and as apply would leave it.
+type transition struct{ before, after *unstructured.Unstructured }
 
-// prospect names the parts of a spec that would change, and none of their values.
-func (r rehearsal) prospect() string {
+// describe names the parts of a spec that would change, and none of their values.
+func (r transition) describe() string {
 	outcome := outcomeOf(r.before, r.after)
 	if outcome == unchanged {
 		return outcome
@@ -41,12 +43,12 @@ func (r rehearsal) prospect() string {
 	return fmt.Sprintf("would be %s (%s)", outcome, strings.Join(fields, ", "))
 }
 
-func (s *session) rehearseFiles(ctx context.Context, hub *kube.Cluster, files []string) ([]rehearsal, error) {
-	objects, err := s.readObjects(hub, files)
-	rehearsals := make([]rehearsal, len(objects))
+func dryRunFiles(ctx context.Context, s *session.Session, hub *kube.Cluster, files []string) ([]transition, error) {
+	objects, err := readObjects(s, hub, files)
+	rehearsals := make([]transition, len(objects))
 	for i, object := range objects {
-		refusal := retry.RetryOnConflict(patience, func() (err error) {
-			rehearsals[i], err = rehearseObject(ctx, hub, object.Unstructured)
+		refusal := retry.RetryOnConflict(kube.ConflictBackoff, func() (err error) {
+			rehearsals[i], err = dryRunObject(ctx, hub, object.Unstructured)
 			return err
 		})
 		if refusal != nil {
@@ -56,12 +58,12 @@ func (s *session) rehearseFiles(ctx context.Context, hub *kube.Cluster, files []
 	return rehearsals, err
 }
 
-func rehearseObject(ctx context.Context, hub *kube.Cluster, object *unstructured.Unstructured) (r rehearsal, err error) {
+func dryRunObject(ctx context.Context, hub *kube.Cluster, object *unstructured.Unstructured) (r transition, err error) {
 	r.after = object.DeepCopy()
-	if r.before, err = lookUp(ctx, hub, object); err != nil {
+	if r.before, err = getLive(ctx, hub, object); err != nil {
 		return r, err
 	}
-	if r.before != nil && object.GetKind() == appKind.name {
+	if r.before != nil && object.GetKind() == kube.AppKind.Name {
 		// Apply would first take over the fields and then drop those left out, which one dry run cannot do.
 		if patch, err := takeOver(r.before); err == nil && patch != nil {
 			r.after = r.before.DeepCopy()
@@ -72,8 +74,8 @@ func rehearseObject(ctx context.Context, hub *kube.Cluster, object *unstructured
 	return r, serverSideApply(ctx, hub, r.after, client.DryRunAll)
 }
 
-func rehearseApp(ctx context.Context, hub *kube.Cluster, key client.ObjectKey, e *edit) ([]rehearsal, error) {
-	edited, err := e.rehearse(ctx, hub, key)
+func dryRunApp(ctx context.Context, hub *kube.Cluster, key client.ObjectKey, e *edit) ([]transition, error) {
+	edited, err := e.dryRun(ctx, hub, key)
 	if err != nil {
 		return nil, err
 	}
@@ -86,5 +88,24 @@ func rehearseApp(ctx context.Context, hub *kube.Cluster, key client.ObjectKey, e
 	if e.secret.needsCreating() {
 		err = e.secret.create(ctx, hub)
 	}
-	return []rehearsal{edited}, err
+	return []transition{edited}, err
+}
+
+// dryRunApply asks the API server whether it would take the object.
+func dryRunApply(ctx context.Context, hub *kube.Cluster, object *unstructured.Unstructured) error {
+	refusal := serverSideApply(ctx, hub, object.DeepCopy(), client.DryRunAll)
+	if !apierrors.IsInvalid(refusal) {
+		return refusal
+	}
+	// What clashes may be a field that applyObject will take over and remove.
+	live, err := getLive(ctx, hub, object)
+	if err != nil || live == nil {
+		return refusal
+	}
+	if patch, err := takeOver(live); err != nil || patch == nil {
+		return refusal
+	}
+	replacement := object.DeepCopy()
+	replacement.SetResourceVersion(live.GetResourceVersion())
+	return hub.Update(ctx, replacement, client.DryRunAll)
 }

@@ -1,4 +1,4 @@
-package cli
+package deploy
 
 import (
 	"context"
@@ -17,6 +17,7 @@ import (
 	fleetv1 "pennant.dev/pennant/api/fleet/v1alpha1"
 	"pennant.dev/pennant/hub/internal/cli/input"
 	"pennant.dev/pennant/hub/internal/cli/kube"
+	"pennant.dev/pennant/hub/internal/cli/session"
 	"pennant.dev/pennant/hub/internal/document"
 	"pennant.dev/pennant/hub/internal/render"
 	"pennant.dev/pennant/hub/internal/source"
@@ -49,69 +50,69 @@ type edit struct {
 }
 
 // applyApp sets o.yes if the user agrees to take the App off clusters.
-func (s *session) applyApp(ctx context.Context, hub *kube.Cluster, key client.ObjectKey, o *applyOptions) (change, error) {
-	e, err := s.editFor(&o.app)
+func applyApp(ctx context.Context, s *session.Session, hub *kube.Cluster, key client.ObjectKey, o *applyOptions) (change, error) {
+	e, err := newEdit(s, &o.app)
 	if err != nil {
 		return change{}, err
 	}
 	if !o.yes && e.clusters != nil {
-		rehearsed, err := e.rehearse(ctx, hub, key)
+		rehearsed, err := e.dryRun(ctx, hub, key)
 		if err != nil {
 			return change{}, err
 		}
-		if o.yes, err = s.askBeforeLeaving(ctx, hub, rehearsed); err != nil {
+		if o.yes, err = confirmDeselection(ctx, s, hub, rehearsed); err != nil {
 			return change{}, err
 		}
 	}
-	return s.applyEdit(ctx, hub, key, e)
+	return applyEdit(ctx, s, hub, key, e)
 }
 
-// rehearse checks the edit, and changes nothing.
-func (e *edit) rehearse(ctx context.Context, hub *kube.Cluster, key client.ObjectKey) (rehearsal, error) {
+// dryRun checks the edit, and changes nothing.
+func (e *edit) dryRun(ctx context.Context, hub *kube.Cluster, key client.ObjectKey) (transition, error) {
 	if err := checkClusterNames(ctx, hub, e.clusters); err != nil {
-		return rehearsal{}, err
+		return transition{}, err
 	}
 	if e.secret != nil {
 		if err := e.secret.chooseName(ctx, hub, key); err != nil {
-			return rehearsal{}, err
+			return transition{}, err
 		}
 	}
 	edited, err := e.save(ctx, hub, key, client.NewDryRunClient(hub.Client))
-	return edited.rehearsal, err
+	return edited.transition, err
 }
 
-func (s *session) applyEdit(ctx context.Context, hub *kube.Cluster, key client.ObjectKey, e *edit) (change, error) {
+func applyEdit(ctx context.Context, s *session.Session, hub *kube.Cluster, key client.ObjectKey, e *edit) (change, error) {
 	// The upload must be there before the App names it, and must not be left by an App that is refused.
-	if _, err := e.rehearse(ctx, hub, key); err != nil {
+	if _, err := e.dryRun(ctx, hub, key); err != nil {
 		return change{}, err
 	}
 	if e.upload != nil {
 		if err := e.store(ctx, hub, key.Namespace); err != nil {
 			return change{}, err
 		}
-		s.say("Uploaded %s (%d KiB).", e.label, (len(e.upload)+1023)/1024)
+		s.Say("Uploaded %s (%d KiB).", e.label, (len(e.upload)+1023)/1024)
 	}
 	if e.secret.needsCreating() {
 		if err := e.secret.create(ctx, hub); err != nil {
 			return change{}, err
 		}
-		s.say("Stored the secret values in Secret %s.", e.secret.name)
+		s.Say("Stored the secret values in Secret %s.", e.secret.name)
 	}
 	// If this fails the new Secret stays, since the write may have succeeded with only its reply lost.
 	applied, err := e.save(ctx, hub, key, hub.Client)
 	if err != nil {
 		return change{}, err
 	}
-	s.announce(appKind.name, key.Name, applied.outcome)
-	s.warnOfCredentials(applied.rehearsal.after)
-	_, _, current := findValuesSecret(applied.rehearsal.after)
-	if _, _, earlier := findValuesSecret(applied.rehearsal.before); earlier != "" && earlier != current {
-		s.deleteValuesSecret(ctx, hub, earlier)
+	s.Announce(kube.AppKind.Name, key.Name, applied.outcome)
+	warnOfCredentials(s, applied.transition.after)
+	_, _, current := findValuesSecret(applied.transition.after)
+	if _, _, earlier := findValuesSecret(applied.transition.before); earlier != "" && earlier != current {
+		deleteValuesSecret(ctx, s, hub, earlier)
 	}
 	return applied, nil
 }
 
-func (s *session) editFor(o *appOptions) (e *edit, err error) {
+func newEdit(s *session.Session, o *appOptions) (e *edit, err error) {
 	e = &edit{component: "chart", fields: document.Map{}, targetNamespace: o.targetNamespace}
 	if e.clusters, err = o.placement(); err != nil {
 		return nil, err
@@ -142,7 +143,7 @@ func (s *session) editFor(o *appOptions) (e *edit, err error) {
 	if o.adopt != "" {
 		e.fields["adopt"] = o.adopt
 	}
-	return e, e.setValues(o, s.in)
+	return e, e.setValues(o, s.In)
 }
 
 func (e *edit) setValues(o *appOptions, stdin io.Reader) error {
@@ -180,9 +181,9 @@ func (e *edit) store(ctx context.Context, hub *kube.Cluster, namespace string) e
 }
 
 func (e *edit) save(ctx context.Context, hub *kube.Cluster, key client.ObjectKey, writer client.Writer) (applied change, err error) {
-	fresh := appKind.object(key.Namespace, key.Name)
-	err = retry.RetryOnConflict(patience, func() error {
-		live, err := lookUp(ctx, hub, fresh)
+	fresh := kube.AppKind.Object(key.Namespace, key.Name)
+	err = retry.RetryOnConflict(kube.ConflictBackoff, func() error {
+		live, err := getLive(ctx, hub, fresh)
 		if err != nil {
 			return err
 		}
@@ -212,7 +213,7 @@ func (e *edit) save(ctx context.Context, hub *kube.Cluster, key client.ObjectKey
 }
 
 func (e *edit) applyTo(app *unstructured.Unstructured) error {
-	spec := child(app.Object, "spec")
+	spec := input.Submap(app.Object, "spec")
 	if len(spec) > 0 && spec[e.component] == nil {
 		return fmt.Errorf("this App exists and has no %s, which cannot change; pick another name, or delete it first", e.component)
 	}
@@ -231,7 +232,7 @@ func (e *edit) applyTo(app *unstructured.Unstructured) error {
 		spec["targetNamespace"] = e.targetNamespace
 	}
 
-	component := child(spec, e.component)
+	component := input.Submap(spec, e.component)
 	if component["repository"] != e.fields["repository"] {
 		// One repository's credentials must not reach another.
 		delete(component, "secretRef")
@@ -249,14 +250,4 @@ func (e *edit) applyTo(app *unstructured.Unstructured) error {
 		return setValuesSecret(app, e.secret)
 	}
 	return nil
-}
-
-// child returns the map under a key, adding it if need be.
-func child(parent document.Map, key string) document.Map {
-	value, ok := parent[key].(document.Map)
-	if !ok {
-		value = document.Map{}
-		parent[key] = value
-	}
-	return value
 }

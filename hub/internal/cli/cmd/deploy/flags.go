@@ -1,4 +1,4 @@
-package cli
+package deploy
 
 import (
 	"errors"
@@ -15,6 +15,7 @@ import (
 	agentv1 "pennant.dev/pennant/api/agent/v1alpha1"
 	fleetv1 "pennant.dev/pennant/api/fleet/v1alpha1"
 	"pennant.dev/pennant/hub/internal/cli/input"
+	"pennant.dev/pennant/hub/internal/cli/session"
 )
 
 // appOptions describe an App on the command line.
@@ -65,7 +66,7 @@ func (o *appOptions) check(name string) error {
 	policies := []agentv1.AdoptPolicy{"", agentv1.AdoptNever, agentv1.AdoptRelease, agentv1.AdoptResources}
 	switch {
 	case o.chart == "" && o.manifests == "" && strings.ContainsAny(name, "./"):
-		return fmt.Errorf("to apply a file, write -f %s", shellWord(name))
+		return fmt.Errorf("to apply a file, write -f %s", session.ShellQuote(name))
 	case len(validation.IsDNS1123Subdomain(name)) > 0:
 		return fmt.Errorf("%q cannot name an App; use lower-case letters, digits and hyphens", name)
 	case (o.chart == "") == (o.manifests == ""):

@@ -1,4 +1,4 @@
-package cli
+package deploy
 
 import (
 	"context"
@@ -15,7 +15,8 @@ import (
 	agentv1 "pennant.dev/pennant/api/agent/v1alpha1"
 	"pennant.dev/pennant/hub/internal/cli/input"
 	"pennant.dev/pennant/hub/internal/cli/kube"
-	"pennant.dev/pennant/hub/internal/cli/report"
+	"pennant.dev/pennant/hub/internal/cli/session"
+	"pennant.dev/pennant/hub/internal/cli/view"
 	"pennant.dev/pennant/hub/internal/document"
 )
 
@@ -51,7 +52,7 @@ func findValuesSecret(app *unstructured.Unstructured) (entries []any, index int,
 
 // chooseName keeps the App's present Secret if that has the same content.
 func (v *valuesSecret) chooseName(ctx context.Context, hub *kube.Cluster, app client.ObjectKey) error {
-	live, err := lookUp(ctx, hub, appKind.object(app.Namespace, app.Name))
+	live, err := getLive(ctx, hub, kube.AppKind.Object(app.Namespace, app.Name))
 	if err != nil {
 		return err
 	}
@@ -98,17 +99,17 @@ func setValuesSecret(app *unstructured.Unstructured, secret *valuesSecret) error
 }
 
 // deleteValuesSecret deletes a Secret that no App uses, even once the command has been interrupted.
-func (s *session) deleteValuesSecret(ctx context.Context, hub *kube.Cluster, name string) {
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), tidyTimeout)
+func deleteValuesSecret(ctx context.Context, s *session.Session, hub *kube.Cluster, name string) {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), cleanupTimeout)
 	defer cancel()
 	err := hub.Delete(ctx, &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: hub.Namespace, Name: name}})
 	if client.IgnoreNotFound(err) != nil {
-		s.say("warning: Secret %s is not used, and could not be deleted: %v", name, err)
+		s.Say("warning: Secret %s is not used, and could not be deleted: %v", name, err)
 	}
 }
 
 // warnOfCredentials names the fields of an App or a Cluster that look like credentials. It never shows their values.
-func (s *session) warnOfCredentials(object *unstructured.Unstructured) {
+func warnOfCredentials(s *session.Session, object *unstructured.Unstructured) {
 	spec, _ := object.Object["spec"].(document.Map)
 	paths := input.Credentials(spec)
 	if len(paths) == 0 {
@@ -118,6 +119,6 @@ func (s *session) warnOfCredentials(object *unstructured.Unstructured) {
 	if spec["chart"] != nil {
 		remedy = "Give credentials with --secret-values FILE, or in a Secret that chart.valuesFrom names."
 	}
-	s.say("warning: %s/%s seems to hold credentials, which every viewer can read, in %s. %s",
-		strings.ToLower(object.GetKind()), object.GetName(), report.Summarize(paths), remedy)
+	s.Say("warning: %s/%s seems to hold credentials, which every viewer can read, in %s. %s",
+		strings.ToLower(object.GetKind()), object.GetName(), view.Summarize(paths), remedy)
 }

@@ -1,12 +1,16 @@
-package cli
+package deploy
 
 import (
 	"context"
 	"encoding/json"
+	"fmt"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/client-go/util/csaupgrade"
+	"k8s.io/client-go/util/retry"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"pennant.dev/pennant/hub/internal/cli/input"
@@ -16,8 +20,8 @@ import (
 
 // serverSideApply applies an object, and updates it from the reply. Its only option may be client.DryRunAll.
 func serverSideApply(ctx context.Context, hub *kube.Cluster, object *unstructured.Unstructured, dryRun ...client.ApplyOption) error {
-	if object.GetKind() == clusterKind.name {
-		live, err := lookUp(ctx, hub, object)
+	if object.GetKind() == kube.ClusterKind.Name {
+		live, err := getLive(ctx, hub, object)
 		if err != nil {
 			return err
 		}
@@ -93,4 +97,48 @@ func mapsAround(fields document.Map) document.Map {
 		return nil
 	}
 	return maps
+}
+
+func applyObject(ctx context.Context, hub *kube.Cluster, object *unstructured.Unstructured) (_ change, err error) {
+	var live *unstructured.Unstructured
+	err = retry.RetryOnConflict(kube.ConflictBackoff, func() error {
+		if live, err = getLive(ctx, hub, object); err != nil || live == nil {
+			return err
+		}
+		patch, err := takeOver(live)
+		if err != nil || patch == nil {
+			return err
+		}
+		return hub.Patch(ctx, live, client.RawPatch(types.JSONPatchType, patch))
+	})
+	if err != nil {
+		return change{}, err
+	}
+	applied := object.DeepCopy()
+	if err := serverSideApply(ctx, hub, applied); err != nil {
+		return change{}, err
+	}
+	return newChange(live, applied), nil
+}
+
+// applyManagers are the field managers whose fields a file replaces.
+var applyManagers = sets.New(kube.FieldManager, "kubectl-client-side-apply")
+
+// takeOver returns a patch, or nil, that makes apply the owner of what `kubectl apply`
+// and `pennant apply NAME` wrote. Only then does leaving a field out of a file remove it.
+func takeOver(live *unstructured.Unstructured) ([]byte, error) {
+	return csaupgrade.UpgradeManagedFieldsPatch(live, applyManagers, kube.FieldManager)
+}
+
+// getLive returns the stored counterpart of an object, or nil.
+func getLive(ctx context.Context, hub *kube.Cluster, object *unstructured.Unstructured) (*unstructured.Unstructured, error) {
+	live := &unstructured.Unstructured{}
+	live.SetGroupVersionKind(object.GroupVersionKind())
+	if err := hub.Get(ctx, client.ObjectKeyFromObject(object), live); err != nil {
+		return nil, client.IgnoreNotFound(err)
+	}
+	if live.GetDeletionTimestamp() != nil {
+		return nil, fmt.Errorf("%s %s is being deleted; apply it again once it has gone", live.GetKind(), live.GetName())
+	}
+	return live, nil
 }

@@ -1,4 +1,4 @@
-package cli
+package deploy
 
 import (
 	"context"
@@ -11,16 +11,17 @@ import (
 	agentv1 "pennant.dev/pennant/api/agent/v1alpha1"
 	fleetv1 "pennant.dev/pennant/api/fleet/v1alpha1"
 	"pennant.dev/pennant/hub/internal/cli/kube"
+	"pennant.dev/pennant/hub/internal/cli/session"
 	"pennant.dev/pennant/hub/internal/removal"
 )
 
 // deleteUnclaimed uninstalls from some clusters an app that no App asks for there.
-func (s *session) deleteUnclaimed(ctx context.Context, hub *kube.Cluster, name string, o *deleteOptions) error {
+func deleteUnclaimed(ctx context.Context, s *session.Session, hub *kube.Cluster, name string, o *DeleteOptions) error {
 	app := agentv1.AppReference{Namespace: hub.Namespace, Name: name}
 	// Each request names the content that was there before the user was asked.
 	requests := map[string]string{}
 	for _, clusterName := range o.clusters {
-		cluster, err := getCluster(ctx, hub, clusterName)
+		cluster, err := kube.GetCluster(ctx, hub, clusterName)
 		if err != nil {
 			return err
 		}
@@ -33,26 +34,26 @@ func (s *session) deleteUnclaimed(ctx context.Context, hub *kube.Cluster, name s
 			requests[clusterName] = fleetv1.UnclaimedRemoval(app, entry.Stamp)
 		}
 	}
-	if !o.yes {
-		s.say("%s: %s.", name, removal.Describe(nil, false))
+	if !o.Yes {
+		s.Say("%s: %s.", name, removal.Describe(nil, false))
 		effect := fmt.Sprintf("uninstall the unclaimed %s from %s", app, strings.Join(o.clusters, ", "))
-		if err := s.confirm(ctx, []string{effect}); err != nil {
+		if err := s.Confirm(ctx, []string{effect}); err != nil {
 			return err
 		}
 	}
-	err := s.holdEach(ctx, hub, o.clusters, func(cluster *fleetv1.Cluster) (string, error) {
+	err := s.UpdateClusters(ctx, hub, o.clusters, func(cluster *fleetv1.Cluster) (string, error) {
 		if pending := unclaimedRemovals(cluster); !slices.Contains(pending, requests[cluster.Name]) {
 			metav1.SetMetaDataAnnotation(&cluster.ObjectMeta, fleetv1.AnnotationRemoveUnclaimed, strings.Join(append(pending, requests[cluster.Name]), ","))
 		}
 		return "will remove " + name, nil
 	})
-	if err != nil || !o.wait {
+	if err != nil || !o.Wait {
 		return err
 	}
 
-	err = s.await(ctx, o.timeout, func(ctx context.Context) (string, error) {
+	err = s.Await(ctx, o.Timeout, func(ctx context.Context) (string, error) {
 		for _, clusterName := range o.clusters {
-			cluster, err := getCluster(ctx, hub, clusterName)
+			cluster, err := kube.GetCluster(ctx, hub, clusterName)
 			if err != nil {
 				return "", err
 			}
@@ -63,7 +64,7 @@ func (s *session) deleteUnclaimed(ctx context.Context, hub *kube.Cluster, name s
 		return "", nil
 	})
 	if err == nil {
-		s.say("%s is gone from those of the clusters that are within reach.", name)
+		s.Say("%s is gone from those of the clusters that are within reach.", name)
 	}
 	return err
 }

@@ -1,4 +1,4 @@
-package cli
+package deploy
 
 import (
 	"context"
@@ -13,6 +13,7 @@ import (
 	fleetv1 "pennant.dev/pennant/api/fleet/v1alpha1"
 	"pennant.dev/pennant/charts"
 	"pennant.dev/pennant/hub/internal/cli/kube"
+	"pennant.dev/pennant/hub/internal/cli/session"
 	"pennant.dev/pennant/hub/internal/document"
 	"pennant.dev/pennant/hub/internal/helm"
 	"pennant.dev/pennant/messaging"
@@ -23,13 +24,13 @@ import (
 const shortestTrial = 5 * time.Second
 
 type upgradeOptions struct {
-	waiting
+	session.WaitOptions
 	app         appOptions
 	canary      string
 	revertAfter time.Duration
 }
 
-func (s *session) upgradeCommand() *cobra.Command {
+func UpgradeCommand(s *session.Session) *cobra.Command {
 	var o upgradeOptions
 	cmd := &cobra.Command{
 		Use:   "upgrade [--all | --selector LABELS | --cluster NAME]",
@@ -49,13 +50,13 @@ replace those of the last upgrade; with none given, those stay. So does the rest
 
   # Change a value on the clusters of the last upgrade
   pennant upgrade --set resources.limits.memory=2Gi`,
-		Args: arguments(0, 0, "no arguments; pick clusters with --all, --selector or --cluster"),
+		Args: session.Arguments(0, 0, "no arguments; pick clusters with --all, --selector or --cluster"),
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			e, err := s.upgradeEdit(&o)
+			e, err := upgradeEdit(s, &o)
 			if err != nil {
-				return misuse(cmd, "%w", err)
+				return session.Misuse(cmd, "%w", err)
 			}
-			return s.upgrade(cmd.Context(), e, o.waiting)
+			return upgrade(cmd.Context(), s, e, o.WaitOptions)
 		},
 	}
 	flags := cmd.Flags()
@@ -64,11 +65,11 @@ replace those of the last upgrade; with none given, those stay. So does the rest
 	flags.StringVar(&o.canary, "canary", "", "upgrade clusters with these `labels` first, and the rest after 'pennant rollout approve'; this replaces the App's rollout")
 	flags.DurationVar(&o.revertAfter, "revert-after", 0, "how long a new agent has to pull its image and reach the hub (at first 5m)")
 	flags.StringVar(&o.app.targetNamespace, "target-namespace", "", "namespace of the agents (default "+kube.SystemNamespace+")")
-	o.addFlags(flags, false, "the agents are upgraded")
+	o.AddFlags(flags, false, "the agents are upgraded")
 	return cmd
 }
 
-func (s *session) upgradeEdit(o *upgradeOptions) (*edit, error) {
+func upgradeEdit(s *session.Session, o *upgradeOptions) (*edit, error) {
 	switch {
 	case o.app.all && (o.app.selector != "" || len(o.app.clusters) > 0):
 		return nil, errors.New("--all does not go with --selector or --cluster")
@@ -97,26 +98,26 @@ func (s *session) upgradeEdit(o *upgradeOptions) (*edit, error) {
 		tenth["approval"] = string(fleetv1.ApprovalManual)
 		e.rollout = document.Map{"stages": []any{document.Map{"name": "canary", "clusters": canaries}, tenth}}
 	}
-	return e, e.setValues(&o.app, s.in)
+	return e, e.setValues(&o.app, s.In)
 }
 
-func (s *session) upgrade(ctx context.Context, e *edit, until waiting) error {
-	hub, err := s.hub(ctx)
+func upgrade(ctx context.Context, s *session.Session, e *edit, until session.WaitOptions) error {
+	hub, err := s.Hub(ctx)
 	if err != nil {
 		return err
 	}
 	if version := hub.HubVersion(ctx); version != "" && version != messaging.Version {
-		s.say("warning: the hub runs %s, and this program is %s. A hub works with earlier agents, not later ones.", version, messaging.Version)
+		s.Say("warning: the hub runs %s, and this program is %s. A hub works with earlier agents, not later ones.", version, messaging.Version)
 	}
 	key := client.ObjectKey{Namespace: hub.Namespace, Name: charts.Agent}
-	applied, err := s.applyEdit(ctx, hub, key, e)
+	applied, err := applyEdit(ctx, s, hub, key, e)
 	if err != nil {
 		return err
 	}
-	s.warnOfUnmatched(ctx, hub, applied.rehearsal)
-	if until.wait {
-		return s.awaitReady(ctx, hub, []change{applied}, until.timeout)
+	warnOfUnmatched(ctx, s, hub, applied.transition)
+	if until.Wait {
+		return awaitReady(ctx, s, hub, []change{applied}, until.Timeout)
 	}
-	s.next("follow it", s.suggestFor(hub, "rollout status", appKind.object(key.Namespace, key.Name)))
+	s.Next("follow it", s.SuggestFor(hub, "rollout status", kube.AppKind.Object(key.Namespace, key.Name)))
 	return nil
 }

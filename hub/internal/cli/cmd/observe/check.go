@@ -1,4 +1,4 @@
-package cli
+package observe
 
 import (
 	"context"
@@ -9,11 +9,13 @@ import (
 
 	"pennant.dev/pennant/hub/internal/cli/check"
 	"pennant.dev/pennant/hub/internal/cli/kube"
-	"pennant.dev/pennant/hub/internal/cli/report"
+	"pennant.dev/pennant/hub/internal/cli/print"
+	"pennant.dev/pennant/hub/internal/cli/session"
+	"pennant.dev/pennant/hub/internal/cli/view"
 )
 
-func (s *session) checkCommand() *cobra.Command {
-	var output format
+func checkCommand(s *session.Session) *cobra.Command {
+	var output print.Format
 	cmd := &cobra.Command{
 		Use:   "check",
 		Short: "Test an installation of the hub or an agent, and say how to fix it",
@@ -26,15 +28,15 @@ It fails if Pennant itself does not work. A silent cluster or a failing App is a
 		Example: `  pennant check
   pennant check --context edge-1
   pennant check -o json`,
-		Args: arguments(0, 0, "no arguments; pick the cluster with --context"),
-		RunE: func(cmd *cobra.Command, _ []string) error { return s.check(cmd.Context(), output) },
+		Args: session.Arguments(0, 0, "no arguments; pick the cluster with --context"),
+		RunE: func(cmd *cobra.Command, _ []string) error { return runCheck(cmd.Context(), s, output) },
 	}
 	cmd.Flags().VarP(&output, "output", "o", "json or yaml")
 	return cmd
 }
 
-func (s *session) check(ctx context.Context, output format) error {
-	cluster, err := kube.Connect(ctx, s.target)
+func runCheck(ctx context.Context, s *session.Session, output print.Format) error {
+	cluster, err := kube.Connect(ctx, s.Target)
 	if err != nil {
 		return err
 	}
@@ -44,22 +46,22 @@ func (s *session) check(ctx context.Context, output format) error {
 	if err != nil {
 		return err
 	}
-	if !output.isData() {
-		found.Write(s.out, cluster.Name)
-	} else if err := output.write(s.out, found, false); err != nil {
+	if !output.IsData() {
+		found.Write(s.Out, cluster.Name)
+	} else if err := output.Write(s.Out, found, false); err != nil {
 		return err
 	}
 
 	if failed := found.Count(check.Failed); failed > 0 {
-		return fmt.Errorf("%s failed", report.Count(failed, "check"))
+		return fmt.Errorf("%s failed", view.Count(failed, "check"))
 	}
 	summary := "No check failed"
 	if warnings := found.Count(check.Warning); warnings > 0 {
-		summary += "; " + report.Count(warnings, "warning")
+		summary += "; " + view.Count(warnings, "warning")
 	}
 	if skipped := found.Count(check.Skipped); skipped > 0 {
 		summary += fmt.Sprintf("; %d skipped, for want of your own rights", skipped)
 	}
-	s.say("%s.", summary)
+	s.Say("%s.", summary)
 	return nil
 }

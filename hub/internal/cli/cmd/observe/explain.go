@@ -1,4 +1,4 @@
-package cli
+package observe
 
 import (
 	"context"
@@ -13,12 +13,14 @@ import (
 	agentv1 "pennant.dev/pennant/api/agent/v1alpha1"
 	fleetv1 "pennant.dev/pennant/api/fleet/v1alpha1"
 	"pennant.dev/pennant/hub/internal/cli/kube"
-	"pennant.dev/pennant/hub/internal/cli/report"
+	"pennant.dev/pennant/hub/internal/cli/print"
+	"pennant.dev/pennant/hub/internal/cli/session"
+	"pennant.dev/pennant/hub/internal/cli/view"
 )
 
-func (s *session) explainCommand() *cobra.Command {
+func explainCommand(s *session.Session) *cobra.Command {
 	var cluster string
-	var output format
+	var output print.Format
 	cmd := &cobra.Command{
 		Use:   "explain [APP] [--cluster NAME]",
 		Short: "Say why an App or a cluster is not ready, and what to do",
@@ -29,16 +31,16 @@ It all comes from the hub, so it needs no access to the clusters themselves.`,
 		Example: `  pennant explain web
   pennant explain web --cluster edge-1
   pennant explain --cluster edge-3`,
-		Args: arguments(0, 1, "the name of one App; name a cluster with --cluster"),
+		Args: session.Arguments(0, 1, "the name of one App; name a cluster with --cluster"),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if len(args) == 0 && cluster == "" {
-				return misuse(cmd, "name an App, or a cluster with --cluster; 'pennant status' lists both")
+				return session.Misuse(cmd, "name an App, or a cluster with --cluster; 'pennant status' lists both")
 			}
-			app, err := appArgument(strings.Join(args, ""))
+			app, err := session.AppArgument(strings.Join(args, ""))
 			if err != nil {
 				return err
 			}
-			hub, err := s.hub(cmd.Context())
+			hub, err := s.Hub(cmd.Context())
 			if err != nil {
 				return err
 			}
@@ -47,10 +49,10 @@ It all comes from the hub, so it needs no access to the clusters themselves.`,
 				return err
 			}
 			suggestAccess(cmd.Context(), hub, explanation)
-			if output.isData() {
-				return output.write(s.out, explanation, false)
+			if output.IsData() {
+				return output.Write(s.Out, explanation, false)
 			}
-			explanation.Write(s.out, output == formatWide)
+			explanation.Write(s.Out, output == print.Wide)
 			return nil
 		},
 	}
@@ -59,15 +61,15 @@ It all comes from the hub, so it needs no access to the clusters themselves.`,
 	return cmd
 }
 
-func explain(ctx context.Context, hub *kube.Cluster, appName, clusterName string) (*report.Explanation, error) {
-	clusters := &clusterView{hub: hub}
+func explain(ctx context.Context, hub *kube.Cluster, appName, clusterName string) (*view.Explanation, error) {
+	clusters := &kube.ClusterCache{Hub: hub}
 	if clusterName != "" {
-		clusters.items = make([]fleetv1.Cluster, 1)
+		clusters.Items = make([]fleetv1.Cluster, 1)
 		key := client.ObjectKey{Name: clusterName}
-		if err := hub.Get(ctx, key, &clusters.items[0]); err != nil {
-			return nil, notFound(err, clusterKind.name, key)
+		if err := hub.Get(ctx, key, &clusters.Items[0]); err != nil {
+			return nil, kube.ExplainNotFound(err, kube.ClusterKind.Name, key)
 		}
-	} else if err := clusters.list(ctx); err != nil {
+	} else if err := clusters.List(ctx); err != nil {
 		return nil, err
 	}
 
@@ -77,24 +79,38 @@ func explain(ctx context.Context, hub *kube.Cluster, appName, clusterName string
 		if err := hub.List(ctx, &apps); err != nil && !apierrors.IsForbidden(err) {
 			return nil, fmt.Errorf("listing Apps: %w", err)
 		}
-		return report.ExplainCluster(&clusters.items[0], apps.Items, time.Now()), nil
+		return view.ExplainCluster(&clusters.Items[0], apps.Items, time.Now()), nil
 	}
 
 	var app fleetv1.App
 	key := client.ObjectKey{Namespace: hub.Namespace, Name: appName}
 	switch err := hub.Get(ctx, key, &app); {
 	case apierrors.IsNotFound(err):
-		if left := report.ExplainRemains(agentv1.AppReference(key), clusters.items, time.Now()); left != nil {
+		if left := view.ExplainRemains(agentv1.AppReference(key), clusters.Items, time.Now()); left != nil {
 			return left, nil
 		}
 		if hub.Get(ctx, client.ObjectKey{Name: appName}, &fleetv1.Cluster{}) == nil {
 			return nil, fmt.Errorf("%s is a cluster, not an App; run 'pennant explain --cluster %[1]s'", appName)
 		}
-		return nil, notFound(err, appKind.name, key)
+		return nil, kube.ExplainNotFound(err, kube.AppKind.Name, key)
 	case err != nil:
 		return nil, err
 	case clusterName != "":
-		return report.ExplainInstallation(&app, &clusters.items[0], time.Now()), nil
+		return view.ExplainInstallation(&app, &clusters.Items[0], time.Now()), nil
 	}
-	return report.ExplainApp(&app, clusters.items, time.Now()), nil
+	return view.ExplainApp(&app, clusters.Items, time.Now()), nil
+}
+
+// suggestAccess only adds to an explanation, so it passes over whatever the user may not read.
+func suggestAccess(ctx context.Context, hub *kube.Cluster, explanation *view.Explanation) {
+	var templates fleetv1.AccessTemplateList
+	if hub.List(ctx, &templates) != nil {
+		_ = hub.List(ctx, &templates, client.InNamespace(hub.Namespace))
+	}
+	explanation.SuggestAccess(templates.Items, func(name string) *fleetv1.Cluster {
+		if cluster, err := kube.GetCluster(ctx, hub, name); err == nil {
+			return cluster
+		}
+		return nil
+	})
 }

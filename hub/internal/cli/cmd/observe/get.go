@@ -1,4 +1,4 @@
-package cli
+package observe
 
 import (
 	"context"
@@ -17,13 +17,14 @@ import (
 
 	fleetv1 "pennant.dev/pennant/api/fleet/v1alpha1"
 	"pennant.dev/pennant/hub/internal/cli/kube"
+	"pennant.dev/pennant/hub/internal/cli/session"
 )
 
 // The API server lays out the tables, so their columns are those that kubectl shows.
 const acceptTable = "application/json;as=Table;v=v1;g=meta.k8s.io"
 
-func (s *session) getCommand() *cobra.Command {
-	var o viewOptions
+func getCommand(s *session.Session) *cobra.Command {
+	var o ViewOptions
 	cmd := &cobra.Command{
 		Use:   "get (apps | clusters | grants | tokens | revisions | accesstemplates | accessrequests) [NAME]",
 		Short: "List the hub's objects",
@@ -31,77 +32,77 @@ func (s *session) getCommand() *cobra.Command {
   pennant get clusters -l env=prod -o wide
   pennant get app web -o yaml
   pennant get apps --watch`,
-		Args:              arguments(1, 2, "a kind such as apps or clusters, and perhaps a name"),
-		ValidArgsFunction: s.completeKindThenNames(nil, "apps", "clusters", "grants", "tokens", "revisions", "accesstemplates", "accessrequests"),
+		Args:              session.Arguments(1, 2, "a kind such as apps or clusters, and perhaps a name"),
+		ValidArgsFunction: s.CompleteKindThenNames(nil, "apps", "clusters", "grants", "tokens", "revisions", "accesstemplates", "accessrequests"),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			word, name, _ := strings.Cut(strings.Join(args, "/"), "/")
-			k, known := kindNamed(word)
+			k, known := kube.KindNamed(word)
 			switch {
 			case !known:
-				return misuse(cmd, "get takes apps, clusters, grants, tokens, revisions, accesstemplates or accessrequests; for an App, write 'get app %s'", word)
+				return session.Misuse(cmd, "get takes apps, clusters, grants, tokens, revisions, accesstemplates or accessrequests; for an App, write 'get app %s'", word)
 			case strings.Contains(name, "/"):
-				return misuse(cmd, "get takes one name; a namespace goes in -n")
+				return session.Misuse(cmd, "get takes one name; a namespace goes in -n")
 			case name != "" && (o.allNamespaces || o.selector != ""):
-				return misuse(cmd, "a name does not go with -A or -l")
+				return session.Misuse(cmd, "a name does not go with -A or -l")
 			}
-			hub, err := s.hub(cmd.Context())
+			hub, err := s.Hub(cmd.Context())
 			if err != nil {
 				return err
 			}
-			return s.get(cmd.Context(), &query{viewOptions: o, hub: hub, kind: k, name: name})
+			return Get(cmd.Context(), s, &Query{ViewOptions: o, Hub: hub, Kind: k, name: name})
 		},
 	}
-	o.addFlags(cmd.Flags(), "objects")
+	o.AddFlags(cmd.Flags(), "objects")
 	return cmd
 }
 
-// query is what get asks the API server for.
-type query struct {
-	viewOptions
-	hub  *kube.Cluster
-	kind kind
+// Query is what get asks the API server for.
+type Query struct {
+	ViewOptions
+	Hub  *kube.Cluster
+	Kind kube.Kind
 	name string
 }
 
-func (q *query) namespace() string {
-	if !q.kind.namespaced {
+func (q *Query) namespace() string {
+	if !q.Kind.Namespaced {
 		return ""
 	}
-	return q.namespaceOn(q.hub)
+	return q.namespaceOn(q.Hub)
 }
 
-func (q *query) request() *rest.Request {
-	request := q.hub.REST.Get().AbsPath("apis", fleetv1.GroupVersion.String()).Timeout(0).
-		NamespaceIfScoped(q.namespace(), q.namespace() != "").Resource(q.kind.resource())
+func (q *Query) request() *rest.Request {
+	request := q.Hub.REST.Get().AbsPath("apis", fleetv1.GroupVersion.String()).Timeout(0).
+		NamespaceIfScoped(q.namespace(), q.namespace() != "").Resource(q.Kind.Resource())
 	if q.selector != "" {
 		request.Param("labelSelector", q.selector)
 	}
-	if !q.output.isData() {
+	if !q.output.IsData() {
 		request.SetHeader("Accept", acceptTable)
 	}
 	return request
 }
 
-func (s *session) get(ctx context.Context, q *query) error {
+func Get(ctx context.Context, s *session.Session, q *Query) error {
 	request := q.request()
 	if q.name != "" {
 		request.Name(q.name)
 	}
 	result := request.Do(ctx)
 	if err := result.Error(); q.name != "" && err != nil {
-		return notFound(err, q.kind.name, client.ObjectKey{Namespace: q.namespace(), Name: q.name})
+		return kube.ExplainNotFound(err, q.Kind.Name, client.ObjectKey{Namespace: q.namespace(), Name: q.name})
 	} else if err != nil {
 		return err
 	}
 	body, _ := result.Raw() // its error is the one above
 
-	printer := newObjectPrinter(s.out, q.output, q.kind.namespaced && q.allNamespaces)
+	printer := newObjectPrinter(s.Out, q.output, q.Kind.Namespaced && q.allNamespaces)
 	if err := printer.print(body); err != nil {
 		return err
 	}
 	if !q.watch {
-		if !q.output.isData() && !printer.started {
-			s.say("No %ss found%s.", q.kind.short, strings.TrimSuffix(" in namespace "+q.namespace(), " in namespace "))
+		if !q.output.IsData() && !printer.started {
+			s.Say("No %ss found%s.", q.Kind.Short, strings.TrimSuffix(" in namespace "+q.namespace(), " in namespace "))
 		}
 		return nil
 	}
@@ -123,7 +124,7 @@ func (s *session) get(ctx context.Context, q *query) error {
 }
 
 // selecting asks for a list, narrowed to the name if there is one.
-func (q *query) selecting() *rest.Request {
+func (q *Query) selecting() *rest.Request {
 	if q.name == "" {
 		return q.request()
 	}
@@ -131,7 +132,7 @@ func (q *query) selecting() *rest.Request {
 }
 
 // follow prints changes until the API server ends the watch, and returns the version to resume from.
-func (q *query) follow(ctx context.Context, version string, printer *objectPrinter) (string, error) {
+func (q *Query) follow(ctx context.Context, version string, printer *objectPrinter) (string, error) {
 	stream, err := q.selecting().Param("watch", "true").Param("allowWatchBookmarks", "true").Param("resourceVersion", version).Stream(ctx)
 	if err != nil {
 		return "", err

@@ -1,78 +1,30 @@
-package cli
+package observe
 
 import (
 	"cmp"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"io"
 	"strings"
 
 	"github.com/spf13/pflag"
-	"go.yaml.in/yaml/v3"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/cli-runtime/pkg/printers"
 	kjson "sigs.k8s.io/json"
 
 	"pennant.dev/pennant/hub/internal/cli/kube"
-	"pennant.dev/pennant/hub/internal/cli/terminal"
+	"pennant.dev/pennant/hub/internal/cli/print"
 )
 
-// format is the value of -o. The empty one is a table.
-type format string
-
-const (
-	formatWide format = "wide"
-	formatJSON format = "json"
-	formatYAML format = "yaml"
-)
-
-func (f *format) String() string { return string(*f) }
-func (f *format) Type() string   { return "format" }
-
-func (f *format) Set(value string) error {
-	if *f = format(value); *f != formatWide && !f.isData() {
-		return errors.New("use wide, json or yaml")
-	}
-	return nil
-}
-
-func (f *format) isData() bool { return *f == formatJSON || *f == formatYAML }
-
-// write prints a value as JSON or YAML. again says that another was printed before it.
-func (f *format) write(w io.Writer, value any, again bool) error {
-	data, err := json.MarshalIndent(value, "", "  ")
-	if err != nil {
-		return err
-	}
-	if *f == formatJSON {
-		// JSON's own escapes leave out characters that some terminals obey.
-		_, err = fmt.Fprintln(w, terminal.Lines(string(data)))
-		return err
-	}
-	if again {
-		fmt.Fprintln(w, "---")
-	}
-	// Going by way of JSON gives both formats the same field names.
-	var plain any
-	if err := kjson.UnmarshalCaseSensitivePreserveInts(data, &plain); err != nil {
-		return err
-	}
-	encoder := yaml.NewEncoder(w)
-	encoder.SetIndent(2)
-	encoder.CompactSeqIndent()
-	return errors.Join(encoder.Encode(plain), encoder.Close())
-}
-
-// viewOptions are kubectl's flags for looking at things.
-type viewOptions struct {
-	output               format
+// ViewOptions are kubectl's flags for looking at things.
+type ViewOptions struct {
+	output               print.Format
 	selector             string
 	allNamespaces, watch bool
 }
 
-func (o *viewOptions) addFlags(flags *pflag.FlagSet, selected string) {
+func (o *ViewOptions) AddFlags(flags *pflag.FlagSet, selected string) {
 	flags.VarP(&o.output, "output", "o", "wide, json or yaml")
 	flags.StringVarP(&o.selector, "selector", "l", "", "only "+selected+" with these labels, such as env=prod")
 	flags.BoolVarP(&o.allNamespaces, "all-namespaces", "A", false, "look in every namespace")
@@ -80,7 +32,7 @@ func (o *viewOptions) addFlags(flags *pflag.FlagSet, selected string) {
 }
 
 // namespaceOn is "" for all.
-func (o *viewOptions) namespaceOn(hub *kube.Cluster) string {
+func (o *ViewOptions) namespaceOn(hub *kube.Cluster) string {
 	if o.allNamespaces {
 		return ""
 	}
@@ -90,7 +42,7 @@ func (o *viewOptions) namespaceOn(hub *kube.Cluster) string {
 // objectPrinter prints the API server's answers to get, one after another.
 type objectPrinter struct {
 	out           io.Writer
-	format        format
+	format        print.Format
 	withNamespace bool
 	// rows keeps its columns' widths from one answer to the next.
 	rows interface {
@@ -101,12 +53,12 @@ type objectPrinter struct {
 	started bool
 }
 
-func newObjectPrinter(out io.Writer, format format, withNamespace bool) *objectPrinter {
+func newObjectPrinter(out io.Writer, format print.Format, withNamespace bool) *objectPrinter {
 	return &objectPrinter{out: out, format: format, withNamespace: withNamespace, rows: printers.GetNewTabWriter(out)}
 }
 
 func (p *objectPrinter) print(body []byte) error {
-	if p.format.isData() {
+	if p.format.IsData() {
 		return p.printData(body)
 	}
 	var table metav1.Table
@@ -136,11 +88,11 @@ func (p *objectPrinter) printRow(namespace string, cell func(column int) string)
 		cells = append(cells, namespace)
 	}
 	for i, column := range p.columns {
-		if column.Priority == 0 || p.format == formatWide {
+		if column.Priority == 0 || p.format == print.Wide {
 			cells = append(cells, cell(i))
 		}
 	}
-	fmt.Fprintln(p.rows, terminal.Row(cells))
+	fmt.Fprintln(p.rows, print.Row(cells))
 }
 
 func (p *objectPrinter) printData(body []byte) error {
@@ -156,5 +108,5 @@ func (p *objectPrinter) printData(body []byte) error {
 	}
 	again := p.started
 	p.started = true
-	return p.format.write(p.out, object.Object, again)
+	return p.format.Write(p.out, object.Object, again)
 }

@@ -1,4 +1,5 @@
-package cli
+// Package observe has the commands that show the fleet and change nothing.
+package observe
 
 import (
 	"context"
@@ -15,19 +16,17 @@ import (
 
 	fleetv1 "pennant.dev/pennant/api/fleet/v1alpha1"
 	"pennant.dev/pennant/hub/internal/cli/kube"
-	"pennant.dev/pennant/hub/internal/cli/report"
+	"pennant.dev/pennant/hub/internal/cli/print"
+	"pennant.dev/pennant/hub/internal/cli/session"
+	"pennant.dev/pennant/hub/internal/cli/view"
 	"pennant.dev/pennant/hub/internal/hubhold"
 )
 
-const (
-	// restPerRead keeps a watch of a large fleet from taking a whole core, here or on the API server.
-	restPerRead = 5
-	// versionAge is how long a watch may go on showing the version of a hub that has been upgraded.
-	versionAge = time.Minute
-)
+// versionAge is how long a watch may go on showing the version of a hub that has been upgraded.
+const versionAge = time.Minute
 
-func (s *session) statusCommand() *cobra.Command {
-	var o viewOptions
+func statusCommand(s *session.Session) *cobra.Command {
+	var o ViewOptions
 	cmd := &cobra.Command{
 		Use:   "status",
 		Short: "Show clusters and Apps at a glance, problems first",
@@ -39,15 +38,15 @@ With -o wide nothing is shortened, and every App on every cluster is listed.`,
 		Example: `  pennant status
   pennant status -A -l region=eu --watch
   pennant status -o json`,
-		Args: arguments(0, 0, "no arguments; for one App, use 'pennant explain NAME'"),
-		RunE: func(cmd *cobra.Command, _ []string) error { return s.status(cmd.Context(), &o) },
+		Args: session.Arguments(0, 0, "no arguments; for one App, use 'pennant explain NAME'"),
+		RunE: func(cmd *cobra.Command, _ []string) error { return status(cmd.Context(), s, &o) },
 	}
-	o.addFlags(cmd.Flags(), "clusters")
+	o.AddFlags(cmd.Flags(), "clusters")
 	return cmd
 }
 
-func (s *session) status(ctx context.Context, o *viewOptions) error {
-	hub, err := s.hub(ctx)
+func status(ctx context.Context, s *session.Session, o *ViewOptions) error {
+	hub, err := s.Hub(ctx)
 	if err != nil {
 		return err
 	}
@@ -57,12 +56,12 @@ func (s *session) status(ctx context.Context, o *viewOptions) error {
 			hub = watched
 		}
 	}
-	reader := &statusReader{viewOptions: o, hub: hub}
-	printer := &statusPrinter{out: s.out, format: o.output}
+	reader := &statusReader{ViewOptions: o, hub: hub}
+	printer := &statusPrinter{out: s.Out, format: o.output}
 	for {
 		began := time.Now()
 		status, err := reader.read(ctx)
-		if err != nil && (printer.shown == nil || !transient(err)) {
+		if err != nil && (printer.shown == nil || !session.Transient(err)) {
 			return err
 		}
 		if err == nil {
@@ -76,25 +75,25 @@ func (s *session) status(ctx context.Context, o *viewOptions) error {
 		select {
 		case <-ctx.Done():
 			return ctx.Err()
-		case <-time.After(max(time.Second, restPerRead*time.Since(began))):
+		case <-time.After(max(time.Second, session.RestPerRead*time.Since(began))):
 		}
 	}
-	if !o.output.isData() {
-		s.hintAfter(printer.shown, hub, o)
+	if !o.output.IsData() {
+		hintAfter(s, printer.shown, hub, o)
 	}
 	return nil
 }
 
 // statusReader remembers the hub's version and namespace, which no watch supplies.
 type statusReader struct {
-	*viewOptions
+	*ViewOptions
 	hub          *kube.Cluster
 	version      string
 	hubNamespace string
 	versionRead  time.Time
 }
 
-func (r *statusReader) read(ctx context.Context) (*report.Status, error) {
+func (r *statusReader) read(ctx context.Context) (*view.Status, error) {
 	selector, err := labels.Parse(r.selector)
 	if err != nil {
 		return nil, fmt.Errorf("--selector: %w", err)
@@ -107,14 +106,14 @@ func (r *statusReader) read(ctx context.Context) (*report.Status, error) {
 	var clusters fleetv1.ClusterList
 	err = r.hub.List(ctx, &clusters, client.MatchingLabelsSelector{Selector: selector})
 	if apierrors.IsForbidden(err) && selector.Empty() {
-		return report.NewStatus(nil, apps.Items, namespace).WithoutClusters(), nil
+		return view.NewStatus(nil, apps.Items, namespace).WithoutClusters(), nil
 	} else if err != nil {
 		return nil, fmt.Errorf("listing clusters: %w", err)
 	}
 	if time.Since(r.versionRead) > versionAge {
 		r.version, r.hubNamespace, r.versionRead = r.hub.HubVersion(ctx), r.hub.HubNamespace(ctx), time.Now()
 	}
-	status := report.NewStatus(clusters.Items, apps.Items, namespace)
+	status := view.NewStatus(clusters.Items, apps.Items, namespace)
 	status.HubVersion = r.version
 	// Whoever may not read this learns of it from the first cluster that reports.
 	if held, _ := hubhold.InForce(ctx, r.hub, r.hubNamespace); held {
@@ -126,21 +125,21 @@ func (r *statusReader) read(ctx context.Context) (*report.Status, error) {
 // statusPrinter prints each status that would look different from the one before.
 type statusPrinter struct {
 	out    io.Writer
-	format format
-	shown  *report.Status
+	format print.Format
+	shown  *view.Status
 	// table is how shown was printed, at the time shownAt.
 	table   string
 	shownAt time.Time
 }
 
-func (p *statusPrinter) printIfChanged(status *report.Status) error {
+func (p *statusPrinter) printIfChanged(status *view.Status) error {
 	again := p.shown != nil
 	switch {
 	case reflect.DeepEqual(status, p.shown):
 		return nil
-	case p.format.isData():
+	case p.format.IsData():
 		p.shown = status
-		return p.format.write(p.out, status, again)
+		return p.format.Write(p.out, status, again)
 	case again && p.render(status, p.shownAt) == p.table:
 		// A table leaves out most of a large fleet, and so most of its changes.
 		p.shown = status
@@ -155,23 +154,28 @@ func (p *statusPrinter) printIfChanged(status *report.Status) error {
 	return err
 }
 
-func (p *statusPrinter) render(status *report.Status, now time.Time) string {
+func (p *statusPrinter) render(status *view.Status, now time.Time) string {
 	var table strings.Builder
-	status.Write(&table, now, p.format == formatWide)
+	status.Write(&table, now, p.format == print.Wide)
 	return table.String()
 }
 
-func (s *session) hintAfter(status *report.Status, hub *kube.Cluster, o *viewOptions) {
+func hintAfter(s *session.Session, status *view.Status, hub *kube.Cluster, o *ViewOptions) {
 	switch app, cluster := status.Worst(); {
 	case status.HubHeld:
-		s.next("see what would change", s.suggest("restore --confirm"))
+		s.Next("see what would change", s.Suggest("restore --confirm"))
 	case status.Clusters != nil && len(status.Clusters) == 0 && o.selector == "":
-		s.next("add a cluster", s.suggest("join edge-1 --label env=prod --cluster-context CONTEXT"))
+		s.Next("add a cluster", s.Suggest("join edge-1 --label env=prod --cluster-context CONTEXT"))
 	case app != nil:
-		s.next("find out why", s.suggestFor(hub, "explain", appKind.object(app.Namespace, app.Name)))
+		s.Next("find out why", s.SuggestFor(hub, "explain", kube.AppKind.Object(app.Namespace, app.Name)))
 	case cluster != "":
-		s.next("find out why", s.suggest("explain --cluster "+cluster))
+		s.Next("find out why", s.Suggest("explain --cluster "+cluster))
 	case len(status.Apps) == 0 && o.selector == "":
-		s.next("deploy a chart", s.suggest("apply web --chart ./web --all --wait"))
+		s.Next("deploy a chart", s.Suggest("apply web --chart ./web --all --wait"))
 	}
+}
+
+// Commands returns the commands that the help lists under "Observe".
+func Commands(s *session.Session) []*cobra.Command {
+	return []*cobra.Command{statusCommand(s), explainCommand(s), getCommand(s), checkCommand(s), uiCommand(s)}
 }

@@ -1,4 +1,4 @@
-package cli
+package observe
 
 import (
 	"context"
@@ -11,10 +11,11 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	fleetv1 "pennant.dev/pennant/api/fleet/v1alpha1"
+	"pennant.dev/pennant/hub/internal/cli/session"
 	"pennant.dev/pennant/hub/internal/cli/ui"
 )
 
-func (s *session) uiCommand() *cobra.Command {
+func uiCommand(s *session.Session) *cobra.Command {
 	var port uint16
 	cmd := &cobra.Command{
 		Use:   "ui",
@@ -26,15 +27,15 @@ prints holds a random token, without which nothing is shown. It shows the Apps o
 namespace if you may list them, and otherwise, or with --namespace, those of one.`,
 		Example: `  pennant ui
   pennant ui --port 0 --namespace team-pos`,
-		Args: arguments(0, 0, "no arguments"),
-		RunE: func(cmd *cobra.Command, _ []string) error { return s.ui(cmd.Context(), port) },
+		Args: session.Arguments(0, 0, "no arguments"),
+		RunE: func(cmd *cobra.Command, _ []string) error { return serveDashboard(cmd.Context(), s, port) },
 	}
 	cmd.Flags().Uint16Var(&port, "port", 8470, "`number` of the port to listen on; 0 picks a free one")
 	return cmd
 }
 
-func (s *session) ui(ctx context.Context, port uint16) error {
-	hub, err := s.hub(ctx)
+func serveDashboard(ctx context.Context, s *session.Session, port uint16) error {
+	hub, err := s.Hub(ctx)
 	if err != nil {
 		return err
 	}
@@ -44,7 +45,7 @@ func (s *session) ui(ctx context.Context, port uint16) error {
 	}
 	defer listener.Close()
 
-	dashboard := &ui.Dashboard{Namespace: s.target.Namespace, Explain: explain, Token: rand.Text()}
+	dashboard := &ui.Dashboard{Namespace: s.Target.Namespace, Explain: explain, Token: rand.Text()}
 	dashboard.Hub, err = hub.Watched(ctx, dashboard.Namespace, &fleetv1.AppRevisionList{})
 	if apierrors.IsForbidden(err) && dashboard.Namespace == "" {
 		dashboard.Namespace = hub.Namespace
@@ -53,7 +54,7 @@ func (s *session) ui(ctx context.Context, port uint16) error {
 	if err != nil {
 		return err
 	}
-	s.say("Serving the fleet of %s. Press Ctrl-C to stop.", hub.Name)
-	fmt.Fprintf(s.out, "http://%s/%s/\n", listener.Addr(), dashboard.Token)
+	s.Say("Serving the fleet of %s. Press Ctrl-C to stop.", hub.Name)
+	fmt.Fprintf(s.Out, "http://%s/%s/\n", listener.Addr(), dashboard.Token)
 	return dashboard.Serve(ctx, listener)
 }

@@ -1,4 +1,4 @@
-package cli
+package operate
 
 import (
 	"bytes"
@@ -17,8 +17,10 @@ import (
 	"pennant.dev/pennant/charts"
 	"pennant.dev/pennant/hub/internal/backup"
 	"pennant.dev/pennant/hub/internal/cli/input"
-	"pennant.dev/pennant/hub/internal/cli/report"
-	"pennant.dev/pennant/hub/internal/cli/terminal"
+	"pennant.dev/pennant/hub/internal/cli/kube"
+	"pennant.dev/pennant/hub/internal/cli/print"
+	"pennant.dev/pennant/hub/internal/cli/session"
+	"pennant.dev/pennant/hub/internal/cli/view"
 	"pennant.dev/pennant/hub/internal/helm"
 )
 
@@ -27,7 +29,7 @@ type backupOptions struct {
 	overwrite, unencrypted     bool
 }
 
-func (s *session) backupCommand() *cobra.Command {
+func backupCommand(s *session.Session) *cobra.Command {
 	var o backupOptions
 	cmd := &cobra.Command{
 		Use:   "backup FILE",
@@ -38,9 +40,9 @@ The file holds the hub's CA, and every Secret and ConfigMap of the namespaces wh
 Whoever reads it can pose as the hub, so it needs a key from age-keygen to encrypt it to, or else --unencrypted.`,
 		Example: `  age-keygen -o backup.key && age-keygen -y backup.key > backup.pub
   pennant backup hub.backup --recipients-file backup.pub`,
-		Args:              arguments(1, 1, "the file to write, or - for standard output"),
-		ValidArgsFunction: completeFiles,
-		RunE:              func(cmd *cobra.Command, args []string) error { return s.backup(cmd.Context(), args[0], &o) },
+		Args:              session.Arguments(1, 1, "the file to write, or - for standard output"),
+		ValidArgsFunction: session.CompleteFiles,
+		RunE:              func(cmd *cobra.Command, args []string) error { return runBackup(cmd.Context(), s, args[0], &o) },
 	}
 	cmd.Flags().StringArrayVarP(&o.recipients, "recipient", "r", nil, "encrypt to this age public `key` (repeatable)")
 	cmd.Flags().StringArrayVarP(&o.recipientFiles, "recipients-file", "R", nil, "encrypt to each age public key in this `file` (repeatable)")
@@ -51,8 +53,8 @@ Whoever reads it can pose as the hub, so it needs a key from age-keygen to encry
 	return cmd
 }
 
-func (s *session) backup(ctx context.Context, path string, o *backupOptions) error {
-	recipients, err := o.parseRecipients(s.in)
+func runBackup(ctx context.Context, s *session.Session, path string, o *backupOptions) error {
+	recipients, err := o.parseRecipients(s.In)
 	if err != nil {
 		return err
 	}
@@ -61,10 +63,10 @@ func (s *session) backup(ctx context.Context, path string, o *backupOptions) err
   age-keygen -o backup.key && age-keygen -y backup.key > backup.pub
 then add --recipients-file backup.pub. To write the backup in the clear, add --unencrypted`)
 	}
-	if err := s.checkDestination(path, o.overwrite); err != nil {
+	if err := checkDestination(s, path, o.overwrite); err != nil {
 		return err
 	}
-	site, err := s.hubSite(ctx)
+	site, err := findHub(ctx, s)
 	if err != nil {
 		return err
 	}
@@ -78,23 +80,23 @@ then add --recipients-file backup.pub. To write the backup in the clear, add --u
 	}
 	write := func(w io.Writer) error { return taken.Write(w, recipients) }
 	if path == "-" {
-		err = write(s.out)
+		err = write(s.Out)
 	} else {
 		err = writeWhole(path, write)
 	}
 	if err != nil {
 		return fmt.Errorf("writing %s: %w", path, err)
 	}
-	s.say("Backed up %s.", contents(taken))
+	s.Say("Backed up %s.", contents(taken))
 	if o.unencrypted {
-		s.say("warning: the backup is not encrypted, and whoever reads it can pose as the hub.")
+		s.Say("warning: the backup is not encrypted, and whoever reads it can pose as the hub.")
 	}
 	return nil
 }
 
 func contents(b *backup.Backup) string {
-	return fmt.Sprintf("%s, %s and %s", report.Count(b.Count(clusterKind.name), "cluster"),
-		report.Count(b.Count(appKind.name), "App"), report.Count(b.Count("Secret"), "Secret"))
+	return fmt.Sprintf("%s, %s and %s", view.Count(b.Count(kube.ClusterKind.Name), "cluster"),
+		view.Count(b.Count(kube.AppKind.Name), "App"), view.Count(b.Count("Secret"), "Secret"))
 }
 
 // parseRecipients quotes no key, since a private one may have been given by mistake.
@@ -131,9 +133,9 @@ func keyFile(path string, stdin io.Reader) (io.Reader, error) {
 	return &trimmed, err
 }
 
-func (s *session) checkDestination(path string, overwrite bool) error {
+func checkDestination(s *session.Session, path string, overwrite bool) error {
 	if path == "-" {
-		if terminal.IsScreen(s.out) {
+		if print.IsScreen(s.Out) {
 			return errors.New("a backup is not text; name a file, or redirect standard output")
 		}
 		return nil
@@ -165,7 +167,7 @@ func writeWhole(path string, write func(io.Writer) error) error {
 }
 
 // describe goes by the hub's flags where it has no Helm release, as when a GitOps tool rendered its chart.
-func (h *hubSite) describe() (backup.Hub, error) {
+func (h *hubInstallation) describe() (backup.Hub, error) {
 	release, err := helm.OpenRelease(h.Config, h.namespace, charts.Hub)
 	if err != nil {
 		return backup.Hub{}, err

@@ -1,4 +1,4 @@
-package cli
+package operate
 
 import (
 	"cmp"
@@ -20,38 +20,39 @@ import (
 	"pennant.dev/pennant/hub/internal/certificate"
 	"pennant.dev/pennant/hub/internal/cli/input"
 	"pennant.dev/pennant/hub/internal/cli/kube"
-	"pennant.dev/pennant/hub/internal/cli/report"
-	"pennant.dev/pennant/hub/internal/cli/terminal"
+	"pennant.dev/pennant/hub/internal/cli/print"
+	"pennant.dev/pennant/hub/internal/cli/session"
+	"pennant.dev/pennant/hub/internal/cli/view"
 	"pennant.dev/pennant/hub/internal/endpoint"
 	"pennant.dev/pennant/messaging"
 )
 
 var errUnannounced = errors.New("the hub has not announced its present addresses and CAs yet; it does once it is running")
 
-// hubSite is where the hub is installed, and how.
-type hubSite struct {
+// hubInstallation is where the hub is installed, and how.
+type hubInstallation struct {
 	*kube.Cluster
 	namespace string
 	// deployment is nil if there is none, or the user may not see it.
 	deployment *appsv1.Deployment
 }
 
-func (s *session) hubSite(ctx context.Context) (*hubSite, error) {
-	hub, err := s.hub(ctx)
+func findHub(ctx context.Context, s *session.Session) (*hubInstallation, error) {
+	hub, err := s.Hub(ctx)
 	if err != nil {
 		return nil, err
 	}
-	site := &hubSite{Cluster: hub, namespace: cmp.Or(s.target.Namespace, kube.SystemNamespace), deployment: hub.Program(ctx, charts.Hub)}
+	site := &hubInstallation{Cluster: hub, namespace: cmp.Or(s.Target.Namespace, kube.SystemNamespace), deployment: hub.Program(ctx, charts.Hub)}
 	if site.deployment != nil {
 		site.namespace = site.deployment.Namespace
 	}
 	return site, nil
 }
 
-func (h *hubSite) flag(name string) []string { return kube.Flag(h.deployment, name) }
+func (h *hubInstallation) flag(name string) []string { return kube.Flag(h.deployment, name) }
 
 // announcement is never that of a hub which an upgrade is about to replace: all clusters would seem to have heard.
-func (h *hubSite) announcement(ctx context.Context) (*report.Announcement, error) {
+func (h *hubInstallation) announcement(ctx context.Context) (*view.Announcement, error) {
 	current, err := endpoint.Read(ctx, h, h.namespace)
 	if apierrors.IsNotFound(err) {
 		return nil, errUnannounced
@@ -66,12 +67,12 @@ func (h *hubSite) announcement(ctx context.Context) (*report.Announcement, error
 	if err := h.List(ctx, &clusters); err != nil {
 		return nil, fmt.Errorf("listing clusters: %w", err)
 	}
-	return report.NewAnnouncement(current, clusters.Items), nil
+	return view.NewAnnouncement(current, clusters.Items), nil
 }
 
-func (s *session) endpointCommand() *cobra.Command {
-	var output format
-	var o waiting
+func endpointCommand(s *session.Session) *cobra.Command {
+	var output print.Format
+	var o session.WaitOptions
 	cmd := &cobra.Command{
 		Use:   "endpoint",
 		Short: "Show the hub's addresses and CAs, and which clusters have not heard of them",
@@ -80,46 +81,46 @@ func (s *session) endpointCommand() *cobra.Command {
 To change the addresses, run 'pennant install --address'. Keep the old one until every cluster has heard.`,
 		Example: `  pennant install --address wss://old.example.com --address wss://new.example.com
   pennant endpoint --wait`,
-		Args: arguments(0, 0, "no arguments, or the subcommand rotate-ca, retire-ca or pin"),
-		RunE: func(cmd *cobra.Command, _ []string) error { return s.showEndpoint(cmd.Context(), output, o) },
+		Args: session.Arguments(0, 0, "no arguments, or the subcommand rotate-ca, retire-ca or pin"),
+		RunE: func(cmd *cobra.Command, _ []string) error { return showEndpoint(cmd.Context(), s, output, o) },
 	}
 	cmd.Flags().VarP(&output, "output", "o", "json or yaml")
-	o.addFlags(cmd.Flags(), false, "every cluster has heard, the silent ones too")
-	cmd.AddCommand(s.rotateCACommand(), s.retireCACommand(), s.pinCACommand())
+	o.AddFlags(cmd.Flags(), false, "every cluster has heard, the silent ones too")
+	cmd.AddCommand(rotateCACommand(s), retireCACommand(s), pinCACommand(s))
 	return cmd
 }
 
-func (s *session) showEndpoint(ctx context.Context, output format, o waiting) error {
-	site, err := s.hubSite(ctx)
+func showEndpoint(ctx context.Context, s *session.Session, output print.Format, o session.WaitOptions) error {
+	site, err := findHub(ctx, s)
 	if err != nil {
 		return err
 	}
-	var announced *report.Announcement
-	err = s.await(ctx, o.timeout, paced(func(ctx context.Context) (string, error) {
+	var announced *view.Announcement
+	err = s.Await(ctx, o.Timeout, session.Throttle(func(ctx context.Context) (string, error) {
 		current, err := site.announcement(ctx)
 		if err == nil {
 			announced = current
 		}
 		switch {
-		case !o.wait:
+		case !o.Wait:
 		case errors.Is(err, errUnannounced):
 			return err.Error(), nil
 		case err == nil && len(current.Unheard) > 0:
-			return "not heard yet by " + report.Summarize(current.UnheardNames()), nil
+			return "not heard yet by " + view.Summarize(current.UnheardNames()), nil
 		}
 		return "", err
 	}))
 	switch {
 	case announced == nil:
-	case output.isData():
-		return errors.Join(err, output.write(s.out, announced, false))
+	case output.IsData():
+		return errors.Join(err, output.Write(s.Out, announced, false))
 	default:
-		announced.Write(s.out, time.Now())
+		announced.Write(s.Out, time.Now())
 	}
 	return err
 }
 
-func (s *session) rotateCACommand() *cobra.Command {
+func rotateCACommand(s *session.Session) *cobra.Command {
 	var yes bool
 	cmd := &cobra.Command{
 		Use:   "rotate-ca",
@@ -128,11 +129,11 @@ func (s *session) rotateCACommand() *cobra.Command {
 
 Agents trust both until 'pennant endpoint retire-ca'.`,
 		Example: `  pennant endpoint rotate-ca --yes`,
-		Args:    arguments(0, 0, "no arguments"),
+		Args:    session.Arguments(0, 0, "no arguments"),
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			err := s.changeCA(cmd.Context(), yes, "replace the hub's CA", func(ca *corev1.Secret) error { return certificate.Rotate(ca, time.Now()) })
+			err := changeCA(cmd.Context(), s, yes, "replace the hub's CA", func(ca *corev1.Secret) error { return certificate.Rotate(ca, time.Now()) })
 			if err == nil {
-				s.next("back up the new CA, and then have agents forget the old", s.suggest("backup FILE --recipients-file backup.pub")+" && "+s.suggest("endpoint retire-ca"))
+				s.Next("back up the new CA, and then have agents forget the old", s.Suggest("backup FILE --recipients-file backup.pub")+" && "+s.Suggest("endpoint retire-ca"))
 			}
 			return err
 		},
@@ -141,18 +142,18 @@ Agents trust both until 'pennant endpoint retire-ca'.`,
 	return cmd
 }
 
-func (s *session) retireCACommand() *cobra.Command {
+func retireCACommand(s *session.Session) *cobra.Command {
 	var yes bool
 	cmd := &cobra.Command{
 		Use:     "retire-ca",
 		Short:   "Have agents stop trusting the hub's earlier CAs",
 		Long:    "Have agents stop trusting the hub's earlier CAs. They then refuse a hub that is restored from a backup with one of those.",
 		Example: `  pennant endpoint retire-ca --yes`,
-		Args:    arguments(0, 0, "no arguments"),
+		Args:    session.Arguments(0, 0, "no arguments"),
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			err := s.changeCA(cmd.Context(), yes, "make agents refuse a hub from any backup taken before the last rotate-ca", certificate.Retire)
+			err := changeCA(cmd.Context(), s, yes, "make agents refuse a hub from any backup taken before the last rotate-ca", certificate.Retire)
 			if err == nil {
-				s.next("see who has heard", s.suggest("endpoint"))
+				s.Next("see who has heard", s.Suggest("endpoint"))
 			}
 			return err
 		},
@@ -162,8 +163,8 @@ func (s *session) retireCACommand() *cobra.Command {
 }
 
 // changeCA returns once the hub announces the change.
-func (s *session) changeCA(ctx context.Context, yes bool, effect string, change func(*corev1.Secret) error) error {
-	site, err := s.hubSite(ctx)
+func changeCA(ctx context.Context, s *session.Session, yes bool, effect string, change func(*corev1.Secret) error) error {
+	site, err := findHub(ctx, s)
 	if err != nil {
 		return err
 	}
@@ -175,7 +176,7 @@ func (s *session) changeCA(ctx context.Context, yes bool, effect string, change 
 		return fmt.Errorf("reading the hub's CA: %w", err)
 	}
 	if err = change(&ca); err == nil && !yes {
-		err = s.confirm(ctx, []string{effect})
+		err = s.Confirm(ctx, []string{effect})
 	}
 	if err != nil {
 		return err
@@ -187,8 +188,8 @@ func (s *session) changeCA(ctx context.Context, yes bool, effect string, change 
 	if err != nil {
 		return fmt.Errorf("storing the hub's CA: %w", err)
 	}
-	s.say("The hub's CA is %s, and agents are to trust %s.", pins[0], report.Count(len(pins)-1, "earlier one"))
-	return s.await(ctx, time.Minute, func(ctx context.Context) (string, error) {
+	s.Say("The hub's CA is %s, and agents are to trust %s.", pins[0], view.Count(len(pins)-1, "earlier one"))
+	return s.Await(ctx, time.Minute, func(ctx context.Context) (string, error) {
 		announced, err := endpoint.Read(ctx, site, site.namespace)
 		if err == nil && slices.Equal(announced.Pins(), slices.Concat(pins, site.flag("also-trust"))) {
 			return "", nil
@@ -197,15 +198,15 @@ func (s *session) changeCA(ctx context.Context, yes bool, effect string, change 
 	})
 }
 
-func (s *session) pinCACommand() *cobra.Command {
+func pinCACommand(s *session.Session) *cobra.Command {
 	return &cobra.Command{
 		Use:               "pin FILE",
 		Short:             "Print the pin of each CA in a PEM file, for the hub's value tls.alsoTrust",
 		Example:           `  pennant endpoint pin ca.crt`,
-		Args:              arguments(1, 1, "a PEM file, or - for standard input"),
-		ValidArgsFunction: completeFiles,
+		Args:              session.Arguments(1, 1, "a PEM file, or - for standard input"),
+		ValidArgsFunction: session.CompleteFiles,
 		RunE: func(_ *cobra.Command, args []string) error {
-			text, err := input.Text(args[0], s.in)
+			text, err := input.Text(args[0], s.In)
 			if err != nil {
 				return err
 			}
@@ -217,12 +218,8 @@ func (s *session) pinCACommand() *cobra.Command {
 			for _, authority := range authorities {
 				pins = append(pins, messaging.Pin(authority))
 			}
-			terminal.Linef(s.out, "%s", strings.Join(pins, ","))
+			print.Linef(s.Out, "%s", strings.Join(pins, ","))
 			return nil
 		},
 	}
-}
-
-func completeFiles(*cobra.Command, []string, string) ([]string, cobra.ShellCompDirective) {
-	return nil, cobra.ShellCompDirectiveDefault
 }

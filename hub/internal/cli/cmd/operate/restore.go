@@ -1,4 +1,4 @@
-package cli
+package operate
 
 import (
 	"context"
@@ -17,21 +17,23 @@ import (
 
 	"pennant.dev/pennant/charts"
 	"pennant.dev/pennant/hub/internal/backup"
+	"pennant.dev/pennant/hub/internal/cli/install"
 	"pennant.dev/pennant/hub/internal/cli/kube"
-	"pennant.dev/pennant/hub/internal/cli/report"
+	"pennant.dev/pennant/hub/internal/cli/session"
+	"pennant.dev/pennant/hub/internal/cli/view"
 	"pennant.dev/pennant/hub/internal/hubhold"
 )
 
 const restoreArgument = "a file from 'pennant backup', or - for standard input"
 
 type restoreOptions struct {
-	installOptions
+	install.HubOptions
 	identityFiles        []string
 	install, dryRun, yes bool
 	confirm, hold        bool
 }
 
-func (s *session) restoreCommand() *cobra.Command {
+func restoreCommand(s *session.Session) *cobra.Command {
 	var o restoreOptions
 	cmd := &cobra.Command{
 		Use:   "restore [FILE]",
@@ -50,40 +52,40 @@ once the clusters have reported, or with the file for a planned move.`,
 
   # Only check that the file is whole, and that the key opens it
   pennant restore hub.backup --identity backup.key --dry-run`,
-		Args:              arguments(0, 1, restoreArgument),
-		ValidArgsFunction: completeFiles,
+		Args:              session.Arguments(0, 1, restoreArgument),
+		ValidArgsFunction: session.CompleteFiles,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if len(args) == 0 {
-				return s.steerHold(cmd, &o)
+				return holdOrConfirm(s, cmd, &o)
 			}
-			saved, err := s.readBackup(args[0], o.identityFiles)
+			saved, err := readBackup(s, args[0], o.identityFiles)
 			if err != nil {
 				return err
 			}
-			s.say("The backup is from %s, and holds %s.", saved.TakenAt.Format(time.RFC3339), contents(saved))
+			s.Say("The backup is from %s, and holds %s.", saved.TakenAt.Format(time.RFC3339), contents(saved))
 			if o.dryRun {
-				report.NewAnnouncement(saved.Endpoint, saved.Clusters()).Write(s.out, saved.TakenAt)
+				view.NewAnnouncement(saved.Endpoint, saved.Clusters()).Write(s.Out, saved.TakenAt)
 				return nil
 			}
-			return s.restore(cmd.Context(), saved, &o)
+			return restore(cmd.Context(), s, saved, &o)
 		},
 	}
 	cmd.Flags().StringArrayVarP(&o.identityFiles, "identity", "i", nil, "`file` with the age key that the backup is encrypted to (repeatable)")
-	cmd.Flags().StringSliceVar(&o.addresses, "address", nil, "`URL` that agents dial, in place of the old hub's (repeatable)")
+	cmd.Flags().StringSliceVar(&o.Addresses, "address", nil, "`URL` that agents dial, in place of the old hub's (repeatable)")
 	cmd.Flags().BoolVar(&o.install, "install", true, "install the hub's chart; turn this off to install it yourself afterwards")
 	cmd.Flags().BoolVar(&o.dryRun, "dry-run", false, "read and describe the backup, and reach no cluster")
 	cmd.Flags().BoolVarP(&o.yes, "yes", "y", false, "do not ask before --confirm, nor about addresses that no agent has heard of")
 	cmd.Flags().BoolVar(&o.confirm, "confirm", false, "show what the held hub would change, and let it go on")
 	cmd.Flags().BoolVar(&o.hold, "hold", false, "without a file: hold a hub whose etcd was put back to a snapshot")
 	cmd.MarkFlagsMutuallyExclusive("confirm", "hold", "dry-run")
-	o.addFlags(cmd.Flags(), "the hub is running")
+	o.AddFlags(cmd.Flags(), "the hub is running")
 	return cmd
 }
 
-func (s *session) readBackup(path string, identityFiles []string) (*backup.Backup, error) {
+func readBackup(s *session.Session, path string, identityFiles []string) (*backup.Backup, error) {
 	var identities []age.Identity
 	for _, name := range identityFiles {
-		keys, err := keyFile(name, s.in)
+		keys, err := keyFile(name, s.In)
 		if err != nil {
 			return nil, fmt.Errorf("--identity: %w", err)
 		}
@@ -93,7 +95,7 @@ func (s *session) readBackup(path string, identityFiles []string) (*backup.Backu
 		}
 		identities = append(identities, parsed...)
 	}
-	content := s.in
+	content := s.In
 	if path != "-" {
 		file, err := os.Open(path)
 		if err != nil {
@@ -110,14 +112,14 @@ func (s *session) readBackup(path string, identityFiles []string) (*backup.Backu
 }
 
 // restore starts the hub last, so that it never sees half of its state.
-func (s *session) restore(ctx context.Context, saved *backup.Backup, o *restoreOptions) error {
-	cluster, err := s.restoreTarget(ctx, saved)
+func restore(ctx context.Context, s *session.Session, saved *backup.Backup, o *restoreOptions) error {
+	cluster, err := restoreTarget(ctx, s, saved)
 	if err != nil {
 		return err
 	}
-	var hub *setup
+	var hub *install.Release
 	if o.install {
-		if hub, err = s.prepareRestoredHub(ctx, cluster, saved, o); err != nil {
+		if hub, err = prepareRestoredHub(ctx, s, cluster, saved, o); err != nil {
 			return err
 		}
 	}
@@ -125,36 +127,36 @@ func (s *session) restore(ctx context.Context, saved *backup.Backup, o *restoreO
 	if err != nil {
 		return err
 	}
-	s.say("Restored it onto %s.", cluster.Name)
-	s.warnOfRestore(saved, outcome)
+	s.Say("Restored it onto %s.", cluster.Name)
+	warnOfRestore(s, saved, outcome)
 	var patience time.Duration
 	if hub != nil {
-		if err := s.startHub(ctx, hub, o.waiting); err != nil {
+		if err := install.StartHub(ctx, s, hub, o.WaitOptions); err != nil {
 			return fmt.Errorf("%w\nThe state is restored, and only the hub is lacking", err)
 		}
-		if o.wait && !o.yes {
-			patience = returnTime
+		if o.Wait && !o.yes {
+			patience = reconnectTimeout
 		}
 	}
 	if o.confirm {
-		err = s.confirmRestore(ctx, cluster, saved.Hub.Namespace, patience, o.yes)
+		err = confirmRestore(ctx, s, cluster, saved.Hub.Namespace, patience, o.yes)
 	} else {
-		s.say("%s.", hubhold.Explanation)
+		s.Say("%s.", hubhold.Explanation)
 	}
 	if hub == nil {
-		s.next("install the hub", s.suggest("install --address URL --registry REGISTRY -n "+shellWord(saved.Hub.Namespace)))
+		s.Next("install the hub", s.Suggest("install --address URL --registry REGISTRY -n "+session.ShellQuote(saved.Hub.Namespace)))
 	} else if !o.confirm {
-		s.next("see what would change, once the clusters are back", s.suggest("restore --confirm"))
+		s.Next("see what would change, once the clusters are back", s.Suggest("restore --confirm"))
 	}
 	return err
 }
 
-func (s *session) restoreTarget(ctx context.Context, saved *backup.Backup) (*kube.Cluster, error) {
-	if s.target.Namespace != "" && s.target.Namespace != saved.Hub.Namespace {
+func restoreTarget(ctx context.Context, s *session.Session, saved *backup.Backup) (*kube.Cluster, error) {
+	if s.Target.Namespace != "" && s.Target.Namespace != saved.Hub.Namespace {
 		return nil, fmt.Errorf("the hub was in namespace %s, and is restored there; leave out --namespace", saved.Hub.Namespace)
 	}
-	s.target.Namespace = saved.Hub.Namespace
-	cluster, err := kube.Connect(ctx, s.target)
+	s.Target.Namespace = saved.Hub.Namespace
+	cluster, err := kube.Connect(ctx, s.Target)
 	if err != nil {
 		return nil, err
 	}
@@ -165,41 +167,41 @@ func (s *session) restoreTarget(ctx context.Context, saved *backup.Backup) (*kub
 	return cluster, nil
 }
 
-func (s *session) prepareRestoredHub(ctx context.Context, cluster *kube.Cluster, saved *backup.Backup, o *restoreOptions) (*setup, error) {
+func prepareRestoredHub(ctx context.Context, s *session.Session, cluster *kube.Cluster, saved *backup.Backup, o *restoreOptions) (*install.Release, error) {
 	// A hub that was stopped for its last backup is meant to run again.
-	if o.earlier = saved.Hub.Values; o.earlier["replicas"] == json.Number("0") {
-		delete(o.earlier, "replicas")
+	if o.EarlierValues = saved.Hub.Values; o.EarlierValues["replicas"] == json.Number("0") {
+		delete(o.EarlierValues, "replicas")
 	}
-	hub, err := s.prepareHub(ctx, cluster, &o.installOptions)
+	hub, err := install.PrepareHub(ctx, s, cluster, &o.HubOptions)
 	if err != nil {
 		return nil, err
 	}
-	addresses, _, _ := unstructured.NestedStringSlice(hub.values, "addresses") // the chart's schema refuses another type
+	addresses, _, _ := unstructured.NestedStringSlice(hub.Values, "addresses") // the chart's schema refuses another type
 	known := saved.Endpoint.Addresses
 	if o.yes || len(known) == 0 || slices.ContainsFunc(addresses, func(address string) bool { return slices.Contains(known, address) }) {
 		return hub, nil
 	}
-	err = s.confirm(ctx, []string{fmt.Sprintf("restore the hub at %s, though its agents dial only %s", strings.Join(addresses, " and "), strings.Join(known, " and "))})
+	err = s.Confirm(ctx, []string{fmt.Sprintf("restore the hub at %s, though its agents dial only %s", strings.Join(addresses, " and "), strings.Join(known, " and "))})
 	if err != nil {
 		return nil, errors.Join(err, errors.New("to bring them back, add one of those with --address, and point it at the new hub"))
 	}
 	return hub, nil
 }
 
-func (s *session) warnOfRestore(saved *backup.Backup, outcome backup.Outcome) {
-	announced := report.NewAnnouncement(saved.Endpoint, saved.Clusters())
+func warnOfRestore(s *session.Session, saved *backup.Backup, outcome backup.Outcome) {
+	announced := view.NewAnnouncement(saved.Endpoint, saved.Clusters())
 	if names := announced.UnheardNames(); len(names) > 0 {
-		s.say("warning: %s had not heard of the hub's latest addresses and CAs, and may need an earlier address to lead here.", report.Summarize(names))
+		s.Say("warning: %s had not heard of the hub's latest addresses and CAs, and may need an earlier address to lead here.", view.Summarize(names))
 	}
 	if names := announced.OwnAddresses; len(names) > 0 {
-		s.say("warning: hubAddresses is set on %s, and must lead here.", report.Summarize(names))
+		s.Say("warning: hubAddresses is set on %s, and must lead here.", view.Summarize(names))
 	}
 	for _, object := range outcome.Kept {
-		s.say("warning: %s was here already and differs from the backup. It stays as it is.", object)
+		s.Say("warning: %s was here already and differs from the backup. It stays as it is.", object)
 	}
 	for _, app := range outcome.Paused {
 		namespace, name, _ := strings.Cut(app, "/")
-		s.say("warning: %s was in the middle of a rollout, and is paused. If its revision is still wanted: %s",
-			app, s.suggest("rollout resume "+name+" -n "+namespace))
+		s.Say("warning: %s was in the middle of a rollout, and is paused. If its revision is still wanted: %s",
+			app, s.Suggest("rollout resume "+name+" -n "+namespace))
 	}
 }

@@ -1,4 +1,4 @@
-package cli
+package operate
 
 import (
 	"cmp"
@@ -11,80 +11,81 @@ import (
 
 	fleetv1 "pennant.dev/pennant/api/fleet/v1alpha1"
 	"pennant.dev/pennant/hub/internal/cli/kube"
-	"pennant.dev/pennant/hub/internal/cli/report"
+	"pennant.dev/pennant/hub/internal/cli/session"
+	"pennant.dev/pennant/hub/internal/cli/view"
 	"pennant.dev/pennant/hub/internal/hubhold"
 )
 
-// returnTime is how long agents are given to find a hub that was restored by the same command.
-const returnTime = time.Minute
+// reconnectTimeout is how long agents are given to find a hub that was restored by the same command.
+const reconnectTimeout = time.Minute
 
-// steerHold is restore without a file.
-func (s *session) steerHold(cmd *cobra.Command, o *restoreOptions) error {
+// holdOrConfirm is restore without a file.
+func holdOrConfirm(s *session.Session, cmd *cobra.Command, o *restoreOptions) error {
 	if o.hold == o.confirm {
-		return misuse(cmd, "restore takes %s; or else --confirm or --hold", restoreArgument)
+		return session.Misuse(cmd, "restore takes %s; or else --confirm or --hold", restoreArgument)
 	}
 	ctx := cmd.Context()
-	hub, err := s.hub(ctx)
+	hub, err := s.Hub(ctx)
 	if err != nil {
 		return err
 	}
-	namespace := cmp.Or(s.target.Namespace, hub.HubNamespace(ctx))
+	namespace := cmp.Or(s.Target.Namespace, hub.HubNamespace(ctx))
 	if o.hold {
-		return s.holdHub(ctx, hub, namespace)
+		return holdHub(ctx, s, hub, namespace)
 	}
-	return s.confirmRestore(ctx, hub, namespace, 0, o.yes)
+	return confirmRestore(ctx, s, hub, namespace, 0, o.yes)
 }
 
 // holdHub holds a hub whose state was put back by other means, such as a snapshot of etcd.
-func (s *session) holdHub(ctx context.Context, hub *kube.Cluster, namespace string) error {
+func holdHub(ctx context.Context, s *session.Session, hub *kube.Cluster, namespace string) error {
 	if err := hubhold.Begin(ctx, hub, namespace); err != nil {
 		return err
 	}
-	s.say("The hub is held: nothing is sent to any cluster, and no token works.")
-	s.next("see what would change, once the clusters have reported", s.suggest("restore --confirm"))
+	s.Say("The hub is held: nothing is sent to any cluster, and no token works.")
+	s.Next("see what would change, once the clusters have reported", s.Suggest("restore --confirm"))
 	return nil
 }
 
 // confirmRestore shows what a held hub would change, and lets it go on. Clusters that have not reported are given patience to do so.
-func (s *session) confirmRestore(ctx context.Context, hub *kube.Cluster, namespace string, patience time.Duration, yes bool) error {
+func confirmRestore(ctx context.Context, s *session.Session, hub *kube.Cluster, namespace string, patience time.Duration, yes bool) error {
 	if held, err := hubhold.InForce(ctx, hub, namespace); err != nil {
 		return err
 	} else if !held {
 		return errors.New("the hub is not held, so there is nothing to confirm")
 	}
-	var resumption report.Resumption
+	var resumption view.Resumption
 	began := time.Now()
-	err := s.await(ctx, 0, paced(func(ctx context.Context) (pending string, err error) {
+	err := s.Await(ctx, 0, session.Throttle(func(ctx context.Context) (pending string, err error) {
 		if resumption, err = readResumption(ctx, hub); err != nil || len(resumption.Unheard) == 0 || time.Since(began) >= patience {
 			return "", err
 		}
-		return "waiting for " + report.Summarize(resumption.Unheard) + " to report", nil
+		return "waiting for " + view.Summarize(resumption.Unheard) + " to report", nil
 	}))
 	if err != nil {
 		return err
 	}
-	resumption.Write(s.out)
+	resumption.Write(s.Out)
 	if !yes {
-		if err := s.confirm(ctx, []string{"let the hub make these changes, and let these clusters and tokens in"}); err != nil {
-			return fmt.Errorf("%w\nThe hub is still held; to go on, run '%s'", err, s.suggest("restore --confirm"))
+		if err := s.Confirm(ctx, []string{"let the hub make these changes, and let these clusters and tokens in"}); err != nil {
+			return fmt.Errorf("%w\nThe hub is still held; to go on, run '%s'", err, s.Suggest("restore --confirm"))
 		}
 	}
 	if err := hubhold.End(ctx, hub, namespace); err != nil {
 		return err
 	}
-	s.say("The hub is no longer held.")
-	s.next("watch the clusters", s.suggest("status -w"))
+	s.Say("The hub is no longer held.")
+	s.Next("watch the clusters", s.Suggest("status -w"))
 	return nil
 }
 
-func readResumption(ctx context.Context, hub *kube.Cluster) (report.Resumption, error) {
+func readResumption(ctx context.Context, hub *kube.Cluster) (view.Resumption, error) {
 	var clusters fleetv1.ClusterList
 	if err := hub.List(ctx, &clusters); err != nil {
-		return report.Resumption{}, fmt.Errorf("listing clusters: %w", err)
+		return view.Resumption{}, fmt.Errorf("listing clusters: %w", err)
 	}
 	var tokens fleetv1.JoinTokenList
 	if err := hub.List(ctx, &tokens); err != nil {
-		return report.Resumption{}, fmt.Errorf("listing tokens: %w", err)
+		return view.Resumption{}, fmt.Errorf("listing tokens: %w", err)
 	}
-	return report.NewResumption(clusters.Items, tokens.Items, time.Now()), nil
+	return view.NewResumption(clusters.Items, tokens.Items, time.Now()), nil
 }

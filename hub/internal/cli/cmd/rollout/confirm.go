@@ -1,4 +1,4 @@
-package cli
+package rollout
 
 import (
 	"context"
@@ -11,13 +11,14 @@ import (
 
 	fleetv1 "pennant.dev/pennant/api/fleet/v1alpha1"
 	"pennant.dev/pennant/hub/internal/cli/kube"
-	"pennant.dev/pennant/hub/internal/cli/report"
+	"pennant.dev/pennant/hub/internal/cli/session"
+	"pennant.dev/pennant/hub/internal/cli/view"
 )
 
-func (s *session) confirmCommand() *cobra.Command {
+func confirmCommand(s *session.Session) *cobra.Command {
 	var yes bool
 	var cluster string
-	cmd := s.onApp(&cobra.Command{
+	cmd := s.OnApp(&cobra.Command{
 		Use:   "confirm (APP | --cluster NAME)",
 		Short: "Confirm a removal that waits, or a revision that deletes every object",
 		Long: `Confirm a removal that waits because it could be an accident.
@@ -29,16 +30,16 @@ With --cluster, confirm the removal of every App that the cluster's labels, valu
 		Example: `  pennant rollout confirm web
   pennant rollout confirm --cluster edge-1`,
 	}, func(ctx context.Context, hub *kube.Cluster, name string) error {
-		return s.confirmRemoval(ctx, hub, name, yes)
+		return confirmRemoval(ctx, s, hub, name, yes)
 	})
 	confirmApp := cmd.RunE
-	cmd.Args = arguments(0, 1, "the name of one App, or --cluster")
+	cmd.Args = session.Arguments(0, 1, "the name of one App, or --cluster")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		switch {
 		case (cluster == "") == (len(args) == 0):
-			return misuse(cmd, "give the name of one App, or else --cluster NAME")
+			return session.Misuse(cmd, "give the name of one App, or else --cluster NAME")
 		case cluster != "":
-			return s.confirmClusterRemovals(cmd.Context(), cluster, yes)
+			return confirmClusterRemovals(cmd.Context(), s, cluster, yes)
 		default:
 			return confirmApp(cmd, args)
 		}
@@ -48,8 +49,8 @@ With --cluster, confirm the removal of every App that the cluster's labels, valu
 	return cmd
 }
 
-func (s *session) confirmRemoval(ctx context.Context, hub *kube.Cluster, name string, yes bool) error {
-	app, err := getApp(ctx, hub, name)
+func confirmRemoval(ctx context.Context, s *session.Session, hub *kube.Cluster, name string, yes bool) error {
+	app, err := kube.GetApp(ctx, hub, name)
 	if err != nil {
 		return err
 	}
@@ -58,57 +59,72 @@ func (s *session) confirmRemoval(ctx context.Context, hub *kube.Cluster, name st
 	}
 	var actions, outcomes []string
 	if leaving := int(app.Status.Removal.Unconfirmed); leaving > 0 {
-		actions = append(actions, effectOfUninstalling(app, report.Count(leaving, "cluster")))
-		outcomes = append(outcomes, "may leave "+report.Count(leaving, "cluster"))
+		actions = append(actions, view.UninstallEffect(app, view.Count(leaving, "cluster")))
+		outcomes = append(outcomes, "may leave "+view.Count(leaving, "cluster"))
 	}
 	if empty := int(app.Status.Removal.UnconfirmedEmpty); empty > 0 {
 		actions = append(actions, fmt.Sprintf("delete every object of %s on %s, and on any other that the same revision leaves empty",
-			name, report.Count(empty, "cluster")))
+			name, view.Count(empty, "cluster")))
 		outcomes = append(outcomes, "may delete all its objects")
 	}
 	if !yes {
 		if app.Status.Removal.Unconfirmed > 0 {
-			s.sayDataOf(app)
+			s.SayWhatIsDeleted(app)
 		}
-		if err := s.confirm(ctx, actions); err != nil {
+		if err := s.Confirm(ctx, actions); err != nil {
 			return err
 		}
 	}
 	if app.DeletionTimestamp != nil {
-		err = confirmDeletion(ctx, hub, app)
+		err = kube.ConfirmDeletion(ctx, hub, app)
 	} else {
 		confirmation := fleetv1.ConfirmEdit(app.Generation)
-		_, err = amendApp(ctx, hub, name, func(app *fleetv1.App) error {
+		_, err = kube.UpdateApp(ctx, hub, name, func(app *fleetv1.App) error {
 			metav1.SetMetaDataAnnotation(&app.ObjectMeta, fleetv1.AnnotationConfirmRemoval, confirmation)
 			return nil
 		})
 	}
 	if err == nil {
-		s.announce(appKind.name, name, strings.Join(outcomes, ", and "))
+		s.Announce(kube.AppKind.Name, name, strings.Join(outcomes, ", and "))
 	}
 	return err
 }
 
-// confirmEdit lets an App leave however many clusters the edit just made takes it off, and lets its revision be empty.
-func confirmEdit(ctx context.Context, hub *kube.Cluster, applied change) error {
-	_, err := amend(ctx, hub, applied.key, func(app *fleetv1.App) error {
-		// With nothing to confirm nothing is written, so an unchanged apply stays one.
-		if applied.outcome == configured || app.Status.Removal.AwaitsConfirmation() {
-			confirmation := fleetv1.EditOnly(fleetv1.ConfirmEdit(applied.generation))
-			metav1.SetMetaDataAnnotation(&app.ObjectMeta, fleetv1.AnnotationConfirmRemoval, confirmation)
+// confirmClusterRemovals confirms the removals that wait because of one cluster's labels, values or facts.
+func confirmClusterRemovals(ctx context.Context, s *session.Session, name string, yes bool) error {
+	hub, err := s.Hub(ctx)
+	if err != nil {
+		return err
+	}
+	cluster, err := kube.GetCluster(ctx, hub, name)
+	if err != nil {
+		return err
+	}
+	var apps []string
+	for _, entry := range cluster.Status.Apps {
+		if departure := entry.Departure(); departure != nil && departure.Unconfirmed {
+			apps = append(apps, entry.String())
+			// Someone who may confirm for a cluster need not be allowed to read its Apps.
+			var app fleetv1.App
+			if !yes && hub.Get(ctx, client.ObjectKey{Namespace: entry.Namespace, Name: entry.Name}, &app) == nil {
+				s.SayWhatIsDeleted(&app)
+			}
 		}
-		return nil
-	})
-	return err
-}
-
-// confirmDeletion lets an App that is being deleted leave however many clusters it is on.
-func confirmDeletion(ctx context.Context, hub *kube.Cluster, deleted client.Object) error {
-	_, err := amend(ctx, hub, client.ObjectKeyFromObject(deleted), func(app *fleetv1.App) error {
-		if app.UID == deleted.GetUID() {
-			metav1.SetMetaDataAnnotation(&app.ObjectMeta, fleetv1.AnnotationConfirmRemoval, fleetv1.ConfirmDeletion)
+	}
+	if len(apps) == 0 {
+		return fmt.Errorf("no removal waits because of the labels, values or facts of %s; "+
+			"for one that an App's edit caused, run 'pennant rollout confirm APP'", name)
+	}
+	if !yes {
+		effect := fmt.Sprintf("uninstall %s from %s, each by its own spec.removal", strings.Join(apps, ", "), name)
+		if err := s.Confirm(ctx, []string{effect}); err != nil {
+			return err
 		}
-		return nil
-	})
-	return client.IgnoreNotFound(err)
+	}
+	// The confirmation is of the Cluster that the user was shown, so it does not cover an edit made since.
+	if err := kube.ConfirmClusterRemovals(ctx, hub, name, cluster.Confirmation()); err != nil {
+		return err
+	}
+	s.Announce(kube.ClusterKind.Name, name, "may lose "+view.Count(len(apps), "App"))
+	return nil
 }

@@ -1,4 +1,4 @@
-package cli
+package rollout
 
 import (
 	"context"
@@ -11,12 +11,13 @@ import (
 
 	fleetv1 "pennant.dev/pennant/api/fleet/v1alpha1"
 	"pennant.dev/pennant/hub/internal/cli/kube"
-	"pennant.dev/pennant/hub/internal/cli/report"
+	"pennant.dev/pennant/hub/internal/cli/session"
+	"pennant.dev/pennant/hub/internal/cli/view"
 )
 
-func (s *session) resumeCommand() *cobra.Command {
+func resumeCommand(s *session.Session) *cobra.Command {
 	var yes bool
-	cmd := s.onApp(&cobra.Command{
+	cmd := s.OnApp(&cobra.Command{
 		Use:   "resume APP",
 		Short: "End a pause, or go on with a rollout that has stopped",
 		Long: `If the App is paused, end the pause, and do no more.
@@ -25,49 +26,49 @@ Otherwise overrule what stops the rollout, after saying what that is. It asks be
 rejected revision again, goes on without silent clusters, or overwrites clusters that are ahead
 of the hub. It passes a stage that has no ready cluster, or runs a failed hook again, without asking.`,
 		Example: `  pennant rollout resume web`,
-	}, func(ctx context.Context, hub *kube.Cluster, name string) error { return s.resume(ctx, hub, name, yes) })
+	}, func(ctx context.Context, hub *kube.Cluster, name string) error { return resume(ctx, s, hub, name, yes) })
 	cmd.Flags().BoolVarP(&yes, "yes", "y", false, "do not ask first")
 	return cmd
 }
 
-func (s *session) resume(ctx context.Context, hub *kube.Cluster, name string, yes bool) error {
-	app, err := getApp(ctx, hub, name)
+func resume(ctx context.Context, s *session.Session, hub *kube.Cluster, name string, yes bool) error {
+	app, err := kube.GetApp(ctx, hub, name)
 	if err != nil {
 		return err
 	}
-	if err := s.requireRollout(hub, app); err != nil {
+	if err := requireRollout(s, hub, app); err != nil {
 		return err
 	}
 	if metav1.HasAnnotation(app.ObjectMeta, fleetv1.AnnotationPaused) {
-		return s.steer(ctx, hub, name, func(app *fleetv1.App) (steering, error) {
+		return sendRequest(ctx, s, hub, name, func(app *fleetv1.App) (rolloutRequest, error) {
 			delete(app.Annotations, fleetv1.AnnotationPaused)
-			return steering{"no longer paused", func(now *fleetv1.RolloutStatus) bool { return now.Phase != fleetv1.PhasePaused }}, nil
+			return rolloutRequest{"no longer paused", func(now *fleetv1.RolloutStatus) bool { return now.Phase != fleetv1.PhasePaused }}, nil
 		})
 	}
 
-	clusters := &clusterView{hub: hub}
-	if err := clusters.list(ctx); err != nil {
+	clusters := &kube.ClusterCache{Hub: hub}
+	if err := clusters.List(ctx); err != nil {
 		return err
 	}
-	effects := report.NewResumeEffects(app, clusters.items)
+	effects := view.NewResumeEffects(app, clusters.Items)
 	switch all := effects.All(); {
 	case len(effects.Risky) > 0 && !yes:
-		if err := s.confirm(ctx, all); err != nil {
+		if err := s.Confirm(ctx, all); err != nil {
 			return err
 		}
 	case len(all) > 0:
-		s.say("This will %s.", strings.Join(all, "; "))
+		s.Say("This will %s.", strings.Join(all, "; "))
 	case !yes:
 		// Statuses lag behind the hub, so a request could still overrule something that the user has not been shown.
-		s.announce(appKind.name, name, "unchanged: it is not paused, and there is nothing to overrule")
+		s.Announce(kube.AppKind.Name, name, "unchanged: it is not paused, and there is nothing to overrule")
 		return nil
 	}
-	return s.steer(ctx, hub, name, func(app *fleetv1.App) (steering, error) {
-		if !yes && !slices.Equal(report.NewResumeEffects(app, clusters.items).Risky, effects.Risky) {
-			return steering{}, fmt.Errorf("the rollout of %s has changed meanwhile, and was not resumed; run this again", name)
+	return sendRequest(ctx, s, hub, name, func(app *fleetv1.App) (rolloutRequest, error) {
+		if !yes && !slices.Equal(view.NewResumeEffects(app, clusters.Items).Risky, effects.Risky) {
+			return rolloutRequest{}, fmt.Errorf("the rollout of %s has changed meanwhile, and was not resumed; run this again", name)
 		}
 		request := fleetv1.ResumeRequest()
 		metav1.SetMetaDataAnnotation(&app.ObjectMeta, fleetv1.AnnotationResume, request)
-		return steering{"resumed", func(now *fleetv1.RolloutStatus) bool { return now.Resumed == request }}, nil
+		return rolloutRequest{"resumed", func(now *fleetv1.RolloutStatus) bool { return now.Resumed == request }}, nil
 	})
 }

@@ -1,4 +1,5 @@
-package cli
+// Package rollout has the commands that follow and control rollouts, and that pin and cordon clusters.
+package rollout
 
 import (
 	"cmp"
@@ -12,22 +13,23 @@ import (
 
 	fleetv1 "pennant.dev/pennant/api/fleet/v1alpha1"
 	"pennant.dev/pennant/hub/internal/cli/kube"
-	"pennant.dev/pennant/hub/internal/cli/report"
+	"pennant.dev/pennant/hub/internal/cli/session"
+	"pennant.dev/pennant/hub/internal/cli/view"
 )
 
-// steering is a request that has been put on an App.
-type steering struct {
+// rolloutRequest is a request that has been put on an App.
+type rolloutRequest struct {
 	// outcome says what was asked, as in "paused".
 	outcome string
-	// heard says whether a status shows that the hub has acted on it.
-	heard func(*fleetv1.RolloutStatus) bool
+	// acknowledged says whether a status shows that the hub has acted on it.
+	acknowledged func(*fleetv1.RolloutStatus) bool
 }
 
-// steer puts a request on an App, and says what the hub made of it.
-func (s *session) steer(ctx context.Context, hub *kube.Cluster, name string, request func(*fleetv1.App) (steering, error)) error {
-	var asked steering
-	app, err := amendApp(ctx, hub, name, func(app *fleetv1.App) (err error) {
-		if err := s.requireRollout(hub, app); err != nil {
+// sendRequest puts a request on an App, and says what the hub made of it.
+func sendRequest(ctx context.Context, s *session.Session, hub *kube.Cluster, name string, request func(*fleetv1.App) (rolloutRequest, error)) error {
+	var asked rolloutRequest
+	app, err := kube.UpdateApp(ctx, hub, name, func(app *fleetv1.App) (err error) {
+		if err := requireRollout(s, hub, app); err != nil {
 			return err
 		}
 		asked, err = request(app)
@@ -36,38 +38,38 @@ func (s *session) steer(ctx context.Context, hub *kube.Cluster, name string, req
 	if err != nil {
 		return err
 	}
-	s.announce(appKind.name, name, asked.outcome)
+	s.Announce(kube.AppKind.Name, name, asked.outcome)
 
-	err = s.await(ctx, acknowledgeTimeout, func(ctx context.Context) (pending string, err error) {
-		if app, err = getApp(ctx, hub, name); err != nil || app.Status.Rollout != nil && asked.heard(app.Status.Rollout) {
+	err = s.Await(ctx, session.AcknowledgeTimeout, func(ctx context.Context) (pending string, err error) {
+		if app, err = kube.GetApp(ctx, hub, name); err != nil || app.Status.Rollout != nil && asked.acknowledged(app.Status.Rollout) {
 			return "", err
 		}
 		return "waiting for the hub", nil
 	})
-	if timedOut(err) {
-		s.say("The request is stored, and the hub has not acted on it yet.")
+	if session.TimedOut(err) {
+		s.Say("The request is stored, and the hub has not acted on it yet.")
 		return nil
 	} else if err != nil {
 		return err
 	}
-	s.say("%s", report.RolloutLine(app))
+	s.Say("%s", view.RolloutLine(app))
 	return nil
 }
 
-func (s *session) requireRollout(hub *kube.Cluster, app *fleetv1.App) error {
+func requireRollout(s *session.Session, hub *kube.Cluster, app *fleetv1.App) error {
 	switch {
 	case app.DeletionTimestamp != nil:
 		return fmt.Errorf("%s is being deleted", app.Name)
 	case app.Status.Rollout == nil:
-		return fmt.Errorf("%s has not been rolled out yet; see: %s", app.Name, s.suggestFor(hub, "explain", app))
+		return fmt.Errorf("%s has not been rolled out yet; see: %s", app.Name, s.SuggestFor(hub, "explain", app))
 	}
 	return nil
 }
 
-func (s *session) approveCommand() *cobra.Command {
+func approveCommand(s *session.Session) *cobra.Command {
 	var stage string
 	var revision int64
-	cmd := s.onApp(&cobra.Command{
+	cmd := s.OnApp(&cobra.Command{
 		Use:   "approve APP",
 		Short: "Open a stage that waits for approval",
 		Long: `Open a stage that has 'approval: Manual'. It takes the RBAC verb "approve" on the App.
@@ -78,56 +80,56 @@ The approval is for the revision that is being rolled out, and lapses with it.`,
   # Ahead of time, and only if revision 7 is still the one
   pennant rollout approve web --stage rest --revision 7`,
 	}, func(ctx context.Context, hub *kube.Cluster, name string) error {
-		return s.steer(ctx, hub, name, func(app *fleetv1.App) (steering, error) { return approve(app, stage, revision) })
+		return sendRequest(ctx, s, hub, name, func(app *fleetv1.App) (rolloutRequest, error) { return approve(app, stage, revision) })
 	})
 	cmd.Flags().StringVar(&stage, "stage", "", "`name` of the stage (default the one that waits)")
 	cmd.Flags().Int64Var(&revision, "revision", 0, "refuse unless this is the revision being rolled out")
 	return cmd
 }
 
-func approve(app *fleetv1.App, stage string, revision int64) (steering, error) {
+func approve(app *fleetv1.App, stage string, revision int64) (rolloutRequest, error) {
 	rollout := app.Status.Rollout
 	manual := func(s fleetv1.Stage) bool { return s.Name == stage && s.Approval == fleetv1.ApprovalManual }
 	switch {
 	case rollout.Generation != app.Generation:
-		return steering{}, fmt.Errorf("%s has been edited, and the hub has not taken that in; look at 'pennant rollout status %[1]s' again", app.Name)
+		return rolloutRequest{}, fmt.Errorf("%s has been edited, and the hub has not taken that in; look at 'pennant rollout status %[1]s' again", app.Name)
 	case revision != 0 && revision != rollout.Target:
-		return steering{}, fmt.Errorf("%s is rolling out revision %d, not %d; nothing was approved", app.Name, rollout.Target, revision)
+		return rolloutRequest{}, fmt.Errorf("%s is rolling out revision %d, not %d; nothing was approved", app.Name, rollout.Target, revision)
 	case !rollout.Phase.Active():
-		return steering{}, fmt.Errorf("there is nothing to approve: the rollout of %s is %s", app.Name, rollout.Phase)
+		return rolloutRequest{}, fmt.Errorf("there is nothing to approve: the rollout of %s is %s", app.Name, rollout.Phase)
 	case stage == "" && rollout.Phase != fleetv1.PhaseAwaitingApproval:
-		return steering{}, fmt.Errorf("no stage of %s waits for approval, as its rollout is %s; to approve a later one now, use --stage", app.Name, rollout.Phase)
+		return rolloutRequest{}, fmt.Errorf("no stage of %s waits for approval, as its rollout is %s; to approve a later one now, use --stage", app.Name, rollout.Phase)
 	case stage != "" && (app.Spec.Rollout == nil || !slices.ContainsFunc(app.Spec.Rollout.Stages, manual)):
-		return steering{}, fmt.Errorf("%s has no stage %q with 'approval: Manual'", app.Name, stage)
+		return rolloutRequest{}, fmt.Errorf("%s has no stage %q with 'approval: Manual'", app.Name, stage)
 	}
 	approved := cmp.Or(stage, rollout.Stage)
 	if !app.Approved(approved) {
 		metav1.SetMetaDataAnnotation(&app.ObjectMeta, fleetv1.AnnotationApproved, app.Approval(approved))
 	}
-	return steering{
+	return rolloutRequest{
 		outcome: fmt.Sprintf("approved: stage %s of revision %d", approved, rollout.Target),
-		heard: func(now *fleetv1.RolloutStatus) bool {
+		acknowledged: func(now *fleetv1.RolloutStatus) bool {
 			return now.Phase != fleetv1.PhaseAwaitingApproval || now.Stage != approved
 		},
 	}, nil
 }
 
-func (s *session) pauseCommand() *cobra.Command {
-	return s.onApp(&cobra.Command{
+func pauseCommand(s *session.Session) *cobra.Command {
+	return s.OnApp(&cobra.Command{
 		Use:     "pause APP",
 		Short:   "Give no more clusters a new revision until the App is resumed",
 		Example: `  pennant rollout pause web`,
 	}, func(ctx context.Context, hub *kube.Cluster, name string) error {
-		return s.steer(ctx, hub, name, func(app *fleetv1.App) (steering, error) {
+		return sendRequest(ctx, s, hub, name, func(app *fleetv1.App) (rolloutRequest, error) {
 			metav1.SetMetaDataAnnotation(&app.ObjectMeta, fleetv1.AnnotationPaused, "true")
-			return steering{"paused", func(now *fleetv1.RolloutStatus) bool { return now.Phase == fleetv1.PhasePaused || !now.Phase.Active() }}, nil
+			return rolloutRequest{"paused", func(now *fleetv1.RolloutStatus) bool { return now.Phase == fleetv1.PhasePaused || !now.Phase.Active() }}, nil
 		})
 	})
 }
 
-func (s *session) undoCommand() *cobra.Command {
+func undoCommand(s *session.Session) *cobra.Command {
 	var revision int64
-	cmd := s.onApp(&cobra.Command{
+	cmd := s.OnApp(&cobra.Command{
 		Use:   "undo APP",
 		Short: "Send every cluster an earlier revision",
 		Long: `Send every cluster an earlier revision, at once, without stages or windows.
@@ -140,15 +142,15 @@ If some clusters are not back after a rollback, this has them try it again.`,
 		Example: `  pennant rollout undo web
   pennant rollout undo web --to-revision 4`,
 	}, func(ctx context.Context, hub *kube.Cluster, name string) error {
-		return s.steer(ctx, hub, name, func(app *fleetv1.App) (steering, error) {
+		return sendRequest(ctx, s, hub, name, func(app *fleetv1.App) (rolloutRequest, error) {
 			to, err := undoTarget(app.Status.Rollout, revision)
 			if err != nil {
-				return steering{}, err
+				return rolloutRequest{}, err
 			}
 			request := fleetv1.UndoRequest(to)
 			metav1.SetMetaDataAnnotation(&app.ObjectMeta, fleetv1.AnnotationUndo, request)
 			heard := func(now *fleetv1.RolloutStatus) bool { return now.Undone == request }
-			return steering{fmt.Sprintf("sent back to revision %d", to), heard}, requireRevision(ctx, hub, app, to)
+			return rolloutRequest{fmt.Sprintf("sent back to revision %d", to), heard}, kube.RequireRevision(ctx, hub, app, to)
 		})
 	})
 	cmd.Flags().Int64Var(&revision, "to-revision", 0, "the revision to go back to, from 'pennant rollout history'")
@@ -172,4 +174,23 @@ func undoTarget(rollout *fleetv1.RolloutStatus, asked int64) (int64, error) {
 		return rollout.Previous, nil
 	}
 	return 0, errors.New("no earlier revision was ever stable; name one with --to-revision")
+}
+
+// Commands returns the commands that the help lists under "Steer".
+func Commands(s *session.Session) []*cobra.Command {
+	return []*cobra.Command{rolloutCommand(s), pinCommand(s), unpinCommand(s), cordonCommand(s), uncordonCommand(s)}
+}
+
+func rolloutCommand(s *session.Session) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "rollout",
+		Short: "Follow, approve, pause or undo an App's rollout",
+		Example: `  pennant rollout status web --watch
+  pennant rollout approve web
+  pennant rollout undo web`,
+		Args: session.Arguments(0, 0, "one of status, history, approve, pause, resume, undo and confirm, and then an App"),
+		RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
+	}
+	cmd.AddCommand(statusCommand(s), historyCommand(s), approveCommand(s), pauseCommand(s), resumeCommand(s), undoCommand(s), confirmCommand(s))
+	return cmd
 }

@@ -1,4 +1,4 @@
-package cli
+package rollout
 
 import (
 	"cmp"
@@ -8,50 +8,19 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	fleetv1 "pennant.dev/pennant/api/fleet/v1alpha1"
 	"pennant.dev/pennant/hub/internal/cli/kube"
-	"pennant.dev/pennant/hub/internal/cli/report"
+	"pennant.dev/pennant/hub/internal/cli/print"
+	"pennant.dev/pennant/hub/internal/cli/session"
+	"pennant.dev/pennant/hub/internal/cli/view"
 )
 
-func (s *session) rolloutCommand() *cobra.Command {
-	cmd := &cobra.Command{
-		Use:   "rollout",
-		Short: "Follow, approve, pause or undo an App's rollout",
-		Example: `  pennant rollout status web --watch
-  pennant rollout approve web
-  pennant rollout undo web`,
-		Args: arguments(0, 0, "one of status, history, approve, pause, resume, undo and confirm, and then an App"),
-		RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
-	}
-	cmd.AddCommand(s.rolloutStatusCommand(), s.historyCommand(), s.approveCommand(), s.pauseCommand(), s.resumeCommand(), s.undoCommand(), s.confirmCommand())
-	return cmd
-}
-
-// onApp completes a command that takes the name of one App.
-func (s *session) onApp(cmd *cobra.Command, run func(ctx context.Context, hub *kube.Cluster, name string) error) *cobra.Command {
-	cmd.Args = arguments(1, 1, "the name of one App")
-	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		name, err := appArgument(args[0])
-		if err != nil {
-			return err
-		}
-		hub, err := s.hub(cmd.Context())
-		if err != nil {
-			return err
-		}
-		return run(cmd.Context(), hub, name)
-	}
-	return cmd
-}
-
-func (s *session) rolloutStatusCommand() *cobra.Command {
-	var output format
+func statusCommand(s *session.Session) *cobra.Command {
+	var output print.Format
 	var watch bool
 	var timeout time.Duration
-	cmd := s.onApp(&cobra.Command{
+	cmd := s.OnApp(&cobra.Command{
 		Use:   "status APP",
 		Short: "Show the stages of an App's rollout",
 		Long: `Show the stages of an App's rollout, and how many clusters of each have the new revision.
@@ -60,24 +29,24 @@ With --watch, follow it to its end, and fail if it halts or is rolled back.`,
 		Example: `  pennant rollout status web
   pennant rollout status web --watch --timeout 1h`,
 	}, func(ctx context.Context, hub *kube.Cluster, name string) error {
-		app, err := getApp(ctx, hub, name)
+		app, err := kube.GetApp(ctx, hub, name)
 		if err != nil {
 			return err
 		}
 		var outcome error
 		if watch {
-			if !output.isData() && !report.JudgeRollout(app).Over() {
-				report.NewRollout(app, time.Now()).Write(s.out)
-				fmt.Fprintln(s.out)
+			if !output.IsData() && !view.JudgeRollout(app).Over() {
+				view.NewRollout(app, time.Now()).Write(s.Out)
+				fmt.Fprintln(s.Out)
 			}
-			app, outcome = s.followRollout(ctx, hub, app, timeout)
+			app, outcome = followRollout(ctx, s, hub, app, timeout)
 		}
-		if output.isData() {
-			return errors.Join(output.write(s.out, cmp.Or(app.Status.Rollout, &fleetv1.RolloutStatus{}), false), outcome)
+		if output.IsData() {
+			return errors.Join(output.Write(s.Out, cmp.Or(app.Status.Rollout, &fleetv1.RolloutStatus{}), false), outcome)
 		}
-		report.NewRollout(app, time.Now()).Write(s.out)
-		if purpose, words := report.NextStep(app); words != "" && outcome == nil {
-			s.next(purpose, s.suggestFor(hub, words, app))
+		view.NewRollout(app, time.Now()).Write(s.Out)
+		if purpose, words := view.NextStep(app); words != "" && outcome == nil {
+			s.Next(purpose, s.SuggestFor(hub, words, app))
 		}
 		return outcome
 	})
@@ -88,16 +57,16 @@ With --watch, follow it to its end, and fail if it halts or is rolled back.`,
 }
 
 // followRollout returns the App as it was last seen, even with an error.
-func (s *session) followRollout(ctx context.Context, hub *kube.Cluster, app *fleetv1.App, timeout time.Duration) (*fleetv1.App, error) {
-	err := s.await(ctx, timeout, func(ctx context.Context) (string, error) {
-		current, err := getApp(ctx, hub, app.Name)
+func followRollout(ctx context.Context, s *session.Session, hub *kube.Cluster, app *fleetv1.App, timeout time.Duration) (*fleetv1.App, error) {
+	err := s.Await(ctx, timeout, func(ctx context.Context) (string, error) {
+		current, err := kube.GetApp(ctx, hub, app.Name)
 		if err != nil {
 			return "", err
 		}
 		app = current
-		switch verdict := report.JudgeRollout(app); {
+		switch verdict := view.JudgeRollout(app); {
 		case verdict.Hopeless:
-			return "", fmt.Errorf("%s\nSee: %s", verdict.Text, s.suggestFor(hub, "explain", app))
+			return "", fmt.Errorf("%s\nSee: %s", verdict.Text, s.SuggestFor(hub, "explain", app))
 		case verdict.Ready:
 			return "", nil
 		default:
@@ -107,14 +76,14 @@ func (s *session) followRollout(ctx context.Context, hub *kube.Cluster, app *fle
 	return app, err
 }
 
-func (s *session) historyCommand() *cobra.Command {
-	var output format
-	cmd := s.onApp(&cobra.Command{
+func historyCommand(s *session.Session) *cobra.Command {
+	var output print.Format
+	cmd := s.OnApp(&cobra.Command{
 		Use:     "history APP",
 		Short:   "List an App's revisions, what each changed, and where it runs",
 		Example: `  pennant rollout history web`,
 	}, func(ctx context.Context, hub *kube.Cluster, name string) error {
-		app, err := getApp(ctx, hub, name)
+		app, err := kube.GetApp(ctx, hub, name)
 		if err != nil {
 			return err
 		}
@@ -122,29 +91,17 @@ func (s *session) historyCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		clusters := &clusterView{hub: hub}
-		if err := clusters.list(ctx); err != nil {
+		clusters := &kube.ClusterCache{Hub: hub}
+		if err := clusters.List(ctx); err != nil {
 			return err
 		}
-		history := report.NewHistory(app, revisions, clusters.items)
-		if output.isData() {
-			return output.write(s.out, history, false)
+		history := view.NewHistory(app, revisions, clusters.Items)
+		if output.IsData() {
+			return output.Write(s.Out, history, false)
 		}
-		history.Write(s.out, time.Now())
+		history.Write(s.Out, time.Now())
 		return nil
 	})
 	cmd.Flags().VarP(&output, "output", "o", "json or yaml")
 	return cmd
-}
-
-func requireRevision(ctx context.Context, hub *kube.Cluster, app *fleetv1.App, number int64) error {
-	var revision fleetv1.AppRevision
-	err := hub.Get(ctx, client.ObjectKey{Namespace: app.Namespace, Name: fleetv1.RevisionName(app.Name, number)}, &revision)
-	if client.IgnoreNotFound(err) != nil {
-		return fmt.Errorf("reading revision %d: %w", number, err)
-	}
-	if !metav1.IsControlledBy(&revision, app) {
-		return fmt.Errorf("%s has no revision %d; 'pennant rollout history %[1]s' lists those that are kept", app.Name, number)
-	}
-	return nil
 }

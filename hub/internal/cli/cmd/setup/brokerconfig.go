@@ -1,4 +1,4 @@
-package cli
+package setup
 
 import (
 	"cmp"
@@ -15,9 +15,10 @@ import (
 	"pennant.dev/pennant/charts"
 	"pennant.dev/pennant/hub/internal/broker/callout"
 	"pennant.dev/pennant/hub/internal/cli/kube"
+	"pennant.dev/pennant/hub/internal/cli/session"
 )
 
-func (s *session) brokerConfigCommand() *cobra.Command {
+func brokerConfigCommand(s *session.Session) *cobra.Command {
 	return &cobra.Command{
 		Use:   "broker-config",
 		Short: "Print the configuration for an external NATS cluster",
@@ -27,17 +28,17 @@ hub whom to admit. Only a fleet that has outgrown one machine needs such a clust
 The first run makes the hub's keys, in the Secret ` + callout.SecretName + `. The hub need not be
 installed yet. What is printed holds only public keys, and is the same each time.`,
 		Example: "  pennant broker-config > pennant.conf",
-		Args:    arguments(0, 0, "no arguments"),
-		RunE:    func(cmd *cobra.Command, _ []string) error { return s.brokerConfig(cmd.Context()) },
+		Args:    session.Arguments(0, 0, "no arguments"),
+		RunE:    func(cmd *cobra.Command, _ []string) error { return brokerConfig(cmd.Context(), s) },
 	}
 }
 
-func (s *session) brokerConfig(ctx context.Context) error {
-	cluster, err := kube.Connect(ctx, s.target)
+func brokerConfig(ctx context.Context, s *session.Session) error {
+	cluster, err := kube.Connect(ctx, s.Target)
 	if err != nil {
 		return err
 	}
-	namespace := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: cmp.Or(s.target.Namespace, kube.SystemNamespace)}}
+	namespace := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: cmp.Or(s.Target.Namespace, kube.SystemNamespace)}}
 	if hub := cluster.Program(ctx, charts.Hub); hub != nil {
 		namespace.Name = hub.Namespace
 	} else if apierrors.IsNotFound(cluster.Get(ctx, client.ObjectKeyFromObject(namespace), namespace)) {
@@ -49,11 +50,11 @@ func (s *session) brokerConfig(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if _, err := io.WriteString(s.out, keys.Config()); err != nil {
+	if _, err := io.WriteString(s.Out, keys.Config()); err != nil {
 		return err
 	}
-	s.say("The hub's keys are in Secret %s/%s of %s.", namespace.Name, callout.SecretName, cluster.Name)
-	s.next("include this in each server's configuration, start them, and point the hub at them",
-		s.suggest("install -n "+namespace.Name+" --address wss://nats.example.com --set 'nats.urls={tls://nats.example.com:4222},tls.secretName=NAME,service.type=ClusterIP'"))
+	s.Say("The hub's keys are in Secret %s/%s of %s.", namespace.Name, callout.SecretName, cluster.Name)
+	s.Next("include this in each server's configuration, start them, and point the hub at them",
+		s.Suggest("install -n "+namespace.Name+" --address wss://nats.example.com --set 'nats.urls={tls://nats.example.com:4222},tls.secretName=NAME,service.type=ClusterIP'"))
 	return nil
 }

@@ -1,4 +1,4 @@
-package cli
+package setup
 
 import (
 	"context"
@@ -10,7 +10,8 @@ import (
 
 	fleetv1 "pennant.dev/pennant/api/fleet/v1alpha1"
 	"pennant.dev/pennant/hub/internal/cli/kube"
-	"pennant.dev/pennant/hub/internal/cli/report"
+	"pennant.dev/pennant/hub/internal/cli/session"
+	"pennant.dev/pennant/hub/internal/cli/view"
 )
 
 type decommissionOptions struct {
@@ -18,7 +19,7 @@ type decommissionOptions struct {
 	timeout                          time.Duration
 }
 
-func (s *session) decommissionCommand() *cobra.Command {
+func decommissionCommand(s *session.Session) *cobra.Command {
 	var o decommissionOptions
 	cmd := &cobra.Command{
 		Use:   "decommission CLUSTER",
@@ -33,23 +34,23 @@ The hub goes on with the removal if this command is interrupted; run it again to
 
   # It will never be heard from again
   pennant decommission edge-3 --abandon`,
-		Args: arguments(1, 1, "the name of one cluster"),
+		Args: session.Arguments(1, 1, "the name of one cluster"),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			hub, err := s.hub(cmd.Context())
+			hub, err := s.Hub(cmd.Context())
 			if err != nil {
 				return err
 			}
 			if o.cancel {
-				return s.holdEach(cmd.Context(), hub, args, cancelDecommission)
+				return s.UpdateClusters(cmd.Context(), hub, args, cancelDecommission)
 			}
-			cluster, err := getCluster(cmd.Context(), hub, args[0])
+			cluster, err := kube.GetCluster(cmd.Context(), hub, args[0])
 			if err != nil {
 				return err
 			}
 			if begun := cluster.Spec.Decommission; begun != nil && !cmd.Flags().Changed("delete-data") {
 				o.deleteData = begun.DeleteData
 			}
-			return s.decommission(cmd.Context(), hub, cluster, &o)
+			return decommission(cmd.Context(), s, hub, cluster, &o)
 		},
 	}
 	cmd.Flags().BoolVar(&o.deleteData, "delete-data", false, "also delete every App's data, whatever its own removal.deleteData")
@@ -69,45 +70,45 @@ func cancelDecommission(cluster *fleetv1.Cluster) (string, error) {
 	return "is no longer being decommissioned", nil
 }
 
-func (s *session) decommission(ctx context.Context, hub *kube.Cluster, cluster *fleetv1.Cluster, o *decommissionOptions) error {
+func decommission(ctx context.Context, s *session.Session, hub *kube.Cluster, cluster *fleetv1.Cluster, o *decommissionOptions) error {
 	var apps fleetv1.AppList
 	if err := hub.List(ctx, &apps); err != nil {
 		return fmt.Errorf("listing Apps: %w", err)
 	}
-	ordered := dependantsFirst(apps.Items, func(app, other fleetv1.App) bool { return dependsOn(&app, &other) })
+	ordered := kube.DependantsFirst(apps.Items, func(app, other fleetv1.App) bool { return kube.DependsOn(&app, &other) })
 	// Nothing can have been installed on a cluster that never joined, and nothing there will answer.
 	abandon := o.abandon || cluster.Spec.Identity.Key == ""
-	plan := report.PlanDecommission(cluster, ordered, o.deleteData, abandon)
-	plan.Write(s.out)
+	plan := view.PlanDecommission(cluster, ordered, o.deleteData, abandon)
+	plan.Write(s.Out)
 	if !o.yes {
-		if err := s.confirm(ctx, []string{plan.Effect()}); err != nil {
+		if err := s.Confirm(ctx, []string{plan.Effect()}); err != nil {
 			return err
 		}
 	}
 
 	if !abandon {
 		var err error
-		if cluster, err = s.empty(ctx, hub, cluster, o); err != nil {
+		if cluster, err = removeApps(ctx, s, hub, cluster, o); err != nil {
 			return err
 		}
 	}
 	if err := hub.Delete(ctx, cluster.DeepCopy(), client.Preconditions{UID: &cluster.UID}); client.IgnoreNotFound(err) != nil {
 		return err
 	}
-	s.announce(clusterKind.name, cluster.Name, "revoked")
-	if left := report.LeftOn(cluster); left != "" {
-		s.say("Left on it: %s.", left)
+	s.Announce(kube.ClusterKind.Name, cluster.Name, "revoked")
+	if left := view.LeftOn(cluster); left != "" {
+		s.Say("Left on it: %s.", left)
 	}
 	if !abandon {
-		s.next("remove its agent", "pennant uninstall agent --cluster-context CONTEXT")
+		s.Next("remove its agent", "pennant uninstall agent --cluster-context CONTEXT")
 	}
 	return nil
 }
 
-// empty has the hub take every App off the cluster, and returns the cluster once it has.
-func (s *session) empty(ctx context.Context, hub *kube.Cluster, planned *fleetv1.Cluster, o *decommissionOptions) (*fleetv1.Cluster, error) {
+// removeApps has the hub take every App off the cluster, and returns the cluster once it has.
+func removeApps(ctx context.Context, s *session.Session, hub *kube.Cluster, planned *fleetv1.Cluster, o *decommissionOptions) (*fleetv1.Cluster, error) {
 	replaced := fmt.Errorf("the decommission of %s was called off, or its Cluster replaced", planned.Name)
-	cluster, err := amendCluster(ctx, hub, planned.Name, func(cluster *fleetv1.Cluster) error {
+	cluster, err := kube.UpdateCluster(ctx, hub, planned.Name, func(cluster *fleetv1.Cluster) error {
 		if cluster.UID != planned.UID {
 			return replaced
 		}
@@ -117,18 +118,18 @@ func (s *session) empty(ctx context.Context, hub *kube.Cluster, planned *fleetv1
 	if err != nil {
 		return nil, err
 	}
-	err = s.await(ctx, o.timeout, func(ctx context.Context) (pending string, err error) {
-		if cluster, err = getCluster(ctx, hub, planned.Name); err != nil {
+	err = s.Await(ctx, o.timeout, func(ctx context.Context) (pending string, err error) {
+		if cluster, err = kube.GetCluster(ctx, hub, planned.Name); err != nil {
 			return "", err
 		}
 		if cluster.UID != planned.UID || cluster.Spec.Decommission == nil {
 			return "", replaced
 		}
-		return report.Decommissioning(cluster), nil
+		return view.Decommissioning(cluster), nil
 	})
-	if timedOut(err) {
+	if session.TimedOut(err) {
 		err = fmt.Errorf("%w\nThe removal goes on, and the cluster is not revoked. Run this again to finish, or with --abandon to give up. See: %s",
-			err, s.suggest("explain --cluster "+planned.Name))
+			err, s.Suggest("explain --cluster "+planned.Name))
 	}
 	return cluster, err
 }

@@ -1,12 +1,14 @@
-package cli
+package setup
 
 import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"strings"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -16,19 +18,22 @@ import (
 
 	fleetv1 "pennant.dev/pennant/api/fleet/v1alpha1"
 	"pennant.dev/pennant/charts"
+	"pennant.dev/pennant/hub/internal/cli/input"
+	"pennant.dev/pennant/hub/internal/cli/install"
 	"pennant.dev/pennant/hub/internal/cli/kube"
+	"pennant.dev/pennant/hub/internal/cli/session"
 	"pennant.dev/pennant/messaging"
 )
 
 type joinOptions struct {
-	setupOptions
+	install.Options
 	labels  []string
 	cluster kube.Target
 	replace bool
 	network networkOptions
 }
 
-func (s *session) joinCommand() *cobra.Command {
+func joinCommand(s *session.Session) *cobra.Command {
 	var o joinOptions
 	cmd := &cobra.Command{
 		Use:   "join NAME (--cluster-context CONTEXT | --cluster-kubeconfig FILE)",
@@ -44,20 +49,20 @@ Run it again to upgrade the agent, change a value or add a label. Earlier values
 
   # The hub's own cluster may be a member too
   pennant join management --cluster-context kind-hub`,
-		Args: arguments(1, 1, "a name for the cluster, such as edge-1"),
+		Args: session.Arguments(1, 1, "a name for the cluster, such as edge-1"),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if o.cluster == (kube.Target{}) {
-				return misuse(cmd, "say which cluster joins, with --cluster-context or --cluster-kubeconfig")
+				return session.Misuse(cmd, "say which cluster joins, with --cluster-context or --cluster-kubeconfig")
 			}
 			if o.cluster.Kubeconfig == "" {
-				o.cluster.Kubeconfig = s.target.Kubeconfig
+				o.cluster.Kubeconfig = s.Target.Kubeconfig
 			}
-			m, err := newMember(args[0], o.labels)
+			m, err := newTokenRequest(args[0], o.labels)
 			if err != nil {
 				return err
 			}
 			m.replace = o.replace
-			return s.join(cmd.Context(), m, &o)
+			return join(cmd.Context(), s, m, &o)
 		},
 	}
 	cmd.Flags().StringSliceVar(&o.labels, "label", nil, labelUsage)
@@ -65,15 +70,15 @@ Run it again to upgrade the agent, change a value or add a label. Earlier values
 	cmd.Flags().StringVar(&o.cluster.Context, "cluster-context", "", "kubeconfig context of the cluster that joins")
 	cmd.Flags().StringVar(&o.cluster.Kubeconfig, "cluster-kubeconfig", "", "kubeconfig `file` of the cluster that joins")
 	o.network.addFlags(cmd.Flags())
-	o.addFlags(cmd.Flags(), "the cluster is connected")
+	o.AddFlags(cmd.Flags(), "the cluster is connected")
 	return cmd
 }
 
-// joining is a join under way.
-type joining struct {
-	member
+// joinState is a join under way.
+type joinState struct {
+	tokenRequest
 	hub   *kube.Cluster
-	agent *setup
+	agent *install.Release
 	// uid is the identity of the cluster: that of its kube-system namespace.
 	uid types.UID
 	// known is the Cluster that this very cluster has enrolled as, if any.
@@ -82,20 +87,20 @@ type joining struct {
 	token messaging.Token
 }
 
-func (s *session) join(ctx context.Context, m member, o *joinOptions) error {
-	j, err := s.beginJoin(ctx, m, o)
+func join(ctx context.Context, s *session.Session, m tokenRequest, o *joinOptions) error {
+	j, err := beginJoin(ctx, s, m, o)
 	if err != nil {
 		return err
 	}
-	earlier, _ := messaging.ParseToken(j.agent.text("token")) // the first run has none
+	earlier, _ := messaging.ParseToken(j.agent.Text("token")) // the first run has none
 	if !j.enrolled() {
-		if j.token, err = s.issue(ctx, j.hub, m, defaultTTL, o.timeout); err != nil {
+		if j.token, err = createJoinToken(ctx, s, j.hub, m, defaultTTL, o.Timeout); err != nil {
 			return err
 		}
-		j.agent.values["token"] = j.token.Encode()
-		delete(j.agent.values, "tokenSecret")
+		j.agent.Values["token"] = j.token.Encode()
+		delete(j.agent.Values, "tokenSecret")
 	}
-	if err := s.applySetup(ctx, j.agent); err != nil {
+	if err := install.Apply(ctx, s, j.agent); err != nil {
 		return errors.Join(err, j.revokeUnused(ctx, j.token))
 	}
 	if j.token.ID != "" {
@@ -106,21 +111,21 @@ func (s *session) join(ctx context.Context, m member, o *joinOptions) error {
 	if err := j.relabel(ctx); err != nil {
 		return err
 	}
-	if !o.wait {
-		s.next("see it connect", s.suggest("status"))
+	if !o.Wait {
+		s.Next("see it connect", s.Suggest("status"))
 		return nil
 	}
-	if err := s.await(ctx, o.timeout, j.connecting); err != nil {
-		return j.agent.withLogHint(err)
+	if err := s.Await(ctx, o.Timeout, j.connecting); err != nil {
+		return j.agent.WithLogHint(err)
 	}
-	s.say("%s is connected.", m.name)
-	s.next("deploy a chart", s.suggest("apply web --chart ./web --cluster "+m.name+" --wait"))
+	s.Say("%s is connected.", m.name)
+	s.Next("deploy a chart", s.Suggest("apply web --chart ./web --cluster "+m.name+" --wait"))
 	return nil
 }
 
 // beginJoin checks all that can be checked before anything is written.
-func (s *session) beginJoin(ctx context.Context, m member, o *joinOptions) (*joining, error) {
-	hub, err := s.hub(ctx)
+func beginJoin(ctx context.Context, s *session.Session, m tokenRequest, o *joinOptions) (*joinState, error) {
+	hub, err := s.Hub(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -132,25 +137,25 @@ func (s *session) beginJoin(ctx context.Context, m member, o *joinOptions) (*joi
 	if err := cluster.Get(ctx, client.ObjectKey{Name: "kube-system"}, &system); err != nil {
 		return nil, fmt.Errorf("identifying %s: %w", cluster.Name, err)
 	}
-	j := &joining{member: m, hub: hub, uid: system.UID}
+	j := &joinState{tokenRequest: m, hub: hub, uid: system.UID}
 	if err := j.identify(ctx, cluster.Name); err != nil {
 		return nil, err
 	}
-	if j.agent, err = s.prepare(ctx, cluster, charts.Agent, &o.setupOptions); err != nil {
+	if j.agent, err = install.Prepare(ctx, s, cluster, charts.Agent, &o.Options); err != nil {
 		return nil, err
 	}
-	if err := o.network.apply(j.agent.values, s.in); err != nil {
+	if err := o.network.apply(j.agent.Values, s.In); err != nil {
 		return nil, err
 	}
-	if j.agent.text("image", "repository") == "" {
+	if j.agent.Text("image", "repository") == "" {
 		if registry := hubRegistry(ctx, hub); registry != "" {
-			j.agent.useRegistry(registry)
+			j.agent.UseRegistry(registry)
 		}
 	}
-	return j, j.agent.requireImage()
+	return j, j.agent.RequireImage()
 }
 
-func (j *joining) identify(ctx context.Context, where string) error {
+func (j *joinState) identify(ctx context.Context, where string) error {
 	var clusters fleetv1.ClusterList
 	if err := j.hub.List(ctx, &clusters); err != nil {
 		return fmt.Errorf("listing clusters: %w", err)
@@ -169,13 +174,13 @@ func (j *joining) identify(ctx context.Context, where string) error {
 }
 
 // enrolled says whether the installed agent has shown that it needs no new token.
-func (j *joining) enrolled() bool {
+func (j *joinState) enrolled() bool {
 	return j.known != nil && meta.IsStatusConditionTrue(j.known.Status.Conditions, fleetv1.ConditionConnected) &&
-		j.agent.release.Exists() && j.agent.text("token")+j.agent.text("tokenSecret") != ""
+		j.agent.Helm.Exists() && j.agent.Text("token")+j.agent.Text("tokenSecret") != ""
 }
 
 // revokeUnused deletes a token that no agent holds any more, unless one has spent it or others share it.
-func (j *joining) revokeUnused(ctx context.Context, token messaging.Token) error {
+func (j *joinState) revokeUnused(ctx context.Context, token messaging.Token) error {
 	if token.ID == "" {
 		return nil
 	}
@@ -183,24 +188,24 @@ func (j *joining) revokeUnused(ctx context.Context, token messaging.Token) error
 	if err := j.hub.Get(ctx, client.ObjectKey{Name: token.ID}, &record); err != nil || record.Status.Uses > 0 || record.Shared() {
 		return client.IgnoreNotFound(err)
 	}
-	return revoke(ctx, j.hub, token.ID)
+	return deleteToken(ctx, j.hub, token.ID)
 }
 
 // relabel labels a Cluster that exists already, which a token would do only at enrolment.
-func (j *joining) relabel(ctx context.Context) error {
+func (j *joinState) relabel(ctx context.Context) error {
 	if j.known == nil || labels.SelectorFromSet(j.labels).Matches(labels.Set(j.known.Labels)) {
 		return nil
 	}
 	before := j.known.DeepCopy()
 	j.known.Labels = labels.Merge(j.known.Labels, j.labels)
-	if err := j.hub.Patch(ctx, j.known, client.MergeFrom(before), client.FieldOwner(verbManager)); err != nil {
+	if err := j.hub.Patch(ctx, j.known, client.MergeFrom(before), client.FieldOwner(kube.VerbManager)); err != nil {
 		return fmt.Errorf("labelling %s: %w", j.name, err)
 	}
 	return nil
 }
 
 // connecting says what stands between the cluster and being connected, or "".
-func (j *joining) connecting(ctx context.Context) (string, error) {
+func (j *joinState) connecting(ctx context.Context) (string, error) {
 	var record fleetv1.JoinToken
 	if j.token.ID != "" {
 		if err := j.hub.Get(ctx, client.ObjectKey{Name: j.token.ID}, &record); client.IgnoreNotFound(err) != nil {
@@ -210,7 +215,7 @@ func (j *joining) connecting(ctx context.Context) (string, error) {
 	if record.Status.Refusal != "" {
 		return "", fmt.Errorf("the hub refused %s: %s", j.name, messaging.Truncate(record.Status.Refusal))
 	}
-	if trouble, err := j.agent.starting(ctx); trouble != "" || err != nil {
+	if trouble, err := j.agent.Starting(ctx); trouble != "" || err != nil {
 		return trouble, err
 	}
 	var cluster fleetv1.Cluster
@@ -221,9 +226,45 @@ func (j *joining) connecting(ctx context.Context) (string, error) {
 	if !unspent && cluster.Spec.Identity.ClusterUID == j.uid && meta.IsStatusConditionTrue(cluster.Status.Conditions, fleetv1.ConditionConnected) {
 		return "", nil
 	}
-	addresses, _, _ := unstructured.NestedStringSlice(j.agent.values, "hubAddresses") // the chart's schema has passed them
+	addresses, _, _ := unstructured.NestedStringSlice(j.agent.Values, "hubAddresses") // the chart's schema has passed them
 	if len(addresses) == 0 {
 		addresses = j.token.Addresses
 	}
 	return strings.TrimSuffix("waiting for the agent to reach the hub at "+strings.Join(addresses, " or "), " at "), nil
+}
+
+// networkOptions describe what lies between a joining cluster and the hub.
+type networkOptions struct {
+	proxy, proxySecret, caFile string
+}
+
+func (o *networkOptions) addFlags(flags *pflag.FlagSet) {
+	flags.StringVar(&o.proxy, "proxy", "", "`URL` of an HTTP proxy through which the agent reaches the hub")
+	flags.StringVar(&o.proxySecret, "proxy-secret", "", "`name` of a Secret in the agent's namespace with the proxy's username and password")
+	flags.StringVar(&o.caFile, "ca-file", "", "PEM `file` of CAs that the agent also trusts, for a proxy or ingress that ends TLS")
+}
+
+// apply sets the values of the agent's chart.
+func (o *networkOptions) apply(values map[string]any, stdin io.Reader) error {
+	if o.proxy != "" {
+		proxy, err := messaging.ParseProxy(o.proxy)
+		if err != nil {
+			return fmt.Errorf("--proxy: %w", err)
+		}
+		if proxy.User != nil {
+			return errors.New("--proxy would show its password in the agent's pod; store it in a Secret under username and password, and name that with --proxy-secret")
+		}
+		input.Submap(values, "proxy")["url"] = proxy.String()
+	}
+	if o.proxySecret != "" {
+		input.Submap(values, "proxy")["secretName"] = o.proxySecret
+	}
+	if o.caFile != "" {
+		bundle, err := input.Authorities(o.caFile, stdin)
+		if err != nil {
+			return fmt.Errorf("--ca-file: %w", err)
+		}
+		values["extraCAs"] = bundle
+	}
+	return nil
 }

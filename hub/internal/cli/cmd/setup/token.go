@@ -1,4 +1,4 @@
-package cli
+package setup
 
 import (
 	"cmp"
@@ -19,8 +19,12 @@ import (
 	agentv1 "pennant.dev/pennant/api/agent/v1alpha1"
 	fleetv1 "pennant.dev/pennant/api/fleet/v1alpha1"
 	"pennant.dev/pennant/charts"
+	"pennant.dev/pennant/hub/internal/cli/cmd/deploy"
+	"pennant.dev/pennant/hub/internal/cli/cmd/observe"
 	"pennant.dev/pennant/hub/internal/cli/kube"
-	"pennant.dev/pennant/hub/internal/cli/report"
+	"pennant.dev/pennant/hub/internal/cli/print"
+	"pennant.dev/pennant/hub/internal/cli/session"
+	"pennant.dev/pennant/hub/internal/cli/view"
 	"pennant.dev/pennant/messaging"
 )
 
@@ -32,8 +36,8 @@ const (
 	replaceUsage = "let new hardware take over the name, with its labels and values; the old key stops working"
 )
 
-// member is a cluster that is to join or, without a name, up to maxUses of them.
-type member struct {
+// tokenRequest is a cluster that is to join or, without a name, up to maxUses of them.
+type tokenRequest struct {
 	name     string
 	labels   map[string]string
 	maxUses  int32
@@ -41,12 +45,12 @@ type member struct {
 	approval fleetv1.JoinApproval
 }
 
-func newMember(name string, labels []string) (member, error) {
+func newTokenRequest(name string, labels []string) (tokenRequest, error) {
 	if len(validation.IsDNS1123Label(name)) > 0 {
-		return member{}, fmt.Errorf("%q cannot name a cluster; use at most 63 lower-case letters, digits and hyphens, as in edge-1", name)
+		return tokenRequest{}, fmt.Errorf("%q cannot name a cluster; use at most 63 lower-case letters, digits and hyphens, as in edge-1", name)
 	}
 	parsed, err := parseLabels(labels)
-	return member{name: name, labels: parsed}, err
+	return tokenRequest{name: name, labels: parsed}, err
 }
 
 func parseLabels(labels []string) (map[string]string, error) {
@@ -64,17 +68,17 @@ func parseLabels(labels []string) (map[string]string, error) {
 	return parsed, nil
 }
 
-func (s *session) tokenCommand() *cobra.Command {
+func tokenCommand(s *session.Session) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "token",
 		Short: "Make, list and delete join tokens",
 		Example: `  pennant token create edge-2 --label env=prod
   pennant token list
   pennant token delete edge-2-x7k2p`,
-		Args: arguments(0, 0, "the subcommand create, list or delete"),
+		Args: session.Arguments(0, 0, "the subcommand create, list or delete"),
 		RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
 	}
-	cmd.AddCommand(s.tokenCreateCommand(), s.tokenListCommand(), s.tokenDeleteCommand())
+	cmd.AddCommand(tokenCreateCommand(s), tokenListCommand(s), tokenDeleteCommand(s))
 	return cmd
 }
 
@@ -84,17 +88,17 @@ type tokenOptions struct {
 	maxUses            int32
 	replace            bool
 	manual, autoAccept bool
-	output             format
+	output             print.Format
 }
 
-// issued is what token create tells a script.
-type issued struct {
+// tokenOutput is what token create tells a script.
+type tokenOutput struct {
 	// Name is that of the JoinToken, to delete it by.
 	Name  string `json:"name"`
 	Token string `json:"token"`
 }
 
-func (s *session) tokenCreateCommand() *cobra.Command {
+func tokenCreateCommand(s *session.Session) *cobra.Command {
 	var o tokenOptions
 	cmd := &cobra.Command{
 		Use:   "create (NAME | --max-uses N)",
@@ -112,13 +116,13 @@ reach the cluster. The hub keeps only its hash, so it cannot be shown again.`,
 
   # For new hardware under an old name
   pennant token create shop-12 --replace`,
-		Args: arguments(0, 1, "the name of one cluster, such as edge-1, or else --max-uses"),
+		Args: session.Arguments(0, 1, "the name of one cluster, such as edge-1, or else --max-uses"),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			m, err := o.member(cmd, args)
 			if err != nil {
 				return err
 			}
-			return s.createToken(cmd.Context(), m, &o)
+			return createToken(cmd.Context(), s, m, &o)
 		},
 	}
 	cmd.Flags().StringSliceVar(&o.labels, "label", nil, labelUsage)
@@ -133,18 +137,18 @@ reach the cluster. The hub keeps only its hash, so it cannot be shown again.`,
 	return cmd
 }
 
-func (o *tokenOptions) member(cmd *cobra.Command, args []string) (m member, err error) {
+func (o *tokenOptions) member(cmd *cobra.Command, args []string) (m tokenRequest, err error) {
 	switch shared := cmd.Flags().Changed("max-uses"); {
 	case o.ttl < time.Second || o.ttl > longestTTL:
-		err = misuse(cmd, "--ttl must be between 1s and %.0fh", longestTTL.Hours())
+		err = session.Misuse(cmd, "--ttl must be between 1s and %.0fh", longestTTL.Hours())
 	case shared == (len(args) == 1):
-		err = misuse(cmd, "give the name of one cluster, such as edge-1, or else --max-uses for a token that several share")
+		err = session.Misuse(cmd, "give the name of one cluster, such as edge-1, or else --max-uses for a token that several share")
 	case !shared:
-		m, err = newMember(args[0], o.labels)
+		m, err = newTokenRequest(args[0], o.labels)
 	case o.maxUses < 1 || o.maxUses > fleetv1.MaxTokenUses:
-		err = misuse(cmd, "--max-uses must be between 1 and %d; for more clusters, make several tokens", fleetv1.MaxTokenUses)
+		err = session.Misuse(cmd, "--max-uses must be between 1 and %d; for more clusters, make several tokens", fleetv1.MaxTokenUses)
 	case o.replace:
-		err = misuse(cmd, "--replace needs a name, since a shared token never takes one over")
+		err = session.Misuse(cmd, "--replace needs a name, since a shared token never takes one over")
 	default:
 		m.labels, err = parseLabels(o.labels)
 	}
@@ -156,8 +160,8 @@ func (o *tokenOptions) member(cmd *cobra.Command, args []string) (m member, err 
 	return m, err
 }
 
-func (s *session) tokenListCommand() *cobra.Command {
-	var o viewOptions
+func tokenListCommand(s *session.Session) *cobra.Command {
+	var o observe.ViewOptions
 	cmd := &cobra.Command{
 		Use:   "list",
 		Short: "List join tokens, and how far each is used",
@@ -165,39 +169,39 @@ func (s *session) tokenListCommand() *cobra.Command {
 
   # With why the last cluster was refused
   pennant token list -o wide`,
-		Args: arguments(0, 0, "no arguments"),
+		Args: session.Arguments(0, 0, "no arguments"),
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			hub, err := s.hub(cmd.Context())
+			hub, err := s.Hub(cmd.Context())
 			if err != nil {
 				return err
 			}
-			return s.get(cmd.Context(), &query{viewOptions: o, hub: hub, kind: tokenKind})
+			return observe.Get(cmd.Context(), s, &observe.Query{ViewOptions: o, Hub: hub, Kind: kube.TokenKind})
 		},
 	}
-	o.addFlags(cmd.Flags(), "tokens")
+	o.AddFlags(cmd.Flags(), "tokens")
 	return cmd
 }
 
-func (s *session) tokenDeleteCommand() *cobra.Command {
-	var o deleteOptions
+func tokenDeleteCommand(s *session.Session) *cobra.Command {
+	var o deploy.DeleteOptions
 	cmd := &cobra.Command{
 		Use:     "delete TOKEN...",
 		Short:   "Stop join tokens from working; clusters that have enrolled are not affected",
 		Example: `  pennant token delete shared-x7k2p --yes`,
-		Args:    arguments(1, math.MaxInt, "the names that 'pennant token list' shows"),
+		Args:    session.Arguments(1, math.MaxInt, "the names that 'pennant token list' shows"),
 		RunE: func(cmd *cobra.Command, names []string) error {
 			if slices.ContainsFunc(names, func(name string) bool { return strings.Contains(name, "/") || strings.HasPrefix(name, "pennant1.") }) {
-				return misuse(cmd, "give the names that 'pennant token list' shows")
+				return session.Misuse(cmd, "give the names that 'pennant token list' shows")
 			}
-			return s.delete(cmd.Context(), append([]string{tokenKind.short}, names...), &o)
+			return deploy.Delete(cmd.Context(), s, append([]string{kube.TokenKind.Short}, names...), &o)
 		},
 	}
-	cmd.Flags().BoolVarP(&o.yes, "yes", "y", false, "do not ask first")
+	cmd.Flags().BoolVarP(&o.Yes, "yes", "y", false, "do not ask first")
 	return cmd
 }
 
-func (s *session) createToken(ctx context.Context, m member, o *tokenOptions) error {
-	hub, err := s.hub(ctx)
+func createToken(ctx context.Context, s *session.Session, m tokenRequest, o *tokenOptions) error {
+	hub, err := s.Hub(ctx)
 	if err != nil {
 		return err
 	}
@@ -205,43 +209,43 @@ func (s *session) createToken(ctx context.Context, m member, o *tokenOptions) er
 	if m.name != "" {
 		// A misspelt name would enrol the new hardware as a stranger.
 		if err := hub.Get(ctx, client.ObjectKey{Name: m.name}, &existing); m.replace && apierrors.IsNotFound(err) {
-			return fmt.Errorf("--replace: %w", notFound(err, clusterKind.name, client.ObjectKey{Name: m.name}))
+			return fmt.Errorf("--replace: %w", kube.ExplainNotFound(err, kube.ClusterKind.Name, client.ObjectKey{Name: m.name}))
 		}
 	}
-	token, err := s.issue(ctx, hub, m, o.ttl, o.timeout)
+	token, err := createJoinToken(ctx, s, hub, m, o.ttl, o.timeout)
 	if err != nil {
 		return err
 	}
-	if o.output.isData() {
-		err = o.output.write(s.out, issued{Name: token.ID, Token: token.Encode()}, false)
+	if o.output.IsData() {
+		err = o.output.Write(s.Out, tokenOutput{Name: token.ID, Token: token.Encode()}, false)
 	} else {
-		_, err = fmt.Fprintln(s.out, token.Encode())
+		_, err = fmt.Fprintln(s.Out, token.Encode())
 	}
 	if err != nil {
 		return err
 	}
 	who, naming := "one cluster join as "+m.name, ""
 	if m.name == "" {
-		who, naming = report.Count(int(m.maxUses), "cluster")+" join", " --set clusterName=NAME"
+		who, naming = view.Count(int(m.maxUses), "cluster")+" join", " --set clusterName=NAME"
 	}
-	s.say("Token %s lets %s, until %s.", token.ID, who, time.Now().Add(o.ttl).UTC().Format("2006-01-02 15:04 MST"))
+	s.Say("Token %s lets %s, until %s.", token.ID, who, time.Now().Add(o.ttl).UTC().Format("2006-01-02 15:04 MST"))
 	if existing.Spec.Identity.ClusterUID != "" && !m.replace {
-		s.say("warning: %s has joined already, so only that same cluster can use this token. For new hardware, add --replace.", m.name)
+		s.Say("warning: %s has joined already, so only that same cluster can use this token. For new hardware, add --replace.", m.name)
 	}
 	if m.approval == fleetv1.JoinManual {
-		s.say("A cluster that enrols gets nothing until you run: %s", s.suggest("accept "+cmp.Or(m.name, "NAME")))
+		s.Say("A cluster that enrols gets nothing until you run: %s", s.Suggest("accept "+cmp.Or(m.name, "NAME")))
 	}
 	registry := hubRegistry(ctx, hub)
 	if registry == "" {
 		registry = "REGISTRY"
 	}
-	s.next("on the cluster that joins", fmt.Sprintf("helm install %[1]s charts/%[1]s --namespace %s --create-namespace --set image.repository=%s --set token=TOKEN",
-		charts.Agent, kube.SystemNamespace, shellWord(registry+"/"+charts.Agent))+naming)
+	s.Next("on the cluster that joins", fmt.Sprintf("helm install %[1]s charts/%[1]s --namespace %s --create-namespace --set image.repository=%s --set token=TOKEN",
+		charts.Agent, kube.SystemNamespace, session.ShellQuote(registry+"/"+charts.Agent))+naming)
 	return nil
 }
 
-// issue records a token's hash on the hub, which answers with the rest of the token.
-func (s *session) issue(ctx context.Context, hub *kube.Cluster, m member, ttl, timeout time.Duration) (messaging.Token, error) {
+// createJoinToken records a token's hash on the hub, which answers with the rest of the token.
+func createJoinToken(ctx context.Context, s *session.Session, hub *kube.Cluster, m tokenRequest, ttl, timeout time.Duration) (messaging.Token, error) {
 	secret, hash := messaging.NewSecret()
 	record := &fleetv1.JoinToken{
 		ObjectMeta: metav1.ObjectMeta{GenerateName: cmp.Or(m.name, "shared") + "-"},
@@ -258,21 +262,21 @@ func (s *session) issue(ctx context.Context, hub *kube.Cluster, m member, ttl, t
 	if err := hub.Create(ctx, record); err != nil {
 		return messaging.Token{}, fmt.Errorf("creating a join token: %w", err)
 	}
-	err := s.await(ctx, timeout, func(ctx context.Context) (string, error) {
+	err := s.Await(ctx, timeout, func(ctx context.Context) (string, error) {
 		if err := hub.Get(ctx, client.ObjectKeyFromObject(record), record); err != nil || len(record.Status.Addresses) > 0 {
 			return "", err
 		}
 		return "waiting for the hub to complete the token; it must be running", nil
 	})
 	if err != nil {
-		return messaging.Token{}, errors.Join(err, revoke(ctx, hub, record.Name))
+		return messaging.Token{}, errors.Join(err, deleteToken(ctx, hub, record.Name))
 	}
 	endpoint := messaging.Endpoint{Addresses: record.Status.Addresses, CAPin: record.Status.CAPin, AlsoTrust: record.Status.AlsoTrust}
 	return messaging.Token{Endpoint: endpoint, ID: record.Name, Secret: secret}, nil
 }
 
-// revoke deletes a token that nobody will use, even once the command has been interrupted.
-func revoke(ctx context.Context, hub *kube.Cluster, name string) error {
+// deleteToken deletes a token that nobody will use, even once the command has been interrupted.
+func deleteToken(ctx context.Context, hub *kube.Cluster, name string) error {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 10*time.Second)
 	defer cancel()
 	if err := hub.Delete(ctx, &fleetv1.JoinToken{ObjectMeta: metav1.ObjectMeta{Name: name}}); client.IgnoreNotFound(err) != nil {

@@ -1,4 +1,4 @@
-package cli
+package setup
 
 import (
 	"cmp"
@@ -14,6 +14,7 @@ import (
 	fleetv1 "pennant.dev/pennant/api/fleet/v1alpha1"
 	"pennant.dev/pennant/charts"
 	"pennant.dev/pennant/hub/internal/cli/kube"
+	"pennant.dev/pennant/hub/internal/cli/session"
 	"pennant.dev/pennant/hub/internal/helm"
 )
 
@@ -23,7 +24,7 @@ type uninstallOptions struct {
 	timeout time.Duration
 }
 
-func (s *session) uninstallCommand() *cobra.Command {
+func uninstallCommand(s *session.Session) *cobra.Command {
 	var o uninstallOptions
 	cmd := &cobra.Command{
 		Use:   "uninstall (hub | agent --cluster-context CONTEXT)",
@@ -35,20 +36,20 @@ The Apps lose the hub's finalizer, so that deleting them or their namespace does
 		Example: `  pennant uninstall hub
   pennant uninstall agent --cluster-context kind-edge-1`,
 		ValidArgs: []string{"hub", "agent"},
-		Args:      arguments(1, 1, "hub or agent"),
+		Args:      session.Arguments(1, 1, "hub or agent"),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			switch named := o.cluster != (kube.Target{}); {
 			case args[0] == "hub" && !named:
-				return s.uninstallHub(cmd.Context(), &o)
+				return uninstallHub(cmd.Context(), s, &o)
 			case args[0] == "hub":
-				return misuse(cmd, "pick the hub's cluster with --context or --kubeconfig")
+				return session.Misuse(cmd, "pick the hub's cluster with --context or --kubeconfig")
 			case args[0] != "agent":
-				return misuse(cmd, "uninstall takes hub or agent; to uninstall an App, use 'pennant delete %s'", args[0])
+				return session.Misuse(cmd, "uninstall takes hub or agent; to uninstall an App, use 'pennant delete %s'", args[0])
 			case !named:
-				return misuse(cmd, "say which cluster's agent, with --cluster-context or --cluster-kubeconfig")
+				return session.Misuse(cmd, "say which cluster's agent, with --cluster-context or --cluster-kubeconfig")
 			}
-			o.cluster.Kubeconfig = cmp.Or(o.cluster.Kubeconfig, s.target.Kubeconfig)
-			return s.uninstallAgent(cmd.Context(), &o)
+			o.cluster.Kubeconfig = cmp.Or(o.cluster.Kubeconfig, s.Target.Kubeconfig)
+			return uninstallAgent(cmd.Context(), s, &o)
 		},
 	}
 	cmd.Flags().StringVar(&o.cluster.Context, "cluster-context", "", "kubeconfig context of the agent's cluster")
@@ -58,30 +59,30 @@ The Apps lose the hub's finalizer, so that deleting them or their namespace does
 	return cmd
 }
 
-func (s *session) uninstallAgent(ctx context.Context, o *uninstallOptions) error {
+func uninstallAgent(ctx context.Context, s *session.Session, o *uninstallOptions) error {
 	cluster, err := kube.Connect(ctx, o.cluster)
 	if err != nil {
 		return err
 	}
-	if _, err := s.removeProgram(ctx, cluster, charts.Agent, o); err != nil {
+	if _, err := removeProgram(ctx, s, cluster, charts.Agent, o); err != nil {
 		return err
 	}
-	s.next("if the cluster has left the fleet for good, revoke its key", s.suggest("delete cluster NAME"))
+	s.Next("if the cluster has left the fleet for good, revoke its key", s.Suggest("delete cluster NAME"))
 	return nil
 }
 
-func (s *session) uninstallHub(ctx context.Context, o *uninstallOptions) error {
-	cluster, err := kube.Connect(ctx, s.target)
+func uninstallHub(ctx context.Context, s *session.Session, o *uninstallOptions) error {
+	cluster, err := kube.Connect(ctx, s.Target)
 	if err != nil {
 		return err
 	}
-	removed, err := s.removeProgram(ctx, cluster, charts.Hub, o)
+	removed, err := removeProgram(ctx, s, cluster, charts.Hub, o)
 	if err != nil {
 		return err
 	}
 	// A hub that was just removed has lost its rights, and so cannot give up its Lease.
 	if !removed {
-		err := s.await(ctx, o.timeout, func(ctx context.Context) (string, error) {
+		err := s.Await(ctx, o.timeout, func(ctx context.Context) (string, error) {
 			if cluster.HubRunning(ctx) {
 				return "waiting for the hub's Lease to lapse", nil
 			}
@@ -91,15 +92,15 @@ func (s *session) uninstallHub(ctx context.Context, o *uninstallOptions) error {
 			return err
 		}
 	}
-	if err := s.releaseRequests(ctx, cluster); err != nil {
+	if err := removeRequestFinalizers(ctx, s, cluster); err != nil {
 		return err
 	}
-	return s.releaseApps(ctx, cluster)
+	return removeAppFinalizers(ctx, s, cluster)
 }
 
 // removeProgram uninstalls one of Pennant's own charts, if it is there, and waits for its pod to go.
-func (s *session) removeProgram(ctx context.Context, cluster *kube.Cluster, chart string, o *uninstallOptions) (removed bool, err error) {
-	namespace, running := cmp.Or(s.target.Namespace, kube.SystemNamespace), cluster.Program(ctx, chart)
+func removeProgram(ctx context.Context, s *session.Session, cluster *kube.Cluster, chart string, o *uninstallOptions) (removed bool, err error) {
+	namespace, running := cmp.Or(s.Target.Namespace, kube.SystemNamespace), cluster.Program(ctx, chart)
 	if running != nil {
 		namespace = running.Namespace
 	}
@@ -111,24 +112,24 @@ func (s *session) removeProgram(ctx context.Context, cluster *kube.Cluster, char
 		return false, fmt.Errorf("the Deployment %s/%s is not from a Helm release of that name; remove it the way it was installed, then run this again",
 			namespace, chart)
 	case !release.Exists():
-		s.say("There is no %s on %s.", chart, cluster.Name)
+		s.Say("There is no %s on %s.", chart, cluster.Name)
 		return false, nil
 	case !o.yes:
-		if err := s.confirm(ctx, []string{fmt.Sprintf("remove %s from %s, leaving every workload running", chart, cluster.Name)}); err != nil {
+		if err := s.Confirm(ctx, []string{fmt.Sprintf("remove %s from %s, leaving every workload running", chart, cluster.Name)}); err != nil {
 			return false, err
 		}
 	}
 	if err := release.Uninstall(); err != nil {
 		return false, fmt.Errorf("uninstalling %s from %s: %w", chart, cluster.Name, err)
 	}
-	s.say("Uninstalled %s from %s. Its workloads keep running.", chart, cluster.Name)
-	return true, s.await(ctx, o.timeout, func(ctx context.Context) (string, error) {
+	s.Say("Uninstalled %s from %s. Its workloads keep running.", chart, cluster.Name)
+	return true, s.Await(ctx, o.timeout, func(ctx context.Context) (string, error) {
 		return cluster.Stopping(ctx, namespace, chart)
 	})
 }
 
-// releaseApps takes off the finalizer that no hub is left to act on. A new hub puts it back.
-func (s *session) releaseApps(ctx context.Context, cluster *kube.Cluster) error {
+// removeAppFinalizers takes off the finalizer that no hub is left to act on. A new hub puts it back.
+func removeAppFinalizers(ctx context.Context, s *session.Session, cluster *kube.Cluster) error {
 	var apps fleetv1.AppList
 	if err := cluster.List(ctx, &apps); meta.IsNoMatchError(err) {
 		return nil
@@ -140,7 +141,7 @@ func (s *session) releaseApps(ctx context.Context, cluster *kube.Cluster) error 
 		if !controllerutil.ContainsFinalizer(app, fleetv1.FinalizerUninstall) {
 			continue
 		}
-		_, err := amend(ctx, cluster, client.ObjectKeyFromObject(app), func(app *fleetv1.App) error {
+		_, err := kube.Update(ctx, cluster, client.ObjectKeyFromObject(app), func(app *fleetv1.App) error {
 			controllerutil.RemoveFinalizer(app, fleetv1.FinalizerUninstall)
 			return nil
 		})
@@ -148,11 +149,34 @@ func (s *session) releaseApps(ctx context.Context, cluster *kube.Cluster) error 
 			return fmt.Errorf("removing the finalizer of %s: %w", app.Reference(), err)
 		}
 		if app.DeletionTimestamp != nil {
-			s.say("warning: %s was being deleted, and may still run on some clusters.", app.Reference())
+			s.Say("warning: %s was being deleted, and may still run on some clusters.", app.Reference())
 		}
 	}
-	s.say("The Apps and Clusters stay, and deleting them now uninstalls nothing.")
-	s.next("if the hub is gone for good, delete them with their CRDs",
+	s.Say("The Apps and Clusters stay, and deleting them now uninstalls nothing.")
+	s.Next("if the hub is gone for good, delete them with their CRDs",
 		"kubectl get crd -o name | grep '[.]"+fleetv1.GroupVersion.Group+"$' | xargs kubectl delete")
+	return nil
+}
+
+// removeRequestFinalizers takes off the finalizer that no hub is left to act on. A new hub puts it back.
+func removeRequestFinalizers(ctx context.Context, s *session.Session, hub *kube.Cluster) error {
+	var requests fleetv1.AccessRequestList
+	if err := hub.List(ctx, &requests); meta.IsNoMatchError(err) {
+		return nil
+	} else if err != nil {
+		return fmt.Errorf("listing AccessRequests: %w", err)
+	}
+	for _, request := range requests.Items {
+		if !controllerutil.ContainsFinalizer(&request, fleetv1.FinalizerRevoke) {
+			continue
+		}
+		if _, err := kube.Update(ctx, hub, client.ObjectKeyFromObject(&request), func(request *fleetv1.AccessRequest) error {
+			controllerutil.RemoveFinalizer(request, fleetv1.FinalizerRevoke)
+			return nil
+		}); client.IgnoreNotFound(err) != nil {
+			return fmt.Errorf("removing the finalizer of %s: %w", request.Name, err)
+		}
+		s.Say("warning: the access of %s to %s can no longer be revoked from here, and lasts until it expires.", request.Spec.Requester, request.Spec.Cluster)
+	}
 	return nil
 }
