@@ -95,3 +95,14 @@ func rootCommand(s *session.Session) *cobra.Command {
 	s.AddCompletion(root)
 	return root
 }
+
+// addCompletionCommand adds Cobra's completion command, which by itself would answer a misspelt shell with its help, and succeed.
+func addCompletionCommand(root *cobra.Command) {
+	root.InitDefaultCompletionCmd()
+	cmd, _, _ := root.Find([]string{"completion"})
+	cmd.Short = "Print a script that completes commands and names in your shell"
+	cmd.Example = `  source <(pennant completion bash)
+  pennant completion zsh >"${fpath[1]}/_pennant"`
+	cmd.Args = session.Arguments(0, 0, "bash, fish, powershell or zsh")
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error { return cmd.Help() }
+}

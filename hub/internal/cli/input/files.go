@@ -10,6 +10,12 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+	"k8s.io/client-go/util/cert"
+
+	"pennant.dev/pennant/messaging"
 )
 
 // maxFile is far above what the API server takes in one object.
@@ -67,4 +73,33 @@ func expand(path string) ([]string, error) {
 		}
 	}
 	return files, nil
+}
+
+// Text returns a file, or standard input for -, as UTF-8 with no byte order mark.
+func Text(path string, stdin io.Reader) ([]byte, error) {
+	_, data, err := read(path, stdin)
+	if err == nil {
+		data, _, err = transform.Bytes(unicode.BOMOverride(transform.Nop), data)
+	}
+	return data, err
+}
+
+// maxAuthorities leaves room in a ConfigMap, and in Helm's record, for a whole system bundle.
+const maxAuthorities = 512 << 10
+
+// Authorities reads a PEM file of CAs. It keeps only the certificates, so that a key in the same file goes no further.
+func Authorities(path string, stdin io.Reader) (string, error) {
+	name, data, err := read(path, stdin)
+	if err != nil {
+		return "", err
+	}
+	authorities, err := messaging.ParseCAs(data)
+	if err != nil {
+		return "", fmt.Errorf("reading %s: %w", name, err)
+	}
+	bundle, err := cert.EncodeCertificates(authorities...)
+	if len(bundle) > maxAuthorities {
+		return "", fmt.Errorf("%s is over the limit of %d KiB; keep only the CAs that this site needs", name, maxAuthorities>>10)
+	}
+	return string(bundle), err
 }

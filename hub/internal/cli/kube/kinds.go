@@ -18,7 +18,9 @@ type Kind struct {
 	Namespaced  bool
 }
 
+// The kinds. A user never names PreviewKind.
 var (
+	PreviewKind  = Kind{"AppPreview", "preview", true}
 	AppKind      = Kind{"App", "app", true}
 	ClusterKind  = Kind{"Cluster", "cluster", false}
 	TokenKind    = Kind{"JoinToken", "token", false}
@@ -68,5 +70,3 @@ func ExplainNotFound(err error, kindName string, key client.ObjectKey) error {
 	}
 	return fmt.Errorf("%s; '%s' lists those there are", missing, list)
 }
-
-var PreviewKind = Kind{"AppPreview", "preview", true}

@@ -2,7 +2,6 @@ package kube
 
 import (
 	"context"
-	"fmt"
 	"time"
 
 	"k8s.io/apimachinery/pkg/api/equality"
@@ -18,12 +17,17 @@ import (
 // manager of apply, which would remove those fields for being absent from a file.
 const VerbManager = "pennant-verb"
 
-// Update reads an App, a Cluster or an AccessRequest, lets change decide, and writes the
-// difference, unless the object has changed meanwhile: then change decides again.
-func Update[T fleetv1.App | fleetv1.Cluster | fleetv1.AccessRequest, P interface {
+// ConflictBackoff outlasts a hub that writes an App's status many times a second.
+var ConflictBackoff = wait.Backoff{Steps: 20, Duration: 20 * time.Millisecond, Jitter: 1}
+
+// Object is a pointer to an API type.
+type Object[T any] interface {
 	*T
 	client.Object
-}](ctx context.Context, hub *Cluster, key client.ObjectKey, change func(P) error) (P, error) {
+}
+
+// Update reads an object, calls change on it, and patches in the difference. After a conflict it starts again.
+func Update[T any, P Object[T]](ctx context.Context, hub *Cluster, key client.ObjectKey, change func(P) error) (P, error) {
 	var object P
 	err := retry.RetryOnConflict(ConflictBackoff, func() error {
 		object = new(T)
@@ -39,34 +43,21 @@ func Update[T fleetv1.App | fleetv1.Cluster | fleetv1.AccessRequest, P interface
 	return object, err
 }
 
-func UpdateApp(ctx context.Context, hub *Cluster, name string, change func(*fleetv1.App) error) (*fleetv1.App, error) {
-	key := client.ObjectKey{Namespace: hub.Namespace, Name: name}
-	app, err := Update(ctx, hub, key, change)
+func (c *Cluster) UpdateApp(ctx context.Context, name string, change func(*fleetv1.App) error) (*fleetv1.App, error) {
+	key := client.ObjectKey{Namespace: c.Namespace, Name: name}
+	app, err := Update(ctx, c, key, change)
 	return app, ExplainNotFound(err, AppKind.Name, key)
 }
 
-func UpdateCluster(ctx context.Context, hub *Cluster, name string, change func(*fleetv1.Cluster) error) (*fleetv1.Cluster, error) {
+func (c *Cluster) UpdateCluster(ctx context.Context, name string, change func(*fleetv1.Cluster) error) (*fleetv1.Cluster, error) {
 	key := client.ObjectKey{Name: name}
-	cluster, err := Update(ctx, hub, key, change)
+	cluster, err := Update(ctx, c, key, change)
 	return cluster, ExplainNotFound(err, ClusterKind.Name, key)
 }
 
-func GetApp(ctx context.Context, hub *Cluster, name string) (*fleetv1.App, error) {
-	app, key := &fleetv1.App{}, client.ObjectKey{Namespace: hub.Namespace, Name: name}
-	return app, ExplainNotFound(hub.Get(ctx, key, app), AppKind.Name, key)
-}
-
-func GetCluster(ctx context.Context, hub *Cluster, name string) (*fleetv1.Cluster, error) {
-	cluster, key := &fleetv1.Cluster{}, client.ObjectKey{Name: name}
-	return cluster, ExplainNotFound(hub.Get(ctx, key, cluster), ClusterKind.Name, key)
-}
-
-// ConflictBackoff outlasts a hub that writes an App's status many times a second.
-var ConflictBackoff = wait.Backoff{Steps: 20, Duration: 20 * time.Millisecond, Jitter: 1}
-
 // ConfirmDeletion lets an App that is being deleted leave however many clusters it is on.
-func ConfirmDeletion(ctx context.Context, hub *Cluster, deleted client.Object) error {
-	_, err := Update(ctx, hub, client.ObjectKeyFromObject(deleted), func(app *fleetv1.App) error {
+func (c *Cluster) ConfirmDeletion(ctx context.Context, deleted client.Object) error {
+	_, err := Update(ctx, c, client.ObjectKeyFromObject(deleted), func(app *fleetv1.App) error {
 		if app.UID == deleted.GetUID() {
 			metav1.SetMetaDataAnnotation(&app.ObjectMeta, fleetv1.AnnotationConfirmRemoval, fleetv1.ConfirmDeletion)
 		}
@@ -75,22 +66,17 @@ func ConfirmDeletion(ctx context.Context, hub *Cluster, deleted client.Object) e
 	return client.IgnoreNotFound(err)
 }
 
-func ConfirmClusterRemovals(ctx context.Context, hub *Cluster, name, confirmation string) error {
-	_, err := UpdateCluster(ctx, hub, name, func(cluster *fleetv1.Cluster) error {
+func (c *Cluster) ConfirmClusterRemovals(ctx context.Context, name, confirmation string) error {
+	_, err := c.UpdateCluster(ctx, name, func(cluster *fleetv1.Cluster) error {
 		metav1.SetMetaDataAnnotation(&cluster.ObjectMeta, fleetv1.AnnotationConfirmRemoval, confirmation)
 		return nil
 	})
 	return err
 }
 
-func RequireRevision(ctx context.Context, hub *Cluster, app *fleetv1.App, number int64) error {
-	var revision fleetv1.AppRevision
-	err := hub.Get(ctx, client.ObjectKey{Namespace: app.Namespace, Name: fleetv1.RevisionName(app.Name, number)}, &revision)
-	if client.IgnoreNotFound(err) != nil {
-		return fmt.Errorf("reading revision %d: %w", number, err)
-	}
-	if !metav1.IsControlledBy(&revision, app) {
-		return fmt.Errorf("%s has no revision %d; 'pennant rollout history %[1]s' lists those that are kept", app.Name, number)
-	}
-	return nil
+// CleanUp deletes an object that the command no longer needs, even after an interrupt.
+func (c *Cluster) CleanUp(ctx context.Context, object client.Object) error {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 10*time.Second)
+	defer cancel()
+	return client.IgnoreNotFound(c.Delete(ctx, object))
 }

@@ -18,78 +18,6 @@ import (
 	"pennant.dev/pennant/hub/internal/removal"
 )
 
-func (s *Session) Announce(kind, name, outcome string) {
-	print.Linef(s.Out, "%s/%s %s", strings.ToLower(kind), name, outcome)
-}
-
-// SayWhatIsDeleted says, ahead of a prompt, what uninstalling an App deletes and keeps.
-func (s *Session) SayWhatIsDeleted(app *fleetv1.App) {
-	if terms := cmp.Or(app.Spec.Removal, &fleetv1.Removal{}); terms.Policy != fleetv1.RemovalKeep {
-		s.Say("%s: %s.", app.Name, removal.Describe(&app.Spec.Content, terms.DeleteData))
-	}
-}
-
-func (s *Session) Confirm(ctx context.Context, effects []string) error {
-	all := strings.Join(effects, "; ")
-	if !print.Interactive(s.In) {
-		return fmt.Errorf("this would %s; add --yes to go ahead, as there is no terminal to ask on", all)
-	}
-	if !print.Confirm(ctx, s.In, s.Log, fmt.Sprintf("This will %s. Go ahead?", all)) {
-		return errors.New("nothing was changed")
-	}
-	return nil
-}
-
-// ClusterChange changes the pins or cordons of one cluster, and says what it did.
-type ClusterChange func(*fleetv1.Cluster) (outcome string, err error)
-
-// UpdateClusters changes no cluster unless the change suits them all.
-func (s *Session) UpdateClusters(ctx context.Context, hub *kube.Cluster, names []string, change ClusterChange) error {
-	for _, name := range names {
-		cluster, err := kube.GetCluster(ctx, hub, name)
-		if err == nil {
-			_, err = change(cluster)
-		}
-		if err != nil {
-			return err
-		}
-	}
-	for _, name := range names {
-		var outcome string
-		cluster, err := kube.UpdateCluster(ctx, hub, name, func(cluster *fleetv1.Cluster) (err error) {
-			outcome, err = change(cluster)
-			return err
-		})
-		if err != nil {
-			return err
-		}
-		s.Announce(kube.ClusterKind.Name, name, outcome)
-		if !cluster.Status.Reachable() {
-			s.Say("%s is out of reach, and learns of this on its return.", name)
-		}
-	}
-	return nil
-}
-
-// SuggestFor spells a command that takes an App, such as explain.
-func (s *Session) SuggestFor(hub *kube.Cluster, command string, app client.Object) string {
-	words := command + " " + app.GetName()
-	if s.Target.Namespace != "" || app.GetNamespace() != hub.Namespace {
-		words += " -n " + app.GetNamespace()
-	}
-	return s.Suggest(words)
-}
-
-// QuietIfData returns a session that leaves standard output to the data, if that is what was asked for.
-func (s *Session) QuietIfData(output print.Format) *Session {
-	if !output.IsData() {
-		return s
-	}
-	quiet := *s
-	quiet.Out = io.Discard
-	return &quiet
-}
-
 // Session is what every command of one run shares. Data goes to out, and everything else to log.
 type Session struct {
 	In       io.Reader
@@ -97,6 +25,8 @@ type Session struct {
 	Target   kube.Target
 	// Prefix is what the user types before "pennant", when it is run as a plugin.
 	Prefix string
+	// Yes is the command's --yes flag.
+	Yes bool
 }
 
 // Hub connects to the hub's cluster, and warns if no hub is at work there.
@@ -117,6 +47,20 @@ func (s *Session) Hub(ctx context.Context) (*kube.Cluster, error) {
 // Say writes one line for the user, apart from the data.
 func (s *Session) Say(format string, args ...any) { print.Linef(s.Log, format, args...) }
 
+func (s *Session) Announce(kind, name, outcome string) {
+	print.Linef(s.Out, "%s/%s %s", strings.ToLower(kind), name, outcome)
+}
+
+// QuietIfData returns a session that leaves standard output to the data, if that is what was asked for.
+func (s *Session) QuietIfData(output print.Format) *Session {
+	if !output.IsData() {
+		return s
+	}
+	quiet := *s
+	quiet.Out = io.Discard
+	return &quiet
+}
+
 // Next ends a set-up step with the command that follows it.
 func (s *Session) Next(purpose, command string) {
 	fmt.Fprintln(s.Log)
@@ -136,6 +80,15 @@ func (s *Session) Suggest(words string) string {
 	return command
 }
 
+// SuggestFor spells a command that takes an App, such as explain.
+func (s *Session) SuggestFor(hub *kube.Cluster, command string, app client.Object) string {
+	words := command + " " + app.GetName()
+	if s.Target.Namespace != "" || app.GetNamespace() != hub.Namespace {
+		words += " -n " + app.GetNamespace()
+	}
+	return s.Suggest(words)
+}
+
 var plainWord = regexp.MustCompile(`^[-\w./:@=,+]+$`)
 
 func ShellQuote(word string) string {
@@ -143,4 +96,54 @@ func ShellQuote(word string) string {
 		return word
 	}
 	return "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
+}
+
+// SayWhatIsDeleted says, ahead of a prompt, what uninstalling an App deletes and keeps.
+func (s *Session) SayWhatIsDeleted(app *fleetv1.App) {
+	if terms := cmp.Or(app.Spec.Removal, &fleetv1.Removal{}); !s.Yes && terms.Policy != fleetv1.RemovalKeep {
+		s.Say("%s: %s.", app.Name, removal.Describe(&app.Spec.Content, terms.DeleteData))
+	}
+}
+
+// Confirm asks the user to agree to some effects, unless --yes was given. Each effect completes the sentence "This will…".
+func (s *Session) Confirm(ctx context.Context, effects ...string) error {
+	switch all := strings.Join(effects, "; "); {
+	case s.Yes:
+	case !print.Interactive(s.In):
+		return fmt.Errorf("this would %s; add --yes to go ahead, as there is no terminal to ask on", all)
+	case !print.Confirm(ctx, s.In, s.Log, fmt.Sprintf("This will %s. Go ahead?", all)):
+		return errors.New("nothing was changed")
+	}
+	return nil
+}
+
+// ClusterChange changes the pins or cordons of one cluster, and says what it did.
+type ClusterChange func(*fleetv1.Cluster) (outcome string, err error)
+
+// UpdateClusters changes no cluster unless the change suits them all.
+func (s *Session) UpdateClusters(ctx context.Context, hub *kube.Cluster, names []string, change ClusterChange) error {
+	for _, name := range names {
+		cluster, err := hub.GetCluster(ctx, name)
+		if err == nil {
+			_, err = change(cluster)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	for _, name := range names {
+		var outcome string
+		cluster, err := hub.UpdateCluster(ctx, name, func(cluster *fleetv1.Cluster) (err error) {
+			outcome, err = change(cluster)
+			return err
+		})
+		if err != nil {
+			return err
+		}
+		s.Announce(kube.ClusterKind.Name, name, outcome)
+		if !cluster.Status.Reachable() {
+			s.Say("%s is out of reach, and learns of this on its return.", name)
+		}
+	}
+	return nil
 }

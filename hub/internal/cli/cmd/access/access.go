@@ -18,6 +18,11 @@ import (
 	"pennant.dev/pennant/hub/internal/cli/session"
 )
 
+// Commands returns the commands that the help lists under "Get in".
+func Commands(s *session.Session) []*cobra.Command {
+	return []*cobra.Command{accessCommand(s), execCommand(s), logsCommand(s)}
+}
+
 func accessCommand(s *session.Session) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "access",
@@ -33,25 +38,14 @@ func accessCommand(s *session.Session) *cobra.Command {
 }
 
 func listCommand(s *session.Session) *cobra.Command {
-	var o observe.ViewOptions
-	cmd := &cobra.Command{
+	return observe.ListCommand(s, kube.RequestKind, "requests", &cobra.Command{
 		Use:   "list",
 		Short: "List requests, past and present",
 		Long: `List requests, past and present. -o wide adds why each was made.
 'pennant get accessrequest NAME -o yaml' shows the whole record of one, with its commands.`,
 		Example: `  pennant access list
   pennant access list -A -o wide`,
-		Args: session.Arguments(0, 0, "no arguments"),
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			hub, err := s.Hub(cmd.Context())
-			if err != nil {
-				return err
-			}
-			return observe.Get(cmd.Context(), s, &observe.Query{ViewOptions: o, Hub: hub, Kind: kube.RequestKind})
-		},
-	}
-	o.AddFlags(cmd.Flags(), "requests")
-	return cmd
+	})
 }
 
 func approveCommand(s *session.Session) *cobra.Command {
@@ -161,9 +155,4 @@ func whoami(ctx context.Context, hub *kube.Cluster) (authenticationv1.UserInfo, 
 		return review.Status.UserInfo, fmt.Errorf("asking %s who you are: %w", hub.Name, err)
 	}
 	return review.Status.UserInfo, nil
-}
-
-// Commands returns the commands that the help lists under "Get in".
-func Commands(s *session.Session) []*cobra.Command {
-	return []*cobra.Command{accessCommand(s), execCommand(s), logsCommand(s)}
 }

@@ -18,6 +18,11 @@ import (
 	"pennant.dev/pennant/hub/internal/cli/session"
 )
 
+// Commands returns the commands that the help lists under "Deploy".
+func Commands(s *session.Session) []*cobra.Command {
+	return []*cobra.Command{applyCommand(s), diffCommand(s), deleteCommand(s)}
+}
+
 type applyOptions struct {
 	session.WaitOptions
 	files  []string
@@ -206,9 +211,4 @@ func outcomeOf(before, after *unstructured.Unstructured) string {
 		return unchanged
 	}
 	return configured
-}
-
-// Commands returns the commands that the help lists under "Deploy".
-func Commands(s *session.Session) []*cobra.Command {
-	return []*cobra.Command{applyCommand(s), diffCommand(s), deleteCommand(s)}
 }

@@ -25,16 +25,13 @@ func checkClusterNames(ctx context.Context, hub *kube.Cluster, selector *fleetv1
 	if selector == nil || len(selector.Names) == 0 {
 		return nil
 	}
-	var clusters fleetv1.ClusterList
-	if err := hub.List(ctx, &clusters); apierrors.IsForbidden(err) {
+	clusters, err := hub.Clusters(ctx)
+	if apierrors.IsForbidden(err) {
 		return nil
 	} else if err != nil {
-		return fmt.Errorf("listing Clusters: %w", err)
+		return err
 	}
-	known := make([]string, len(clusters.Items))
-	for i := range clusters.Items {
-		known[i] = clusters.Items[i].Name
-	}
+	known := kube.Names(clusters)
 	var errs []error
 	for _, name := range selector.Names {
 		if slices.Contains(known, name) {
@@ -102,7 +99,7 @@ func confirmDeselection(ctx context.Context, s *session.Session, hub *kube.Clust
 	if len(effects) == 0 {
 		return false, nil
 	}
-	return true, s.Confirm(ctx, effects)
+	return true, s.Confirm(ctx, effects...)
 }
 
 func confirmFiles(ctx context.Context, s *session.Session, hub *kube.Cluster, objects []input.Object) (agreed bool, err error) {
@@ -126,15 +123,15 @@ func deselectedClusters(ctx context.Context, hub *kube.Cluster, app *fleetv1.App
 	if next.All || afterErr != nil || equality.Semantic.DeepEqual(app.Spec.Clusters, next) {
 		return "", nil //nolint:nilerr // an invalid selector removes nothing, and the App's status reports it
 	}
-	var clusters fleetv1.ClusterList
-	if err := hub.List(ctx, &clusters); apierrors.IsForbidden(err) {
+	clusters, err := hub.Clusters(ctx)
+	if apierrors.IsForbidden(err) {
 		return "any cluster that it no longer selects", nil
 	} else if err != nil {
-		return "", fmt.Errorf("listing Clusters: %w", err)
+		return "", err
 	}
 	var names []string
-	for i := range clusters.Items {
-		cluster := &clusters.Items[i]
+	for i := range clusters {
+		cluster := &clusters[i]
 		subject, entry := expression.Of(cluster, cluster.Status.Facts), cluster.Status.App(app.Reference())
 		selected := entry != nil && entry.Claim != nil && entry.Claim.Removal == nil
 		// A Cluster's status may not show a new App yet. Only the hub knows which clusters a team's App is granted.
@@ -159,12 +156,12 @@ func warnOfUnmatched(ctx context.Context, s *session.Session, hub *kube.Cluster,
 	if !slices.ContainsFunc(apps, view.HasInnerSelectors) {
 		return
 	}
-	clusters := &kube.ClusterCache{Hub: hub}
-	if err := clusters.List(ctx); err != nil {
+	clusters, err := hub.VisibleClusters(ctx)
+	if err != nil {
 		s.Say("warning: stages and overrides were not checked against the clusters: %v", err)
 	}
 	for _, app := range apps {
-		for _, warning := range view.Unmatched(app, clusters.Items) {
+		for _, warning := range view.Unmatched(app, clusters) {
 			s.Say("warning: %s", warning)
 		}
 	}
@@ -185,7 +182,7 @@ func confirmEdit(ctx context.Context, hub *kube.Cluster, applied change) error {
 
 // confirmClusterEdit lets the edit just applied to a Cluster take any number of Apps from it.
 func confirmClusterEdit(ctx context.Context, hub *kube.Cluster, applied change) error {
-	cluster, err := kube.GetCluster(ctx, hub, applied.key.Name)
+	cluster, err := hub.GetCluster(ctx, applied.key.Name)
 	if err != nil {
 		return err
 	}
@@ -197,5 +194,5 @@ func confirmClusterEdit(ctx context.Context, hub *kube.Cluster, applied change) 
 	if applied.outcome != configured && !waits {
 		return nil
 	}
-	return kube.ConfirmClusterRemovals(ctx, hub, cluster.Name, fleetv1.EditOnly(cluster.Confirmation()))
+	return hub.ConfirmClusterRemovals(ctx, cluster.Name, fleetv1.EditOnly(cluster.Confirmation()))
 }

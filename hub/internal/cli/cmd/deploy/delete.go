@@ -5,11 +5,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -18,19 +20,19 @@ import (
 	"pennant.dev/pennant/hub/internal/cli/kube"
 	"pennant.dev/pennant/hub/internal/cli/session"
 	"pennant.dev/pennant/hub/internal/cli/view"
+	"pennant.dev/pennant/hub/internal/removal"
 )
 
-type DeleteOptions struct {
+type deleteOptions struct {
 	session.WaitOptions
 	files []string
-	Yes   bool
 
 	unclaimed bool
 	clusters  []string
 }
 
 func deleteCommand(s *session.Session) *cobra.Command {
-	var o DeleteOptions
+	var o deleteOptions
 	cmd := &cobra.Command{
 		Use:   "delete ([app | cluster | token] NAME... | -f FILE)",
 		Short: "Uninstall Apps, or revoke clusters and tokens",
@@ -51,18 +53,23 @@ Deleting a cluster revokes its agent, and leaves its workloads running.`,
 			if o.unclaimed != (len(o.clusters) > 0) || o.unclaimed && len(args) != 1 {
 				return session.Misuse(cmd, "write NAME --unclaimed --cluster CLUSTER; to take an App off one cluster, change its spec.clusters")
 			}
-			return Delete(cmd.Context(), s, args, &o)
+			return deleteObjects(cmd.Context(), s, args, &o)
 		},
 	}
 	cmd.Flags().StringArrayVarP(&o.files, "filename", "f", nil, "`file` or folder of objects, or - for standard input (repeatable)")
-	cmd.Flags().BoolVarP(&o.Yes, "yes", "y", false, "do not ask first")
+	cmd.Flags().BoolVarP(&s.Yes, "yes", "y", false, "do not ask first")
 	cmd.Flags().BoolVar(&o.unclaimed, "unclaimed", false, "uninstall what a cluster runs under this name, though no App asks for it")
 	cmd.Flags().StringSliceVar(&o.clusters, "cluster", nil, "with --unclaimed, the `name` of the cluster (repeatable)")
 	o.AddFlags(cmd.Flags(), false, "every connected cluster has uninstalled the Apps")
 	return cmd
 }
 
-func Delete(ctx context.Context, s *session.Session, args []string, o *DeleteOptions) error {
+// DeleteNamed does what 'pennant delete KIND NAME...' does.
+func DeleteNamed(ctx context.Context, s *session.Session, kind kube.Kind, names []string) error {
+	return deleteObjects(ctx, s, append([]string{kind.Short}, names...), &deleteOptions{})
+}
+
+func deleteObjects(ctx context.Context, s *session.Session, args []string, o *deleteOptions) error {
 	hub, err := s.Hub(ctx)
 	if err != nil {
 		return err
@@ -81,14 +88,12 @@ func Delete(ctx context.Context, s *session.Session, args []string, o *DeleteOpt
 		}
 		effects = append(effects, effectOfDeleting(object))
 		granted = append(granted, teamNamespaces(object)...)
-		if !o.Yes && object.GetKind() == kube.AppKind.Name {
+		if object.GetKind() == kube.AppKind.Name {
 			s.SayWhatIsDeleted(kube.TypedApp(object))
 		}
 	}
-	if !o.Yes {
-		if err := s.Confirm(ctx, effects); err != nil {
-			return err
-		}
+	if err := s.Confirm(ctx, effects...); err != nil {
+		return err
 	}
 
 	var apps []*unstructured.Unstructured
@@ -104,7 +109,7 @@ func Delete(ctx context.Context, s *session.Session, args []string, o *DeleteOpt
 		}
 		apps = append(apps, object)
 		// Confirming comes second, so that a refused deletion leaves no confirmation lying about.
-		if err := kube.ConfirmDeletion(ctx, hub, object); apierrors.IsForbidden(err) {
+		if err := hub.ConfirmDeletion(ctx, object); apierrors.IsForbidden(err) {
 			s.Say("warning: you may not patch %s. If it is on more clusters than its removal.confirmAbove, it stays until someone who may deletes it again.", object.GetName())
 		} else if err != nil {
 			return fmt.Errorf("confirming the deletion of %s: %w", object.GetName(), err)
@@ -206,4 +211,60 @@ func awaitRemoval(ctx context.Context, s *session.Session, hub *kube.Cluster, ap
 		s.Say("%s", each.Text)
 	}
 	return nil
+}
+
+// deleteUnclaimed uninstalls from some clusters an app that no App asks for there.
+func deleteUnclaimed(ctx context.Context, s *session.Session, hub *kube.Cluster, name string, o *deleteOptions) error {
+	app := agentv1.AppReference{Namespace: hub.Namespace, Name: name}
+	// Each request names the content that was there before the user was asked.
+	requests := map[string]string{}
+	for _, clusterName := range o.clusters {
+		cluster, err := hub.GetCluster(ctx, clusterName)
+		if err != nil {
+			return err
+		}
+		switch entry := cluster.Status.App(app); {
+		case entry == nil:
+			return fmt.Errorf("%s does not run %s; 'pennant status -A' lists what is Unclaimed", clusterName, app)
+		case entry.State != fleetv1.StateUnclaimed:
+			return fmt.Errorf("%s is %s on %s, not Unclaimed; to take it off, change the App's spec.clusters, or delete the App", app, entry.State, clusterName)
+		default:
+			requests[clusterName] = fleetv1.UnclaimedRemoval(app, entry.Stamp)
+		}
+	}
+	s.Say("%s: %s.", name, removal.Describe(nil, false))
+	effect := fmt.Sprintf("uninstall the unclaimed %s from %s", app, strings.Join(o.clusters, ", "))
+	if err := s.Confirm(ctx, effect); err != nil {
+		return err
+	}
+	err := s.UpdateClusters(ctx, hub, o.clusters, func(cluster *fleetv1.Cluster) (string, error) {
+		if pending := unclaimedRemovals(cluster); !slices.Contains(pending, requests[cluster.Name]) {
+			metav1.SetMetaDataAnnotation(&cluster.ObjectMeta, fleetv1.AnnotationRemoveUnclaimed, strings.Join(append(pending, requests[cluster.Name]), ","))
+		}
+		return "will remove " + name, nil
+	})
+	if err != nil || !o.Wait {
+		return err
+	}
+
+	err = s.Await(ctx, o.Timeout, func(ctx context.Context) (string, error) {
+		for _, clusterName := range o.clusters {
+			cluster, err := hub.GetCluster(ctx, clusterName)
+			if err != nil {
+				return "", err
+			}
+			if entry := cluster.Status.App(app); entry != nil && cluster.Status.Reachable() {
+				return fmt.Sprintf("%s: %s on %s: %s", name, entry.State, clusterName, entry.Message), nil
+			}
+		}
+		return "", nil
+	})
+	if err == nil {
+		s.Say("%s is gone from those of the clusters that are within reach.", name)
+	}
+	return err
+}
+
+func unclaimedRemovals(cluster *fleetv1.Cluster) []string {
+	return strings.FieldsFunc(cluster.Annotations[fleetv1.AnnotationRemoveUnclaimed], func(r rune) bool { return r == ',' })
 }

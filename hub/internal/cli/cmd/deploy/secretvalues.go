@@ -98,12 +98,9 @@ func setValuesSecret(app *unstructured.Unstructured, secret *valuesSecret) error
 	return unstructured.SetNestedSlice(app.Object, entries, "spec", "chart", "valuesFrom")
 }
 
-// deleteValuesSecret deletes a Secret that no App uses, even once the command has been interrupted.
+// deleteValuesSecret deletes a Secret that no App uses.
 func deleteValuesSecret(ctx context.Context, s *session.Session, hub *kube.Cluster, name string) {
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), cleanupTimeout)
-	defer cancel()
-	err := hub.Delete(ctx, &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: hub.Namespace, Name: name}})
-	if client.IgnoreNotFound(err) != nil {
+	if err := hub.CleanUp(ctx, &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: hub.Namespace, Name: name}}); err != nil {
 		s.Say("warning: Secret %s is not used, and could not be deleted: %v", name, err)
 	}
 }

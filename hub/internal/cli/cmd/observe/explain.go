@@ -62,14 +62,16 @@ It all comes from the hub, so it needs no access to the clusters themselves.`,
 }
 
 func explain(ctx context.Context, hub *kube.Cluster, appName, clusterName string) (*view.Explanation, error) {
-	clusters := &kube.ClusterCache{Hub: hub}
-	if clusterName != "" {
-		clusters.Items = make([]fleetv1.Cluster, 1)
-		key := client.ObjectKey{Name: clusterName}
-		if err := hub.Get(ctx, key, &clusters.Items[0]); err != nil {
-			return nil, kube.ExplainNotFound(err, kube.ClusterKind.Name, key)
-		}
-	} else if err := clusters.List(ctx); err != nil {
+	var clusters []fleetv1.Cluster
+	var err error
+	if clusterName == "" {
+		clusters, err = hub.VisibleClusters(ctx)
+	} else {
+		var cluster *fleetv1.Cluster
+		cluster, err = hub.GetCluster(ctx, clusterName)
+		clusters = append(clusters, *cluster)
+	}
+	if err != nil {
 		return nil, err
 	}
 
@@ -79,14 +81,14 @@ func explain(ctx context.Context, hub *kube.Cluster, appName, clusterName string
 		if err := hub.List(ctx, &apps); err != nil && !apierrors.IsForbidden(err) {
 			return nil, fmt.Errorf("listing Apps: %w", err)
 		}
-		return view.ExplainCluster(&clusters.Items[0], apps.Items, time.Now()), nil
+		return view.ExplainCluster(&clusters[0], apps.Items, time.Now()), nil
 	}
 
 	var app fleetv1.App
 	key := client.ObjectKey{Namespace: hub.Namespace, Name: appName}
 	switch err := hub.Get(ctx, key, &app); {
 	case apierrors.IsNotFound(err):
-		if left := view.ExplainRemains(agentv1.AppReference(key), clusters.Items, time.Now()); left != nil {
+		if left := view.ExplainRemains(agentv1.AppReference(key), clusters, time.Now()); left != nil {
 			return left, nil
 		}
 		if hub.Get(ctx, client.ObjectKey{Name: appName}, &fleetv1.Cluster{}) == nil {
@@ -96,9 +98,9 @@ func explain(ctx context.Context, hub *kube.Cluster, appName, clusterName string
 	case err != nil:
 		return nil, err
 	case clusterName != "":
-		return view.ExplainInstallation(&app, &clusters.Items[0], time.Now()), nil
+		return view.ExplainInstallation(&app, &clusters[0], time.Now()), nil
 	}
-	return view.ExplainApp(&app, clusters.Items, time.Now()), nil
+	return view.ExplainApp(&app, clusters, time.Now()), nil
 }
 
 // suggestAccess only adds to an explanation, so it passes over whatever the user may not read.
@@ -108,7 +110,7 @@ func suggestAccess(ctx context.Context, hub *kube.Cluster, explanation *view.Exp
 		_ = hub.List(ctx, &templates, client.InNamespace(hub.Namespace))
 	}
 	explanation.SuggestAccess(templates.Items, func(name string) *fleetv1.Cluster {
-		if cluster, err := kube.GetCluster(ctx, hub, name); err == nil {
+		if cluster, err := hub.GetCluster(ctx, name); err == nil {
 			return cluster
 		}
 		return nil

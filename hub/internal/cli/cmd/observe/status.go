@@ -22,11 +22,16 @@ import (
 	"pennant.dev/pennant/hub/internal/hubhold"
 )
 
+// Commands returns the commands that the help lists under "Observe".
+func Commands(s *session.Session) []*cobra.Command {
+	return []*cobra.Command{statusCommand(s), explainCommand(s), getCommand(s), checkCommand(s), uiCommand(s)}
+}
+
 // versionAge is how long a watch may go on showing the version of a hub that has been upgraded.
 const versionAge = time.Minute
 
 func statusCommand(s *session.Session) *cobra.Command {
-	var o ViewOptions
+	var o viewOptions
 	cmd := &cobra.Command{
 		Use:   "status",
 		Short: "Show clusters and Apps at a glance, problems first",
@@ -41,11 +46,11 @@ With -o wide nothing is shortened, and every App on every cluster is listed.`,
 		Args: session.Arguments(0, 0, "no arguments; for one App, use 'pennant explain NAME'"),
 		RunE: func(cmd *cobra.Command, _ []string) error { return status(cmd.Context(), s, &o) },
 	}
-	o.AddFlags(cmd.Flags(), "clusters")
+	o.addFlags(cmd.Flags(), "clusters")
 	return cmd
 }
 
-func status(ctx context.Context, s *session.Session, o *ViewOptions) error {
+func status(ctx context.Context, s *session.Session, o *viewOptions) error {
 	hub, err := s.Hub(ctx)
 	if err != nil {
 		return err
@@ -56,7 +61,7 @@ func status(ctx context.Context, s *session.Session, o *ViewOptions) error {
 			hub = watched
 		}
 	}
-	reader := &statusReader{ViewOptions: o, hub: hub}
+	reader := &statusReader{viewOptions: o, hub: hub}
 	printer := &statusPrinter{out: s.Out, format: o.output}
 	for {
 		began := time.Now()
@@ -86,7 +91,7 @@ func status(ctx context.Context, s *session.Session, o *ViewOptions) error {
 
 // statusReader remembers the hub's version and namespace, which no watch supplies.
 type statusReader struct {
-	*ViewOptions
+	*viewOptions
 	hub          *kube.Cluster
 	version      string
 	hubNamespace string
@@ -103,17 +108,16 @@ func (r *statusReader) read(ctx context.Context) (*view.Status, error) {
 	if err := r.hub.List(ctx, &apps, client.InNamespace(namespace)); err != nil {
 		return nil, fmt.Errorf("listing Apps: %w", err)
 	}
-	var clusters fleetv1.ClusterList
-	err = r.hub.List(ctx, &clusters, client.MatchingLabelsSelector{Selector: selector})
+	clusters, err := r.hub.Clusters(ctx, client.MatchingLabelsSelector{Selector: selector})
 	if apierrors.IsForbidden(err) && selector.Empty() {
 		return view.NewStatus(nil, apps.Items, namespace).WithoutClusters(), nil
 	} else if err != nil {
-		return nil, fmt.Errorf("listing clusters: %w", err)
+		return nil, err
 	}
 	if time.Since(r.versionRead) > versionAge {
 		r.version, r.hubNamespace, r.versionRead = r.hub.HubVersion(ctx), r.hub.HubNamespace(ctx), time.Now()
 	}
-	status := view.NewStatus(clusters.Items, apps.Items, namespace)
+	status := view.NewStatus(clusters, apps.Items, namespace)
 	status.HubVersion = r.version
 	// Whoever may not read this learns of it from the first cluster that reports.
 	if held, _ := hubhold.InForce(ctx, r.hub, r.hubNamespace); held {
@@ -160,7 +164,7 @@ func (p *statusPrinter) render(status *view.Status, now time.Time) string {
 	return table.String()
 }
 
-func hintAfter(s *session.Session, status *view.Status, hub *kube.Cluster, o *ViewOptions) {
+func hintAfter(s *session.Session, status *view.Status, hub *kube.Cluster, o *viewOptions) {
 	switch app, cluster := status.Worst(); {
 	case status.HubHeld:
 		s.Next("see what would change", s.Suggest("restore --confirm"))
@@ -173,9 +177,4 @@ func hintAfter(s *session.Session, status *view.Status, hub *kube.Cluster, o *Vi
 	case len(status.Apps) == 0 && o.selector == "":
 		s.Next("deploy a chart", s.Suggest("apply web --chart ./web --all --wait"))
 	}
-}
-
-// Commands returns the commands that the help lists under "Observe".
-func Commands(s *session.Session) []*cobra.Command {
-	return []*cobra.Command{statusCommand(s), explainCommand(s), getCommand(s), checkCommand(s), uiCommand(s)}
 }

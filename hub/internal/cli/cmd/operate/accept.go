@@ -7,6 +7,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 
 	fleetv1 "pennant.dev/pennant/api/fleet/v1alpha1"
+	"pennant.dev/pennant/hub/internal/cli/kube"
 	"pennant.dev/pennant/hub/internal/cli/print"
 	"pennant.dev/pennant/hub/internal/cli/session"
 	"pennant.dev/pennant/hub/internal/cli/view"
@@ -14,7 +15,6 @@ import (
 
 func acceptCommand(s *session.Session) *cobra.Command {
 	var p clusterFlags
-	var yes bool
 	var output print.Format
 	cmd := &cobra.Command{
 		Use:   "accept [CLUSTER]...",
@@ -46,8 +46,8 @@ An agent logs its key while it waits, so someone at the site can confirm that it
 			case listing:
 				listWaiting(s, clusters)
 				return nil
-			case p.several() && !yes:
-				if err := s.Confirm(ctx, []string{"accept " + view.Summarize(clusterNames(clusters))}); err != nil {
+			case p.several():
+				if err := s.Confirm(ctx, "accept "+view.Summarize(kube.Names(clusters))); err != nil {
 					return err
 				}
 			}
@@ -55,7 +55,7 @@ An agent logs its key while it waits, so someone at the site can confirm that it
 		},
 	}
 	p.addFlags(cmd, "that waits")
-	cmd.Flags().BoolVarP(&yes, "yes", "y", false, "with --all or -l, do not ask first")
+	cmd.Flags().BoolVarP(&s.Yes, "yes", "y", false, "with --all or -l, do not ask first")
 	cmd.Flags().VarP(&output, "output", "o", "json or yaml")
 	return cmd
 }

@@ -15,7 +15,6 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	fleetv1 "pennant.dev/pennant/api/fleet/v1alpha1"
 	"pennant.dev/pennant/charts"
 	"pennant.dev/pennant/hub/internal/certificate"
 	"pennant.dev/pennant/hub/internal/cli/input"
@@ -63,11 +62,8 @@ func (h *hubInstallation) announcement(ctx context.Context) (*view.Announcement,
 	if h.deployment != nil && (untold || !slices.Equal(h.flag("address"), current.Addresses)) {
 		return nil, errUnannounced
 	}
-	var clusters fleetv1.ClusterList
-	if err := h.List(ctx, &clusters); err != nil {
-		return nil, fmt.Errorf("listing clusters: %w", err)
-	}
-	return view.NewAnnouncement(current, clusters.Items), nil
+	clusters, err := h.Clusters(ctx)
+	return view.NewAnnouncement(current, clusters), err
 }
 
 func endpointCommand(s *session.Session) *cobra.Command {
@@ -121,7 +117,6 @@ func showEndpoint(ctx context.Context, s *session.Session, output print.Format, 
 }
 
 func rotateCACommand(s *session.Session) *cobra.Command {
-	var yes bool
 	cmd := &cobra.Command{
 		Use:   "rotate-ca",
 		Short: "Give the hub a new CA of its own",
@@ -131,19 +126,18 @@ Agents trust both until 'pennant endpoint retire-ca'.`,
 		Example: `  pennant endpoint rotate-ca --yes`,
 		Args:    session.Arguments(0, 0, "no arguments"),
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			err := changeCA(cmd.Context(), s, yes, "replace the hub's CA", func(ca *corev1.Secret) error { return certificate.Rotate(ca, time.Now()) })
+			err := changeCA(cmd.Context(), s, "replace the hub's CA", func(ca *corev1.Secret) error { return certificate.Rotate(ca, time.Now()) })
 			if err == nil {
 				s.Next("back up the new CA, and then have agents forget the old", s.Suggest("backup FILE --recipients-file backup.pub")+" && "+s.Suggest("endpoint retire-ca"))
 			}
 			return err
 		},
 	}
-	cmd.Flags().BoolVarP(&yes, "yes", "y", false, "do not ask first")
+	cmd.Flags().BoolVarP(&s.Yes, "yes", "y", false, "do not ask first")
 	return cmd
 }
 
 func retireCACommand(s *session.Session) *cobra.Command {
-	var yes bool
 	cmd := &cobra.Command{
 		Use:     "retire-ca",
 		Short:   "Have agents stop trusting the hub's earlier CAs",
@@ -151,19 +145,19 @@ func retireCACommand(s *session.Session) *cobra.Command {
 		Example: `  pennant endpoint retire-ca --yes`,
 		Args:    session.Arguments(0, 0, "no arguments"),
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			err := changeCA(cmd.Context(), s, yes, "make agents refuse a hub from any backup taken before the last rotate-ca", certificate.Retire)
+			err := changeCA(cmd.Context(), s, "make agents refuse a hub from any backup taken before the last rotate-ca", certificate.Retire)
 			if err == nil {
 				s.Next("see who has heard", s.Suggest("endpoint"))
 			}
 			return err
 		},
 	}
-	cmd.Flags().BoolVarP(&yes, "yes", "y", false, "do not ask first")
+	cmd.Flags().BoolVarP(&s.Yes, "yes", "y", false, "do not ask first")
 	return cmd
 }
 
 // changeCA returns once the hub announces the change.
-func changeCA(ctx context.Context, s *session.Session, yes bool, effect string, change func(*corev1.Secret) error) error {
+func changeCA(ctx context.Context, s *session.Session, effect string, change func(*corev1.Secret) error) error {
 	site, err := findHub(ctx, s)
 	if err != nil {
 		return err
@@ -175,8 +169,8 @@ func changeCA(ctx context.Context, s *session.Session, yes bool, effect string, 
 	if err := site.Get(ctx, client.ObjectKey{Namespace: site.namespace, Name: certificate.AuthoritySecret}, &ca); err != nil {
 		return fmt.Errorf("reading the hub's CA: %w", err)
 	}
-	if err = change(&ca); err == nil && !yes {
-		err = s.Confirm(ctx, []string{effect})
+	if err = change(&ca); err == nil {
+		err = s.Confirm(ctx, effect)
 	}
 	if err != nil {
 		return err

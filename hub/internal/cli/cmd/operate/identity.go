@@ -19,6 +19,11 @@ import (
 	"pennant.dev/pennant/hub/internal/cli/view"
 )
 
+// Commands returns the commands that the help lists under "Operate".
+func Commands(s *session.Session) []*cobra.Command {
+	return []*cobra.Command{acceptCommand(s), revokeCommand(s), rotateKeyCommand(s), endpointCommand(s), backupCommand(s), restoreCommand(s)}
+}
+
 // clusterFlags chooses the Clusters that a verb acts on.
 type clusterFlags struct {
 	all      bool
@@ -33,46 +38,39 @@ func (p *clusterFlags) addFlags(cmd *cobra.Command, which string) {
 
 func (p *clusterFlags) several() bool { return p.all || p.selector != "" }
 
-// pick returns the named Clusters, which must all suit the verb, or else those selected that do.
-func (p *clusterFlags) pick(ctx context.Context, hub *kube.Cluster, names []string, suits func(*fleetv1.Cluster) error) ([]fleetv1.Cluster, error) {
-	var list fleetv1.ClusterList
-	if len(names) > 0 && p.several() {
+// pick returns the named Clusters, which must all pass check. With no names, it returns the selected Clusters that pass.
+func (p *clusterFlags) pick(ctx context.Context, hub *kube.Cluster, names []string, check clusterCheck) ([]fleetv1.Cluster, error) {
+	if len(names) == 0 {
+		selector, err := labels.Parse(p.selector)
+		if err != nil {
+			return nil, fmt.Errorf("-l: %w", err)
+		}
+		clusters, err := hub.Clusters(ctx, client.MatchingLabelsSelector{Selector: selector})
+		return slices.DeleteFunc(clusters, func(cluster fleetv1.Cluster) bool { return check(&cluster) != nil }), err
+	}
+	if p.several() {
 		return nil, errors.New("names do not go with --all or -l")
 	}
+	var clusters []fleetv1.Cluster
 	for _, name := range slices.Compact(slices.Sorted(slices.Values(names))) {
-		cluster, err := kube.GetCluster(ctx, hub, name)
+		cluster, err := hub.GetCluster(ctx, name)
 		if err == nil {
-			err = suits(cluster)
+			err = check(cluster)
 		}
 		if err != nil {
 			return nil, err
 		}
-		list.Items = append(list.Items, *cluster)
+		clusters = append(clusters, *cluster)
 	}
-	if len(names) > 0 {
-		return list.Items, nil
-	}
-	selector, err := labels.Parse(p.selector)
-	if err != nil {
-		return nil, fmt.Errorf("-l: %w", err)
-	}
-	if err := hub.List(ctx, &list, client.MatchingLabelsSelector{Selector: selector}); err != nil {
-		return nil, fmt.Errorf("listing clusters: %w", err)
-	}
-	return slices.DeleteFunc(list.Items, func(cluster fleetv1.Cluster) bool { return suits(&cluster) != nil }), nil
+	return clusters, nil
 }
 
-func clusterNames(clusters []fleetv1.Cluster) []string {
-	names := make([]string, len(clusters))
-	for i := range clusters {
-		names[i] = clusters[i].Name
-	}
-	return names
-}
+// clusterCheck returns an error for a Cluster that a command cannot act on.
+type clusterCheck func(*fleetv1.Cluster) error
 
 func updateEach(ctx context.Context, s *session.Session, hub *kube.Cluster, clusters []fleetv1.Cluster, outcome string, change func(seen, current *fleetv1.Cluster) error) error {
 	for _, seen := range clusters {
-		if _, err := kube.UpdateCluster(ctx, hub, seen.Name, func(current *fleetv1.Cluster) error { return change(&seen, current) }); err != nil {
+		if _, err := hub.UpdateCluster(ctx, seen.Name, func(current *fleetv1.Cluster) error { return change(&seen, current) }); err != nil {
 			return err
 		}
 		s.Announce(kube.ClusterKind.Name, seen.Name, outcome)
@@ -81,7 +79,7 @@ func updateEach(ctx context.Context, s *session.Session, hub *kube.Cluster, clus
 }
 
 func revokeCommand(s *session.Session) *cobra.Command {
-	var waiting, yes bool
+	var waiting bool
 	cmd := &cobra.Command{
 		Use:   "revoke CLUSTER...",
 		Short: "Shut a cluster's agent out at once, and keep its Cluster",
@@ -96,26 +94,26 @@ It comes back, with another key, if it is given a token from 'pennant token crea
 			if len(names) == 0 {
 				return session.Misuse(cmd, "revoke takes the names of clusters")
 			}
-			return revokeClusters(cmd.Context(), s, names, waiting, yes)
+			return revokeClusters(cmd.Context(), s, names, waiting)
 		},
 	}
 	cmd.Flags().BoolVar(&waiting, "waiting", false, "revoke only the agent that waits to be accepted")
-	cmd.Flags().BoolVarP(&yes, "yes", "y", false, "do not ask first")
+	cmd.Flags().BoolVarP(&s.Yes, "yes", "y", false, "do not ask first")
 	return cmd
 }
 
-func revokeClusters(ctx context.Context, s *session.Session, names []string, onlyWaiting, yes bool) error {
+func revokeClusters(ctx context.Context, s *session.Session, names []string, onlyWaiting bool) error {
 	hub, err := s.Hub(ctx)
 	if err != nil {
 		return err
 	}
-	suits, effect, outcome := func(*fleetv1.Cluster) error { return nil }, "shut out %s, leaving workloads running", "revoked"
+	check, effect, outcome := func(*fleetv1.Cluster) error { return nil }, "shut out %s, leaving workloads running", "revoked"
 	if onlyWaiting {
-		suits, effect, outcome = requireCandidate, "turn away what waits to be accepted as %s", "no longer has an agent waiting"
+		check, effect, outcome = requireCandidate, "turn away what waits to be accepted as %s", "no longer has an agent waiting"
 	}
-	clusters, err := new(clusterFlags).pick(ctx, hub, names, suits)
-	if err == nil && !yes {
-		err = s.Confirm(ctx, []string{fmt.Sprintf(effect, view.Summarize(clusterNames(clusters)))})
+	clusters, err := new(clusterFlags).pick(ctx, hub, names, check)
+	if err == nil {
+		err = s.Confirm(ctx, fmt.Sprintf(effect, view.Summarize(kube.Names(clusters))))
 	}
 	if err != nil {
 		return err
@@ -179,7 +177,7 @@ func rotateKeys(ctx context.Context, s *session.Session, hub *kube.Cluster, clus
 	if err != nil || !o.Wait {
 		return err
 	}
-	asked, cache := sets.New(clusterNames(clusters)...), &kube.ClusterCache{Hub: hub}
+	asked, cache := sets.New(kube.Names(clusters)...), &kube.ClusterCache{Hub: hub}
 	// A first refresh may list nothing, which would pass for done.
 	if err := cache.List(ctx); err != nil {
 		return err
@@ -211,9 +209,4 @@ func rotateKeys(ctx context.Context, s *session.Session, hub *kube.Cluster, clus
 		s.Say("Out of reach, and to be asked on their return: %s.", view.Summarize(silent))
 	}
 	return nil
-}
-
-// Commands returns the commands that the help lists under "Operate".
-func Commands(s *session.Session) []*cobra.Command {
-	return []*cobra.Command{acceptCommand(s), revokeCommand(s), rotateKeyCommand(s), endpointCommand(s), backupCommand(s), restoreCommand(s)}
 }

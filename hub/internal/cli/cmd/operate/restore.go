@@ -1,6 +1,7 @@
 package operate
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -15,6 +16,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/utils/ptr"
 
+	fleetv1 "pennant.dev/pennant/api/fleet/v1alpha1"
 	"pennant.dev/pennant/charts"
 	"pennant.dev/pennant/hub/internal/backup"
 	"pennant.dev/pennant/hub/internal/cli/install"
@@ -28,9 +30,9 @@ const restoreArgument = "a file from 'pennant backup', or - for standard input"
 
 type restoreOptions struct {
 	install.HubOptions
-	identityFiles        []string
-	install, dryRun, yes bool
-	confirm, hold        bool
+	identityFiles   []string
+	install, dryRun bool
+	confirm, hold   bool
 }
 
 func restoreCommand(s *session.Session) *cobra.Command {
@@ -74,7 +76,7 @@ once the clusters have reported, or with the file for a planned move.`,
 	cmd.Flags().StringSliceVar(&o.Addresses, "address", nil, "`URL` that agents dial, in place of the old hub's (repeatable)")
 	cmd.Flags().BoolVar(&o.install, "install", true, "install the hub's chart; turn this off to install it yourself afterwards")
 	cmd.Flags().BoolVar(&o.dryRun, "dry-run", false, "read and describe the backup, and reach no cluster")
-	cmd.Flags().BoolVarP(&o.yes, "yes", "y", false, "do not ask before --confirm, nor about addresses that no agent has heard of")
+	cmd.Flags().BoolVarP(&s.Yes, "yes", "y", false, "do not ask before --confirm, nor about addresses that no agent has heard of")
 	cmd.Flags().BoolVar(&o.confirm, "confirm", false, "show what the held hub would change, and let it go on")
 	cmd.Flags().BoolVar(&o.hold, "hold", false, "without a file: hold a hub whose etcd was put back to a snapshot")
 	cmd.MarkFlagsMutuallyExclusive("confirm", "hold", "dry-run")
@@ -134,12 +136,12 @@ func restore(ctx context.Context, s *session.Session, saved *backup.Backup, o *r
 		if err := install.StartHub(ctx, s, hub, o.WaitOptions); err != nil {
 			return fmt.Errorf("%w\nThe state is restored, and only the hub is lacking", err)
 		}
-		if o.Wait && !o.yes {
+		if o.Wait && !s.Yes {
 			patience = reconnectTimeout
 		}
 	}
 	if o.confirm {
-		err = confirmRestore(ctx, s, cluster, saved.Hub.Namespace, patience, o.yes)
+		err = confirmRestore(ctx, s, cluster, saved.Hub.Namespace, patience)
 	} else {
 		s.Say("%s.", hubhold.Explanation)
 	}
@@ -178,10 +180,10 @@ func prepareRestoredHub(ctx context.Context, s *session.Session, cluster *kube.C
 	}
 	addresses, _, _ := unstructured.NestedStringSlice(hub.Values, "addresses") // the chart's schema refuses another type
 	known := saved.Endpoint.Addresses
-	if o.yes || len(known) == 0 || slices.ContainsFunc(addresses, func(address string) bool { return slices.Contains(known, address) }) {
+	if s.Yes || len(known) == 0 || slices.ContainsFunc(addresses, func(address string) bool { return slices.Contains(known, address) }) {
 		return hub, nil
 	}
-	err = s.Confirm(ctx, []string{fmt.Sprintf("restore the hub at %s, though its agents dial only %s", strings.Join(addresses, " and "), strings.Join(known, " and "))})
+	err = s.Confirm(ctx, fmt.Sprintf("restore the hub at %s, though its agents dial only %s", strings.Join(addresses, " and "), strings.Join(known, " and ")))
 	if err != nil {
 		return nil, errors.Join(err, errors.New("to bring them back, add one of those with --address, and point it at the new hub"))
 	}
@@ -204,4 +206,76 @@ func warnOfRestore(s *session.Session, saved *backup.Backup, outcome backup.Outc
 		s.Say("warning: %s was in the middle of a rollout, and is paused. If its revision is still wanted: %s",
 			app, s.Suggest("rollout resume "+name+" -n "+namespace))
 	}
+}
+
+// reconnectTimeout is how long agents are given to find a hub that was restored by the same command.
+const reconnectTimeout = time.Minute
+
+// holdOrConfirm is restore without a file.
+func holdOrConfirm(s *session.Session, cmd *cobra.Command, o *restoreOptions) error {
+	if o.hold == o.confirm {
+		return session.Misuse(cmd, "restore takes %s; or else --confirm or --hold", restoreArgument)
+	}
+	ctx := cmd.Context()
+	hub, err := s.Hub(ctx)
+	if err != nil {
+		return err
+	}
+	namespace := cmp.Or(s.Target.Namespace, hub.HubNamespace(ctx))
+	if o.hold {
+		return holdHub(ctx, s, hub, namespace)
+	}
+	return confirmRestore(ctx, s, hub, namespace, 0)
+}
+
+// holdHub holds a hub whose state was put back by other means, such as a snapshot of etcd.
+func holdHub(ctx context.Context, s *session.Session, hub *kube.Cluster, namespace string) error {
+	if err := hubhold.Begin(ctx, hub, namespace); err != nil {
+		return err
+	}
+	s.Say("The hub is held: nothing is sent to any cluster, and no token works.")
+	s.Next("see what would change, once the clusters have reported", s.Suggest("restore --confirm"))
+	return nil
+}
+
+// confirmRestore shows what a held hub would change, and lets it go on. Clusters that have not reported are given patience to do so.
+func confirmRestore(ctx context.Context, s *session.Session, hub *kube.Cluster, namespace string, patience time.Duration) error {
+	if held, err := hubhold.InForce(ctx, hub, namespace); err != nil {
+		return err
+	} else if !held {
+		return errors.New("the hub is not held, so there is nothing to confirm")
+	}
+	var resumption view.Resumption
+	began := time.Now()
+	err := s.Await(ctx, 0, session.Throttle(func(ctx context.Context) (pending string, err error) {
+		if resumption, err = readResumption(ctx, hub); err != nil || len(resumption.Unheard) == 0 || time.Since(began) >= patience {
+			return "", err
+		}
+		return "waiting for " + view.Summarize(resumption.Unheard) + " to report", nil
+	}))
+	if err != nil {
+		return err
+	}
+	resumption.Write(s.Out)
+	if err := s.Confirm(ctx, "let the hub make these changes, and let these clusters and tokens in"); err != nil {
+		return fmt.Errorf("%w\nThe hub is still held; to go on, run '%s'", err, s.Suggest("restore --confirm"))
+	}
+	if err := hubhold.End(ctx, hub, namespace); err != nil {
+		return err
+	}
+	s.Say("The hub is no longer held.")
+	s.Next("watch the clusters", s.Suggest("status -w"))
+	return nil
+}
+
+func readResumption(ctx context.Context, hub *kube.Cluster) (view.Resumption, error) {
+	clusters, err := hub.Clusters(ctx)
+	if err != nil {
+		return view.Resumption{}, err
+	}
+	var tokens fleetv1.JoinTokenList
+	if err := hub.List(ctx, &tokens); err != nil {
+		return view.Resumption{}, fmt.Errorf("listing tokens: %w", err)
+	}
+	return view.NewResumption(clusters, tokens.Items, time.Now()), nil
 }

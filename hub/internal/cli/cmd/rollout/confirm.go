@@ -16,7 +16,6 @@ import (
 )
 
 func confirmCommand(s *session.Session) *cobra.Command {
-	var yes bool
 	var cluster string
 	cmd := s.OnApp(&cobra.Command{
 		Use:   "confirm (APP | --cluster NAME)",
@@ -30,7 +29,7 @@ With --cluster, confirm the removal of every App that the cluster's labels, valu
 		Example: `  pennant rollout confirm web
   pennant rollout confirm --cluster edge-1`,
 	}, func(ctx context.Context, hub *kube.Cluster, name string) error {
-		return confirmRemoval(ctx, s, hub, name, yes)
+		return confirmRemoval(ctx, s, hub, name)
 	})
 	confirmApp := cmd.RunE
 	cmd.Args = session.Arguments(0, 1, "the name of one App, or --cluster")
@@ -39,18 +38,17 @@ With --cluster, confirm the removal of every App that the cluster's labels, valu
 		case (cluster == "") == (len(args) == 0):
 			return session.Misuse(cmd, "give the name of one App, or else --cluster NAME")
 		case cluster != "":
-			return confirmClusterRemovals(cmd.Context(), s, cluster, yes)
-		default:
-			return confirmApp(cmd, args)
+			return confirmClusterRemovals(cmd.Context(), s, cluster)
 		}
+		return confirmApp(cmd, args)
 	}
 	cmd.Flags().StringVar(&cluster, "cluster", "", "`name` of the cluster whose removals to confirm")
-	cmd.Flags().BoolVarP(&yes, "yes", "y", false, "do not ask first")
+	cmd.Flags().BoolVarP(&s.Yes, "yes", "y", false, "do not ask first")
 	return cmd
 }
 
-func confirmRemoval(ctx context.Context, s *session.Session, hub *kube.Cluster, name string, yes bool) error {
-	app, err := kube.GetApp(ctx, hub, name)
+func confirmRemoval(ctx context.Context, s *session.Session, hub *kube.Cluster, name string) error {
+	app, err := hub.GetApp(ctx, name)
 	if err != nil {
 		return err
 	}
@@ -60,6 +58,7 @@ func confirmRemoval(ctx context.Context, s *session.Session, hub *kube.Cluster, 
 	var actions, outcomes []string
 	if leaving := int(app.Status.Removal.Unconfirmed); leaving > 0 {
 		actions = append(actions, view.UninstallEffect(app, view.Count(leaving, "cluster")))
+		s.SayWhatIsDeleted(app)
 		outcomes = append(outcomes, "may leave "+view.Count(leaving, "cluster"))
 	}
 	if empty := int(app.Status.Removal.UnconfirmedEmpty); empty > 0 {
@@ -67,19 +66,14 @@ func confirmRemoval(ctx context.Context, s *session.Session, hub *kube.Cluster, 
 			name, view.Count(empty, "cluster")))
 		outcomes = append(outcomes, "may delete all its objects")
 	}
-	if !yes {
-		if app.Status.Removal.Unconfirmed > 0 {
-			s.SayWhatIsDeleted(app)
-		}
-		if err := s.Confirm(ctx, actions); err != nil {
-			return err
-		}
+	if err := s.Confirm(ctx, actions...); err != nil {
+		return err
 	}
 	if app.DeletionTimestamp != nil {
-		err = kube.ConfirmDeletion(ctx, hub, app)
+		err = hub.ConfirmDeletion(ctx, app)
 	} else {
 		confirmation := fleetv1.ConfirmEdit(app.Generation)
-		_, err = kube.UpdateApp(ctx, hub, name, func(app *fleetv1.App) error {
+		_, err = hub.UpdateApp(ctx, name, func(app *fleetv1.App) error {
 			metav1.SetMetaDataAnnotation(&app.ObjectMeta, fleetv1.AnnotationConfirmRemoval, confirmation)
 			return nil
 		})
@@ -91,12 +85,12 @@ func confirmRemoval(ctx context.Context, s *session.Session, hub *kube.Cluster, 
 }
 
 // confirmClusterRemovals confirms the removals that wait because of one cluster's labels, values or facts.
-func confirmClusterRemovals(ctx context.Context, s *session.Session, name string, yes bool) error {
+func confirmClusterRemovals(ctx context.Context, s *session.Session, name string) error {
 	hub, err := s.Hub(ctx)
 	if err != nil {
 		return err
 	}
-	cluster, err := kube.GetCluster(ctx, hub, name)
+	cluster, err := hub.GetCluster(ctx, name)
 	if err != nil {
 		return err
 	}
@@ -106,7 +100,7 @@ func confirmClusterRemovals(ctx context.Context, s *session.Session, name string
 			apps = append(apps, entry.String())
 			// Someone who may confirm for a cluster need not be allowed to read its Apps.
 			var app fleetv1.App
-			if !yes && hub.Get(ctx, client.ObjectKey{Namespace: entry.Namespace, Name: entry.Name}, &app) == nil {
+			if !s.Yes && hub.Get(ctx, client.ObjectKey{Namespace: entry.Namespace, Name: entry.Name}, &app) == nil {
 				s.SayWhatIsDeleted(&app)
 			}
 		}
@@ -115,14 +109,12 @@ func confirmClusterRemovals(ctx context.Context, s *session.Session, name string
 		return fmt.Errorf("no removal waits because of the labels, values or facts of %s; "+
 			"for one that an App's edit caused, run 'pennant rollout confirm APP'", name)
 	}
-	if !yes {
-		effect := fmt.Sprintf("uninstall %s from %s, each by its own spec.removal", strings.Join(apps, ", "), name)
-		if err := s.Confirm(ctx, []string{effect}); err != nil {
-			return err
-		}
+	effect := fmt.Sprintf("uninstall %s from %s, each by its own spec.removal", strings.Join(apps, ", "), name)
+	if err := s.Confirm(ctx, effect); err != nil {
+		return err
 	}
 	// The confirmation is of the Cluster that the user was shown, so it does not cover an edit made since.
-	if err := kube.ConfirmClusterRemovals(ctx, hub, name, cluster.Confirmation()); err != nil {
+	if err := hub.ConfirmClusterRemovals(ctx, name, cluster.Confirmation()); err != nil {
 		return err
 	}
 	s.Announce(kube.ClusterKind.Name, name, "may lose "+view.Count(len(apps), "App"))

@@ -14,7 +14,6 @@ import (
 
 	agentv1 "pennant.dev/pennant/api/agent/v1alpha1"
 	fleetv1 "pennant.dev/pennant/api/fleet/v1alpha1"
-	"pennant.dev/pennant/hub/internal/cli/kube"
 	"pennant.dev/pennant/hub/internal/cli/session"
 )
 
@@ -72,7 +71,7 @@ func cordon(ctx context.Context, s *session.Session, clusters []string, app stri
 	cordon, outcome := fleetv1.Cordon{Cordon: terms}, "cordoned: every App"
 	if app != "" {
 		// A misspelt name would protect nothing.
-		if _, err := kube.GetApp(ctx, hub, app); err != nil {
+		if _, err := hub.GetApp(ctx, app); err != nil {
 			return err
 		}
 		cordon.App, outcome = appName(hub, app), "cordoned: "+app

@@ -36,7 +36,7 @@ Drift is still repaired there. The cluster does not count towards rollouts or re
 
   pennant pin web --cluster edge-1 --revision 7`,
 	}, func(ctx context.Context, hub *kube.Cluster, name string) error {
-		app, err := kube.GetApp(ctx, hub, name)
+		app, err := hub.GetApp(ctx, name)
 		if err != nil {
 			return err
 		}
@@ -50,7 +50,7 @@ Drift is still repaired there. The cluster does not count towards rollouts or re
 				return "", fmt.Errorf("%s runs no revision of %s; name one with --revision", cluster.Name, name)
 			}
 			cluster.Spec.Pins = upsert(cluster.Spec.Pins, pin, func(other fleetv1.Pin) bool { return other.App == pin.App })
-			return fmt.Sprintf("pinned: %s at revision %d", name, pin.Revision), kube.RequireRevision(ctx, hub, app, pin.Revision)
+			return fmt.Sprintf("pinned: %s at revision %d", name, pin.Revision), hub.RequireRevision(ctx, app, pin.Revision)
 		})
 	})
 	requiredClusters(cmd, &clusters)

@@ -16,7 +16,6 @@ import (
 )
 
 func resumeCommand(s *session.Session) *cobra.Command {
-	var yes bool
 	cmd := s.OnApp(&cobra.Command{
 		Use:   "resume APP",
 		Short: "End a pause, or go on with a rollout that has stopped",
@@ -26,13 +25,13 @@ Otherwise overrule what stops the rollout, after saying what that is. It asks be
 rejected revision again, goes on without silent clusters, or overwrites clusters that are ahead
 of the hub. It passes a stage that has no ready cluster, or runs a failed hook again, without asking.`,
 		Example: `  pennant rollout resume web`,
-	}, func(ctx context.Context, hub *kube.Cluster, name string) error { return resume(ctx, s, hub, name, yes) })
-	cmd.Flags().BoolVarP(&yes, "yes", "y", false, "do not ask first")
+	}, func(ctx context.Context, hub *kube.Cluster, name string) error { return resume(ctx, s, hub, name) })
+	cmd.Flags().BoolVarP(&s.Yes, "yes", "y", false, "do not ask first")
 	return cmd
 }
 
-func resume(ctx context.Context, s *session.Session, hub *kube.Cluster, name string, yes bool) error {
-	app, err := kube.GetApp(ctx, hub, name)
+func resume(ctx context.Context, s *session.Session, hub *kube.Cluster, name string) error {
+	app, err := hub.GetApp(ctx, name)
 	if err != nil {
 		return err
 	}
@@ -46,25 +45,25 @@ func resume(ctx context.Context, s *session.Session, hub *kube.Cluster, name str
 		})
 	}
 
-	clusters := &kube.ClusterCache{Hub: hub}
-	if err := clusters.List(ctx); err != nil {
+	clusters, err := hub.VisibleClusters(ctx)
+	if err != nil {
 		return err
 	}
-	effects := view.NewResumeEffects(app, clusters.Items)
+	effects := view.NewResumeEffects(app, clusters)
 	switch all := effects.All(); {
-	case len(effects.Risky) > 0 && !yes:
-		if err := s.Confirm(ctx, all); err != nil {
+	case len(effects.Risky) > 0 && !s.Yes:
+		if err := s.Confirm(ctx, all...); err != nil {
 			return err
 		}
 	case len(all) > 0:
 		s.Say("This will %s.", strings.Join(all, "; "))
-	case !yes:
+	case !s.Yes:
 		// Statuses lag behind the hub, so a request could still overrule something that the user has not been shown.
 		s.Announce(kube.AppKind.Name, name, "unchanged: it is not paused, and there is nothing to overrule")
 		return nil
 	}
 	return sendRequest(ctx, s, hub, name, func(app *fleetv1.App) (rolloutRequest, error) {
-		if !yes && !slices.Equal(view.NewResumeEffects(app, clusters.Items).Risky, effects.Risky) {
+		if !s.Yes && !slices.Equal(view.NewResumeEffects(app, clusters).Risky, effects.Risky) {
 			return rolloutRequest{}, fmt.Errorf("the rollout of %s has changed meanwhile, and was not resumed; run this again", name)
 		}
 		request := fleetv1.ResumeRequest()

@@ -17,6 +17,25 @@ import (
 	"pennant.dev/pennant/hub/internal/cli/view"
 )
 
+// Commands returns the commands that the help lists under "Steer".
+func Commands(s *session.Session) []*cobra.Command {
+	return []*cobra.Command{rolloutCommand(s), pinCommand(s), unpinCommand(s), cordonCommand(s), uncordonCommand(s)}
+}
+
+func rolloutCommand(s *session.Session) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "rollout",
+		Short: "Follow, approve, pause or undo an App's rollout",
+		Example: `  pennant rollout status web --watch
+  pennant rollout approve web
+  pennant rollout undo web`,
+		Args: session.Arguments(0, 0, "one of status, history, approve, pause, resume, undo and confirm, and then an App"),
+		RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
+	}
+	cmd.AddCommand(statusCommand(s), historyCommand(s), approveCommand(s), pauseCommand(s), resumeCommand(s), undoCommand(s), confirmCommand(s))
+	return cmd
+}
+
 // rolloutRequest is a request that has been put on an App.
 type rolloutRequest struct {
 	// outcome says what was asked, as in "paused".
@@ -28,7 +47,7 @@ type rolloutRequest struct {
 // sendRequest puts a request on an App, and says what the hub made of it.
 func sendRequest(ctx context.Context, s *session.Session, hub *kube.Cluster, name string, request func(*fleetv1.App) (rolloutRequest, error)) error {
 	var asked rolloutRequest
-	app, err := kube.UpdateApp(ctx, hub, name, func(app *fleetv1.App) (err error) {
+	app, err := hub.UpdateApp(ctx, name, func(app *fleetv1.App) (err error) {
 		if err := requireRollout(s, hub, app); err != nil {
 			return err
 		}
@@ -41,7 +60,7 @@ func sendRequest(ctx context.Context, s *session.Session, hub *kube.Cluster, nam
 	s.Announce(kube.AppKind.Name, name, asked.outcome)
 
 	err = s.Await(ctx, session.AcknowledgeTimeout, func(ctx context.Context) (pending string, err error) {
-		if app, err = kube.GetApp(ctx, hub, name); err != nil || app.Status.Rollout != nil && asked.acknowledged(app.Status.Rollout) {
+		if app, err = hub.GetApp(ctx, name); err != nil || app.Status.Rollout != nil && asked.acknowledged(app.Status.Rollout) {
 			return "", err
 		}
 		return "waiting for the hub", nil
@@ -150,7 +169,7 @@ If some clusters are not back after a rollback, this has them try it again.`,
 			request := fleetv1.UndoRequest(to)
 			metav1.SetMetaDataAnnotation(&app.ObjectMeta, fleetv1.AnnotationUndo, request)
 			heard := func(now *fleetv1.RolloutStatus) bool { return now.Undone == request }
-			return rolloutRequest{fmt.Sprintf("sent back to revision %d", to), heard}, kube.RequireRevision(ctx, hub, app, to)
+			return rolloutRequest{fmt.Sprintf("sent back to revision %d", to), heard}, hub.RequireRevision(ctx, app, to)
 		})
 	})
 	cmd.Flags().Int64Var(&revision, "to-revision", 0, "the revision to go back to, from 'pennant rollout history'")
@@ -174,23 +193,4 @@ func undoTarget(rollout *fleetv1.RolloutStatus, asked int64) (int64, error) {
 		return rollout.Previous, nil
 	}
 	return 0, errors.New("no earlier revision was ever stable; name one with --to-revision")
-}
-
-// Commands returns the commands that the help lists under "Steer".
-func Commands(s *session.Session) []*cobra.Command {
-	return []*cobra.Command{rolloutCommand(s), pinCommand(s), unpinCommand(s), cordonCommand(s), uncordonCommand(s)}
-}
-
-func rolloutCommand(s *session.Session) *cobra.Command {
-	cmd := &cobra.Command{
-		Use:   "rollout",
-		Short: "Follow, approve, pause or undo an App's rollout",
-		Example: `  pennant rollout status web --watch
-  pennant rollout approve web
-  pennant rollout undo web`,
-		Args: session.Arguments(0, 0, "one of status, history, approve, pause, resume, undo and confirm, and then an App"),
-		RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
-	}
-	cmd.AddCommand(statusCommand(s), historyCommand(s), approveCommand(s), pauseCommand(s), resumeCommand(s), undoCommand(s), confirmCommand(s))
-	return cmd
 }

@@ -29,7 +29,7 @@ With --watch, follow it to its end, and fail if it halts or is rolled back.`,
 		Example: `  pennant rollout status web
   pennant rollout status web --watch --timeout 1h`,
 	}, func(ctx context.Context, hub *kube.Cluster, name string) error {
-		app, err := kube.GetApp(ctx, hub, name)
+		app, err := hub.GetApp(ctx, name)
 		if err != nil {
 			return err
 		}
@@ -59,7 +59,7 @@ With --watch, follow it to its end, and fail if it halts or is rolled back.`,
 // followRollout returns the App as it was last seen, even with an error.
 func followRollout(ctx context.Context, s *session.Session, hub *kube.Cluster, app *fleetv1.App, timeout time.Duration) (*fleetv1.App, error) {
 	err := s.Await(ctx, timeout, func(ctx context.Context) (string, error) {
-		current, err := kube.GetApp(ctx, hub, app.Name)
+		current, err := hub.GetApp(ctx, app.Name)
 		if err != nil {
 			return "", err
 		}
@@ -83,7 +83,7 @@ func historyCommand(s *session.Session) *cobra.Command {
 		Short:   "List an App's revisions, what each changed, and where it runs",
 		Example: `  pennant rollout history web`,
 	}, func(ctx context.Context, hub *kube.Cluster, name string) error {
-		app, err := kube.GetApp(ctx, hub, name)
+		app, err := hub.GetApp(ctx, name)
 		if err != nil {
 			return err
 		}
@@ -91,11 +91,11 @@ func historyCommand(s *session.Session) *cobra.Command {
 		if err != nil {
 			return err
 		}
-		clusters := &kube.ClusterCache{Hub: hub}
-		if err := clusters.List(ctx); err != nil {
+		clusters, err := hub.VisibleClusters(ctx)
+		if err != nil {
 			return err
 		}
-		history := view.NewHistory(app, revisions, clusters.Items)
+		history := view.NewHistory(app, revisions, clusters)
 		if output.IsData() {
 			return output.Write(s.Out, history, false)
 		}

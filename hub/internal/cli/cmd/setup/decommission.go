@@ -15,8 +15,8 @@ import (
 )
 
 type decommissionOptions struct {
-	deleteData, abandon, cancel, yes bool
-	timeout                          time.Duration
+	deleteData, abandon, cancel bool
+	timeout                     time.Duration
 }
 
 func decommissionCommand(s *session.Session) *cobra.Command {
@@ -43,7 +43,7 @@ The hub goes on with the removal if this command is interrupted; run it again to
 			if o.cancel {
 				return s.UpdateClusters(cmd.Context(), hub, args, cancelDecommission)
 			}
-			cluster, err := kube.GetCluster(cmd.Context(), hub, args[0])
+			cluster, err := hub.GetCluster(cmd.Context(), args[0])
 			if err != nil {
 				return err
 			}
@@ -56,7 +56,7 @@ The hub goes on with the removal if this command is interrupted; run it again to
 	cmd.Flags().BoolVar(&o.deleteData, "delete-data", false, "also delete every App's data, whatever its own removal.deleteData")
 	cmd.Flags().BoolVar(&o.abandon, "abandon", false, "revoke the cluster now, and leave what is on it")
 	cmd.Flags().BoolVar(&o.cancel, "cancel", false, "call off a decommission, so that the cluster gets its Apps again")
-	cmd.Flags().BoolVarP(&o.yes, "yes", "y", false, "do not ask first")
+	cmd.Flags().BoolVarP(&s.Yes, "yes", "y", false, "do not ask first")
 	cmd.Flags().DurationVar(&o.timeout, "timeout", 30*time.Minute, "how long to wait; 0 is for ever")
 	cmd.MarkFlagsMutuallyExclusive("delete-data", "abandon", "cancel")
 	return cmd
@@ -80,10 +80,8 @@ func decommission(ctx context.Context, s *session.Session, hub *kube.Cluster, cl
 	abandon := o.abandon || cluster.Spec.Identity.Key == ""
 	plan := view.PlanDecommission(cluster, ordered, o.deleteData, abandon)
 	plan.Write(s.Out)
-	if !o.yes {
-		if err := s.Confirm(ctx, []string{plan.Effect()}); err != nil {
-			return err
-		}
+	if err := s.Confirm(ctx, plan.Effect()); err != nil {
+		return err
 	}
 
 	if !abandon {
@@ -108,7 +106,7 @@ func decommission(ctx context.Context, s *session.Session, hub *kube.Cluster, cl
 // removeApps has the hub take every App off the cluster, and returns the cluster once it has.
 func removeApps(ctx context.Context, s *session.Session, hub *kube.Cluster, planned *fleetv1.Cluster, o *decommissionOptions) (*fleetv1.Cluster, error) {
 	replaced := fmt.Errorf("the decommission of %s was called off, or its Cluster replaced", planned.Name)
-	cluster, err := kube.UpdateCluster(ctx, hub, planned.Name, func(cluster *fleetv1.Cluster) error {
+	cluster, err := hub.UpdateCluster(ctx, planned.Name, func(cluster *fleetv1.Cluster) error {
 		if cluster.UID != planned.UID {
 			return replaced
 		}
@@ -119,7 +117,7 @@ func removeApps(ctx context.Context, s *session.Session, hub *kube.Cluster, plan
 		return nil, err
 	}
 	err = s.Await(ctx, o.timeout, func(ctx context.Context) (pending string, err error) {
-		if cluster, err = kube.GetCluster(ctx, hub, planned.Name); err != nil {
+		if cluster, err = hub.GetCluster(ctx, planned.Name); err != nil {
 			return "", err
 		}
 		if cluster.UID != planned.UID || cluster.Spec.Decommission == nil {

@@ -8,7 +8,6 @@ import (
 	"github.com/spf13/cobra"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	fleetv1 "pennant.dev/pennant/api/fleet/v1alpha1"
 	"pennant.dev/pennant/hub/internal/cli/cmd/deploy"
 	"pennant.dev/pennant/hub/internal/cli/install"
 	"pennant.dev/pennant/hub/internal/cli/kube"
@@ -57,8 +56,7 @@ func runInstall(ctx context.Context, s *session.Session, o *install.HubOptions) 
 		return err
 	}
 	// A hub that has yet to start has no CRDs, and so no clusters.
-	var fleet fleetv1.ClusterList
-	if cluster.List(ctx, &fleet, client.Limit(1)) == nil && len(fleet.Items) > 0 {
+	if fleet, _ := cluster.Clusters(ctx, client.Limit(1)); len(fleet) > 0 {
 		s.Next("look at the fleet", s.Suggest("status"))
 	} else {
 		s.Next("add a cluster", s.Suggest("join edge-1 --label env=prod --cluster-context CONTEXT"))

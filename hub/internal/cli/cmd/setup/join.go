@@ -156,14 +156,14 @@ func beginJoin(ctx context.Context, s *session.Session, m tokenRequest, o *joinO
 }
 
 func (j *joinState) identify(ctx context.Context, where string) error {
-	var clusters fleetv1.ClusterList
-	if err := j.hub.List(ctx, &clusters); err != nil {
-		return fmt.Errorf("listing clusters: %w", err)
+	clusters, err := j.hub.Clusters(ctx)
+	if err != nil {
+		return err
 	}
-	for i, cluster := range clusters.Items {
+	for i, cluster := range clusters {
 		switch uid := cluster.Spec.Identity.ClusterUID; {
 		case uid == j.uid && cluster.Name == j.name:
-			j.known = &clusters.Items[i]
+			j.known = &clusters[i]
 		case uid == j.uid:
 			return fmt.Errorf("%s has already joined as %s; use that name, or first run 'pennant delete cluster %[2]s'", where, cluster.Name)
 		case uid != "" && cluster.Name == j.name && !j.replace:

@@ -161,29 +161,17 @@ func (o *tokenOptions) member(cmd *cobra.Command, args []string) (m tokenRequest
 }
 
 func tokenListCommand(s *session.Session) *cobra.Command {
-	var o observe.ViewOptions
-	cmd := &cobra.Command{
+	return observe.ListCommand(s, kube.TokenKind, "tokens", &cobra.Command{
 		Use:   "list",
 		Short: "List join tokens, and how far each is used",
 		Example: `  pennant token list
 
   # With why the last cluster was refused
   pennant token list -o wide`,
-		Args: session.Arguments(0, 0, "no arguments"),
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			hub, err := s.Hub(cmd.Context())
-			if err != nil {
-				return err
-			}
-			return observe.Get(cmd.Context(), s, &observe.Query{ViewOptions: o, Hub: hub, Kind: kube.TokenKind})
-		},
-	}
-	o.AddFlags(cmd.Flags(), "tokens")
-	return cmd
+	})
 }
 
 func tokenDeleteCommand(s *session.Session) *cobra.Command {
-	var o deploy.DeleteOptions
 	cmd := &cobra.Command{
 		Use:     "delete TOKEN...",
 		Short:   "Stop join tokens from working; clusters that have enrolled are not affected",
@@ -193,10 +181,10 @@ func tokenDeleteCommand(s *session.Session) *cobra.Command {
 			if slices.ContainsFunc(names, func(name string) bool { return strings.Contains(name, "/") || strings.HasPrefix(name, "pennant1.") }) {
 				return session.Misuse(cmd, "give the names that 'pennant token list' shows")
 			}
-			return deploy.Delete(cmd.Context(), s, append([]string{kube.TokenKind.Short}, names...), &o)
+			return deploy.DeleteNamed(cmd.Context(), s, kube.TokenKind, names)
 		},
 	}
-	cmd.Flags().BoolVarP(&o.Yes, "yes", "y", false, "do not ask first")
+	cmd.Flags().BoolVarP(&s.Yes, "yes", "y", false, "do not ask first")
 	return cmd
 }
 
@@ -275,11 +263,8 @@ func createJoinToken(ctx context.Context, s *session.Session, hub *kube.Cluster,
 	return messaging.Token{Endpoint: endpoint, ID: record.Name, Secret: secret}, nil
 }
 
-// deleteToken deletes a token that nobody will use, even once the command has been interrupted.
 func deleteToken(ctx context.Context, hub *kube.Cluster, name string) error {
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 10*time.Second)
-	defer cancel()
-	if err := hub.Delete(ctx, &fleetv1.JoinToken{ObjectMeta: metav1.ObjectMeta{Name: name}}); client.IgnoreNotFound(err) != nil {
+	if err := hub.CleanUp(ctx, kube.TokenKind.Object("", name)); err != nil {
 		return fmt.Errorf("deleting the unused token %s: %w", name, err)
 	}
 	return nil

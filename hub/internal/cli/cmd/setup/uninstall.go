@@ -20,7 +20,6 @@ import (
 
 type uninstallOptions struct {
 	cluster kube.Target
-	yes     bool
 	timeout time.Duration
 }
 
@@ -54,7 +53,7 @@ The Apps lose the hub's finalizer, so that deleting them or their namespace does
 	}
 	cmd.Flags().StringVar(&o.cluster.Context, "cluster-context", "", "kubeconfig context of the agent's cluster")
 	cmd.Flags().StringVar(&o.cluster.Kubeconfig, "cluster-kubeconfig", "", "kubeconfig `file` of the agent's cluster")
-	cmd.Flags().BoolVarP(&o.yes, "yes", "y", false, "do not ask first")
+	cmd.Flags().BoolVarP(&s.Yes, "yes", "y", false, "do not ask first")
 	cmd.Flags().DurationVar(&o.timeout, "timeout", 5*time.Minute, "how long to wait for it to stop; 0 is for ever")
 	return cmd
 }
@@ -92,10 +91,7 @@ func uninstallHub(ctx context.Context, s *session.Session, o *uninstallOptions) 
 			return err
 		}
 	}
-	if err := removeRequestFinalizers(ctx, s, cluster); err != nil {
-		return err
-	}
-	return removeAppFinalizers(ctx, s, cluster)
+	return removeFinalizers(ctx, s, cluster)
 }
 
 // removeProgram uninstalls one of Pennant's own charts, if it is there, and waits for its pod to go.
@@ -114,10 +110,9 @@ func removeProgram(ctx context.Context, s *session.Session, cluster *kube.Cluste
 	case !release.Exists():
 		s.Say("There is no %s on %s.", chart, cluster.Name)
 		return false, nil
-	case !o.yes:
-		if err := s.Confirm(ctx, []string{fmt.Sprintf("remove %s from %s, leaving every workload running", chart, cluster.Name)}); err != nil {
-			return false, err
-		}
+	}
+	if err := s.Confirm(ctx, fmt.Sprintf("remove %s from %s, leaving every workload running", chart, cluster.Name)); err != nil {
+		return false, err
 	}
 	if err := release.Uninstall(); err != nil {
 		return false, fmt.Errorf("uninstalling %s from %s: %w", chart, cluster.Name, err)
@@ -128,27 +123,30 @@ func removeProgram(ctx context.Context, s *session.Session, cluster *kube.Cluste
 	})
 }
 
-// removeAppFinalizers takes off the finalizer that no hub is left to act on. A new hub puts it back.
-func removeAppFinalizers(ctx context.Context, s *session.Session, cluster *kube.Cluster) error {
+// removeFinalizers takes the hub's finalizers off Apps and AccessRequests. A new hub puts them back.
+func removeFinalizers(ctx context.Context, s *session.Session, hub *kube.Cluster) error {
+	var requests fleetv1.AccessRequestList
+	if err := hub.List(ctx, &requests); err != nil && !meta.IsNoMatchError(err) {
+		return fmt.Errorf("listing AccessRequests: %w", err)
+	}
+	for _, request := range requests.Items {
+		if removed, err := removeFinalizer(ctx, hub, &request, fleetv1.FinalizerRevoke); err != nil {
+			return err
+		} else if removed {
+			s.Say("warning: the access of %s to %s can no longer be revoked from here, and lasts until it expires.",
+				request.Spec.Requester, request.Spec.Cluster)
+		}
+	}
 	var apps fleetv1.AppList
-	if err := cluster.List(ctx, &apps); meta.IsNoMatchError(err) {
+	if err := hub.List(ctx, &apps); meta.IsNoMatchError(err) {
 		return nil
 	} else if err != nil {
 		return fmt.Errorf("listing Apps: %w", err)
 	}
-	for i := range apps.Items {
-		app := &apps.Items[i]
-		if !controllerutil.ContainsFinalizer(app, fleetv1.FinalizerUninstall) {
-			continue
-		}
-		_, err := kube.Update(ctx, cluster, client.ObjectKeyFromObject(app), func(app *fleetv1.App) error {
-			controllerutil.RemoveFinalizer(app, fleetv1.FinalizerUninstall)
-			return nil
-		})
-		if client.IgnoreNotFound(err) != nil {
-			return fmt.Errorf("removing the finalizer of %s: %w", app.Reference(), err)
-		}
-		if app.DeletionTimestamp != nil {
+	for _, app := range apps.Items {
+		if removed, err := removeFinalizer(ctx, hub, &app, fleetv1.FinalizerUninstall); err != nil {
+			return err
+		} else if removed && app.DeletionTimestamp != nil {
 			s.Say("warning: %s was being deleted, and may still run on some clusters.", app.Reference())
 		}
 	}
@@ -158,25 +156,16 @@ func removeAppFinalizers(ctx context.Context, s *session.Session, cluster *kube.
 	return nil
 }
 
-// removeRequestFinalizers takes off the finalizer that no hub is left to act on. A new hub puts it back.
-func removeRequestFinalizers(ctx context.Context, s *session.Session, hub *kube.Cluster) error {
-	var requests fleetv1.AccessRequestList
-	if err := hub.List(ctx, &requests); meta.IsNoMatchError(err) {
+func removeFinalizer[T any, P kube.Object[T]](ctx context.Context, hub *kube.Cluster, object P, finalizer string) (bool, error) {
+	if !controllerutil.ContainsFinalizer(object, finalizer) {
+		return false, nil
+	}
+	_, err := kube.Update(ctx, hub, client.ObjectKeyFromObject(object), func(current P) error {
+		controllerutil.RemoveFinalizer(current, finalizer)
 		return nil
-	} else if err != nil {
-		return fmt.Errorf("listing AccessRequests: %w", err)
+	})
+	if client.IgnoreNotFound(err) != nil {
+		return false, fmt.Errorf("removing the finalizer of %s: %w", client.ObjectKeyFromObject(object), err)
 	}
-	for _, request := range requests.Items {
-		if !controllerutil.ContainsFinalizer(&request, fleetv1.FinalizerRevoke) {
-			continue
-		}
-		if _, err := kube.Update(ctx, hub, client.ObjectKeyFromObject(&request), func(request *fleetv1.AccessRequest) error {
-			controllerutil.RemoveFinalizer(request, fleetv1.FinalizerRevoke)
-			return nil
-		}); client.IgnoreNotFound(err) != nil {
-			return fmt.Errorf("removing the finalizer of %s: %w", request.Name, err)
-		}
-		s.Say("warning: the access of %s to %s can no longer be revoked from here, and lasts until it expires.", request.Spec.Requester, request.Spec.Cluster)
-	}
-	return nil
+	return true, nil
 }

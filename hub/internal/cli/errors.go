@@ -3,12 +3,15 @@ package cli
 import (
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
+	fleetv1 "pennant.dev/pennant/api/fleet/v1alpha1"
 	"pennant.dev/pennant/hub/internal/cli/print"
 	"pennant.dev/pennant/hub/internal/cli/session"
 )
@@ -75,13 +78,44 @@ func unknownCommand(root *cobra.Command, word string) error {
 	return session.Misuse(root, "there is no command %q; did you mean '%s'?", word, strings.Join(meant, "' or '"))
 }
 
-// addCompletionCommand adds Cobra's completion command, which by itself would answer a misspelt shell with its help, and succeed.
-func addCompletionCommand(root *cobra.Command) {
-	root.InitDefaultCompletionCmd()
-	cmd, _, _ := root.Find([]string{"completion"})
-	cmd.Short = "Print a script that completes commands and names in your shell"
-	cmd.Example = `  source <(pennant completion bash)
-  pennant completion zsh >"${fpath[1]}/_pennant"`
-	cmd.Args = session.Arguments(0, 0, "bash, fish, powershell or zsh")
-	cmd.RunE = func(cmd *cobra.Command, _ []string) error { return cmd.Help() }
+// rbacDenial is how RBAC refuses. An admission policy's refusal is Forbidden too, and explains itself.
+var rbacDenial = regexp.MustCompile(`cannot (\w+) resource "([\w/]+)" in API group "([^"]*)"( at the cluster scope)?`)
+
+// printError tells the user why a command failed.
+func printError(s *session.Session, cmd *cobra.Command, err error) {
+	var word string
+	if _, scanErr := fmt.Sscanf(err.Error(), "unknown command %q", &word); scanErr == nil && !cmd.HasParent() {
+		err = unknownCommand(cmd, word)
+	}
+	fmt.Fprintln(s.Log, "error:", print.Lines(strings.TrimSpace(err.Error())))
+	if denied := rbacDenial.FindStringSubmatch(err.Error()); denied != nil && apierrors.IsForbidden(err) {
+		s.Say("You lack a right that this needs. %s", remedy(denied[1], denied[2], denied[3], denied[4] != ""))
+	}
+}
+
+// remedy names the least of the hub chart's roles that has a right.
+func remedy(verb, resource, group string, everywhere bool) string {
+	const ask = "Ask that cluster's administrator for %s, or use another --context."
+	const askHere = "If you mean another namespace, name it with -n. Otherwise ask that cluster's administrator for %s."
+	reads := slices.Contains([]string{"get", "list", "watch"}, verb)
+	switch {
+	case group != fleetv1.GroupVersion.Group:
+	case reads && slices.Contains([]string{"clusters", "clustergrants"}, resource):
+		return fmt.Sprintf(ask, "the role pennant-cluster-viewer")
+	case reads && slices.Contains([]string{"apps", "apprevisions"}, resource) && everywhere:
+		return fmt.Sprintf(ask, "the role pennant-viewer in every namespace")
+	case reads && slices.Contains([]string{"apps", "apprevisions"}, resource):
+		return fmt.Sprintf(askHere, "the role pennant-viewer in this one")
+	case slices.Contains([]string{"apps", "apppreviews"}, resource):
+		return fmt.Sprintf(askHere, "the role pennant-deployer in this one")
+	}
+	return fmt.Sprintf(ask, "it")
+}
+
+// failureCode is the exit code of a command that fails. For diff, 1 is taken.
+func failureCode(cmd *cobra.Command) int {
+	if cmd.Name() == "diff" {
+		return 2
+	}
+	return 1
 }
