@@ -16,8 +16,7 @@ import (
 	"pennant.dev/pennant/hub/internal/cli/session"
 )
 
-// checkFlags holds every command's flags to the same rules, before it runs. Cobra would
-// refuse a missing or clashing flag as well, in words that give no way forward.
+// checkFlags validates any command's flags before it runs. Cobra's own errors for missing or exclusive flags are hard to read.
 func checkFlags(cmd *cobra.Command, _ []string) error {
 	var problem error
 	cmd.Flags().VisitAll(func(flag *pflag.Flag) {
@@ -58,7 +57,7 @@ var synonyms = map[string]string{
 	"deploy": "apply", "create": "apply", "remove": "delete", "rm": "delete", "rollback": "rollout undo", "suspend": "rollout pause",
 }
 
-// unknownCommand looks for a word among all the commands, where Cobra looks only for a like spelling among the first.
+// unknownCommand suggests a synonym, a subcommand of that name, or else a command with a similar spelling.
 func unknownCommand(root *cobra.Command, word string) error {
 	var meant []string
 	if other, ok := synonyms[word]; ok {
@@ -112,7 +111,7 @@ func remedy(verb, resource, group string, everywhere bool) string {
 	return fmt.Sprintf(ask, "it")
 }
 
-// failureCode is the exit code of a command that fails. For diff, 1 is taken.
+// failureCode is the exit code of a command that fails. For diff, 1 means that there are differences.
 func failureCode(cmd *cobra.Command) int {
 	if cmd.Name() == "diff" {
 		return 2

@@ -16,7 +16,7 @@ import (
 )
 
 const (
-	isAddress topic = "Address"
+	isAddress checkName = "Address"
 
 	dialTimeout = 8 * time.Second
 	// expiryNotice matches the example alert.
@@ -29,22 +29,22 @@ func addresses(ctx context.Context, hub *program, connected int) []Result {
 	if apierrors.IsNotFound(err) {
 		return []Result{isAddress.fail("the hub has not announced its addresses").fix("It does so once it leads. Get it running, and check again.", hub.logs())}
 	} else if err != nil {
-		return []Result{isAddress.unread(err)}
+		return []Result{isAddress.readError(err)}
 	}
 	results := make([]Result, len(announced.Addresses))
 	var dialling sync.WaitGroup
 	for i, address := range announced.Addresses {
 		dialling.Go(func() {
 			served, err := handshake(ctx, announced, address)
-			results[i] = judgeAddress(address, served, err, connected)
+			results[i] = addressResult(address, served, err, connected)
 		})
 	}
 	dialling.Wait()
 	return results
 }
 
-// judgeAddress blames this machine's network rather than the hub, if agents get through.
-func judgeAddress(address string, served *x509.Certificate, err error, connected int) Result {
+// addressResult blames this machine's network rather than the hub, if agents get through.
+func addressResult(address string, served *x509.Certificate, err error, connected int) Result {
 	const is = isAddress
 	const advice = "Check that its DNS name leads to the hub's Service, that its port is open, and that nothing on the way ends TLS or stops WebSockets."
 	const renew = "Renew the Secret named in tls.secretName. The hub picks it up by itself."
@@ -89,7 +89,7 @@ func handshake(ctx context.Context, announced messaging.Endpoint, address string
 	}
 	defer response.Body.Close()
 	if response.StatusCode != http.StatusSwitchingProtocols {
-		return nil, fmt.Errorf("what answers refuses a WebSocket, with %s", response.Status)
+		return nil, fmt.Errorf("the server refuses a WebSocket, with %s", response.Status)
 	}
 	return response.TLS.PeerCertificates[0], nil
 }

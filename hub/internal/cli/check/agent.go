@@ -28,10 +28,10 @@ func checkAgent(ctx context.Context, agent *program) []Result {
 }
 
 func agentRights(ctx context.Context, agent *program) Result {
-	const is topic = "Rights"
-	switch allowed, err := agent.may(ctx, authorizationv1.ResourceAttributes{Verb: "*", Group: "*", Resource: "*"}); {
+	const is checkName = "Rights"
+	switch allowed, err := agent.can(ctx, authorizationv1.ResourceAttributes{Verb: "*", Group: "*", Resource: "*"}); {
 	case err != nil:
-		return is.unread(err)
+		return is.readError(err)
 	case !allowed:
 		return is.fail("the agent is not cluster-admin").fix("Install its chart again, which puts its ClusterRoleBinding back.", agent.setup)
 	}
@@ -52,7 +52,7 @@ var linkAdvice = map[agentv1.LinkState]struct{ problem, fix string }{
 		"Check the site's uplink, and that its firewall and network policies let the agent out to the hub's port. If the only way out is a proxy, name it with 'pennant join --proxy'."},
 	agentv1.LinkCertificateExpired: {"the hub's certificate is not valid at this cluster's time",
 		"Check the clock of the agent's node. If it is right, renew the hub's certificate."},
-	agentv1.LinkCertificateRejected: {"what answers is not known to be the hub",
+	agentv1.LinkCertificateRejected: {"the server's certificate is not the hub's",
 		"If a proxy or an ingress on the way ends TLS, have it pass the hub's address through, or give its CA with 'pennant join --ca-file'. If the hub lacks this address, add it with 'pennant install --address'. If the hub was made anew, join the cluster again."},
 	agentv1.LinkHubUnavailable: {"the hub is reached, and cannot answer",
 		"This passes when a hub has just started. If it lasts, run 'pennant check' against the hub's cluster."},
@@ -60,7 +60,7 @@ var linkAdvice = map[agentv1.LinkState]struct{ problem, fix string }{
 		"Do what the cause says. A new token needs no restart: 'pennant join' delivers one, or put it in the agent's token Secret."},
 	agentv1.LinkAwaitingAcceptance: {"the agent has enrolled, and is not let in yet",
 		"Have the hub's administrator compare the key above with the one that 'pennant accept' lists, and accept it."},
-	agentv1.LinkIdentityConflict: {"another cluster passes for this one",
+	agentv1.LinkIdentityConflict: {"another cluster uses this one's identity",
 		"This happens when a disk is cloned. Stop the copy, and set it up from an image that has never run."},
 	agentv1.LinkKeyRefused: {"the hub does not know this cluster",
 		"If it was revoked by mistake, join it again; its Apps carry on as they are. If the hub has lost its state, restore the hub, and the agent returns by itself."},
@@ -69,17 +69,17 @@ var linkAdvice = map[agentv1.LinkState]struct{ problem, fix string }{
 }
 
 func hubLink(agent *program) Result {
-	const is topic = "Hub"
+	const is checkName = "Hub"
 	var link agentv1.Link
 	if agent.leaseErr != nil {
-		return is.unread(agent.leaseErr)
+		return is.readError(agent.leaseErr)
 	}
 	if json.Unmarshal([]byte(agent.lease.Annotations[agentv1.AnnotationLink]), &link) != nil {
-		return is.warn("the agent has not said how its link stands").fix("Read its log.", agent.logs())
+		return is.warn("the agent has not reported the state of its link").fix("Read its log.", agent.logs())
 	}
 
 	advice := cmp.Or(linkAdvice[link.State], linkAdvice[agentv1.LinkFailed])
-	switch running := kube.Held(agent.lease); {
+	switch running := kube.LeaseHeld(agent.lease); {
 	case !running && link.State == agentv1.LinkConnected:
 		return is.warn("connected as %s, when the agent last ran", link.Cluster).fix("Get the agent running again.")
 	case !running:
@@ -93,15 +93,15 @@ func hubLink(agent *program) Result {
 
 // installations has a result for each App. One in trouble is only a warning, since Pennant itself works.
 func installations(ctx context.Context, agent *program) []Result {
-	const is topic = "Apps"
+	const is checkName = "Apps"
 	var results []Result
 	for _, list := range []client.ObjectList{&agentv1.ChartList{}, &agentv1.NATSList{}, &agentv1.OperatorList{}} {
 		if err := agent.List(ctx, list, client.InNamespace(agent.namespace)); err != nil && !meta.IsNoMatchError(err) {
-			return []Result{is.unread(err)}
+			return []Result{is.readError(err)}
 		}
 		_ = meta.EachListItem(list, func(item runtime.Object) error {
 			if held := item.(agentv1.Installation); held.GetAnnotations()[agentv1.AnnotationPartOf] == "" {
-				results = append(results, installation(held, kube.Held(agent.lease)))
+				results = append(results, installation(held, kube.LeaseHeld(agent.lease)))
 			}
 			return nil
 		})
@@ -114,12 +114,12 @@ func installations(ctx context.Context, agent *program) []Result {
 }
 
 func installation(held agentv1.Installation, current bool) Result {
-	is := topic("App " + held.Assigned().App.String())
+	is := checkName("App " + held.Assigned().App.String())
 	finding := view.ExplainLocal(held, time.Now())
 	text := strings.Join(slices.Concat([]string{finding.Title()}, finding.Facts, finding.Why), "; ")
 	switch {
 	case !current:
-		return is.warn("last known %s", text).fix("Nothing looks after it until the agent runs again.")
+		return is.warn("last known %s", text).fix("Nothing repairs or upgrades it until the agent runs again.")
 	case agentv1.Ready(held) && finding.Reason == "":
 		return is.ok("%s", text)
 	}

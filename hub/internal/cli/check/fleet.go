@@ -56,17 +56,17 @@ func (f *fleet) results(hubVersion string) []Result {
 
 // clusterResults has one result for each kind of trouble, however many clusters share it.
 func (f *fleet) clusterResults(hubVersion string) []Result {
-	const is topic = "Clusters"
+	const is checkName = "Clusters"
 	if f.clustersErr != nil {
-		return []Result{is.unread(f.clustersErr)}
+		return []Result{is.readError(f.clustersErr)}
 	}
 	connected, silent := f.connected(), f.where(func(c *fleetv1.Cluster) bool { return c.Status.LastSeen != nil })
 	results := []Result{is.ok("%d of %d connected", connected, len(f.clusters.Items))}
 	if connected == 0 && len(silent) > 1 {
 		results[0] = is.fail("none of %d is connected", len(f.clusters.Items)).fix(
-			"When all are silent, the fault is likely to be at the hub's address. On any one of them, 'pennant check' says what its agent meets.")
+			"When all are silent, the fault is likely to be at the hub's address. On any one of them, 'pennant check' says why its agent cannot connect.")
 	}
-	for _, finding := range view.ClusterTroubles(f.clusters.Items) {
+	for _, finding := range view.ClusterProblems(f.clusters.Items) {
 		results = append(results, is.warn("%s: %s", finding.Reason, view.Summarize(finding.Subjects)).fix(finding.Do, finding.Run...))
 	}
 	if ahead := f.where(func(c *fleetv1.Cluster) bool { return newer(c.Status.AgentVersion, hubVersion) }); len(ahead) > 0 {
@@ -78,9 +78,9 @@ func (f *fleet) clusterResults(hubVersion string) []Result {
 
 // tokenResults is empty unless an agent is being turned away.
 func (f *fleet) tokenResults() []Result {
-	const is topic = "Tokens"
+	const is checkName = "Tokens"
 	if f.tokensErr != nil {
-		return []Result{is.unread(f.tokensErr)}
+		return []Result{is.readError(f.tokensErr)}
 	}
 	refusing := slices.DeleteFunc(slices.Clone(f.tokens.Items), func(token fleetv1.JoinToken) bool {
 		return token.Status.Refusal == "" || !meta.IsStatusConditionTrue(token.Status.Conditions, fleetv1.ConditionReady)
@@ -93,9 +93,9 @@ func (f *fleet) tokenResults() []Result {
 }
 
 func (f *fleet) appResult() Result {
-	const is topic = "Apps"
+	const is checkName = "Apps"
 	if f.appsErr != nil {
-		return is.unread(f.appsErr)
+		return is.readError(f.appsErr)
 	}
 	var ready int
 	var troubled, explain []string

@@ -18,7 +18,7 @@ import (
 	"pennant.dev/pennant/charts"
 )
 
-const putBack = "Install the hub's chart again, which puts it back."
+const reinstallAdvice = "Install the hub's chart again, which puts it back."
 
 func checkHub(ctx context.Context, hub *program) []Result {
 	results, fleet := hub.basics(ctx), readFleet(ctx, hub)
@@ -38,7 +38,7 @@ func checkHub(ctx context.Context, hub *program) []Result {
 
 // hubRights tries one right from each of the hub's roles.
 func hubRights(ctx context.Context, hub *program) Result {
-	const is topic = "Rights"
+	const is checkName = "Rights"
 	admin := hub.flag("admin-namespace")
 	rights := []authorizationv1.ResourceAttributes{
 		{Verb: "update", Group: fleetv1.GroupVersion.Group, Resource: "clusters", Subresource: "status"},
@@ -52,8 +52,8 @@ func hubRights(ctx context.Context, hub *program) Result {
 		rights = append(rights, authorizationv1.ResourceAttributes{Verb: "list", Resource: "secrets", Namespace: namespace})
 	}
 	for _, right := range rights {
-		if allowed, err := hub.may(ctx, right); err != nil {
-			return is.unread(err)
+		if allowed, err := hub.can(ctx, right); err != nil {
+			return is.readError(err)
 		} else if !allowed {
 			return is.fail("the hub may not %s %s in %s", right.Verb, right.Resource, cmp.Or(right.Namespace, "the cluster")).fix(
 				"One of its roles or bindings is gone. Install the hub's chart again, and restart the hub.", hub.setup)
@@ -62,16 +62,16 @@ func hubRights(ctx context.Context, hub *program) Result {
 	return is.ok("the hub has its roles; its admin namespaces are %s", strings.Join(admin, ", "))
 }
 
-// policies matter because nothing else shows that one is gone: what it guards is simply allowed.
+// policies checks the admission policies. A missing one causes no error elsewhere: what it forbade is simply allowed.
 func policies(ctx context.Context, hub *program) Result {
-	const is topic = "Policies"
+	const is checkName = "Policies"
 	names := []string{"pennant-hub-access", "pennant-hub-approval", "pennant-hub-preview"}
 	for _, name := range names {
 		for _, object := range []client.Object{&admissionv1.ValidatingAdmissionPolicy{}, &admissionv1.ValidatingAdmissionPolicyBinding{}} {
 			if err := hub.Get(ctx, client.ObjectKey{Name: name}, object); apierrors.IsNotFound(err) {
-				return is.fail("admission policy %s is not in force", name).fix(putBack, hub.setup)
+				return is.fail("admission policy %s is not in force", name).fix(reinstallAdvice, hub.setup)
 			} else if err != nil {
-				return is.unread(err)
+				return is.readError(err)
 			}
 		}
 	}
@@ -79,15 +79,15 @@ func policies(ctx context.Context, hub *program) Result {
 }
 
 func service(ctx context.Context, hub *program) Result {
-	const is topic = "Service"
+	const is checkName = "Service"
 	var found corev1.Service
 	switch err := hub.Get(ctx, hub.key(charts.Hub), &found); {
 	case apierrors.IsNotFound(err):
-		return is.fail("there is no Service %s", charts.Hub).fix(putBack, hub.setup)
+		return is.fail("there is no Service %s", charts.Hub).fix(reinstallAdvice, hub.setup)
 	case err != nil:
-		return is.unread(err)
+		return is.readError(err)
 	case len(found.Spec.Ports) == 0:
-		return is.fail("Service %s has no port", charts.Hub).fix(putBack, hub.setup)
+		return is.fail("Service %s has no port", charts.Hub).fix(reinstallAdvice, hub.setup)
 	}
 	port, ingress := found.Spec.Ports[0], found.Status.LoadBalancer.Ingress
 	switch {
@@ -104,19 +104,19 @@ func service(ctx context.Context, hub *program) Result {
 }
 
 func profiles(ctx context.Context, hub *program, namespace string) Result {
-	const is topic = "ClusterProfiles"
+	const is checkName = "ClusterProfiles"
 	resource := inventoryv1.ClusterProfileSchemeGroupVersionResource
 	served, err := hub.resources(ctx, inventoryv1.GroupVersion)
 	if err != nil {
-		return is.unread(err)
+		return is.readError(err)
 	}
 	if !slices.Contains(served, resource.Resource) {
 		return is.fail("the cluster does not serve %s in %s", resource.Resource, inventoryv1.GroupVersion).fix(
 			"Install the ClusterProfile CRD from the project kubernetes-sigs/cluster-inventory-api, which the hub notices by itself. Or unset clusterProfiles.namespace.")
 	}
-	switch allowed, err := hub.may(ctx, authorizationv1.ResourceAttributes{Verb: "create", Group: resource.Group, Resource: resource.Resource, Namespace: namespace}); {
+	switch allowed, err := hub.can(ctx, authorizationv1.ResourceAttributes{Verb: "create", Group: resource.Group, Resource: resource.Resource, Namespace: namespace}); {
 	case err != nil:
-		return is.unread(err)
+		return is.readError(err)
 	case !allowed:
 		return is.fail("the hub may not create them in namespace %s", namespace).fix("Create the namespace if it is gone, and install the hub's chart again.", hub.setup)
 	}

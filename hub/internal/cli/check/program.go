@@ -122,8 +122,8 @@ func (p *program) getJSON(ctx context.Context, path string, into any) error {
 	return json.Unmarshal(body, into)
 }
 
-// may asks the API server whether the program's service account has a right.
-func (p *program) may(ctx context.Context, right authorizationv1.ResourceAttributes) (bool, error) {
+// can asks the API server whether the program's service account has a right.
+func (p *program) can(ctx context.Context, right authorizationv1.ResourceAttributes) (bool, error) {
 	review := &authorizationv1.SubjectAccessReview{Spec: authorizationv1.SubjectAccessReviewSpec{
 		User:               fmt.Sprintf("system:serviceaccount:%s:%s", p.namespace, p.deployment.Spec.Template.Spec.ServiceAccountName),
 		Groups:             []string{"system:serviceaccounts", "system:serviceaccounts:" + p.namespace, "system:authenticated"},
@@ -139,10 +139,10 @@ func (p *program) basics(ctx context.Context) []Result {
 }
 
 func (p *program) kubernetes(ctx context.Context) Result {
-	const is topic = "Kubernetes"
+	const is checkName = "Kubernetes"
 	var info versioninfo.Info
 	if err := p.getJSON(ctx, "/version", &info); err != nil {
-		return is.unread(err)
+		return is.readError(err)
 	}
 	if found, err := version.ParseGeneric(info.GitVersion); err == nil && found.LessThan(oldestKubernetes) {
 		return is.fail("%s is too old", info.GitVersion).fix(fmt.Sprintf("Upgrade the cluster to %s or later.", oldestKubernetes))
@@ -151,19 +151,19 @@ func (p *program) kubernetes(ctx context.Context) Result {
 }
 
 func (p *program) pods(ctx context.Context) Result {
-	const is topic = "Pods"
+	const is checkName = "Pods"
 	trouble, err := p.Starting(ctx, p.namespace, p.chart)
 	switch {
 	case err != nil && !apierrors.IsNotFound(err):
-		return is.unread(err)
+		return is.readError(err)
 	case p.deployment == nil:
 		return is.fail("there is no Deployment %s", p.chart).fix("Install it again. It picks up where it left off.", p.setup)
 	case trouble != "":
-		return is.fail("%s", trouble).fix("If it lasts, mend what is named above.", fmt.Sprintf("kubectl -n %s describe pods", p.namespace), p.logs())
+		return is.fail("%s", trouble).fix("If it lasts, fix the cause above.", fmt.Sprintf("kubectl -n %s describe pods", p.namespace), p.logs())
 	}
 	replicas := ptr.Deref(p.deployment.Spec.Replicas, 1)
 	switch {
-	case replicas == 0 && kube.Held(p.lease):
+	case replicas == 0 && kube.LeaseHeld(p.lease):
 		return is.ok("none: version %s runs outside the cluster", p.version())
 	case replicas == 0:
 		return is.fail("the Deployment is scaled to 0").fix("Give it a replica.", p.setup+" --set replicas=1")
@@ -174,12 +174,12 @@ func (p *program) pods(ctx context.Context) Result {
 }
 
 func (p *program) leader() Result {
-	const is topic = "Leader"
+	const is checkName = "Leader"
 	const advice = "Workloads keep running, but changes wait. If its pod is ready, its log says why it does not lead. Check this machine's clock too."
 	switch holder, _, _ := strings.Cut(ptr.Deref(p.lease.Spec.HolderIdentity, ""), "_"); {
 	case p.leaseErr != nil:
-		return is.unread(p.leaseErr)
-	case kube.Held(p.lease):
+		return is.readError(p.leaseErr)
+	case kube.LeaseHeld(p.lease):
 		return is.ok("%s holds the Lease", holder)
 	case p.lease.Spec.RenewTime == nil:
 		return is.fail("no %s has ever taken the Lease", p.role).fix(advice, p.logs())
@@ -188,10 +188,10 @@ func (p *program) leader() Result {
 }
 
 func (p *program) definitions(ctx context.Context) Result {
-	const is topic = "CRDs"
+	const is checkName = "CRDs"
 	served, err := p.resources(ctx, p.api)
 	if err != nil {
-		return is.unread(err)
+		return is.readError(err)
 	}
 	files, _ := fs.Glob(p.crds, "crds/*.yaml") // the pattern is sound
 	var missing []string
@@ -211,7 +211,7 @@ func (p *program) definitions(ctx context.Context) Result {
 		fmt.Sprintf("kubectl -n %s rollout restart deployment/%s", p.namespace, p.chart), p.logs())
 }
 
-// newer is false of what is no version.
+// newer says whether a is a later version than b. It is false if either does not parse.
 func newer(a, b string) bool {
 	first, errFirst := version.ParseSemantic(a)
 	second, errSecond := version.ParseSemantic(b)

@@ -37,23 +37,23 @@ type Result struct {
 	Run []string `json:"run,omitempty"`
 }
 
-// topic is the name of a check, and makes its results.
-type topic string
+// checkName is the name of a check, and makes its results.
+type checkName string
 
-func (t topic) result(verdict Verdict, format string, args ...any) Result {
+func (t checkName) result(verdict Verdict, format string, args ...any) Result {
 	return Result{Name: string(t), Verdict: verdict, Message: fmt.Sprintf(format, args...)}
 }
 
-func (t topic) ok(format string, args ...any) Result   { return t.result(OK, format, args...) }
-func (t topic) warn(format string, args ...any) Result { return t.result(Warning, format, args...) }
-func (t topic) fail(format string, args ...any) Result { return t.result(Failed, format, args...) }
+func (t checkName) ok(format string, args ...any) Result   { return t.result(OK, format, args...) }
+func (t checkName) warn(format string, args ...any) Result { return t.result(Warning, format, args...) }
+func (t checkName) fail(format string, args ...any) Result { return t.result(Failed, format, args...) }
 
-// unread is the result of a check that could not read what it needs.
-func (t topic) unread(err error) Result {
+// readError is the result of a check that could not read what it needs.
+func (t checkName) readError(err error) Result {
 	if apierrors.IsForbidden(err) {
 		return t.result(Skipped, "%v", err)
 	}
-	return t.fail("%v", err).fix("See whether the API server is well, and check again.", "kubectl get --raw '/readyz?verbose'")
+	return t.fail("%v", err).fix("Make sure that the API server is healthy, and check again.", "kubectl get --raw '/readyz?verbose'")
 }
 
 func (r Result) fix(text string, run ...string) Result {

@@ -35,7 +35,7 @@ var kinds = map[string]kind{
 // serverFields are in what `get -o yaml` prints, and are not the user's to apply.
 var serverFields = []string{"uid", "resourceVersion", "generation", "creationTimestamp", "managedFields"}
 
-// requests are what verbs such as approve and undo leave on an object.
+// requests are the annotations that commands such as approve and undo write.
 var requests = []string{
 	fleetv1.AnnotationPaused, fleetv1.AnnotationApproved, fleetv1.AnnotationResume, fleetv1.AnnotationUndo,
 	fleetv1.AnnotationConfirmRemoval, fleetv1.AnnotationRemoveUnclaimed,

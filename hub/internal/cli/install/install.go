@@ -21,7 +21,7 @@ import (
 	"pennant.dev/pennant/messaging"
 )
 
-// Options are those that install and join share.
+// Options are the flags that install, join and restore share.
 type Options struct {
 	session.WaitOptions
 	registry string
@@ -30,6 +30,7 @@ type Options struct {
 	EarlierValues map[string]any
 }
 
+// AddFlags adds --wait, --timeout, --registry and the values flags. until completes "wait until…".
 func (o *Options) AddFlags(flags *pflag.FlagSet, until string) {
 	o.WaitOptions.AddFlags(flags, true, until)
 	o.values.AddFlags(flags)
@@ -45,6 +46,7 @@ type Release struct {
 	Values map[string]any
 }
 
+// Prepare opens the release of charts.Hub or charts.Agent, and works out its new values. It writes nothing.
 func Prepare(ctx context.Context, s *session.Session, cluster *kube.Cluster, chart string, o *Options) (*Release, error) {
 	namespace := s.Target.Namespace
 	if running := cluster.Program(ctx, chart); running != nil {
@@ -83,6 +85,7 @@ func Prepare(ctx context.Context, s *session.Session, cluster *kube.Cluster, cha
 	return p, nil
 }
 
+// UseRegistry takes the image from a registry.
 func (p *Release) UseRegistry(registry string) {
 	input.Submap(p.Values, "image")["repository"] = strings.TrimSuffix(registry, "/") + "/" + p.chart
 }
@@ -93,6 +96,7 @@ func (p *Release) Text(path ...string) string {
 	return value
 }
 
+// RequireImage fails, and says how to build an image, if the values name none.
 func (p *Release) RequireImage() error {
 	if p.Text("image", "repository") != "" {
 		return nil
@@ -104,6 +108,7 @@ then add --registry registry.example.com/pennant. On kind, no registry is needed
 then add --registry localhost`, p.chart, messaging.Version)
 }
 
+// Apply installs or upgrades a release.
 func Apply(ctx context.Context, s *session.Session, p *Release) error {
 	done := "Installed"
 	if p.Helm.Exists() {
@@ -134,6 +139,7 @@ func (p *Release) WithLogHint(err error) error {
 		err, p.cluster.Name, p.namespace, p.chart)
 }
 
+// HubOptions are the flags that install and restore share.
 type HubOptions struct {
 	Options
 	Addresses []string
@@ -161,6 +167,7 @@ func PrepareHub(ctx context.Context, s *session.Session, cluster *kube.Cluster, 
 	return hub, hub.RequireImage()
 }
 
+// StartHub applies the hub's release, waits for its pods, and says where agents' connections must lead.
 func StartHub(ctx context.Context, s *session.Session, hub *Release, o session.WaitOptions) error {
 	if err := Apply(ctx, s, hub); err != nil {
 		return err

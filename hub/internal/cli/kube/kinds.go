@@ -30,8 +30,10 @@ var (
 	RequestKind  = Kind{"AccessRequest", "accessrequest", true}
 )
 
+// Resource returns the kind's name in API paths.
 func (k Kind) Resource() string { return strings.ToLower(k.Name) + "s" }
 
+// Object returns an empty object of the kind.
 func (k Kind) Object(namespace, name string) *unstructured.Unstructured {
 	object := &unstructured.Unstructured{}
 	object.SetGroupVersionKind(fleetv1.GroupVersion.WithKind(k.Name))
@@ -68,5 +70,5 @@ func ExplainNotFound(err error, kindName string, key client.ObjectKey) error {
 	if !listed {
 		return errors.New(missing)
 	}
-	return fmt.Errorf("%s; '%s' lists those there are", missing, list)
+	return fmt.Errorf("%s; '%s' lists them all", missing, list)
 }

@@ -34,11 +34,12 @@ func DependantsFirst[T any](items []T, needs func(dependant, other T) bool) []T 
 	return ordered
 }
 
+// DependsOn says whether an App's dependsOn names another App.
 func DependsOn(app *fleetv1.App, other client.Object) bool {
 	return app.Namespace == other.GetNamespace() && slices.Contains(app.Spec.DependsOn, agentv1.Dependency{Name: other.GetName()})
 }
 
-// MayNeed takes every App to need every object that is not one, such as a Secret.
+// MayNeed is DependsOn for objects of any kind. An App may need any object that is not an App, such as a Secret.
 func MayNeed(object, other *unstructured.Unstructured) bool {
 	if object.GetKind() != AppKind.Name || other.GetKind() != AppKind.Name {
 		return object.GetKind() == AppKind.Name
@@ -46,6 +47,7 @@ func MayNeed(object, other *unstructured.Unstructured) bool {
 	return DependsOn(TypedApp(object), other)
 }
 
+// TypedApp converts an App that the API server has validated.
 func TypedApp(object *unstructured.Unstructured) *fleetv1.App {
 	var app fleetv1.App
 	_ = runtime.DefaultUnstructuredConverter.FromUnstructured(object.Object, &app) // the API server has checked its types

@@ -87,24 +87,24 @@ func (c *Cluster) HubNamespace(ctx context.Context) string {
 
 // HubRunning says whether a hub is renewing its Lease.
 func (c *Cluster) HubRunning(ctx context.Context) bool {
-	return slices.ContainsFunc(c.hubLeases(ctx), Held)
+	return slices.ContainsFunc(c.hubLeases(ctx), LeaseHeld)
 }
 
 // HubStopped says whether the hub's Lease shows that no hub is keeping statuses
 // current. Like HubRunning, it is false when the user can see no Lease.
 func (c *Cluster) HubStopped(ctx context.Context) bool {
 	leases := c.hubLeases(ctx)
-	return len(leases) > 0 && !slices.ContainsFunc(leases, Held)
+	return len(leases) > 0 && !slices.ContainsFunc(leases, LeaseHeld)
 }
 
 func (c *Cluster) hubLeases(ctx context.Context) []coordinationv1.Lease {
 	var leases coordinationv1.LeaseList
-	_ = c.List(ctx, &leases, client.MatchingFields{"metadata.name": charts.Hub}) // most users may not, and lose only a warning
+	_ = c.List(ctx, &leases, client.MatchingFields{"metadata.name": charts.Hub}) // most users may not list Leases, and miss only a warning
 	return leases.Items
 }
 
-// Held says whether a program is renewing a Lease.
-func Held(lease coordinationv1.Lease) bool {
+// LeaseHeld says whether a program is renewing a Lease.
+func LeaseHeld(lease coordinationv1.Lease) bool {
 	spec := lease.Spec
 	return ptr.Deref(spec.HolderIdentity, "") != "" && spec.RenewTime != nil && time.Since(spec.RenewTime.Time) < leaseSlack
 }
@@ -130,8 +130,8 @@ func (c *Cluster) Starting(ctx context.Context, namespace, name string) (string,
 		return "", err
 	}
 	for i := range pods.Items {
-		if trouble := podTrouble(&pods.Items[i]); trouble != "" {
-			return fmt.Sprintf("pod %s %s", pods.Items[i].Name, trouble), nil
+		if problem := podProblem(&pods.Items[i]); problem != "" {
+			return fmt.Sprintf("pod %s %s", pods.Items[i].Name, problem), nil
 		}
 	}
 	return "its pod is starting", nil
@@ -151,7 +151,7 @@ func (c *Cluster) Stopping(ctx context.Context, namespace, name string) (string,
 	return "", nil
 }
 
-func podTrouble(pod *corev1.Pod) string {
+func podProblem(pod *corev1.Pod) string {
 	for _, condition := range pod.Status.Conditions {
 		if condition.Type == corev1.PodScheduled && condition.Status == corev1.ConditionFalse {
 			return "cannot be scheduled: " + condition.Message

@@ -14,11 +14,13 @@ import (
 	fleetv1 "pennant.dev/pennant/api/fleet/v1alpha1"
 )
 
+// GetApp reads an App in the user's namespace.
 func (c *Cluster) GetApp(ctx context.Context, name string) (*fleetv1.App, error) {
 	app, key := &fleetv1.App{}, client.ObjectKey{Namespace: c.Namespace, Name: name}
 	return app, ExplainNotFound(c.Get(ctx, key, app), AppKind.Name, key)
 }
 
+// GetCluster reads a Cluster.
 func (c *Cluster) GetCluster(ctx context.Context, name string) (*fleetv1.Cluster, error) {
 	cluster, key := &fleetv1.Cluster{}, client.ObjectKey{Name: name}
 	return cluster, ExplainNotFound(c.Get(ctx, key, cluster), ClusterKind.Name, key)
@@ -51,6 +53,7 @@ func (c *Cluster) Revisions(ctx context.Context, app *fleetv1.App) ([]fleetv1.Ap
 	return slices.DeleteFunc(list.Items, func(revision fleetv1.AppRevision) bool { return !metav1.IsControlledBy(&revision, app) }), nil
 }
 
+// RequireRevision fails unless the hub still keeps a revision of an App.
 func (c *Cluster) RequireRevision(ctx context.Context, app *fleetv1.App, number int64) error {
 	var revision fleetv1.AppRevision
 	err := c.Get(ctx, client.ObjectKey{Namespace: app.Namespace, Name: fleetv1.RevisionName(app.Name, number)}, &revision)
@@ -75,7 +78,7 @@ type ClusterCache struct {
 	listed time.Time
 }
 
-// Refresh at first only counts the fleet, so that a short wait does not last as long as listing a large one.
+// Refresh lists the Clusters if the last list is old. The first call only counts them, so that a short wait stays short.
 func (v *ClusterCache) Refresh(ctx context.Context) error {
 	if v.listed.IsZero() {
 		var first fleetv1.ClusterList

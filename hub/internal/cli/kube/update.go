@@ -13,8 +13,7 @@ import (
 	fleetv1 "pennant.dev/pennant/api/fleet/v1alpha1"
 )
 
-// VerbManager owns what verbs such as approve and cordon write. It is not the
-// manager of apply, which would remove those fields for being absent from a file.
+// VerbManager is the field manager of commands such as approve and cordon. With FieldManager, apply would remove their fields.
 const VerbManager = "pennant-verb"
 
 // ConflictBackoff outlasts a hub that writes an App's status many times a second.
@@ -43,19 +42,21 @@ func Update[T any, P Object[T]](ctx context.Context, hub *Cluster, key client.Ob
 	return object, err
 }
 
+// UpdateApp is Update for an App in the user's namespace.
 func (c *Cluster) UpdateApp(ctx context.Context, name string, change func(*fleetv1.App) error) (*fleetv1.App, error) {
 	key := client.ObjectKey{Namespace: c.Namespace, Name: name}
 	app, err := Update(ctx, c, key, change)
 	return app, ExplainNotFound(err, AppKind.Name, key)
 }
 
+// UpdateCluster is Update for a Cluster.
 func (c *Cluster) UpdateCluster(ctx context.Context, name string, change func(*fleetv1.Cluster) error) (*fleetv1.Cluster, error) {
 	key := client.ObjectKey{Name: name}
 	cluster, err := Update(ctx, c, key, change)
 	return cluster, ExplainNotFound(err, ClusterKind.Name, key)
 }
 
-// ConfirmDeletion lets an App that is being deleted leave however many clusters it is on.
+// ConfirmDeletion confirms the removal of a deleted App from all its clusters.
 func (c *Cluster) ConfirmDeletion(ctx context.Context, deleted client.Object) error {
 	_, err := Update(ctx, c, client.ObjectKeyFromObject(deleted), func(app *fleetv1.App) error {
 		if app.UID == deleted.GetUID() {
@@ -66,6 +67,7 @@ func (c *Cluster) ConfirmDeletion(ctx context.Context, deleted client.Object) er
 	return client.IgnoreNotFound(err)
 }
 
+// ConfirmClusterRemovals annotates a Cluster, to confirm the removals that its labels, values or facts cause.
 func (c *Cluster) ConfirmClusterRemovals(ctx context.Context, name, confirmation string) error {
 	_, err := c.UpdateCluster(ctx, name, func(cluster *fleetv1.Cluster) error {
 		metav1.SetMetaDataAnnotation(&cluster.ObjectMeta, fleetv1.AnnotationConfirmRemoval, confirmation)

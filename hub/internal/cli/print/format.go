@@ -13,6 +13,7 @@ import (
 // Format is the value of -o. The empty one is a table.
 type Format string
 
+// The formats other than the default table.
 const (
 	Wide Format = "wide"
 	JSON Format = "json"
@@ -21,8 +22,10 @@ const (
 
 func (f *Format) String() string { return string(*f) }
 
+// Type implements pflag.Value.
 func (f *Format) Type() string { return "format" }
 
+// Set implements pflag.Value.
 func (f *Format) Set(value string) error {
 	if *f = Format(value); *f != Wide && !f.IsData() {
 		return errors.New("use wide, json or yaml")
@@ -30,6 +33,7 @@ func (f *Format) Set(value string) error {
 	return nil
 }
 
+// IsData says whether the format is JSON or YAML.
 func (f *Format) IsData() bool { return *f == JSON || *f == YAML }
 
 // Write prints a value as JSON or YAML. again says that another was printed before it.

@@ -23,7 +23,7 @@ type Progress struct {
 func NewProgress(w io.Writer) *Progress {
 	p := &Progress{w: w}
 	if file, ok := w.(*os.File); ok && os.Getenv("TERM") != "dumb" {
-		p.width, _, _ = term.GetSize(int(file.Fd())) // what has no size is no terminal
+		p.width, _, _ = term.GetSize(int(file.Fd())) // this fails for a file or a pipe
 	}
 	return p
 }

@@ -1,5 +1,5 @@
-// Package print writes for people: tables, live progress and questions. Text
-// from agents, charts and users passes through it as text, never as commands to the terminal.
+// Package print writes tables, JSON, YAML, progress and prompts. It escapes text from agents, charts
+// and users, so that a terminal never takes that text for control sequences.
 package print
 
 import (

@@ -20,7 +20,7 @@ func AppArgument(word string) (string, error) {
 	return name, nil
 }
 
-// ExitError is the exit code of a command that ran in a pod, and has had its own say.
+// ExitError ends the program with an exit code and no message.
 type ExitError int
 
 func (e ExitError) Error() string { return fmt.Sprintf("exit code %d", int(e)) }

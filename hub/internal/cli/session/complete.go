@@ -45,18 +45,19 @@ func (s *Session) AddCompletion(cmd *cobra.Command) {
 	}
 }
 
+// CompleteArguments completes the name of one object of a kind, or of several.
 func (s *Session) CompleteArguments(k kube.Kind, several bool) cobra.CompletionFunc {
 	return func(cmd *cobra.Command, args []string, typed string) ([]string, cobra.ShellCompDirective) {
 		if len(args) > 0 && !several {
-			return offer(nil, typed)
+			return filterCandidates(nil, typed)
 		}
-		return offer(s.namesOf(cmd.Context(), k), typed, args...)
+		return filterCandidates(s.namesOf(cmd.Context(), k), typed, args...)
 	}
 }
 
 func (s *Session) completeFlag(k kube.Kind) cobra.CompletionFunc {
 	return func(cmd *cobra.Command, _ []string, typed string) ([]string, cobra.ShellCompDirective) {
-		return offer(s.namesOf(cmd.Context(), k), typed)
+		return filterCandidates(s.namesOf(cmd.Context(), k), typed)
 	}
 }
 
@@ -67,24 +68,24 @@ func (s *Session) CompleteKindThenNames(bare *kube.Kind, words ...string) cobra.
 		if len(args) == 0 {
 			candidates = words
 		} else if k, known := kube.KindNamed(args[0]); known {
-			return offer(s.namesOf(cmd.Context(), k), typed, args[1:]...)
+			return filterCandidates(s.namesOf(cmd.Context(), k), typed, args[1:]...)
 		}
 		if bare != nil {
 			candidates = slices.Concat(s.namesOf(cmd.Context(), *bare), candidates)
 		}
-		return offer(candidates, typed, args...)
+		return filterCandidates(candidates, typed, args...)
 	}
 }
 
 func (s *Session) completeContexts(_ *cobra.Command, _ []string, typed string) ([]string, cobra.ShellCompDirective) {
-	return offer(kube.Contexts(s.Target), typed)
+	return filterCandidates(kube.Contexts(s.Target), typed)
 }
 
 func completeFormats(cmd *cobra.Command, _ []string, typed string) ([]string, cobra.ShellCompDirective) {
 	formats := slices.DeleteFunc([]string{string(print.JSON), string(print.Wide), string(print.YAML)}, func(name string) bool {
 		return !strings.Contains(cmd.Flag("output").Usage, name)
 	})
-	return offer(formats, typed)
+	return filterCandidates(formats, typed)
 }
 
 // namesOf says nothing of a failure, since the user is in the middle of typing.
@@ -106,12 +107,13 @@ func (s *Session) namesOf(ctx context.Context, k kube.Kind) (names []string) {
 	return names
 }
 
-func offer(candidates []string, typed string, given ...string) ([]string, cobra.ShellCompDirective) {
+func filterCandidates(candidates []string, typed string, given ...string) ([]string, cobra.ShellCompDirective) {
 	return slices.DeleteFunc(slices.Clone(candidates), func(candidate string) bool {
 		return !strings.HasPrefix(candidate, typed) || slices.Contains(given, candidate)
 	}), cobra.ShellCompDirectiveNoFileComp
 }
 
+// CompleteFiles leaves completion to the shell.
 func CompleteFiles(*cobra.Command, []string, string) ([]string, cobra.ShellCompDirective) {
 	return nil, cobra.ShellCompDirectiveDefault
 }

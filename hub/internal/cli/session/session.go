@@ -18,7 +18,7 @@ import (
 	"pennant.dev/pennant/hub/internal/removal"
 )
 
-// Session is what every command of one run shares. Data goes to out, and everything else to log.
+// Session is what every command of one run shares. Data goes to Out, and everything else to Log.
 type Session struct {
 	In       io.Reader
 	Out, Log io.Writer
@@ -29,7 +29,7 @@ type Session struct {
 	Yes bool
 }
 
-// Hub connects to the hub's cluster, and warns if no hub is at work there.
+// Hub connects to the hub's cluster, and warns if the hub is not running.
 func (s *Session) Hub(ctx context.Context) (*kube.Cluster, error) {
 	hub, err := kube.Connect(ctx, s.Target)
 	if err != nil {
@@ -44,9 +44,10 @@ func (s *Session) Hub(ctx context.Context) (*kube.Cluster, error) {
 	return hub, nil
 }
 
-// Say writes one line for the user, apart from the data.
+// Say writes one line to Log.
 func (s *Session) Say(format string, args ...any) { print.Linef(s.Log, format, args...) }
 
+// Announce prints what happened to an object, as kubectl does: "app/web created".
 func (s *Session) Announce(kind, name, outcome string) {
 	print.Linef(s.Out, "%s/%s %s", strings.ToLower(kind), name, outcome)
 }
@@ -68,7 +69,7 @@ func (s *Session) Next(purpose, command string) {
 	s.Say("  %s", command)
 }
 
-// Suggest spells a pennant command that reaches the same hub as this one.
+// Suggest returns a pennant command line that reaches the same hub as this one.
 func (s *Session) Suggest(words string) string {
 	command := s.Prefix + "pennant " + words
 	if s.Target.Kubeconfig != "" {
@@ -80,7 +81,7 @@ func (s *Session) Suggest(words string) string {
 	return command
 }
 
-// SuggestFor spells a command that takes an App, such as explain.
+// SuggestFor is Suggest for a command that takes an App, such as explain.
 func (s *Session) SuggestFor(hub *kube.Cluster, command string, app client.Object) string {
 	words := command + " " + app.GetName()
 	if s.Target.Namespace != "" || app.GetNamespace() != hub.Namespace {
@@ -91,6 +92,7 @@ func (s *Session) SuggestFor(hub *kube.Cluster, command string, app client.Objec
 
 var plainWord = regexp.MustCompile(`^[-\w./:@=,+]+$`)
 
+// ShellQuote quotes a word for a suggested command, if it needs quotes.
 func ShellQuote(word string) string {
 	if plainWord.MatchString(word) {
 		return word
@@ -117,10 +119,10 @@ func (s *Session) Confirm(ctx context.Context, effects ...string) error {
 	return nil
 }
 
-// ClusterChange changes the pins or cordons of one cluster, and says what it did.
+// ClusterChange edits one Cluster, and describes the edit.
 type ClusterChange func(*fleetv1.Cluster) (outcome string, err error)
 
-// UpdateClusters changes no cluster unless the change suits them all.
+// UpdateClusters edits Clusters. It tries the change on a copy of each first, and edits none if any try fails.
 func (s *Session) UpdateClusters(ctx context.Context, hub *kube.Cluster, names []string, change ClusterChange) error {
 	for _, name := range names {
 		cluster, err := hub.GetCluster(ctx, name)

@@ -16,7 +16,7 @@ import (
 const (
 	// Polling starts quickly, and slows to this.
 	PollInterval = 250 * time.Millisecond
-	// What is over sooner than this is not worth a line of progress.
+	// No progress is shown for a wait that is shorter than this.
 	quietStart = 400 * time.Millisecond
 )
 
@@ -26,6 +26,7 @@ type WaitOptions struct {
 	Timeout time.Duration
 }
 
+// AddFlags adds both flags. until completes "wait until…".
 func (w *WaitOptions) AddFlags(flags *pflag.FlagSet, byDefault bool, until string) {
 	flags.BoolVar(&w.Wait, "wait", byDefault, "wait until "+until)
 	flags.DurationVar(&w.Timeout, "timeout", 5*time.Minute, "how long to wait; 0 is for ever")
@@ -42,13 +43,13 @@ func (e *timeoutError) Error() string {
 	return fmt.Sprintf("timed out after %s: %s", e.after, e.pending)
 }
 
+// TimedOut says whether an error is a timeout of Await.
 func TimedOut(err error) bool {
 	_, ok := errors.AsType[*timeoutError](err)
 	return ok
 }
 
-// Await calls check until it has nothing pending, and shows what is meanwhile.
-// It outlasts an API server that is briefly away.
+// Await polls check until it returns an error or no pending text, which is shown as progress. Transient errors are retried.
 func (s *Session) Await(ctx context.Context, timeout time.Duration, check func(context.Context) (pending string, err error)) error {
 	progress := print.NewProgress(s.Log)
 	defer progress.Clear()
@@ -81,28 +82,29 @@ func (s *Session) Await(ctx context.Context, timeout time.Duration, check func(c
 	}
 }
 
-// Throttle repeats a check's last answer for a multiple of the time that it took, for one that lists the whole fleet.
+// Throttle slows down a check that lists the whole fleet, by reusing its last answer for a multiple of the time that it took.
 func Throttle(check func(context.Context) (string, error)) func(context.Context) (string, error) {
 	var pending string
 	var due time.Time
 	return func(ctx context.Context) (_ string, err error) {
 		if began := time.Now(); !began.Before(due) {
 			if pending, err = check(ctx); err == nil {
-				due = time.Now().Add(RestPerRead * time.Since(began))
+				due = time.Now().Add(IdleFactor * time.Since(began))
 			}
 		}
 		return pending, err
 	}
 }
 
+// Transient says whether an error from the API server may go away by itself.
 func Transient(err error) bool {
 	_, unreachable := errors.AsType[*url.Error](err)
 	return unreachable || apierrors.IsServiceUnavailable(err) || apierrors.IsTooManyRequests(err) ||
 		apierrors.IsTimeout(err) || apierrors.IsServerTimeout(err) || apierrors.IsInternalError(err)
 }
 
-// AcknowledgeTimeout is how long a verb waits to hear what the hub made of it.
+// AcknowledgeTimeout is how long a command waits for the hub to act on a request.
 const AcknowledgeTimeout = 15 * time.Second
 
-// RestPerRead keeps a watch of a large fleet from taking a whole core, here or on the API server.
-const RestPerRead = 5
+// IdleFactor is how many times as long as a read took a watch then sleeps. It limits the CPU that a large fleet costs.
+const IdleFactor = 5

@@ -48,7 +48,7 @@ func (d *Dashboard) app(r *http.Request) (*appPage, error) {
 	if err != nil {
 		return nil, err
 	}
-	p.Explanation = abridge(explained, func(subject string) string {
+	p.Explanation = truncate(explained, func(subject string) string {
 		if subject == p.Name {
 			return ""
 		}
@@ -93,7 +93,7 @@ func (d *Dashboard) cluster(r *http.Request) (*clusterPage, error) {
 		return nil, err
 	}
 	status := view.NewStatus(clusters, apps.Items, d.Namespace)
-	return &clusterPage{Cluster: status.Clusters[0], Installations: status.Installations, Explanation: abridge(explained, func(subject string) string {
+	return &clusterPage{Cluster: status.Clusters[0], Installations: status.Installations, Explanation: truncate(explained, func(subject string) string {
 		if !strings.Contains(subject, "/") {
 			return ""
 		}
@@ -116,7 +116,7 @@ type finding struct {
 // link has no Path where it would lead to the page that it is on.
 type link struct{ Text, Path string }
 
-func abridge(whole *view.Explanation, pathOf func(subject string) string) explanation {
+func truncate(whole *view.Explanation, pathOf func(subject string) string) explanation {
 	e := explanation{Headline: whole.Headline, MoreFindings: max(len(whole.Findings)-findingsShown, 0)}
 	for _, found := range whole.Findings[:len(whole.Findings)-e.MoreFindings] {
 		f := finding{Finding: found, MoreSubjects: max(len(found.Subjects)-subjectsShown, 0)}

@@ -50,7 +50,7 @@ var adviceByReason = map[string]advice{
 	fleetv1.ReasonInvalidSpec:     do("Correct the field named above, and apply the App again. Clusters keep what they run.", theApp),
 	fleetv1.ReasonFetchFailed:     do("Check the address, that the hub's pod can reach it, and the credentials and CA in secretRef. The hub tries again by itself, and clusters keep what they run.", theApp),
 	fleetv1.ReasonVersionNotFound: do("Name a chart, version or Git reference that the source has. For an upload, run 'pennant apply' again, in this namespace.", theApp),
-	fleetv1.ReasonSourceInvalid:   do("Mend the chart or manifests where they are kept, and publish or upload them again. Clusters keep what they run."),
+	fleetv1.ReasonSourceInvalid:   do("Fix the chart or manifests at their source, and publish or upload them again. Clusters keep what they run."),
 	fleetv1.ReasonValuesNotFound:  do("Create that object and key in namespace {namespace} of the hub's cluster, or mark the valuesFrom entry optional. The hub notices by itself."),
 	fleetv1.ReasonLimitExceeded: do("Bring it under the limit named above: leave files out with .helmignore, split the App, or delete Apps that are no longer needed. " +
 		"If a chart ran out of memory or time while it was rendered, correct the template or the value that makes it loop."),
@@ -72,7 +72,7 @@ var adviceByReason = map[string]advice{
 	fleetv1.ReasonEnoughReady:             do("Nothing; readiness.minReady is met, though some clusters are not ready.", theFleet),
 	fleetv1.ReasonTooFewReady:             do("Too many clusters are out of reach to meet readiness.minReady. Wait for them, or lower it.", theFleet),
 	string(fleetv1.PhaseSoaking):          do("Nothing; the next stage opens once these clusters have stayed healthy for long enough.", theRollout),
-	string(fleetv1.PhaseAwaitingApproval): do("Look at how the earlier stages fared, and approve this one.", theRollout, "pennant rollout approve {app} -n {namespace}"),
+	string(fleetv1.PhaseAwaitingApproval): do("Check the results of the earlier stages, and approve this one.", theRollout, "pennant rollout approve {app} -n {namespace}"),
 	string(fleetv1.PhasePaused):           do("Someone paused it, and no more clusters move until it is resumed.", resume),
 	string(fleetv1.PhaseBlocked): do("If the stage matches no cluster, correct its selector. "+
 		"If its clusters went silent, the change itself may have cut them off, so find out first. "+
@@ -86,7 +86,7 @@ var adviceByReason = map[string]advice{
 	agentv1.ReasonCordoned:         do("Nothing, while the cordon is wanted. Upgrades and drift repair go on once it ends or is lifted; leave out --app if it is on the whole cluster.", "pennant uncordon {cluster} --app {app} -n {namespace}"),
 	string(fleetv1.HoldSiteCordon): do("Someone at the site set this cordon, and the hub cannot lift it. Ask them, or remove spec.cordon from the App's object there.", "kubectl -n pennant-system get pennant   # on {cluster}"),
 	agentv1.ReasonWaitingForWindow: do("Nothing; the cluster has the change, and applies it in its next window, even with the hub away."),
-	reasonDecommissioning:          do("Its Apps are being removed. Run the command again to see it through and revoke the cluster, or add --cancel.", "pennant decommission {cluster}"),
+	reasonDecommissioning:          do("Its Apps are being removed. Run the command again to finish and revoke the cluster, or add --cancel.", "pennant decommission {cluster}"),
 
 	// What the hub says of it on one cluster.
 	fleetv1.ReasonRenderFailed:   do("Give the Cluster the label or value that the expression reads, or give the expression a default. Until then the cluster is left as it is.", "pennant get cluster {cluster} -o yaml"),
@@ -121,8 +121,8 @@ var adviceByReason = map[string]advice{
 		"or delete the object on that cluster. To give up all of the App's data, set spec.removal.deleteData. " +
 		"Removal then goes on by itself."),
 	agentv1.ReasonDependantsRemain: do("Delete the Apps named above as well, or take {app} out of their dependsOn. Removal then goes on by itself."),
-	agentv1.ReasonInstallFailed:    do("Correct the chart or its values and apply the App again. If the cause is in the cluster, mend it there; the agent keeps trying.", workloads),
-	agentv1.ReasonUpgradeFailed:    do("Correct the chart or its values, or apply the earlier ones again. If the cause is in the cluster, mend it there; the agent keeps trying.", releases, workloads),
+	agentv1.ReasonInstallFailed:    do("Correct the chart or its values and apply the App again. If the cause is in the cluster, fix it there; the agent keeps trying.", workloads),
+	agentv1.ReasonUpgradeFailed:    do("Correct the chart or its values, or apply the earlier ones again. If the cause is in the cluster, fix it there; the agent keeps trying.", releases, workloads),
 	agentv1.ReasonUninstallFailed:  do("Clear what blocks the deletion, as named above. The agent keeps trying.", workloads),
 	agentv1.ReasonHookFailed: do("Read the log of the hook's pod. If it only needs longer, raise spec.chart.timeout. "+
 		"After three failures the hook runs again only when the App changes or its rollout is resumed. "+
@@ -146,7 +146,7 @@ var adviceByReason = map[string]advice{
 	agentv1.ReasonAwaitingOperator:   do("Nothing yet; the operator is being installed. If this lasts, look at its pods, or at what the message names."),
 	agentv1.ReasonAwaitingComponents: do("Nothing yet; the operator is providing that resource. If this lasts, read the operator's log."),
 	agentv1.ReasonOLMMissing:         do("Install the Operator Lifecycle Manager on {cluster}, for instance with an App in dependsOn. The agent notices by itself."),
-	agentv1.ReasonResourceFailed:     do("Correct that resource in spec.operator.resources, or mend the cause that it names. Later resources follow once it is complete.", theApp),
+	agentv1.ReasonResourceFailed:     do("Correct that resource in spec.operator.resources, or fix the cause that it names. Later resources follow once it is complete.", theApp),
 
 	// Operators from OLM.
 	agentv1.ReasonVersionNotOffered:     do("The installed version keeps running. Change spec.operator.subscription as the message says.", theApp),
@@ -180,11 +180,11 @@ var adviceByReason = map[string]advice{
 	agentv1.ReasonNotCreated:  do(justWait),
 	agentv1.ReasonUnreadable:  do("This says nothing of the workload, only that the agent cannot read it. Check the API that serves that kind.", agentLog),
 	agentv1.ReasonUpdating:    do(justWait),
-	agentv1.ReasonStuck:       do("The update has stopped, though old pods may still be serving. Mend the cause named above, or apply the earlier version again.", workloads),
+	agentv1.ReasonStuck:       do("The update has stopped, though old pods may still be serving. Fix the cause named above, or apply the earlier version again.", workloads),
 }
 
-// causes refine the advice by what Kubernetes said of a pod, which says more than Unhealthy does.
-var causes = []struct {
+// podAdvice refine the advice by what Kubernetes said of a pod, which says more than Unhealthy does.
+var podAdvice = []struct {
 	signs []string
 	advice
 }{
@@ -195,7 +195,7 @@ var causes = []struct {
 	{[]string{"crashloopbackoff"},
 		do("The container starts and then exits. The log of its last run says why.", "kubectl -n {target} logs --previous --all-containers {pod}   # on {cluster}")},
 	{[]string{"cannot start container"},
-		do("The container's configuration is incomplete, often for want of a Secret or ConfigMap. Add it to the chart, or copy it with spec.secrets.", workloads)},
+		do("The container's configuration is incomplete, often because a Secret or ConfigMap is missing. Add it to the chart, or copy it with spec.secrets.", workloads)},
 	{[]string{"unbound", "not bound"},
 		do("A volume claim has no volume. Check that the cluster has a default StorageClass, or name one in the values.", "kubectl -n {target} get pvc,storageclass   # on {cluster}")},
 	{[]string{"unschedulable"},
@@ -211,7 +211,7 @@ var healthReasons = []string{agentv1.ReasonUnhealthy, agentv1.ReasonStuck, agent
 func adviceFor(reason, message string) advice {
 	if slices.Contains(healthReasons, reason) {
 		message = strings.ToLower(message)
-		for _, cause := range causes {
+		for _, cause := range podAdvice {
 			if slices.ContainsFunc(cause.signs, func(sign string) bool { return strings.Contains(message, sign) }) {
 				return cause.advice
 			}

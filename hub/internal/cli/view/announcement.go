@@ -10,7 +10,7 @@ import (
 	"pennant.dev/pennant/messaging"
 )
 
-// Announcement is what the hub tells agents of itself, and how far that has got.
+// Announcement is the hub's addresses and CAs, and which clusters have stored them.
 type Announcement struct {
 	Addresses []string `json:"addresses"`
 	Trusted   []string `json:"trusted"`

@@ -48,7 +48,7 @@ func (d *Decommission) add(entry *fleetv1.ClusterApp, content *fleetv1.Content, 
 	switch {
 	case entry.Claim == nil && entry.Digest == "":
 	case d.abandon:
-		d.kept = append(d.kept, []string{name, "left", cmp.Or(running(entry.Revision, entry.Versions), "not known to be installed")})
+		d.kept = append(d.kept, []string{name, "left", cmp.Or(formatVersions(entry.Revision, entry.Versions), "not known to be installed")})
 	case entry.Claim == nil:
 		d.kept = append(d.kept, []string{name, "kept", "no App claims it; 'pennant delete --unclaimed' removes it"})
 	case policy.Policy == fleetv1.RemovalKeep:
@@ -72,7 +72,7 @@ func (d *Decommission) Write(w io.Writer) {
 	}
 }
 
-// Effect is the plan in a clause, for a question.
+// Effect describes the plan for a prompt.
 func (d *Decommission) Effect() string {
 	if len(d.removed) == 0 {
 		return fmt.Sprintf("revoke %s, leaving %s on it", d.cluster, Count(len(d.kept), "App"))
@@ -105,7 +105,7 @@ func Decommissioning(cluster *fleetv1.Cluster) string {
 	case !cluster.Status.Reachable():
 		return fmt.Sprintf("%s is out of reach, and still has %s", cluster.Name, Summarize(remaining))
 	}
-	return sentence(append([]string{"removing " + Summarize(remaining)}, blockers[:min(len(blockers), namesShown)]...)...)
+	return clauses(append([]string{"removing " + Summarize(remaining)}, blockers[:min(len(blockers), namesShown)]...)...)
 }
 
 // LeftOn names what a cluster was last known to run, or is "".
@@ -127,6 +127,7 @@ func removalBlocker(entry *fleetv1.ClusterApp) string {
 	return entry.Message
 }
 
+// UninstallEffect describes, for a prompt, the removal of an App from some clusters.
 func UninstallEffect(app *fleetv1.App, clusters string) string {
 	effect := fmt.Sprintf("uninstall %s from %s", app.Name, clusters)
 	switch {

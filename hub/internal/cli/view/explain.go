@@ -20,10 +20,10 @@ import (
 // ExplainApp explains an App across the fleet.
 func ExplainApp(app *fleetv1.App, clusters []fleetv1.Cluster, now time.Time) *Explanation {
 	a, installations := NewApp(app), installationsOf(app, clusters)
-	e := &Explanation{Headline: fmt.Sprintf("App %s is %s%s.", a.AppReference, a.State, prefixed(": ", tally(a.Summary)))}
-	e.Findings = append(ownFindings(app, len(installations) == 0), grouped(installations, app, now)...)
+	e := &Explanation{Headline: fmt.Sprintf("App %s is %s%s.", a.AppReference, a.State, prefixed(": ", formatSummary(a.Summary)))}
+	e.Findings = append(ownFindings(app, len(installations) == 0), groupFindings(installations, app, now)...)
 	if a.State == stateStalled {
-		e.Headline = fmt.Sprintf("App %s is Stalled: it goes no further as it stands.", a.AppReference)
+		e.Headline = fmt.Sprintf("App %s is Stalled: it makes no progress until you act.", a.AppReference)
 	} else if a.Reason == fleetv1.ReasonNoClustersSelected {
 		e.Headline = fmt.Sprintf("App %s runs nowhere.", a.AppReference)
 		e.Findings[0].Why = []string{"spec.clusters asks for " + describeSelector(app.Spec.Clusters)}
@@ -47,12 +47,12 @@ func ExplainInstallation(app *fleetv1.App, cluster *fleetv1.Cluster, now time.Ti
 	}
 	return &Explanation{
 		Headline: fmt.Sprintf("App %s is %s on %s.", app.Reference(), installations[0].State, cluster.Name),
-		Findings: append(ownFindings(app, false), grouped(installations, app, now)...),
+		Findings: append(ownFindings(app, false), groupFindings(installations, app, now)...),
 	}
 }
 
-// ExplainRemains explains what clusters still hold of an App that does not exist. It is nil if they hold nothing.
-func ExplainRemains(app agentv1.AppReference, clusters []fleetv1.Cluster, now time.Time) *Explanation {
+// ExplainLeftovers explains what clusters still hold of an App that does not exist. It is nil if they hold nothing.
+func ExplainLeftovers(app agentv1.AppReference, clusters []fleetv1.Cluster, now time.Time) *Explanation {
 	var installations []Installation
 	for i := range clusters {
 		if entry := clusters[i].Status.App(app); entry != nil {
@@ -65,13 +65,13 @@ func ExplainRemains(app agentv1.AppReference, clusters []fleetv1.Cluster, now ti
 	sortInstallations(installations)
 	return &Explanation{
 		Headline: fmt.Sprintf("App %s does not exist on the hub, but is still on %s.", app, Count(len(installations), "cluster")),
-		Findings: grouped(installations, nil, now),
+		Findings: groupFindings(installations, nil, now),
 	}
 }
 
 // ExplainCluster explains a cluster, and each App on it that is not simply Ready.
 func ExplainCluster(cluster *fleetv1.Cluster, apps []fleetv1.App, now time.Time) *Explanation {
-	c, installations := newCluster(cluster), installationsOn(cluster, placeAll(apps))
+	c, installations := newCluster(cluster), installationsOn(cluster, appSelectors(apps))
 	subject := scope{cluster: c.Name}
 	if c.Silence != nil {
 		finding := subject.finding(c.Name, stateUnknown, c.Silence.Reason, c.Silence.Message)
@@ -95,7 +95,7 @@ func ExplainCluster(cluster *fleetv1.Cluster, apps []fleetv1.App, now time.Time)
 	}
 	ready := Finding{State: stateReady}
 	for _, i := range installations {
-		if i.fine() {
+		if i.plainReady() {
 			ready.Subjects = append(ready.Subjects, i.App.String())
 			continue
 		}
@@ -113,10 +113,10 @@ func ExplainCluster(cluster *fleetv1.Cluster, apps []fleetv1.App, now time.Time)
 	return e
 }
 
-// ownFindings are the troubles of the App itself. With alone, no cluster has anything to add.
+// ownFindings are the problems of the App itself. alone means that the App is on no cluster.
 func ownFindings(app *fleetv1.App, alone bool) []Finding {
 	a, subject := NewApp(app), scopeOf(app.Reference(), app, "")
-	if a.ownTrouble() || a.Reason == fleetv1.ReasonTooFewReady || alone && a.Reason != "" && !a.waits() {
+	if a.hasOwnProblem() || a.Reason == fleetv1.ReasonTooFewReady || alone && a.Reason != "" && !a.waits() {
 		return []Finding{subject.finding(app.Name, a.State, a.Reason, a.Message)}
 	}
 	if a.waits() {
@@ -126,7 +126,7 @@ func ownFindings(app *fleetv1.App, alone bool) []Finding {
 	}
 	if latest := app.Status.Latest; latest != nil && latest.Reason != "" {
 		finding := subject.finding(app.Name, "Warning", latest.Reason, latest.Message)
-		finding.Facts = []string{revision(a.Revision) + ", which still stands"}
+		finding.Facts = []string{revision(a.Revision) + ", which is still in use"}
 		return []Finding{finding}
 	}
 	return nil
@@ -136,8 +136,8 @@ func ownFindings(app *fleetv1.App, alone bool) []Finding {
 // tick, which differ between clusters that have the same problem.
 var generated = regexp.MustCompile(`-[bcdfghjklmnpqrstvwxz2456789]{5,10}\b|[0-9]+`)
 
-// grouped gives one finding for all the clusters that have the same problem, or none.
-func grouped(installations []Installation, app *fleetv1.App, now time.Time) []Finding {
+// groupFindings returns one finding for each group of clusters that have the same state and problem.
+func groupFindings(installations []Installation, app *fleetv1.App, now time.Time) []Finding {
 	type problem struct {
 		state           State
 		reason, message string
@@ -176,9 +176,9 @@ func findingFor(group []Installation, app *fleetv1.App, now time.Time) Finding {
 		finding = subject.finding("", first.State, string(fleetv1.HoldSiteCordon), first.Message)
 	case first.State == statePending && first.Reason == "" && app != nil:
 		if a := NewApp(app); a.State == stateStalled {
-			finding = Finding{State: statePending, Why: []string{"the App is stalled"}, Do: "Nothing on the cluster; see to the App."}
+			finding = Finding{State: statePending, Why: []string{"the App is stalled"}, Do: "Nothing on the cluster; fix what stalls the App."}
 		} else if a.Stage != "" {
-			finding = Finding{State: statePending, Why: []string{"its turn in the rollout has not come, or has only just"}}
+			finding = Finding{State: statePending, Why: []string{"waiting for its turn in the rollout"}}
 		}
 	}
 	if slices.ContainsFunc(group, func(i Installation) bool { return i.why() != first.why() }) {
@@ -214,16 +214,16 @@ func (i Installation) why() string {
 	case i.Silence == nil:
 		return i.Message
 	case i.Silence.Reason == fleetv1.ReasonSilent:
-		return "three heartbeats in a row did not arrive" // when is among the facts
+		return "three heartbeats in a row did not arrive" // the facts give the time
 	}
 	return i.Silence.Message
 }
 
 func (i Installation) facts(now time.Time) string {
 	if i.Silence != nil {
-		return sentence(i.lastKnown(), i.Silence.describe(now))
+		return clauses(i.lastKnown(), i.Silence.describe(now))
 	}
-	return i.holding()
+	return i.describeInstalled()
 }
 
 func describeSelector(selector fleetv1.ClusterSelector) string {
@@ -237,8 +237,8 @@ func describeSelector(selector fleetv1.ClusterSelector) string {
 	return join(" and ", prefixed("the names ", Summarize(selector.Names)), prefixed("the labels ", terms), selector.Expression)
 }
 
-// ClusterTroubles has one finding for each reason that clusters are out of reach, or their agents cannot work.
-func ClusterTroubles(clusters []fleetv1.Cluster) []Finding {
+// ClusterProblems has one finding for each reason that clusters are out of reach, or their agents cannot work.
+func ClusterProblems(clusters []fleetv1.Cluster) []Finding {
 	byReason := map[string]*Finding{}
 	for i := range clusters {
 		cluster, reason := &clusters[i], ""

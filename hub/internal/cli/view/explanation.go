@@ -13,13 +13,13 @@ const (
 	lineWidth     = 100
 )
 
-// Explanation says how something stands, why, and what to do.
+// Explanation gives the state of an App or a cluster, its causes, and what to do.
 type Explanation struct {
 	Headline string    `json:"headline"`
 	Findings []Finding `json:"findings,omitempty"`
 }
 
-// Finding is one state of affairs, and all who share it.
+// Finding is a state with its cause and advice, and the clusters or Apps that are in it.
 type Finding struct {
 	// Subjects are clusters or, when a cluster is explained, its Apps.
 	Subjects []string `json:"subjects"`

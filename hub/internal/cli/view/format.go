@@ -36,7 +36,7 @@ func join(separator string, parts ...string) string {
 	return strings.Join(slices.DeleteFunc(parts, func(part string) bool { return part == "" }), separator)
 }
 
-func sentence(clauses ...string) string { return join("; ", clauses...) }
+func clauses(clauses ...string) string { return join("; ", clauses...) }
 
 func prefixed(prefix, text string) string {
 	if text == "" {
@@ -60,7 +60,7 @@ func revision(number int64) string {
 	return fmt.Sprintf("revision %d", number)
 }
 
-func running(number int64, versions agentv1.Versions) string {
+func formatVersions(number int64, versions agentv1.Versions) string {
 	text := join(", ", revision(number), prefixed("chart ", versions.Chart), prefixed("version ", versions.App))
 	if versions.Release > 0 {
 		text += fmt.Sprintf(", Helm revision %d", versions.Release)
@@ -68,8 +68,8 @@ func running(number int64, versions agentv1.Versions) string {
 	return text
 }
 
-// tally spells out an App's summary, as in "2/3 ready, 1 unknown".
-func tally(summary *fleetv1.Summary) string {
+// formatSummary spells out an App's summary, as in "2/3 ready, 1 unknown".
+func formatSummary(summary *fleetv1.Summary) string {
 	if summary == nil {
 		return ""
 	}

@@ -14,8 +14,8 @@ import (
 	"pennant.dev/pennant/hub/internal/cli/print"
 )
 
-// Resumption is what a held hub would do if it went on.
-type Resumption struct {
+// RestorePreview is what a restored hub would do once its hold is ended.
+type RestorePreview struct {
 	// Changes and Ahead hold the names of clusters, by App and by what would happen there.
 	Changes, Ahead map[Outcome][]string
 	// Admitted are the clusters whose agents are let in, and Unheard those of them that have not reported to the held hub.
@@ -27,9 +27,9 @@ type Resumption struct {
 // Outcome is what would happen to one App.
 type Outcome struct{ App, Message string }
 
-// NewResumption reads what a held hub has stored.
-func NewResumption(clusters []fleetv1.Cluster, tokens []fleetv1.JoinToken, now time.Time) Resumption {
-	r := Resumption{Changes: map[Outcome][]string{}, Ahead: map[Outcome][]string{}}
+// NewRestorePreview reads what a held hub has stored.
+func NewRestorePreview(clusters []fleetv1.Cluster, tokens []fleetv1.JoinToken, now time.Time) RestorePreview {
+	r := RestorePreview{Changes: map[Outcome][]string{}, Ahead: map[Outcome][]string{}}
 	for _, cluster := range clusters {
 		if cluster.Spec.Identity.Key == "" {
 			continue
@@ -56,7 +56,7 @@ func NewResumption(clusters []fleetv1.Cluster, tokens []fleetv1.JoinToken, now t
 }
 
 // Write prints all of it. No list is shortened, since the reader must look for a name that should not be there.
-func (r Resumption) Write(w io.Writer) {
+func (r RestorePreview) Write(w io.Writer) {
 	if len(r.Changes) == 0 {
 		fmt.Fprintln(w, "Nothing would change on the clusters that have reported.")
 	}

@@ -1,5 +1,4 @@
-// Package view turns the statuses of Apps and Clusters into what the CLI says
-// of them. It reads no cluster and no clock.
+// Package view builds the CLI's tables and explanations from the statuses of Apps and Clusters. It makes no API call.
 package view
 
 import (
@@ -85,9 +84,9 @@ func (s *Silence) describe(now time.Time) string {
 	case fleetv1.ReasonIdentityConflict:
 		return "identity conflict: two clusters use its key"
 	case fleetv1.ReasonAPIUnavailable:
-		return sentence("agent connected, API server down", prefixed("reported ", ago(s.LastSeen, now)))
+		return clauses("agent connected, API server down", prefixed("reported ", ago(s.LastSeen, now)))
 	}
-	return sentence("silent", prefixed("last seen ", ago(s.LastSeen, now)))
+	return clauses("silent", prefixed("last seen ", ago(s.LastSeen, now)))
 }
 
 // Installation is one App on one cluster.
@@ -126,32 +125,32 @@ func stateOf(entry *fleetv1.ClusterApp) State {
 	return State(entry.State)
 }
 
-// placed is an App with the means to tell where it belongs.
-type placed struct {
+// appSelector is an App with its compiled cluster selector.
+type appSelector struct {
 	app agentv1.AppReference
 	// selector is nil if the App picks no new clusters, or only the hub can tell which.
 	selector *placement.Selector
 }
 
-func place(app *fleetv1.App) placed {
-	p := placed{app: app.Reference()}
+func newAppSelector(app *fleetv1.App) appSelector {
+	p := appSelector{app: app.Reference()}
 	if app.DeletionTimestamp == nil && !app.Status.Confined {
 		p.selector, _ = placement.Compile("", app.Spec.Clusters) // the App's own status reports a bad one
 	}
 	return p
 }
 
-func placeAll(apps []fleetv1.App) []placed {
-	all := make([]placed, len(apps))
+func appSelectors(apps []fleetv1.App) []appSelector {
+	all := make([]appSelector, len(apps))
 	for i := range apps {
-		all[i] = place(&apps[i])
+		all[i] = newAppSelector(&apps[i])
 	}
 	return all
 }
 
 // entryOn is nil unless the cluster runs the App or should. A cluster that was
 // silent before the App picked it has no entry of its own to go by.
-func (p placed) entryOn(cluster *fleetv1.Cluster) *fleetv1.ClusterApp {
+func (p appSelector) entryOn(cluster *fleetv1.Cluster) *fleetv1.ClusterApp {
 	entry := cluster.Status.App(p.app)
 	if entry == nil {
 		return p.pendingOn(expression.Of(cluster, cluster.Status.Facts))
@@ -160,7 +159,7 @@ func (p placed) entryOn(cluster *fleetv1.Cluster) *fleetv1.ClusterApp {
 }
 
 // pendingOn makes up the entry of a cluster that has none, or is nil if the App does not pick it.
-func (p placed) pendingOn(subject *expression.Cluster) *fleetv1.ClusterApp {
+func (p appSelector) pendingOn(subject *expression.Cluster) *fleetv1.ClusterApp {
 	if p.selector != nil {
 		if picked, _ := p.selector.Picks(subject); picked {
 			return &fleetv1.ClusterApp{AppReference: p.app, State: fleetv1.StatePending}
@@ -171,7 +170,7 @@ func (p placed) pendingOn(subject *expression.Cluster) *fleetv1.ClusterApp {
 
 // installationsOf returns an App on each cluster that runs it or should, worst first.
 func installationsOf(app *fleetv1.App, clusters []fleetv1.Cluster) []Installation {
-	p := place(app)
+	p := newAppSelector(app)
 	var found []Installation
 	for i := range clusters {
 		if entry := p.entryOn(&clusters[i]); entry != nil {
@@ -183,7 +182,7 @@ func installationsOf(app *fleetv1.App, clusters []fleetv1.Cluster) []Installatio
 }
 
 // installationsOn returns every App that a cluster runs or should run, worst first.
-func installationsOn(cluster *fleetv1.Cluster, apps []placed) []Installation {
+func installationsOn(cluster *fleetv1.Cluster, apps []appSelector) []Installation {
 	var found []Installation
 	for i := range cluster.Status.Apps {
 		found = append(found, newInstallation(cluster, &cluster.Status.Apps[i]))
@@ -208,31 +207,33 @@ func sortInstallations(list []Installation) {
 	})
 }
 
-// fine is false also of what is Ready with a warning.
-func (i Installation) fine() bool { return i.State == stateReady && i.Reason == "" && i.HeldBy == "" }
+// plainReady says whether the installation is Ready, with no warning, pin or cordon.
+func (i Installation) plainReady() bool {
+	return i.State == stateReady && i.Reason == "" && i.HeldBy == ""
+}
 
 // Describe says all that is known of it, on one line.
 func (i Installation) Describe(now time.Time) string {
 	if i.Silence != nil {
-		return sentence(i.Silence.describe(now), i.lastKnown())
+		return clauses(i.Silence.describe(now), i.lastKnown())
 	}
-	return sentence(i.cause(), i.holding())
+	return clauses(i.cause(), i.describeInstalled())
 }
 
 // cause is what the cluster last said, for where there is only one line.
 func (i Installation) cause() string { return cmp.Or(i.Message, i.Reason) }
 
-var holdWords = map[fleetv1.Hold]string{
+var holdLabels = map[fleetv1.Hold]string{
 	fleetv1.HoldPin: "pinned", fleetv1.HoldCordon: "cordoned", fleetv1.HoldSiteCordon: "cordoned at the site",
 }
 
-// holding says what the cluster has of the App.
-func (i Installation) holding() string {
-	facts := []string{cmp.Or(running(i.Revision, i.Versions), "nothing installed yet"), holdWords[i.HeldBy]}
+// describeInstalled describes what is installed: the revision, versions, pin or cordon, and outputs.
+func (i Installation) describeInstalled() string {
+	facts := []string{cmp.Or(formatVersions(i.Revision, i.Versions), "nothing installed yet"), holdLabels[i.HeldBy]}
 	for _, key := range slices.Sorted(maps.Keys(i.Outputs)) {
 		facts = append(facts, key+" "+i.Outputs[key])
 	}
-	return sentence(facts...)
+	return clauses(facts...)
 }
 
 // lastKnown describes an installation that is out of reach.

@@ -33,9 +33,9 @@ func ExplainLocal(held agentv1.Installation, now time.Time) Finding {
 	} else if cause.Reason == agentv1.ReasonCordoned {
 		finding.Do, finding.Run = adviceByReason[agentv1.ReasonCordoned].do, nil
 	}
-	finding.Facts = []string{running(spec.Revision, status.Versions) + ", in namespace " + spec.TargetNamespace}
+	finding.Facts = []string{formatVersions(spec.Revision, status.Versions) + ", in namespace " + spec.TargetNamespace}
 	if spec.Pinned {
-		finding.Facts = append(finding.Facts, holdWords[fleetv1.HoldPin])
+		finding.Facts = append(finding.Facts, holdLabels[fleetv1.HoldPin])
 	}
 	return finding
 }

@@ -71,26 +71,26 @@ type Row struct {
 	Cells []*Installation
 }
 
-// standing is all that is worked out for a cluster that is not on the page.
-type standing struct {
+// clusterState is a cluster with its state, which is all that is needed to sort and count it.
+type clusterState struct {
 	cluster *fleetv1.Cluster
 	state   State
 }
 
 // NewMap lays out the part of the fleet that a filter picks.
 func NewMap(clusters []fleetv1.Cluster, apps []fleetv1.App, filter MapFilter) *Map {
-	picked := slices.DeleteFunc(placeAll(apps), func(p placed) bool { return !filter.picksApp(p.app) })
-	var matching []standing
+	picked := slices.DeleteFunc(appSelectors(apps), func(p appSelector) bool { return !filter.picksApp(p.app) })
+	var matching []clusterState
 	counts := map[State]int{}
 	for i := range clusters {
 		if state := filter.stateOf(&clusters[i], picked); state != "" {
 			counts[state]++
 			if filter.State == "" || filter.State == state {
-				matching = append(matching, standing{&clusters[i], state})
+				matching = append(matching, clusterState{&clusters[i], state})
 			}
 		}
 	}
-	slices.SortFunc(matching, func(a, b standing) int {
+	slices.SortFunc(matching, func(a, b clusterState) int {
 		return cmp.Or(a.state.compare(b.state), cmp.Compare(a.cluster.Name, b.cluster.Name))
 	})
 
@@ -105,7 +105,7 @@ func NewMap(clusters []fleetv1.Cluster, apps []fleetv1.App, filter MapFilter) *M
 }
 
 // stateOf is empty for a cluster that the filter leaves out.
-func (f MapFilter) stateOf(cluster *fleetv1.Cluster, picked []placed) State {
+func (f MapFilter) stateOf(cluster *fleetv1.Cluster, picked []appSelector) State {
 	if !f.picksCluster(cluster) {
 		return ""
 	}
@@ -119,7 +119,7 @@ func (f MapFilter) stateOf(cluster *fleetv1.Cluster, picked []placed) State {
 		}
 	}
 	switch c := newCluster(cluster); {
-	case c.Silence != nil && (found || slices.ContainsFunc(picked, func(p placed) bool { return p.entryOn(cluster) != nil })):
+	case c.Silence != nil && (found || slices.ContainsFunc(picked, func(p appSelector) bool { return p.entryOn(cluster) != nil })):
 		return stateUnknown
 	case !found:
 		return ""
@@ -129,7 +129,7 @@ func (f MapFilter) stateOf(cluster *fleetv1.Cluster, picked []placed) State {
 	return worst
 }
 
-func (m *Map) fill(page []standing, picked []placed, filter MapFilter) {
+func (m *Map) fill(page []clusterState, picked []appSelector, filter MapFilter) {
 	cells := make([]map[agentv1.AppReference]*Installation, len(page))
 	worst := map[agentv1.AppReference]State{}
 	for n, row := range page {

@@ -16,21 +16,21 @@ import (
 )
 
 // Over says whether there is nothing more to wait for.
-func (v Verdict) Over() bool { return v.Ready || v.Hopeless }
+func (v WaitState) Over() bool { return v.Ready || v.Stuck }
 
-// JudgeRollout says how the rollout of an App's current generation stands.
-func JudgeRollout(app *fleetv1.App) Verdict {
+// CheckRollout says how the rollout of an App's current generation stands.
+func CheckRollout(app *fleetv1.App) WaitState {
 	a, rollout := NewApp(app), app.Status.Rollout
 	switch {
-	case a.ownTrouble() || a.State == stateRemoving || rollout == nil:
-		return Judge(app, nil)
+	case a.hasOwnProblem() || a.State == stateRemoving || rollout == nil:
+		return CheckReady(app, nil)
 	case rollout.Generation != app.Generation:
-		return Verdict{Text: a.Name + ": waiting for the hub"}
-	case rollout.Phase == fleetv1.PhaseProgressing && failedForGood(app, a):
-		return Verdict{Hopeless: true, Text: Failure(app)}
+		return WaitState{Text: a.Name + ": waiting for the hub"}
+	case rollout.Phase == fleetv1.PhaseProgressing && failedPastGrace(app, a):
+		return WaitState{Stuck: true, Text: Failure(app)}
 	}
 	complete := rollout.Phase == fleetv1.PhaseComplete
-	return Verdict{Ready: complete, Hopeless: !complete && !rollout.Phase.Active(), Text: RolloutLine(app)}
+	return WaitState{Ready: complete, Stuck: !complete && !rollout.Phase.Active(), Text: RolloutLine(app)}
 }
 
 // RolloutLine sums up the rollout of an App that has one. It holds no time.
@@ -41,9 +41,9 @@ func RolloutLine(app *fleetv1.App) string {
 		stage := rollout.Stages[i]
 		counts = fmt.Sprintf("stage %s has %d/%d ready", stage.Name, stage.Ready, stage.Members)
 	} else if rollout.Phase.Active() {
-		counts = tally(app.Status.Summary)
+		counts = formatSummary(app.Status.Summary)
 	}
-	return app.Name + ": " + sentence(describePhase(app), counts, rollout.Message)
+	return app.Name + ": " + clauses(describePhase(app), counts, rollout.Message)
 }
 
 func describePhase(app *fleetv1.App) string {
@@ -89,14 +89,14 @@ func NewRollout(app *fleetv1.App, now time.Time) Rollout {
 	if rollout.Stable != rollout.Target {
 		stable = prefixed("stable is ", revision(rollout.Stable))
 	}
-	r := Rollout{Lines: []string{fmt.Sprintf("App %s: %s.", a.AppReference, sentence(describePhase(app), stable))}}
+	r := Rollout{Lines: []string{fmt.Sprintf("App %s: %s.", a.AppReference, clauses(describePhase(app), stable))}}
 	if rollout.Message != "" {
 		r.Lines = append(r.Lines, rollout.Message)
 	}
 	if rollout.Withheld != nil {
 		r.Lines = append(r.Lines, rollout.Withheld.Message)
 	}
-	if a.ownTrouble() && a.Reason != fleetv1.ReasonRolledBack && a.Reason != fleetv1.ReasonHalted {
+	if a.hasOwnProblem() && a.Reason != fleetv1.ReasonRolledBack && a.Reason != fleetv1.ReasonHalted {
 		r.Lines = append(r.Lines, fmt.Sprintf("%s: %s", a.State, a.Message))
 	}
 	if len(rollout.Stages) == 0 {

@@ -63,19 +63,19 @@ func newCluster(cluster *fleetv1.Cluster) Cluster {
 	return c
 }
 
-// Describe says what is amiss with the cluster, if anything.
+// Describe says what is wrong with the cluster, if anything.
 func (c Cluster) Describe(now time.Time) string {
 	detail := cmp.Or(c.Message, c.Reason)
 	if c.Silence != nil {
 		detail = c.Silence.describe(now)
 	}
 	if c.Decommissioning {
-		return sentence("being decommissioned", detail)
+		return clauses("being decommissioned", detail)
 	}
 	return detail
 }
 
-// Status is the fleet at a glance. Each list has the worst first.
+// Status summarizes the fleet. Each list has the worst first.
 type Status struct {
 	Clusters      []Cluster      `json:"clusters"`
 	Apps          []App          `json:"apps"`
@@ -96,7 +96,7 @@ func NewStatus(clusters []fleetv1.Cluster, apps []fleetv1.App, namespace string)
 	for i := range apps {
 		s.Apps = append(s.Apps, NewApp(&apps[i]))
 	}
-	placements, elsewhere := placeAll(apps), map[agentv1.AppReference]bool{}
+	placements, elsewhere := appSelectors(apps), map[agentv1.AppReference]bool{}
 	for i := range clusters {
 		s.Clusters = append(s.Clusters, newCluster(&clusters[i]))
 		for _, installation := range installationsOn(&clusters[i], placements) {
@@ -209,10 +209,10 @@ func (p statusPrinter) installations() {
 	rows := [][]string{{"APP", "ON CLUSTER", "STATE", "DETAIL"}}
 	var problems []string
 	for _, i := range p.Installations {
-		if i.fine() && !p.wide {
+		if i.plainReady() && !p.wide {
 			continue
 		}
-		detail := cmp.Or(withoutAdvice(i.cause()), i.holding())
+		detail := cmp.Or(withoutAdvice(i.cause()), i.describeInstalled())
 		if p.wide || i.Silence != nil {
 			detail = i.Describe(p.now)
 		}
@@ -229,7 +229,7 @@ func (p statusPrinter) table(rows [][]string, stateColumn int, problems []string
 	if p.wide {
 		print.Table(p.w, rows)
 	} else {
-		glance{header: rows[0], rows: rows[1:], stateColumn: stateColumn, problems: problems}.write(p.w)
+		summaryTable{header: rows[0], rows: rows[1:], stateColumn: stateColumn, problems: problems}.write(p.w)
 	}
 }
 

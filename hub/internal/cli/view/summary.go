@@ -8,15 +8,15 @@ import (
 	"pennant.dev/pennant/hub/internal/cli/print"
 )
 
-// A glance takes in this much; -o wide lifts both limits.
+// The limits of a summary table. -o wide has none.
 const (
 	rowsShown    = 25
 	detailLength = 150
 )
 
-// glance is a table that stays short on a fleet of any size. Its last column is
+// summaryTable is a table that stays short on a fleet of any size. Its last column is
 // a detail, and the one before its state names what the row is about.
-type glance struct {
+type summaryTable struct {
 	header      []string
 	rows        [][]string
 	stateColumn int
@@ -24,12 +24,12 @@ type glance struct {
 	problems []string
 }
 
-func (g glance) write(w io.Writer) {
+func (g summaryTable) write(w io.Writer) {
 	groups := g.groups()
 	shown := min(len(groups), rowsShown)
 	rows := [][]string{g.header}
 	for _, group := range groups[:shown] {
-		rows = append(rows, g.fold(group))
+		rows = append(rows, g.mergeRows(group))
 	}
 	print.Table(w, rows)
 
@@ -50,8 +50,8 @@ func (g glance) write(w io.Writer) {
 	}
 }
 
-// groups keeps each row apart if all fit. Otherwise one problem on a thousand clusters would hide the next.
-func (g glance) groups() (groups [][][]string) {
+// groups merges rows with the same problem, unless all rows fit. Otherwise one problem on a thousand clusters would hide the next.
+func (g summaryTable) groups() (groups [][][]string) {
 	if g.problems == nil || len(g.rows) <= rowsShown {
 		return slices.Collect(slices.Chunk(g.rows, 1))
 	}
@@ -65,8 +65,8 @@ func (g glance) groups() (groups [][][]string) {
 	return groups
 }
 
-// fold makes one row of several, and says of the others nothing that is true only of the first.
-func (g glance) fold(group [][]string) []string {
+// mergeRows merges rows into one. A cell that differs between them becomes "various".
+func (g summaryTable) mergeRows(group [][]string) []string {
 	first, name, detail := group[0], g.stateColumn-1, len(g.header)-1
 	folded := slices.Clone(first)
 	for column, cell := range first {

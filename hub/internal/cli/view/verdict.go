@@ -13,7 +13,7 @@ import (
 	fleetv1 "pennant.dev/pennant/api/fleet/v1alpha1"
 )
 
-// reasonUnseen stands in for the conditions of an App that has changed since the hub wrote them.
+// reasonUnseen is the reason shown for an App that has changed since the hub wrote its conditions.
 const reasonUnseen = "Unseen"
 
 // App is an App across the fleet.
@@ -31,7 +31,7 @@ type App struct {
 	SourceFailure string `json:"sourceFailure,omitempty"`
 }
 
-// NewApp never lets a verdict on an earlier generation speak for the current one.
+// NewApp summarizes an App. It ignores conditions that describe an earlier generation.
 func NewApp(app *fleetv1.App) App {
 	status := &app.Status
 	a := App{AppReference: app.Reference(), Summary: status.Summary}
@@ -53,7 +53,7 @@ func NewApp(app *fleetv1.App) App {
 		a.State, a.Reason = stateRemoving, fleetv1.ReasonRemoving
 		return a
 	case ready == nil || status.ObservedGeneration != app.Generation || unconfirmed && confirmationUnseen(app):
-		a.State, a.Reason, a.Message = statePending, reasonUnseen, "the hub has not taken in the latest change yet"
+		a.State, a.Reason, a.Message = statePending, reasonUnseen, "the hub has not processed the latest change yet"
 		return a
 	case isStalled:
 		a.State, a.Reason, a.Message = stateStalled, stalled.Reason, stalled.Message
@@ -76,16 +76,16 @@ func NewApp(app *fleetv1.App) App {
 }
 
 // Tally counts the App's clusters, as in "2/3 ready, 1 unknown".
-func (a App) Tally() string { return tally(a.Summary) }
+func (a App) Tally() string { return formatSummary(a.Summary) }
 
-// Describe says what is amiss with the App as a whole. Its installations have the rest.
+// Describe says what is wrong with the App as a whole, rather than on one cluster.
 func (a App) Describe() string {
 	return join("; ", a.describeState(), prefixed("source is failing: ", a.SourceFailure))
 }
 
 func (a App) describeState() string {
 	switch {
-	case a.ownTrouble():
+	case a.hasOwnProblem():
 		return cmp.Or(a.Message, a.Reason)
 	case a.waits() || a.Stage != "":
 		return join(" at ", string(a.Phase), prefixed("stage ", a.Stage))
@@ -105,52 +105,52 @@ func confirmationUnseen(app *fleetv1.App) bool {
 // waits says whether the rollout waits for time or for a person, rather than for clusters.
 func (a App) waits() bool { return a.Phase != "" && a.Phase != fleetv1.PhaseProgressing }
 
-// ownTrouble says whether the App's reason is about the App itself, and not a sum of its clusters.
-func (a App) ownTrouble() bool {
+// hasOwnProblem says whether the App's reason is about the App itself, rather than about its clusters.
+func (a App) hasOwnProblem() bool {
 	return a.State == stateStalled || slices.Contains([]string{reasonUnseen, fleetv1.ReasonResolving, fleetv1.ReasonNoClustersSelected}, a.Reason)
 }
 
-// Verdict is how a wait for an App stands.
-type Verdict struct {
+// WaitState is the state of a wait for an App.
+type WaitState struct {
 	Ready bool
-	// Hopeless means that waiting will not help.
-	Hopeless bool
+	// Stuck means that the App will not become ready unless someone acts.
+	Stuck bool
 	// Failed means that the App is unhealthy past its grace period, and that no rollout is going to act on that.
 	Failed bool
 	// Text is one line. It holds no time, so it changes only when the App does.
 	Text string
 }
 
-// Judge says how an App's current generation stands. The clusters only add detail.
-func Judge(app *fleetv1.App, clusters []fleetv1.Cluster) Verdict {
+// CheckReady says whether an App's current generation is ready. The clusters only add detail to the text.
+func CheckReady(app *fleetv1.App, clusters []fleetv1.Cluster) WaitState {
 	a, installations := NewApp(app), installationsOf(app, clusters)
 	switch {
 	case a.State == stateStalled:
-		return Verdict{Hopeless: true, Text: fmt.Sprintf("%s is stalled: %s", a.Name, join(": ", a.Reason, a.Message))}
+		return WaitState{Stuck: true, Text: fmt.Sprintf("%s is stalled: %s", a.Name, join(": ", a.Reason, a.Message))}
 	case a.State == stateRemoving:
-		return Verdict{Hopeless: true, Text: a.Name + " is being deleted"}
+		return WaitState{Stuck: true, Text: a.Name + " is being deleted"}
 	case a.Reason == fleetv1.ReasonNoClustersSelected:
-		return Verdict{Hopeless: true, Text: a.Name + " selects no cluster, so it runs nowhere"}
+		return WaitState{Stuck: true, Text: a.Name + " selects no cluster, so it runs nowhere"}
 	case a.State == stateReady:
-		return Verdict{Ready: true, Text: readyText(a, installations)}
+		return WaitState{Ready: true, Text: readyText(a, installations)}
 	case a.Reason == reasonUnseen:
-		return Verdict{Text: a.Name + ": waiting for the hub"}
+		return WaitState{Text: a.Name + ": waiting for the hub"}
 	case a.Reason == fleetv1.ReasonResolving:
-		return Verdict{Text: a.Name + ": " + cmp.Or(a.Message, "fetching its source")}
+		return WaitState{Text: a.Name + ": " + cmp.Or(a.Message, "fetching its source")}
 	case a.waits():
-		return Verdict{Text: RolloutLine(app)}
+		return WaitState{Text: RolloutLine(app)}
 	case a.Reason == fleetv1.ReasonTooFewReady:
-		return Verdict{Text: a.Name + ": " + a.Message}
+		return WaitState{Text: a.Name + ": " + a.Message}
 	}
-	return Verdict{
-		Failed: failedForGood(app, a),
-		Text:   a.Name + ": " + sentence(tally(a.Summary), prefixed("stage ", a.Stage), holdUp(a, installations)),
+	return WaitState{
+		Failed: failedPastGrace(app, a),
+		Text:   a.Name + ": " + clauses(formatSummary(a.Summary), prefixed("stage ", a.Stage), worstProblem(a, installations)),
 	}
 }
 
-// failedForGood leaves out a failed install, which has had no grace period and is tried again.
+// failedPastGrace leaves out a failed install, which has had no grace period and is tried again.
 // With readiness.minReady, or during a staged rollout, the hub decides how many failures are too many.
-func failedForGood(app *fleetv1.App, a App) bool {
+func failedPastGrace(app *fleetv1.App, a App) bool {
 	staging := app.Spec.Rollout != nil && a.Phase != ""
 	return a.State == stateFailed && (agentv1.FailedHealth(a.Reason) || a.Reason == fleetv1.ReasonTimedOut) &&
 		app.Spec.Readiness == nil && !staging
@@ -169,16 +169,16 @@ func readyText(a App, installations []Installation) string {
 		text += " (" + revision(a.Revision) + ")"
 	}
 	if rest := summary.Selected - summary.Ready - summary.Unknown; rest > 0 {
-		text += "; the fleet has " + tally(summary)
+		text += "; the fleet has " + formatSummary(summary)
 	}
 	if summary.Unknown == 0 {
 		return text + "."
 	}
-	silent := cmp.Or(Summarize(outOfReach(installations)), Count(int(summary.Unknown), "cluster"))
+	silent := cmp.Or(Summarize(silentClusters(installations)), Count(int(summary.Unknown), "cluster"))
 	return fmt.Sprintf("%s. Out of reach, and to be updated on return: %s.", text, silent)
 }
 
-func outOfReach(installations []Installation) []string {
+func silentClusters(installations []Installation) []string {
 	var names []string
 	for _, i := range installations {
 		if i.Silence != nil && i.LastKnown != stateRemoving {
@@ -188,8 +188,8 @@ func outOfReach(installations []Installation) []string {
 	return names
 }
 
-// holdUp names the worst thing that keeps an App from being Ready.
-func holdUp(a App, installations []Installation) string {
+// worstProblem names the worst thing that keeps an App from being Ready.
+func worstProblem(a App, installations []Installation) string {
 	worst := slices.IndexFunc(installations, func(i Installation) bool {
 		return i.Silence == nil && i.HeldBy == "" && !slices.Contains([]State{stateReady, stateRemoving}, i.State) &&
 			i.Reason != "" && i.Reason != agentv1.ReasonPending
@@ -198,7 +198,7 @@ func holdUp(a App, installations []Installation) string {
 	case len(installations) == 0:
 		return a.Message
 	case a.State == stateUnknown:
-		return prefixed("out of reach: ", Summarize(outOfReach(installations)))
+		return prefixed("out of reach: ", Summarize(silentClusters(installations)))
 	case worst < 0:
 		return ""
 	}
@@ -206,15 +206,15 @@ func holdUp(a App, installations []Installation) string {
 	return i.Cluster + ": " + i.cause()
 }
 
-// Removal is how a wait for a deleted App stands.
+// Removal is the state of a wait for a deleted App.
 type Removal struct {
 	Done bool
 	Text string
 }
 
-// JudgeRemoval says whether every cluster within reach has removed the App with
+// CheckRemoval says whether every cluster within reach has removed the App with
 // this UID. gone says that the App itself is no more.
-func JudgeRemoval(app agentv1.AppReference, uid types.UID, gone bool, clusters []fleetv1.Cluster) Removal {
+func CheckRemoval(app agentv1.AppReference, uid types.UID, gone bool, clusters []fleetv1.Cluster) Removal {
 	var busy, silent, kept, cordoned []string
 	var trouble string
 	for i := range clusters {
@@ -234,7 +234,7 @@ func JudgeRemoval(app agentv1.AppReference, uid types.UID, gone bool, clusters [
 	}
 	switch {
 	case len(busy) > 0:
-		return Removal{Text: sentence(app.Name+": uninstalling from "+Summarize(busy), trouble)}
+		return Removal{Text: clauses(app.Name+": uninstalling from "+Summarize(busy), trouble)}
 	case !gone:
 		return Removal{Text: app.Name + ": waiting for the hub"}
 	case len(cordoned) > 0:

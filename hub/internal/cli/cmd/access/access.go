@@ -124,7 +124,7 @@ func revokeAccess(ctx context.Context, s *session.Session, name string, timeout 
 	return err
 }
 
-// annotateRequest puts the user's name in an annotation, unless check objects or another's is there already.
+// annotateRequest puts the user's name in an annotation, unless check fails or the annotation is set already.
 func annotateRequest(
 	ctx context.Context, s *session.Session, name, annotation string, check func(request *fleetv1.AccessRequest, user string) error,
 ) (*kube.Cluster, *fleetv1.AccessRequest, error) {

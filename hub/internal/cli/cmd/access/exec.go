@@ -162,7 +162,7 @@ func stream(ctx context.Context, s *session.Session, request *fleetv1.AccessRequ
 	}
 	if command.Log != nil && print.IsScreen(s.Out) {
 		lines := &print.LineWriter{To: s.Out}
-		defer func() { _ = lines.Flush() }() // a terminal that takes no more has nobody to tell
+		defer func() { _ = lines.Flush() }() // the terminal has closed, so the error cannot be shown
 		streams.Stdout = lines
 	}
 
@@ -175,7 +175,7 @@ func stream(ctx context.Context, s *session.Session, request *fleetv1.AccessRequ
 	}
 }
 
-// whyClosed prefers what became of the request, since the broker hangs up without a word.
+// whyClosed explains a failed session by the request's status if it can, since the broker gives no reason for closing a connection.
 func whyClosed(ctx context.Context, hub *kube.Cluster, request *fleetv1.AccessRequest, cause error) error {
 	deadline := time.Now()
 	if errors.Is(cause, msgexec.ErrConnectionClosed) {

@@ -66,7 +66,7 @@ func makeKey() (string, error) {
 	return public, nil
 }
 
-// keepKey and forgetKey only tidy up: the hub alone decides what a key is good for.
+// keepKey and forgetKey ignore errors. They only manage files: the hub decides whether a key is valid.
 func keepKey(public string, until time.Time) {
 	if path, err := keyPath(public); err == nil {
 		_ = os.Chtimes(path, until, until)

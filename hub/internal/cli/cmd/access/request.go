@@ -83,7 +83,7 @@ func requestAccess(ctx context.Context, s *session.Session, o *requestOptions) e
 	if o.Wait {
 		if err := awaitAccess(ctx, s, hub, request, o.Timeout); err != nil {
 			if session.TimedOut(err) || ctx.Err() != nil {
-				s.Say("The request stands. Once it is Active, run: %s", enter)
+				s.Say("The request stays open. Once it is Active, run: %s", enter)
 				s.Say("To take it back, run: %s", s.Suggest("access revoke "+request.Name+" -n "+request.Namespace))
 			}
 			return err

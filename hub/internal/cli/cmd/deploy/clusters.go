@@ -37,7 +37,7 @@ func checkClusterNames(ctx context.Context, hub *kube.Cluster, selector *fleetv1
 		if slices.Contains(known, name) {
 			continue
 		}
-		advice := "'pennant get clusters' lists those there are"
+		advice := "'pennant get clusters' lists them all"
 		if near := nearest(name, known); near != "" {
 			advice = fmt.Sprintf("did you mean %q?", near)
 		}
@@ -76,7 +76,7 @@ func editDistance(a, b string) int {
 	return row[len(b)]
 }
 
-// confirmDeselection asks the user if the rehearsed edits would take Apps off clusters, and says whether the user agreed to any.
+// confirmDeselection prompts if the edits would take Apps off clusters. agreed is false if there was nothing to ask.
 func confirmDeselection(ctx context.Context, s *session.Session, hub *kube.Cluster, edits ...transition) (agreed bool, err error) {
 	var effects []string
 	for _, edit := range edits {
@@ -167,7 +167,7 @@ func warnOfUnmatched(ctx context.Context, s *session.Session, hub *kube.Cluster,
 	}
 }
 
-// confirmEdit lets an App leave however many clusters the edit just made takes it off, and lets its revision be empty.
+// confirmEdit confirms what an App's edit removes: the App from any number of clusters, or all of its objects.
 func confirmEdit(ctx context.Context, hub *kube.Cluster, applied change) error {
 	_, err := kube.Update(ctx, hub, applied.key, func(app *fleetv1.App) error {
 		// With nothing to confirm nothing is written, so an unchanged apply stays one.

@@ -97,7 +97,7 @@ func deleteObjects(ctx context.Context, s *session.Session, args []string, o *de
 	}
 
 	var apps []*unstructured.Unstructured
-	// An agent can order only the removals that it has heard of.
+	// Delete dependants first, since an agent can order only the removals that have reached it.
 	for _, object := range kube.DependantsFirst(objects, kube.MayNeed) {
 		// What the user agreed to is this object, not one made under its name since.
 		if err := hub.Delete(ctx, object.DeepCopy(), client.Preconditions{UID: new(object.GetUID())}); client.IgnoreNotFound(err) != nil {
@@ -108,7 +108,7 @@ func deleteObjects(ctx context.Context, s *session.Session, args []string, o *de
 			continue
 		}
 		apps = append(apps, object)
-		// Confirming comes second, so that a refused deletion leaves no confirmation lying about.
+		// Confirm after deleting, so that a refused deletion leaves no confirmation on the App.
 		if err := hub.ConfirmDeletion(ctx, object); apierrors.IsForbidden(err) {
 			s.Say("warning: you may not patch %s. If it is on more clusters than its removal.confirmAbove, it stays until someone who may deletes it again.", object.GetName())
 		} else if err != nil {
@@ -184,7 +184,7 @@ func awaitRemoval(ctx context.Context, s *session.Session, hub *kube.Cluster, ap
 				return "", err
 			}
 			gone := live.GetUID() != app.GetUID()
-			// The last word on which clusters are silent must come from after the App has gone.
+			// The final message names the silent clusters, so list them again once the App has gone.
 			update := clusters.Refresh
 			if gone && !listedSince[i] {
 				update = clusters.List
@@ -195,7 +195,7 @@ func awaitRemoval(ctx context.Context, s *session.Session, hub *kube.Cluster, ap
 			listedSince[i] = gone
 			reference := agentv1.AppReference{Namespace: app.GetNamespace(), Name: app.GetName()}
 			uid, _ := kube.TypedApp(app).Lineage()
-			if removals[i] = view.JudgeRemoval(reference, uid, gone, clusters.Items); !removals[i].Done {
+			if removals[i] = view.CheckRemoval(reference, uid, gone, clusters.Items); !removals[i].Done {
 				lingering = app
 				return removals[i].Text, nil
 			}

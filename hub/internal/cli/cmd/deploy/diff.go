@@ -32,8 +32,8 @@ func diffCommand(s *session.Session) *cobra.Command {
 		Short: "Show what apply would change on each cluster",
 		Long: `Show what apply would change on each cluster, and change nothing.
 
-Each connected agent renders the change against its own cluster. Clusters that
-fare alike are shown together, and secrets are masked.
+Each connected agent renders the change against its own cluster. Clusters with
+the same result are shown together, and secrets are masked.
 
 The exit code is 0 if nothing would change, 1 if something would, and 2 on an
 error, or if the change would fail on any cluster.`,
@@ -98,7 +98,7 @@ func diff(ctx context.Context, s *session.Session, args []string, o *applyOption
 	return cmp.Or(failures, differs)
 }
 
-// diffObject shows what would become of one object and, if it is an App, of its clusters.
+// diffObject shows how one object would change and, for an App, how its clusters would.
 func diffObject(ctx context.Context, s *session.Session, hub *kube.Cluster, r transition, timeout time.Duration) (result diffResult, err error) {
 	result = diffResult{Kind: r.after.GetKind(), Namespace: r.after.GetNamespace(), Name: r.after.GetName(), Outcome: outcomeOf(r.before, r.after)}
 	s.Announce(result.Kind, result.Name, r.describe())
@@ -116,7 +116,7 @@ func diffObject(ctx context.Context, s *session.Session, hub *kube.Cluster, r tr
 	return result, failureAmong(result.Groups)
 }
 
-// preview has the hub put an App to the fleet.
+// preview creates an AppPreview, and waits for the agents to answer it.
 func preview(ctx context.Context, s *session.Session, hub *kube.Cluster, r transition, timeout time.Duration) ([]fleetv1.PreviewGroup, error) {
 	request := kube.PreviewKind.Object(r.after.GetNamespace(), "")
 	request.SetGenerateName(agentv1.Label(r.after.GetName(), 50) + "-")
@@ -222,7 +222,7 @@ func namesOf(group fleetv1.PreviewGroup) string {
 func noteOn(group fleetv1.PreviewGroup) string {
 	switch {
 	case group.Assorted:
-		return "These differ from one another, in more ways than there is room to show."
+		return "These clusters have too many different diffs to show each."
 	case group.Outcome == fleetv1.OutcomeUnanswered:
 		return "The agent is slow, or too old for previews; raise --timeout, or upgrade it."
 	}

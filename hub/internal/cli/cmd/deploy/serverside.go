@@ -147,7 +147,7 @@ func getLive(ctx context.Context, hub *kube.Cluster, object *unstructured.Unstru
 	return live, nil
 }
 
-// transition is an object of the hub as it is, or nil, and as apply would leave it.
+// transition is an object before and after an apply, real or dry. before is nil for a new object.
 type transition struct{ before, after *unstructured.Unstructured }
 
 // describe names the parts of a spec that would change, and none of their values.
@@ -226,7 +226,7 @@ func dryRunApply(ctx context.Context, hub *kube.Cluster, object *unstructured.Un
 	if !apierrors.IsInvalid(refusal) {
 		return refusal
 	}
-	// What clashes may be a field that applyObject will take over and remove.
+	// The invalid field may be one that applyObject will take over and remove.
 	live, err := getLive(ctx, hub, object)
 	if err != nil || live == nil {
 		return refusal

@@ -30,6 +30,7 @@ type upgradeOptions struct {
 	revertAfter time.Duration
 }
 
+// UpgradeCommand returns 'pennant upgrade'. The help lists it under "Set up", but it applies an App.
 func UpgradeCommand(s *session.Session) *cobra.Command {
 	var o upgradeOptions
 	cmd := &cobra.Command{

@@ -31,11 +31,11 @@ func awaitReady(ctx context.Context, s *session.Session, hub *kube.Cluster, chan
 				return "", err
 			}
 			apps[i] = app
-			verdict := view.Judge(&app, clusters.Items)
+			verdict := view.CheckReady(&app, clusters.Items)
 			switch {
 			case verdict.Failed && applied.outcome != unchanged:
 				return "", fmt.Errorf("%s\nThe hub keeps trying. See: %s", view.Failure(&app), s.SuggestFor(hub, "explain", &app))
-			case verdict.Hopeless:
+			case verdict.Stuck:
 				return "", fmt.Errorf("%s\nSee: %s", verdict.Text, s.SuggestFor(hub, "explain", &app))
 			case !verdict.Ready:
 				if pending = append(pending, verdict.Text); len(pending) == 1 {
@@ -51,14 +51,14 @@ func awaitReady(ctx context.Context, s *session.Session, hub *kube.Cluster, chan
 		return err
 	}
 
-	// The last word needs the clusters only to name the silent ones.
+	// The final message needs the Clusters only to name the silent ones.
 	if slices.ContainsFunc(apps, func(app fleetv1.App) bool { return app.Status.Summary != nil && app.Status.Summary.Unknown > 0 }) {
 		if err := clusters.List(ctx); err != nil {
 			return err
 		}
 	}
 	for i := range apps {
-		s.Say("%s", view.Judge(&apps[i], clusters.Items).Text)
+		s.Say("%s", view.CheckReady(&apps[i], clusters.Items).Text)
 	}
 	return nil
 }

@@ -60,7 +60,7 @@ func runCheck(ctx context.Context, s *session.Session, output print.Format) erro
 		summary += "; " + view.Count(warnings, "warning")
 	}
 	if skipped := found.Count(check.Skipped); skipped > 0 {
-		summary += fmt.Sprintf("; %d skipped, for want of your own rights", skipped)
+		summary += fmt.Sprintf("; %d skipped, because you lack the rights", skipped)
 	}
 	s.Say("%s.", summary)
 	return nil

@@ -88,7 +88,7 @@ func explain(ctx context.Context, hub *kube.Cluster, appName, clusterName string
 	key := client.ObjectKey{Namespace: hub.Namespace, Name: appName}
 	switch err := hub.Get(ctx, key, &app); {
 	case apierrors.IsNotFound(err):
-		if left := view.ExplainRemains(agentv1.AppReference(key), clusters, time.Now()); left != nil {
+		if left := view.ExplainLeftovers(agentv1.AppReference(key), clusters, time.Now()); left != nil {
 			return left, nil
 		}
 		if hub.Get(ctx, client.ObjectKey{Name: appName}, &fleetv1.Cluster{}) == nil {

@@ -80,7 +80,7 @@ func status(ctx context.Context, s *session.Session, o *viewOptions) error {
 		select {
 		case <-ctx.Done():
 			return ctx.Err()
-		case <-time.After(max(time.Second, session.RestPerRead*time.Since(began))):
+		case <-time.After(max(time.Second, session.IdleFactor*time.Since(began))):
 		}
 	}
 	if !o.output.IsData() {
@@ -119,7 +119,7 @@ func (r *statusReader) read(ctx context.Context) (*view.Status, error) {
 	}
 	status := view.NewStatus(clusters, apps.Items, namespace)
 	status.HubVersion = r.version
-	// Whoever may not read this learns of it from the first cluster that reports.
+	// A user who may not read the hold's ConfigMap sees the hold once a cluster has reported.
 	if held, _ := hubhold.InForce(ctx, r.hub, r.hubNamespace); held {
 		status.HubHeld = true
 	}

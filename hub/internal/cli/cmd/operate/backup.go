@@ -99,7 +99,7 @@ func contents(b *backup.Backup) string {
 		view.Count(b.Count(kube.AppKind.Name), "App"), view.Count(b.Count("Secret"), "Secret"))
 }
 
-// parseRecipients quotes no key, since a private one may have been given by mistake.
+// parseRecipients never quotes a key in an error, since a private one may have been given by mistake.
 func (o *backupOptions) parseRecipients(stdin io.Reader) (all []age.Recipient, err error) {
 	const wanted = "age public keys, which start with age1; 'age-keygen -y KEYFILE' prints one"
 	for _, key := range o.recipients {
@@ -166,7 +166,7 @@ func writeWhole(path string, write func(io.Writer) error) error {
 	return os.Rename(file.Name(), path)
 }
 
-// describe goes by the hub's flags where it has no Helm release, as when a GitOps tool rendered its chart.
+// describe returns the hub's settings. It reads them from the Deployment's flags if there is no Helm release, as under Argo CD.
 func (h *hubInstallation) describe() (backup.Hub, error) {
 	release, err := helm.OpenRelease(h.Config, h.namespace, charts.Hub)
 	if err != nil {

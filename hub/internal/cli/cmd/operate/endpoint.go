@@ -50,7 +50,7 @@ func findHub(ctx context.Context, s *session.Session) (*hubInstallation, error) 
 
 func (h *hubInstallation) flag(name string) []string { return kube.Flag(h.deployment, name) }
 
-// announcement is never that of a hub which an upgrade is about to replace: all clusters would seem to have heard.
+// announcement fails while the stored endpoint is older than the Deployment's flags, since every cluster would seem up to date.
 func (h *hubInstallation) announcement(ctx context.Context) (*view.Announcement, error) {
 	current, err := endpoint.Read(ctx, h, h.namespace)
 	if apierrors.IsNotFound(err) {
@@ -188,7 +188,7 @@ func changeCA(ctx context.Context, s *session.Session, effect string, change fun
 		if err == nil && slices.Equal(announced.Pins(), slices.Concat(pins, site.flag("also-trust"))) {
 			return "", nil
 		}
-		return "the change is stored, and the hub has yet to take it up; it must be running", client.IgnoreNotFound(err)
+		return "the change is stored; waiting for the hub, which must be running", client.IgnoreNotFound(err)
 	})
 }
 

@@ -178,7 +178,7 @@ func rotateKeys(ctx context.Context, s *session.Session, hub *kube.Cluster, clus
 		return err
 	}
 	asked, cache := sets.New(kube.Names(clusters)...), &kube.ClusterCache{Hub: hub}
-	// A first refresh may list nothing, which would pass for done.
+	// The first Refresh may list nothing, which would look like success.
 	if err := cache.List(ctx); err != nil {
 		return err
 	}

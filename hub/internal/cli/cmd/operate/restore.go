@@ -92,7 +92,7 @@ func readBackup(s *session.Session, path string, identityFiles []string) (*backu
 			return nil, fmt.Errorf("--identity: %w", err)
 		}
 		parsed, err := age.ParseIdentities(keys)
-		if err != nil { // which might quote a part of the key
+		if err != nil { // age's error might quote a part of the key
 			return nil, fmt.Errorf("--identity: %s must be as age-keygen wrote it, with a line that starts with AGE-SECRET-KEY-", name)
 		}
 		identities = append(identities, parsed...)
@@ -131,17 +131,17 @@ func restore(ctx context.Context, s *session.Session, saved *backup.Backup, o *r
 	}
 	s.Say("Restored it onto %s.", cluster.Name)
 	warnOfRestore(s, saved, outcome)
-	var patience time.Duration
+	var timeout time.Duration
 	if hub != nil {
 		if err := install.StartHub(ctx, s, hub, o.WaitOptions); err != nil {
-			return fmt.Errorf("%w\nThe state is restored, and only the hub is lacking", err)
+			return fmt.Errorf("%w\nThe state is restored, but the hub is not running yet", err)
 		}
 		if o.Wait && !s.Yes {
-			patience = reconnectTimeout
+			timeout = reconnectTimeout
 		}
 	}
 	if o.confirm {
-		err = confirmRestore(ctx, s, cluster, saved.Hub.Namespace, patience)
+		err = confirmRestore(ctx, s, cluster, saved.Hub.Namespace, timeout)
 	} else {
 		s.Say("%s.", hubhold.Explanation)
 	}
@@ -238,17 +238,17 @@ func holdHub(ctx context.Context, s *session.Session, hub *kube.Cluster, namespa
 	return nil
 }
 
-// confirmRestore shows what a held hub would change, and lets it go on. Clusters that have not reported are given patience to do so.
-func confirmRestore(ctx context.Context, s *session.Session, hub *kube.Cluster, namespace string, patience time.Duration) error {
+// confirmRestore shows what a held hub would change, and ends the hold. It first waits up to timeout for clusters to report.
+func confirmRestore(ctx context.Context, s *session.Session, hub *kube.Cluster, namespace string, timeout time.Duration) error {
 	if held, err := hubhold.InForce(ctx, hub, namespace); err != nil {
 		return err
 	} else if !held {
 		return errors.New("the hub is not held, so there is nothing to confirm")
 	}
-	var resumption view.Resumption
+	var resumption view.RestorePreview
 	began := time.Now()
 	err := s.Await(ctx, 0, session.Throttle(func(ctx context.Context) (pending string, err error) {
-		if resumption, err = readResumption(ctx, hub); err != nil || len(resumption.Unheard) == 0 || time.Since(began) >= patience {
+		if resumption, err = readRestorePreview(ctx, hub); err != nil || len(resumption.Unheard) == 0 || time.Since(began) >= timeout {
 			return "", err
 		}
 		return "waiting for " + view.Summarize(resumption.Unheard) + " to report", nil
@@ -268,14 +268,14 @@ func confirmRestore(ctx context.Context, s *session.Session, hub *kube.Cluster, 
 	return nil
 }
 
-func readResumption(ctx context.Context, hub *kube.Cluster) (view.Resumption, error) {
+func readRestorePreview(ctx context.Context, hub *kube.Cluster) (view.RestorePreview, error) {
 	clusters, err := hub.Clusters(ctx)
 	if err != nil {
-		return view.Resumption{}, err
+		return view.RestorePreview{}, err
 	}
 	var tokens fleetv1.JoinTokenList
 	if err := hub.List(ctx, &tokens); err != nil {
-		return view.Resumption{}, fmt.Errorf("listing tokens: %w", err)
+		return view.RestorePreview{}, fmt.Errorf("listing tokens: %w", err)
 	}
-	return view.NewResumption(clusters, tokens.Items, time.Now()), nil
+	return view.NewRestorePreview(clusters, tokens.Items, time.Now()), nil
 }

@@ -36,7 +36,7 @@ func rolloutCommand(s *session.Session) *cobra.Command {
 	return cmd
 }
 
-// rolloutRequest is a request that has been put on an App.
+// rolloutRequest describes an annotation that asks the hub to act on a rollout.
 type rolloutRequest struct {
 	// outcome says what was asked, as in "paused".
 	outcome string
@@ -44,7 +44,7 @@ type rolloutRequest struct {
 	acknowledged func(*fleetv1.RolloutStatus) bool
 }
 
-// sendRequest puts a request on an App, and says what the hub made of it.
+// sendRequest annotates an App, waits for the hub to act, and prints the state of the rollout.
 func sendRequest(ctx context.Context, s *session.Session, hub *kube.Cluster, name string, request func(*fleetv1.App) (rolloutRequest, error)) error {
 	var asked rolloutRequest
 	app, err := hub.UpdateApp(ctx, name, func(app *fleetv1.App) (err error) {
@@ -111,7 +111,7 @@ func approve(app *fleetv1.App, stage string, revision int64) (rolloutRequest, er
 	manual := func(s fleetv1.Stage) bool { return s.Name == stage && s.Approval == fleetv1.ApprovalManual }
 	switch {
 	case rollout.Generation != app.Generation:
-		return rolloutRequest{}, fmt.Errorf("%s has been edited, and the hub has not taken that in; look at 'pennant rollout status %[1]s' again", app.Name)
+		return rolloutRequest{}, fmt.Errorf("%s has been edited, and the hub has not processed the edit yet; run 'pennant rollout status %[1]s' again", app.Name)
 	case revision != 0 && revision != rollout.Target:
 		return rolloutRequest{}, fmt.Errorf("%s is rolling out revision %d, not %d; nothing was approved", app.Name, rollout.Target, revision)
 	case !rollout.Phase.Active():

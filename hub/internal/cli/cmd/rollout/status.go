@@ -35,7 +35,7 @@ With --watch, follow it to its end, and fail if it halts or is rolled back.`,
 		}
 		var outcome error
 		if watch {
-			if !output.IsData() && !view.JudgeRollout(app).Over() {
+			if !output.IsData() && !view.CheckRollout(app).Over() {
 				view.NewRollout(app, time.Now()).Write(s.Out)
 				fmt.Fprintln(s.Out)
 			}
@@ -64,8 +64,8 @@ func followRollout(ctx context.Context, s *session.Session, hub *kube.Cluster, a
 			return "", err
 		}
 		app = current
-		switch verdict := view.JudgeRollout(app); {
-		case verdict.Hopeless:
+		switch verdict := view.CheckRollout(app); {
+		case verdict.Stuck:
 			return "", fmt.Errorf("%s\nSee: %s", verdict.Text, s.SuggestFor(hub, "explain", app))
 		case verdict.Ready:
 			return "", nil

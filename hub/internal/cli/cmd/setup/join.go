@@ -74,7 +74,7 @@ Run it again to upgrade the agent, change a value or add a label. Earlier values
 	return cmd
 }
 
-// joinState is a join under way.
+// joinState is what the steps of one join share.
 type joinState struct {
 	tokenRequest
 	hub   *kube.Cluster
@@ -115,7 +115,7 @@ func join(ctx context.Context, s *session.Session, m tokenRequest, o *joinOption
 		s.Next("see it connect", s.Suggest("status"))
 		return nil
 	}
-	if err := s.Await(ctx, o.Timeout, j.connecting); err != nil {
+	if err := s.Await(ctx, o.Timeout, j.pending); err != nil {
 		return j.agent.WithLogHint(err)
 	}
 	s.Say("%s is connected.", m.name)
@@ -204,8 +204,8 @@ func (j *joinState) relabel(ctx context.Context) error {
 	return nil
 }
 
-// connecting says what stands between the cluster and being connected, or "".
-func (j *joinState) connecting(ctx context.Context) (string, error) {
+// pending says why the cluster is not connected yet, or returns "".
+func (j *joinState) pending(ctx context.Context) (string, error) {
 	var record fleetv1.JoinToken
 	if j.token.ID != "" {
 		if err := j.hub.Get(ctx, client.ObjectKey{Name: j.token.ID}, &record); client.IgnoreNotFound(err) != nil {

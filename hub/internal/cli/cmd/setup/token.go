@@ -36,7 +36,7 @@ const (
 	replaceUsage = "let new hardware take over the name, with its labels and values; the old key stops working"
 )
 
-// tokenRequest is a cluster that is to join or, without a name, up to maxUses of them.
+// tokenRequest describes a token for one named cluster or, without a name, for up to maxUses clusters.
 type tokenRequest struct {
 	name     string
 	labels   map[string]string
@@ -195,7 +195,7 @@ func createToken(ctx context.Context, s *session.Session, m tokenRequest, o *tok
 	}
 	var existing fleetv1.Cluster
 	if m.name != "" {
-		// A misspelt name would enrol the new hardware as a stranger.
+		// With a misspelt name, the new hardware would enrol as a new cluster.
 		if err := hub.Get(ctx, client.ObjectKey{Name: m.name}, &existing); m.replace && apierrors.IsNotFound(err) {
 			return fmt.Errorf("--replace: %w", kube.ExplainNotFound(err, kube.ClusterKind.Name, client.ObjectKey{Name: m.name}))
 		}
@@ -232,7 +232,7 @@ func createToken(ctx context.Context, s *session.Session, m tokenRequest, o *tok
 	return nil
 }
 
-// createJoinToken records a token's hash on the hub, which answers with the rest of the token.
+// createJoinToken stores the hash of a new secret, and waits for the hub to add its addresses and CA pin.
 func createJoinToken(ctx context.Context, s *session.Session, hub *kube.Cluster, m tokenRequest, ttl, timeout time.Duration) (messaging.Token, error) {
 	secret, hash := messaging.NewSecret()
 	record := &fleetv1.JoinToken{
