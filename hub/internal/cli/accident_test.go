@@ -39,8 +39,8 @@ var _ = Describe("apply NAME, on an existing App,", func() {
 	})
 
 	It("asks before it takes the App off a cluster, and not before it adds one", func(ctx context.Context) {
-		Expect(web("--cluster", "edge-1").fails()).To(ContainSubstring("would uninstall web from edge-2; add --yes"))
-		Expect(web("--selector", "site=edge-2").fails()).To(ContainSubstring("would uninstall web from edge-1; add --yes"))
+		web("--cluster", "edge-1").failsWith("would uninstall web from edge-2; add --yes")
+		web("--selector", "site=edge-2").failsWith("would uninstall web from edge-1; add --yes")
 		Expect(getApp(ctx, "web").Spec.Clusters.All).To(BeTrue())
 
 		web("--cluster", "edge-1", "--yes").succeeds()
@@ -48,8 +48,8 @@ var _ = Describe("apply NAME, on an existing App,", func() {
 	})
 
 	It("refuses an unknown cluster, even with --yes, and suggests the nearest", func(ctx context.Context) {
-		Expect(web("--cluster", "egde-2", "--yes").fails()).To(ContainSubstring(`there is no cluster "egde-2"; did you mean "edge-2"?`))
-		Expect(web("--cluster", "warehouse").fails()).To(ContainSubstring("'pennant get clusters' lists"))
+		web("--cluster", "egde-2", "--yes").failsWith(`there is no cluster "egde-2"; did you mean "edge-2"?`)
+		web("--cluster", "warehouse").failsWith("'pennant get clusters' lists")
 		Expect(getApp(ctx, "web").Spec.Clusters.All).To(BeTrue())
 	})
 })
@@ -74,11 +74,11 @@ var _ = Describe("Taking many Apps off a cluster", func() {
 
 	It("is confirmed afterwards by rollout confirm --cluster", func(ctx context.Context) {
 		judgeCluster(ctx, "edge-1", true)
-		Expect(pennant("rollout", "confirm", "--cluster", "edge-1", "--yes").fails()).To(ContainSubstring("no removal waits"))
+		pennant("rollout", "confirm", "--cluster", "edge-1", "--yes").failsWith("no removal waits")
 
 		departure := &fleetv1.Departure{Cause: fleetv1.CauseClusterEdit, Counted: true, Unconfirmed: true}
 		judgeCluster(ctx, "edge-1", true, installed("web", fleetv1.StateHeld, &fleetv1.Claim{AppUID: "1", Departure: departure}))
-		Expect(pennant("rollout", "confirm", "--cluster", "edge-1").fails()).To(ContainSubstring("/web from edge-1"))
+		pennant("rollout", "confirm", "--cluster", "edge-1").failsWith("/web from edge-1")
 		Expect(pennant("rollout", "confirm", "--cluster", "edge-1", "--yes").succeeds()).To(Equal("cluster/edge-1 may lose 1 App\n"))
 		Expect(confirmation(ctx)).To(And(Not(BeEmpty()), Not(Satisfy(fleetv1.IsEditOnly))))
 	})

@@ -21,7 +21,8 @@ import (
 )
 
 func withValues(values string) string {
-	return appYAML("web", "  clusters: {all: true}\n  chart:\n    repository: https://charts.example.com\n    name: web\n    version: 1.0.0\n    values: "+values)
+	return appYAML("web", "  clusters: {all: true}\n  chart:\n    repository: https://charts.example.com\n    name: web\n    version: "+
+		"1.0.0\n    values: "+values)
 }
 
 // valuesOf returns an App's stored values as compact JSON, whether they are a map or a string.
@@ -69,10 +70,12 @@ var _ = Describe("apply -f", func() {
 	})
 
 	DescribeTable("applies nothing, and gives the line, when a later document has", func(ctx context.Context, bad, message string) {
-		Expect(apply(appYAML("good", everywhere) + "---\n" + bad).fails()).To(And(ContainSubstring(message), ContainSubstring("Nothing was applied")))
+		Expect(apply(appYAML("good", everywhere) + "---\n" + bad).fails()).
+			To(And(ContainSubstring(message), ContainSubstring("Nothing was applied")))
 		Expect(apps(ctx)).To(BeEmpty())
 	},
-		Entry("an unknown field", appYAML("bad", "  clusters: {all: true}\n  nats:\n    sise: 3"), `line 14: unknown field "spec.nats.sise"`),
+		Entry("an unknown field", appYAML("bad", "  clusters: {all: true}\n  nats:\n    sise: 3"),
+			`line 14: unknown field "spec.nats.sise"`),
 		Entry("a field in another case", appYAML("bad", "  Clusters: {all: true}"), `line 12: unknown field "spec.Clusters"`),
 		Entry("a duplicate key", appYAML("bad", everywhere+"\n  nats: {}"), `line 14: duplicate key "nats"`),
 		Entry("a number for text", appYAML("bad", "  chart:\n    version: 1.10"), "line 13: spec.chart.version takes text; put quotes"),
@@ -125,7 +128,8 @@ var _ = Describe("apply -f", func() {
 
 var _ = Describe("apply --values", func() {
 	It("lists the integers that --set lays over a file, until the next apply", func(ctx context.Context) {
-		args := []string{"apply", "web", "--chart", chartFolder(), "--all", "--values", filepath.Join(folder("v.yaml", "{a: 1, b: 2}"), "v.yaml")}
+		args := []string{"apply", "web", "--chart", chartFolder(), "--all", "--values",
+			filepath.Join(folder("v.yaml", "{a: 1, b: 2}"), "v.yaml")}
 		pennant(append(args, "--set", "b=3,c[0].d=4,e=5", "--set-string", "e=5")...).succeeds()
 		Expect(getApp(ctx, "web").Spec.Chart.IntegerValues).To(Equal([]string{"b", "c[0].d"}))
 		pennant(args...).succeeds()
@@ -135,7 +139,7 @@ var _ = Describe("apply --values", func() {
 	DescribeTable("refuses a file, and names it, that is",
 		func(ctx context.Context, text, message string) {
 			file := filepath.Join(folder("prod.yaml", text), "prod.yaml")
-			Expect(pennant("apply", "web", "--chart", chartFolder(), "--all", "--values", file).fails()).To(ContainSubstring("prod.yaml: " + message))
+			pennant("apply", "web", "--chart", chartFolder(), "--all", "--values", file).failsWith("prod.yaml: " + message)
 			Expect(apps(ctx)).To(BeEmpty())
 		},
 		Entry("in SOPS form", "auth:\n  password: "+sourcetest.Ciphertext, "auth.password is encrypted with SOPS"),
@@ -144,7 +148,8 @@ var _ = Describe("apply --values", func() {
 })
 
 func chartFolder() string {
-	return folder("Chart.yaml", "apiVersion: v2\nname: web\nversion: 1.2.3\n", "templates/map.yaml", "{apiVersion: v1, kind: ConfigMap, metadata: {name: web}}")
+	return folder("Chart.yaml", "apiVersion: v2\nname: web\nversion: 1.2.3\n", "templates/map.yaml",
+		"{apiVersion: v1, kind: ConfigMap, metadata: {name: web}}")
 }
 
 func uploaded(ctx context.Context, digest fleetv1.Digest) ([]byte, error) {
@@ -165,8 +170,9 @@ var _ = Describe("apply NAME", func() {
 		Expect(spec.TargetNamespace).To(Equal("shop"))
 		Expect(spec.Chart.Adopt).To(Equal(agentv1.AdoptRelease))
 		Expect(spec.Clusters).To(Equal(fleetv1.ClusterSelector{
-			MatchLabels:      map[string]string{"env": "prod"},
-			MatchExpressions: []metav1.LabelSelectorRequirement{{Key: "region", Operator: metav1.LabelSelectorOpNotIn, Values: []string{"eu"}}},
+			MatchLabels: map[string]string{"env": "prod"},
+			MatchExpressions: []metav1.LabelSelectorRequirement{{Key: "region",
+				Operator: metav1.LabelSelectorOpNotIn, Values: []string{"eu"}}},
 		}))
 	})
 
@@ -198,7 +204,7 @@ var _ = Describe("apply NAME", func() {
 
 	It("does not turn a NATS cluster into a chart", func() {
 		apply(appYAML("bus", everywhere)).succeeds()
-		Expect(pennant("apply", "bus", "--chart", chartFolder()).fails()).To(ContainSubstring("has no chart, which cannot change"))
+		pennant("apply", "bus", "--chart", chartFolder()).failsWith("has no chart, which cannot change")
 	})
 
 	DescribeTable("stores nothing when given", func(ctx context.Context, flags, message string) {

@@ -29,7 +29,8 @@ var _ = Describe("A backup", func() {
 		app  *fleetv1.App
 	)
 	secret := func(name, value string) *corev1.Secret {
-		return &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: name}, Data: map[string][]byte{"key": []byte(value)}}
+		return &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: name},
+			Data: map[string][]byte{"key": []byte(value)}}
 	}
 	fresh := func(ctx context.Context, object client.Object) client.Object {
 		GinkgoHelper()
@@ -42,7 +43,8 @@ var _ = Describe("A backup", func() {
 		var apps fleetv1.AppList
 		Expect(server.Client.List(ctx, &apps)).To(Succeed())
 		for _, app := range apps.Items {
-			Expect(server.Client.Patch(ctx, &app, client.RawPatch(types.MergePatchType, []byte(`{"metadata":{"finalizers":null}}`)))).To(Succeed())
+			Expect(server.Client.Patch(ctx, &app, client.RawPatch(types.MergePatchType, []byte(`{"metadata":{"finalizers":null}}`)))).
+				To(Succeed())
 			Expect(client.IgnoreNotFound(server.Client.Delete(ctx, &app))).To(Succeed())
 		}
 		Expect(server.Client.DeleteAllOf(ctx, &fleetv1.Cluster{})).To(Succeed())
@@ -63,7 +65,8 @@ var _ = Describe("A backup", func() {
 			apply(appYAML("bus", "  clusters: {all: true}\n  nats: {size: "+size+"}\n  rollout: {stages: [{name: all}]}")).succeeds()
 		}
 		app = getApp(ctx, "bus")
-		app.Status.Rollout = &fleetv1.RolloutStatus{Target: 3, Stable: 2, Serial: 3, Generation: app.Generation, Phase: fleetv1.PhaseProgressing}
+		app.Status.Rollout = &fleetv1.RolloutStatus{Target: 3, Stable: 2, Serial: 3,
+			Generation: app.Generation, Phase: fleetv1.PhaseProgressing}
 		Expect(server.Client.Status().Update(ctx, app)).To(Succeed())
 	})
 
@@ -79,7 +82,7 @@ var _ = Describe("A backup", func() {
 		token.succeeds()
 		pennant("backup", file, "--unencrypted").succeeds()
 		Expect(os.Stat(file)).To(HaveField("Mode()", os.FileMode(0o600)))
-		Expect(restore().fails()).To(ContainSubstring("already has Cluster edge-1"))
+		restore().failsWith("already has Cluster edge-1")
 
 		helm("uninstall", charts.Hub)
 		empty(ctx)
@@ -87,20 +90,22 @@ var _ = Describe("A backup", func() {
 		for _, name := range []string{certificate.AuthoritySecret, "credentials"} {
 			Expect(server.Client.Update(ctx, secret(name, "newer"))).To(Succeed())
 		}
-		Expect(restore("--address", "wss://unheard.example.com").fails()).To(ContainSubstring("its agents dial only " + address))
+		restore("--address", "wss://unheard.example.com").failsWith("its agents dial only " + address)
 		Expect(apps(ctx)).To(BeEmpty())
 
 		restore("--install=false").succeeds()
 		r := restore()
 		r.succeeds()
-		Expect(r.log()).To(And(ContainSubstring("/credentials was here already"), ContainSubstring("rollout resume bus"), ContainSubstring("edge-1 had not heard")))
-		Expect(restore().fails()).To(ContainSubstring("has a hub"))
+		Expect(r.log()).To(And(ContainSubstring("/credentials was here already"),
+			ContainSubstring("rollout resume bus"), ContainSubstring("edge-1 had not heard")))
+		restore().failsWith("has a hub")
 
 		Expect(pennant("status").succeeds()).To(HavePrefix("The hub is held"))
 		unconfirmed := pennant("restore", "--confirm")
 		Expect(unconfirmed.fails()).To(And(ContainSubstring("add --yes"), ContainSubstring("still held")))
-		Expect(pennant("restore", "--confirm", "--yes").succeeds()).To(MatchRegexp(`(?s)let in.*edge-1.*not reported.*edge-1.*tokens.*late`))
-		Expect(pennant("restore", "--confirm", "--yes").fails()).To(ContainSubstring("not held"))
+		Expect(pennant("restore", "--confirm", "--yes").succeeds()).
+			To(MatchRegexp(`(?s)let in.*edge-1.*not reported.*edge-1.*tokens.*late`))
+		pennant("restore", "--confirm", "--yes").failsWith("not held")
 		pennant("restore", "--hold").succeeds()
 		Expect(pennant("status", "-o", "json").succeeds()).To(ContainSubstring(`"hubHeld": true`))
 
@@ -113,7 +118,8 @@ var _ = Describe("A backup", func() {
 			HaveField("Status.Conditions", HaveEach(HaveField("Reason", fleetv1.ReasonSilent)))))
 		Expect(fresh(ctx, record.DeepCopy())).To(HaveField("Expiry()", BeTemporally("~", record.Expiry(), 3*time.Second)))
 		Expect(fresh(ctx, secret(certificate.AuthoritySecret, ""))).To(HaveField("Data", HaveKeyWithValue("key", []byte("saved"))))
-		Expect(server.Client.Get(ctx, client.ObjectKey{Namespace: namespace, Name: "pennant-agent-identity"}, &corev1.Secret{})).NotTo(Succeed())
+		Expect(server.Client.Get(ctx, client.ObjectKey{Namespace: namespace, Name: "pennant-agent-identity"}, &corev1.Secret{})).
+			NotTo(Succeed())
 		Expect(deployment(ctx, charts.Hub).Spec).To(And(HaveField("Replicas", HaveValue(BeEquivalentTo(1))),
 			HaveField("Template.Spec.Containers", ConsistOf(HaveField("Args", ContainElement("--heartbeat=1m"))))))
 	})
@@ -125,8 +131,8 @@ var _ = Describe("A backup", func() {
 			Expect(r.stdout.Contents()).To(BeEmpty())
 		}
 		noKeys := filepath.Join(folder("backup.pub", "# no key\n"), "backup.pub")
-		Expect(pennant("backup", file, "--recipients-file", noKeys).fails()).To(ContainSubstring("age1"))
-		Expect(pennant("backup", file, "--recipients-file", noKeys, "--unencrypted").fails()).To(ContainSubstring("do not go together"))
+		pennant("backup", file, "--recipients-file", noKeys).failsWith("age1")
+		pennant("backup", file, "--recipients-file", noKeys, "--unencrypted").failsWith("do not go together")
 		Expect(file).NotTo(BeAnExistingFile())
 
 		pennant("backup", file, "--unencrypted").succeeds()
@@ -142,8 +148,8 @@ var _ = Describe("A backup", func() {
 		plain := []byte(pennant("backup", "-", "--unencrypted").succeeds())
 		pennant("backup", file, "--recipient", identity.Recipient().String()).succeeds()
 
-		Expect(restore("--dry-run").fails()).To(ContainSubstring("it is encrypted"))
-		Expect(restore("--dry-run", "-i", filepath.Join(keys, "wrong")).fails()).To(ContainSubstring("encrypted to another key"))
+		restore("--dry-run").failsWith("it is encrypted")
+		restore("--dry-run", "-i", filepath.Join(keys, "wrong")).failsWith("encrypted to another key")
 		r := restore("--dry-run", "-i", filepath.Join(keys, "right"))
 		r.succeeds()
 		Expect(r.log()).To(ContainSubstring("1 cluster, 1 App"))
@@ -162,11 +168,12 @@ var _ = Describe("A backup", func() {
 
 	It("replaces no file unasked, quotes no private key, and is not taken without the CA", func(ctx context.Context) {
 		Expect(os.WriteFile(file, []byte("earlier"), 0o600)).To(Succeed())
-		Expect(pennant("backup", file, "--unencrypted").fails()).To(ContainSubstring("add --overwrite"))
-		Expect(pennant("backup", "-", "-r", "AGE-SECRET-KEY-1PRIVATE").fails()).To(And(ContainSubstring("age1"), Not(ContainSubstring("PRIVATE"))))
+		pennant("backup", file, "--unencrypted").failsWith("add --overwrite")
+		Expect(pennant("backup", "-", "-r", "AGE-SECRET-KEY-1PRIVATE").fails()).
+			To(And(ContainSubstring("age1"), Not(ContainSubstring("PRIVATE"))))
 
 		Expect(server.Client.Delete(ctx, secret(certificate.AuthoritySecret, ""))).To(Succeed())
-		Expect(pennant("backup", file, "--overwrite", "--unencrypted").fails()).To(ContainSubstring("no agent would trust"))
+		pennant("backup", file, "--overwrite", "--unencrypted").failsWith("no agent would trust")
 		Expect(os.ReadFile(file)).To(BeEquivalentTo("earlier"))
 	})
 })

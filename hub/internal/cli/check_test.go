@@ -89,7 +89,8 @@ var _ = Describe("check, of a hub,", func() {
 			Expect(server.Client.Delete(ctx, object)).To(Succeed())
 		}
 		Expect(server.Client.Create(ctx, &corev1.ConfigMap{
-			ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: endpoint.ConfigMap}, Data: map[string]string{"endpoint.json": `{"addresses": ["` + address + `"]}`},
+			ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: endpoint.ConfigMap},
+			Data:       map[string]string{"endpoint.json": `{"addresses": ["` + address + `"]}`},
 		})).To(Succeed())
 		judgeCluster(ctx, "edge-1", false)
 		judgeCluster(ctx, "edge-2", false)
@@ -110,7 +111,8 @@ var _ = Describe("check, of a hub,", func() {
 
 	It("skips what the user may not see, and does not call that a failure", func() {
 		Expect(checked(asUser("visitor"))).To(And(
-			haveResult("Pods", check.Skipped, "cannot get"), haveResult("CRDs", check.OK, ""), Not(ContainElement(HaveField("Verdict", check.Failed)))))
+			haveResult("Pods", check.Skipped, "cannot get"), haveResult("CRDs", check.OK, ""),
+			Not(ContainElement(HaveField("Verdict", check.Failed)))))
 	})
 })
 
@@ -126,10 +128,12 @@ var _ = Describe("check, of an agent,", func() {
 	}
 
 	It("says why it cannot connect, and keeps the cause from writing to the terminal", func(ctx context.Context) {
-		renewLease(ctx, charts.Agent, -time.Hour, saying(agentv1.Link{State: agentv1.LinkNameNotResolved, Cause: "no such host\x1b[2J", Since: metav1.Now()}))
+		renewLease(ctx, charts.Agent, -time.Hour,
+			saying(agentv1.Link{State: agentv1.LinkNameNotResolved, Cause: "no such host\x1b[2J", Since: metav1.Now()}))
 		r := pennant("check")
-		Expect(r.fails()).To(ContainSubstring("checks failed"))
-		Expect(string(r.stdout.Contents())).To(MatchRegexp(`FAIL +Hub +the hub's name does not resolve .*no such host\\u001b\[2J\n +Do: +Check the name`))
+		r.failsWith("checks failed")
+		Expect(string(r.stdout.Contents())).
+			To(MatchRegexp(`FAIL +Hub +the hub's name does not resolve .*no such host\\u001b\[2J\n +Do: +Check the name`))
 	})
 
 	It("does not take a dead agent's word that it is connected", func(ctx context.Context) {

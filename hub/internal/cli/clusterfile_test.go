@@ -20,7 +20,7 @@ var _ = Describe("A Cluster's file", func() {
 	}
 
 	DescribeTable("is refused, by line and field, if it has", func(ctx context.Context, labels, spec, message string) {
-		Expect(apply(clusterYAML(labels, spec)).fails()).To(ContainSubstring(message))
+		apply(clusterYAML(labels, spec)).failsWith(message)
 		var clusters fleetv1.ClusterList
 		Expect(server.Client.List(ctx, &clusters)).To(Succeed())
 		Expect(clusters.Items).To(BeEmpty())

@@ -43,7 +43,7 @@ var _ = Describe("The commands as a whole", func() {
 
 	DescribeTable("say what is wrong with a command line, and how to go on", func(args, message string) {
 		r := pennant(strings.Fields(args)...)
-		Expect(r.fails()).To(ContainSubstring(message))
+		r.failsWith(message)
 		Expect(r.stdout.Contents()).To(BeEmpty())
 	},
 		func(args, _ string) string { return args },
@@ -92,9 +92,11 @@ var _ = Describe("apply -o json", func() {
 
 	It("prints nothing but how each App stands after the wait", func(ctx context.Context) {
 		r := apply(appYAML("bus", everywhere), "--wait", "-o", "json")
-		judgeApp(ctx, "bus", fleetv1.Summary{Selected: 1, Ready: 1}, condition(fleetv1.ConditionReady, metav1.ConditionTrue, fleetv1.ReasonReady, ""))
+		judgeApp(ctx, "bus", fleetv1.Summary{Selected: 1, Ready: 1},
+			condition(fleetv1.ConditionReady, metav1.ConditionTrue, fleetv1.ReasonReady, ""))
 		r.succeeds()
-		Expect(decoded(r)).To(ConsistOf(And(HaveKeyWithValue("name", "bus"), HaveKeyWithValue("outcome", "created"), HaveKeyWithValue("state", "Ready"))))
+		Expect(decoded(r)).
+			To(ConsistOf(And(HaveKeyWithValue("name", "bus"), HaveKeyWithValue("outcome", "created"), HaveKeyWithValue("state", "Ready"))))
 	})
 
 	It("gives the reason as data when the wait fails", func(ctx context.Context) {

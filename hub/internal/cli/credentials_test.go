@@ -55,7 +55,8 @@ var _ = Describe("--secret-values", func() {
 
 	It("lasts until --reset-values, and leaves other valuesFrom entries alone", func(ctx context.Context) {
 		apply(appYAML("web", `  clusters: {all: true}
-  chart: {repository: "https://charts.example.com", name: web, version: 1.0.0, valuesFrom: [{kind: Secret, name: web-values-mine}]}`)).succeeds()
+  chart: {repository: "https://charts.example.com", name: web, version: 1.0.0,
+    valuesFrom: [{kind: Secret, name: web-values-mine}]}`)).succeeds()
 		applyWeb(values, "--secret-values -").succeeds()
 		applyWeb("", "--set replicas=3").succeeds()
 		Expect(stored(ctx)).To(MatchYAML(values))
@@ -82,8 +83,8 @@ var _ = Describe("--secret-values", func() {
 	})
 
 	It("takes what Helm prints for a release with no values, but not the empty output of a Helm that failed", func(ctx context.Context) {
-		Expect(applyWeb("", "--secret-values - --adopt").fails()).To(ContainSubstring("standard input is empty"))
-		Expect(applyWeb(values, "--secret-values - --target-namespace Not_A_Name").fails()).To(ContainSubstring("targetNamespace"))
+		applyWeb("", "--secret-values - --adopt").failsWith("standard input is empty")
+		applyWeb(values, "--secret-values - --target-namespace Not_A_Name").failsWith("targetNamespace")
 		Expect(apps(ctx)).To(BeEmpty())
 		Expect(secrets(ctx)).To(BeEmpty())
 

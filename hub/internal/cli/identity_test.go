@@ -36,10 +36,11 @@ var _ = Describe("A cluster's identity", func() {
 	It("is listed while it waits, and accepted by name or, once confirmed, by label", func(ctx context.Context) {
 		Expect(pennant("accept").succeeds()).To(And(
 			MatchRegexp(`fresh +shared-1 +UNEW`), MatchRegexp(`refit .*replaces the agent`), Not(ContainSubstring("settled"))))
-		Expect(pennant("accept", "-o", "yaml").succeeds()).To(MatchRegexp(`(?s)^- cluster: fresh\n.*key: UNEW.*replaces: false.*- cluster: refit\n.*replaces: true`))
-		Expect(pennant("accept", "--all", "-o", "json").fails()).To(ContainSubstring("-o is for the list"))
-		Expect(pennant("accept", "fresh", "settled").fails()).To(ContainSubstring("no agent waits to be accepted as settled"))
-		Expect(pennant("accept", "--all").fails()).To(ContainSubstring("this would accept fresh, refit; add --yes"))
+		Expect(pennant("accept", "-o", "yaml").succeeds()).
+			To(MatchRegexp(`(?s)^- cluster: fresh\n.*key: UNEW.*replaces: false.*- cluster: refit\n.*replaces: true`))
+		pennant("accept", "--all", "-o", "json").failsWith("-o is for the list")
+		pennant("accept", "fresh", "settled").failsWith("no agent waits to be accepted as settled")
+		pennant("accept", "--all").failsWith("this would accept fresh, refit; add --yes")
 		Expect(stored(ctx, "fresh").Spec.Identity.Key).To(BeEmpty())
 
 		Expect(pennant("accept", "-l", "site=refit", "--yes").succeeds()).To(Equal("cluster/refit accepted\n"))
@@ -47,7 +48,7 @@ var _ = Describe("A cluster's identity", func() {
 	})
 
 	It("is revoked without losing the name, and a candidate can be turned away alone", func(ctx context.Context) {
-		Expect(pennant("revoke", "settled").fails()).To(ContainSubstring("add --yes"))
+		pennant("revoke", "settled").failsWith("add --yes")
 		pennant("revoke", "settled", "fresh", "--yes").succeeds()
 		pennant("revoke", "refit", "--waiting", "--yes").succeeds()
 
@@ -57,7 +58,7 @@ var _ = Describe("A cluster's identity", func() {
 	})
 
 	It("is asked for a new key, with no wait for a silent cluster", func(ctx context.Context) {
-		Expect(pennant("rotate-key", "fresh").fails()).To(ContainSubstring("fresh has no key to replace"))
+		pennant("rotate-key", "fresh").failsWith("fresh has no key to replace")
 		r := pennant("rotate-key", "--all", "--wait")
 		r.succeeds()
 		Expect(r.log()).To(ContainSubstring("on their return: refit, settled"))
@@ -88,7 +89,7 @@ var _ = Describe("A cluster's identity", func() {
 	})
 
 	DescribeTable("has no token for", func(args, message string) {
-		Expect(pennant(append([]string{"token", "create"}, strings.Fields(args)...)...).fails()).To(ContainSubstring(message))
+		pennant(append([]string{"token", "create"}, strings.Fields(args)...)...).failsWith(message)
 	},
 		Entry("nobody", "", "give the name of one cluster"),
 		Entry("a name and a count", "edge-1 --max-uses 2", "or else --max-uses"),

@@ -80,18 +80,21 @@ func asObject(yaml document.Map) *unstructured.Unstructured {
 	has := func(fields ...string) bool {
 		return slices.ContainsFunc(fields, func(field string) bool { return spec[field] != nil })
 	}
-	if !has("chart", "manifests", "nats", "operator", "clusters", "secrets", "dependsOn", "rollout", "removal", "health", "healthChecks", "drift") {
+	if !has("chart", "manifests", "nats", "operator", "clusters", "secrets", "dependsOn",
+		"rollout", "removal", "health", "healthChecks", "drift") {
 		return nil
 	}
 	base := document.Map{}
 	if !has("clusters") {
 		base["clusters"] = document.Map{"all": true}
 	}
-	if chart, _ := spec["chart"].(document.Map); !has("manifests", "nats", "operator") && chart["repository"] == nil && chart["git"] == nil {
+	if chart, _ := spec["chart"].(document.Map); !has("manifests", "nats", "operator") &&
+		chart["repository"] == nil && chart["git"] == nil {
 		base["chart"] = document.Map{"repository": "https://charts.example.com", "name": "web", "version": "1.0.0"}
 	}
 	return &unstructured.Unstructured{Object: document.Map{
-		"apiVersion": fleetv1.GroupVersion.String(), "kind": "App", "metadata": document.Map{"name": "web"}, "spec": document.Merge(base, spec),
+		"apiVersion": fleetv1.GroupVersion.String(), "kind": "App", "metadata": document.Map{"name": "web"},
+		"spec": document.Merge(base, spec),
 	}}
 }
 

@@ -41,7 +41,8 @@ var _ = Describe("Looking at a fleet", func() {
 
 	It("shows a silent cluster and its Apps as Unknown, with what was last heard", func() {
 		r := pennant("status")
-		Expect(r.succeeds()).To(MatchRegexp(`(?s)edge-3 +Unknown .*edge-1 +Ready .*bus +edge-3 +Unknown +silent; last seen 5h ago; last known Ready on revision 1`))
+		Expect(r.succeeds()).To(MatchRegexp(`(?s)edge-3 +Unknown .*edge-1 +Ready .*bus +edge-3 +Unknown +silent; last seen 5h ago; ` +
+			`last known Ready on revision 1`))
 		Expect(r.log()).To(ContainSubstring("pennant explain bus"))
 	})
 
@@ -57,7 +58,8 @@ var _ = Describe("Looking at a fleet", func() {
 			{APIGroups: []string{fleetv1.GroupVersion.Group}, Resources: []string{"apps"}, Verbs: []string{"list"}},
 		}})).To(Succeed())
 		Expect(server.Client.Create(ctx, &rbacv1.RoleBinding{
-			ObjectMeta: named, RoleRef: rbacv1.RoleRef{Kind: "Role", Name: "reader"}, Subjects: []rbacv1.Subject{{Kind: "User", Name: "reader"}},
+			ObjectMeta: named, RoleRef: rbacv1.RoleRef{Kind: "Role", Name: "reader"},
+			Subjects: []rbacv1.Subject{{Kind: "User", Name: "reader"}},
 		})).To(Succeed())
 		reader := asUser("reader")
 		Eventually(func() string {
@@ -65,18 +67,20 @@ var _ = Describe("Looking at a fleet", func() {
 			<-r.done
 			return string(r.stdout.Contents()) + r.log()
 		}).Should(MatchRegexp(`(?s)^You may not list clusters.*bus +Failed .*1/3 ready.*pennant explain bus`))
-		Expect(pennant("status", reader, "-l", "site=edge-1").fails()).To(ContainSubstring("pennant-cluster-viewer"))
+		pennant("status", reader, "-l", "site=edge-1").failsWith("pennant-cluster-viewer")
 	})
 
 	It("explains an App, an App on a cluster, and a cluster", func() {
 		Expect(pennant("explain", "bus").succeeds()).To(MatchRegexp(`(?s)edge-2: Failed.*edge-3: Unknown.*edge-1: Ready`))
-		Expect(pennant("explain", "bus", "--cluster", "edge-2").succeeds()).To(And(ContainSubstring("pod bus-0: CrashLoopBackOff"), Not(ContainSubstring("edge-3"))))
+		Expect(pennant("explain", "bus", "--cluster", "edge-2").succeeds()).
+			To(And(ContainSubstring("pod bus-0: CrashLoopBackOff"), Not(ContainSubstring("edge-3"))))
 		Expect(pennant("explain", "--cluster", "edge-3").succeeds()).To(HavePrefix("Cluster edge-3 is Unknown: silent; last seen 5h ago."))
-		Expect(pennant("explain", "edge-3").fails()).To(ContainSubstring("pennant explain --cluster edge-3"))
+		pennant("explain", "edge-3").failsWith("pennant explain --cluster edge-3")
 	})
 
 	DescribeTable("lets no agent write to the terminal", func(args string) {
-		Expect(pennant(strings.Fields(args)...).succeeds()).To(And(ContainSubstring("CrashLoopBackOff"), Not(MatchRegexp("\x1b|\u009b|\u202e|\nedge-9"))))
+		Expect(pennant(strings.Fields(args)...).succeeds()).
+			To(And(ContainSubstring("CrashLoopBackOff"), Not(MatchRegexp("\x1b|\u009b|\u202e|\nedge-9"))))
 	},
 		EntryDescription("through %s"),
 		Entry(nil, "status"), Entry(nil, "status -o json"), Entry(nil, "explain bus"), Entry(nil, "explain --cluster edge-2"),
@@ -86,7 +90,8 @@ var _ = Describe("Looking at a fleet", func() {
 	It("lists objects with the API server's columns", func() {
 		Expect(pennant("get", "app/bus").succeeds()).To(MatchRegexp(`^NAME +READY +REASON .* AGE\nbus +False +Unhealthy `))
 		Expect(pennant("get", "apps", "-A").succeeds()).To(MatchRegexp(`(?s)^NAMESPACE +NAME .*\n` + namespace + ` +bus `))
-		Expect(pennant("get", "app", "bus", "-o", "yaml").succeeds()).To(And(ContainSubstring("kind: App"), Not(ContainSubstring("managedFields"))))
+		Expect(pennant("get", "app", "bus", "-o", "yaml").succeeds()).
+			To(And(ContainSubstring("kind: App"), Not(ContainSubstring("managedFields"))))
 		r := pennant("get", "tokens")
 		Expect(r.succeeds()).To(BeEmpty())
 		Expect(r.log()).To(Equal("No tokens found.\n"))
@@ -103,14 +108,16 @@ var _ = Describe("Looking at a fleet", func() {
 		r := pennant("status", "-w")
 		Eventually(r.stdout).Should(gbytes.Say("edge-1 +Ready"))
 		labelled := &fleetv1.Cluster{ObjectMeta: metav1.ObjectMeta{Name: "edge-1"}}
-		Expect(server.Client.Patch(ctx, labelled, client.RawPatch(types.MergePatchType, []byte(`{"metadata": {"labels": {"rack": "7"}}}`)))).To(Succeed())
+		Expect(server.Client.Patch(ctx, labelled,
+			client.RawPatch(types.MergePatchType, []byte(`{"metadata": {"labels": {"rack": "7"}}}`)))).To(Succeed())
 		Consistently(r.stdout, 2*time.Second).ShouldNot(gbytes.Say("---"))
 	})
 
 	It("warns that statuses are stale once the hub has stopped renewing its Lease", func(ctx context.Context) {
 		lease := &coordinationv1.Lease{
 			ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: charts.Hub},
-			Spec:       coordinationv1.LeaseSpec{HolderIdentity: new("hub"), RenewTime: new(metav1.NewMicroTime(time.Now().Add(time.Hour)))},
+			Spec: coordinationv1.LeaseSpec{HolderIdentity: new("hub"),
+				RenewTime: new(metav1.NewMicroTime(time.Now().Add(time.Hour)))},
 		}
 		Expect(server.Client.Create(ctx, lease)).To(Succeed())
 		DeferCleanup(func(ctx context.Context) error { return server.Client.Delete(ctx, lease) })
@@ -146,17 +153,17 @@ func asUser(name string) string {
 
 var _ = Describe("A command that cannot get to work", func() {
 	It("lists the contexts when given a wrong one", func() {
-		Expect(pennant("status", "--context", "typo").fails()).To(ContainSubstring(`no context "typo"; name one of: envtest`))
+		pennant("status", "--context", "typo").failsWith(`no context "typo"; name one of: envtest`)
 	})
 
 	It("says that the kubeconfig is empty", func() {
-		Expect(pennant("status", "--kubeconfig", filepath.Join(folder("config", ""), "config")).fails()).To(ContainSubstring("found no kubeconfig"))
+		pennant("status", "--kubeconfig", filepath.Join(folder("config", ""), "config")).failsWith("found no kubeconfig")
 	})
 
 	DescribeTable("says what is wrong with a cluster", func(answer func(path string) int, message string) {
 		other := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { w.WriteHeader(answer(r.URL.Path)) }))
 		DeferCleanup(other.Close)
-		Expect(pennant("status", "--kubeconfig", kubeconfigFor(other.URL)).fails()).To(ContainSubstring(message))
+		pennant("status", "--kubeconfig", kubeconfigFor(other.URL)).failsWith(message)
 	},
 		Entry("that is down", func(string) int { return http.StatusBadGateway }, `cannot reach context "other" at http://127.0.0.1`),
 		Entry("that does not know the user", func(string) int { return http.StatusUnauthorized }, "refused your credentials"),
@@ -171,8 +178,10 @@ var _ = Describe("A command that cannot get to work", func() {
 
 	It("names the right that the user lacks", func() {
 		flag := asUser("visitor")
-		Expect(pennant("status", flag).fails()).To(MatchRegexp(`"visitor" cannot list resource "apps".*\nYou lack a right.* -n.* pennant-viewer`))
-		Expect(apply(appYAML("bus", everywhere), flag).fails()).To(MatchRegexp(`(?s)cannot patch resource "apps".*You lack a right.* pennant-deployer`))
+		Expect(pennant("status", flag).fails()).
+			To(MatchRegexp(`"visitor" cannot list resource "apps".*\nYou lack a right.* -n.* pennant-viewer`))
+		Expect(apply(appYAML("bus", everywhere), flag).fails()).
+			To(MatchRegexp(`(?s)cannot patch resource "apps".*You lack a right.* pennant-deployer`))
 		Expect(pennant("get", "clusters", flag).fails()).To(HaveSuffix("the role pennant-cluster-viewer, or use another --context.\n"))
 	})
 })

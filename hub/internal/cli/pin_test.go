@@ -33,7 +33,8 @@ var _ = Describe("Pins and cordons", func() {
 	})
 
 	It("pin a cluster at what it runs, move the pin, and take it off", func(ctx context.Context) {
-		Expect(pennant("pin", "bus", "--cluster", "edge-1", "--reason", "INC-42").succeeds()).To(Equal("cluster/edge-1 pinned: bus at revision 2\n"))
+		Expect(pennant("pin", "bus", "--cluster", "edge-1", "--reason", "INC-42").succeeds()).
+			To(Equal("cluster/edge-1 pinned: bus at revision 2\n"))
 		Expect(getCluster(ctx, "edge-1").Spec.Pins).To(ConsistOf(fleetv1.Pin{App: bus, Revision: 2, Reason: "INC-42"}))
 		pennant("pin", "bus", "--cluster", "edge-1", "--revision", "1").succeeds()
 		Expect(getCluster(ctx, "edge-1").Spec.Pins).To(ConsistOf(fleetv1.Pin{App: bus, Revision: 1}))
@@ -50,7 +51,8 @@ var _ = Describe("Pins and cordons", func() {
 
 		Expect(pennant("uncordon", "edge-1").succeeds()).To(Equal("cluster/edge-1 uncordoned; still cordoned: " + string(bus) + "\n"))
 		Expect(getCluster(ctx, "edge-1").Spec.Cordons).To(ConsistOf(And(
-			HaveField("App", bus), HaveField("Reason", "debugging"), HaveField("Until.Time", BeTemporally("~", time.Now().Add(2*time.Hour), 10*time.Minute)))))
+			HaveField("App", bus), HaveField("Reason", "debugging"),
+			HaveField("Until.Time", BeTemporally("~", time.Now().Add(2*time.Hour), 10*time.Minute)))))
 		Expect(pennant("uncordon", "edge-1", "--app", "bus").succeeds()).To(Equal("cluster/edge-1 uncordoned\n"))
 	})
 
@@ -63,7 +65,7 @@ var _ = Describe("Pins and cordons", func() {
 	})
 
 	DescribeTable("change no cluster when given", func(ctx context.Context, args, message string) {
-		Expect(pennant(strings.Fields(args)...).fails()).To(ContainSubstring(message))
+		pennant(strings.Fields(args)...).failsWith(message)
 		Expect(getCluster(ctx, "edge-1").Spec).To(BeZero())
 	},
 		Entry("a revision that is not kept", "pin bus --cluster edge-1 --revision 9", "has no revision 9"),

@@ -43,7 +43,7 @@ var _ = Describe("Taking an App off many clusters", func() {
 		r := apply(narrowed, "--wait")
 		Eventually(r.stdout).Should(gbytes.Say("configured"))
 		judgeApp(ctx, "bus", fleetv1.Summary{}, unconfirmed...)
-		Expect(r.fails()).To(ContainSubstring("RemovalUnconfirmed: it would leave 10 clusters"))
+		r.failsWith("RemovalUnconfirmed: it would leave 10 clusters")
 		changeStatus(ctx, func(status *fleetv1.AppStatus) { status.Removal.Unconfirmed = 10 })
 
 		r = apply(narrowed, "--wait", "--yes")
@@ -55,11 +55,11 @@ var _ = Describe("Taking an App off many clusters", func() {
 
 	It("is confirmed by rollout confirm, where the App is not the user's to apply", func(ctx context.Context) {
 		apply(appYAML("bus", everywhere)).succeeds()
-		Expect(pennant("rollout", "confirm", "bus", "--yes").fails()).To(ContainSubstring("no removal of bus waits"))
+		pennant("rollout", "confirm", "bus", "--yes").failsWith("no removal of bus waits")
 
 		judgeApp(ctx, "bus", fleetv1.Summary{}, unconfirmed...)
 		changeStatus(ctx, func(status *fleetv1.AppStatus) { status.Removal.Unconfirmed = 10 })
-		Expect(pennant("rollout", "confirm", "bus").fails()).To(ContainSubstring("would uninstall bus from 10 clusters"))
+		pennant("rollout", "confirm", "bus").failsWith("would uninstall bus from 10 clusters")
 		pennant("rollout", "confirm", "bus", "--yes").succeeds()
 		Expect(getApp(ctx, "bus").Annotations[fleetv1.AnnotationConfirmRemoval]).To(HavePrefix("1/"))
 	})
@@ -82,7 +82,7 @@ var _ = Describe("delete", func() {
 		kept.AppUID = getApp(ctx, "bus").UID
 		judgeCluster(ctx, "edge-1", true, kept)
 
-		Expect(pennant("delete", "bus").fails()).To(ContainSubstring("leave it running, unclaimed"))
+		pennant("delete", "bus").failsWith("leave it running, unclaimed")
 		r := pennant("delete", "bus", "--yes", "--wait")
 		r.succeeds()
 		Expect(r.log()).To(ContainSubstring("keeps running, unclaimed, on edge-1"))
@@ -91,12 +91,13 @@ var _ = Describe("delete", func() {
 	It("asks for what is unclaimed by its content, and for nothing that is claimed", func(ctx context.Context) {
 		old, web := installed("old", fleetv1.StateUnclaimed, nil), installed("web", fleetv1.StateReady, &fleetv1.Claim{AppUID: "1"})
 		judgeCluster(ctx, "edge-1", true, old, web)
-		Expect(pennant("delete", "web", "--unclaimed", "--cluster", "edge-1", "--yes").fails()).To(ContainSubstring("is Ready on edge-1, not Unclaimed"))
-		Expect(pennant("delete", "web", "--cluster", "edge-1", "--yes").fails()).To(ContainSubstring("change its spec.clusters"))
+		pennant("delete", "web", "--unclaimed", "--cluster", "edge-1", "--yes").failsWith("is Ready on edge-1, not Unclaimed")
+		pennant("delete", "web", "--cluster", "edge-1", "--yes").failsWith("change its spec.clusters")
 
 		r := pennant("delete", "old", "--unclaimed", "--cluster", "edge-1", "--yes", "--wait")
 		Eventually(r.stderr).Should(gbytes.Say("old: Unclaimed on edge-1"))
-		Expect(getCluster(ctx, "edge-1").Annotations).To(HaveKeyWithValue(fleetv1.AnnotationRemoveUnclaimed, fleetv1.UnclaimedRemoval(old.AppReference, old.Stamp)))
+		Expect(getCluster(ctx, "edge-1").Annotations).
+			To(HaveKeyWithValue(fleetv1.AnnotationRemoveUnclaimed, fleetv1.UnclaimedRemoval(old.AppReference, old.Stamp)))
 		judgeCluster(ctx, "edge-1", true, web)
 		r.succeeds()
 	})
@@ -118,7 +119,8 @@ var _ = Describe("decommission", func() {
 
 	BeforeEach(func(ctx context.Context) {
 		apply(strings.Join([]string{
-			appYAML("bus", everywhere), appYAML("logs", everywhere+"\n  removal: {policy: Keep}"), appYAML("web", everywhere+"\n  dependsOn: [{name: bus}]"),
+			appYAML("bus", everywhere), appYAML("logs", everywhere+"\n  removal: {policy: Keep}"),
+			appYAML("web", everywhere+"\n  dependsOn: [{name: bus}]"),
 		}, "---\n")).succeeds()
 		entries = []fleetv1.ClusterApp{installed("old", fleetv1.StateUnclaimed, nil)}
 		for _, name := range []string{"bus", "logs", "web"} {
@@ -130,13 +132,14 @@ var _ = Describe("decommission", func() {
 
 	It("shows what goes, dependants first, and what is kept, before it asks", func(ctx context.Context) {
 		r := pennant("decommission", "edge-1", "--delete-data")
-		Expect(r.fails()).To(ContainSubstring("would uninstall 2 Apps from edge-1, deleting data, and revoke it; add --yes"))
-		Expect(string(r.stdout.Contents())).To(MatchRegexp(`/web +uninstalled .*DELETED.*\n.*/bus +uninstalled .*\n.*/logs +kept .*Keep\n.*/old +kept `))
+		r.failsWith("would uninstall 2 Apps from edge-1, deleting data, and revoke it; add --yes")
+		Expect(string(r.stdout.Contents())).
+			To(MatchRegexp(`/web +uninstalled .*DELETED.*\n.*/bus +uninstalled .*\n.*/logs +kept .*Keep\n.*/old +kept `))
 		Expect(getCluster(ctx, "edge-1").Spec.Decommission).To(BeNil())
 	})
 
 	It("names what blocks it, resumes on the same terms, and revokes only when no App has a claim", func(ctx context.Context) {
-		Expect(pennant("decommission", "edge-1", "--delete-data", "--yes", "--timeout=1ms").fails()).To(ContainSubstring("Run this again to finish"))
+		pennant("decommission", "edge-1", "--delete-data", "--yes", "--timeout=1ms").failsWith("Run this again to finish")
 
 		blocked := entries[1]
 		blocked.State, blocked.Reason, blocked.Message = fleetv1.StateRemoving, agentv1.ReasonUninstallFailed, "stream ORDERS is in the way"
@@ -158,7 +161,7 @@ var _ = Describe("decommission", func() {
 		report(ctx, false, entries...)
 		Eventually(r.stderr).Should(gbytes.Say("edge-1 is out of reach, and still has"))
 		pennant("decommission", "edge-1", "--cancel").succeeds()
-		Expect(r.fails()).To(ContainSubstring("called off"))
+		r.failsWith("called off")
 		Expect(revoked(ctx)).To(BeFalse())
 
 		r = pennant("decommission", "edge-1", "--abandon", "--yes")
@@ -181,7 +184,7 @@ var _ = Describe("uninstall", func() {
 		pod := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: "hub-1", Labels: template.Labels}, Spec: template.Spec}
 		Expect(server.Client.Create(ctx, pod)).To(Succeed())
 
-		Expect(pennant("uninstall", "hub").fails()).To(ContainSubstring("add --yes"))
+		pennant("uninstall", "hub").failsWith("add --yes")
 		r := pennant("uninstall", "hub", "--yes")
 		Eventually(r.stderr).Should(gbytes.Say("pod hub-1 has not stopped"))
 		Expect(absent(ctx, charts.Hub)).To(BeTrue())
@@ -204,7 +207,7 @@ var _ = Describe("uninstall", func() {
 		completeToken(ctx)
 		r.succeeds()
 
-		Expect(pennant("uninstall", "agent", "--yes").fails()).To(ContainSubstring("--cluster-context"))
+		pennant("uninstall", "agent", "--yes").failsWith("--cluster-context")
 		pennant("uninstall", "agent", "--yes", "--cluster-kubeconfig", server.Kubeconfig).succeeds()
 		Expect(absent(ctx, charts.Agent)).To(BeTrue())
 	})

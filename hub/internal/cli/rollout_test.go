@@ -48,7 +48,8 @@ func rollOut(ctx context.Context) {
 	})
 	app := getApp(ctx, "bus")
 	for i, size := range []int32{3, 5, 7} {
-		revision := &fleetv1.AppRevision{Spec: fleetv1.AppRevisionSpec{App: "bus", Number: int64(i + 1), Digest: fleetv1.Digest("sha256:" + strings.Repeat("a", 64))}}
+		revision := &fleetv1.AppRevision{Spec: fleetv1.AppRevisionSpec{App: "bus", Number: int64(i + 1),
+			Digest: fleetv1.Digest("sha256:" + strings.Repeat("a", 64))}}
 		revision.Namespace, revision.Name = namespace, fleetv1.RevisionName("bus", revision.Spec.Number)
 		revision.OwnerReferences = []metav1.OwnerReference{*metav1.NewControllerRef(app, fleetv1.GroupVersion.WithKind("App"))}
 		revision.Spec.Content.NATS = &fleetv1.NATS{}
@@ -72,7 +73,8 @@ func userWho(ctx context.Context, verbs ...string) string {
 		{APIGroups: []string{fleetv1.GroupVersion.Group}, Resources: []string{"apps", "apps/status"}, Verbs: verbs},
 	}})).To(Succeed())
 	Expect(server.Client.Create(ctx, &rbacv1.RoleBinding{
-		ObjectMeta: who, RoleRef: rbacv1.RoleRef{Kind: "Role", Name: who.Name}, Subjects: []rbacv1.Subject{{Kind: rbacv1.UserKind, Name: who.Name}},
+		ObjectMeta: who, RoleRef: rbacv1.RoleRef{Kind: "Role", Name: who.Name},
+		Subjects: []rbacv1.Subject{{Kind: rbacv1.UserKind, Name: who.Name}},
 	})).To(Succeed())
 	user, err := server.Environment.AddUser(envtest.User{Name: who.Name}, nil)
 	Expect(err).NotTo(HaveOccurred())
@@ -119,7 +121,8 @@ rest     2          0       0          0         2        0        0        0   
 		holding := entry("bus", fleetv1.StateReady, "", "")
 		holding.AppUID, holding.Revision = getApp(ctx, "bus").UID, 2
 		judgeCluster(ctx, "edge-1", true, holding)
-		Expect(pennant("rollout", "history", "bus").succeeds()).To(MatchRegexp(`\n1 +\w+ ago +0\n2 +\w+ ago +1 +stable +nats.size\n3 +\w+ ago +0 +target +nats.size\n$`))
+		Expect(pennant("rollout", "history", "bus").succeeds()).
+			To(MatchRegexp(`\n1 +\w+ ago +0\n2 +\w+ ago +1 +stable +nats.size\n3 +\w+ ago +0 +target +nats.size\n$`))
 	})
 
 	It("approves the stage that waits, for this revision, and says what came of it", func(ctx context.Context) {
@@ -184,12 +187,13 @@ rest     2          0       0          0         2        0        0        0   
 
 	DescribeTable("writes nothing when asked to", func(ctx context.Context, phase fleetv1.RolloutPhase, args, message string) {
 		enterPhase(ctx, phase, "rest")
-		Expect(pennant(strings.Fields("rollout " + args)...).fails()).To(ContainSubstring(message))
+		pennant(strings.Fields("rollout " + args)...).failsWith(message)
 		Expect(getApp(ctx, "bus").Annotations).To(BeEmpty())
 	},
 		Entry("approve another revision", fleetv1.PhaseAwaitingApproval, "approve bus --revision 2", "rolling out revision 3, not 2"),
 		Entry("approve when nothing waits", fleetv1.PhaseSoaking, "approve bus", "no stage of bus waits"),
-		Entry("approve a stage that needs none", fleetv1.PhaseSoaking, "approve bus --stage canary", `no stage "canary" with 'approval: Manual'`),
+		Entry("approve a stage that needs none", fleetv1.PhaseSoaking, "approve bus --stage canary",
+			`no stage "canary" with 'approval: Manual'`),
 		Entry("undo to a revision that is not kept", fleetv1.PhaseComplete, "undo bus --to-revision 9", "has no revision 9"),
 		Entry("undo what the hub has just undone", fleetv1.PhaseRolledBack, "undo bus", "already; to go back further"),
 	)
@@ -208,12 +212,14 @@ var _ = Describe("The hub chart's admission policy", func() {
 		asEditor, err := client.New(&config, client.Options{Scheme: server.Client.Scheme()})
 		Expect(err).NotTo(HaveOccurred())
 		annotate := func(value string) client.Patch {
-			return client.RawPatch(types.MergePatchType, []byte(`{"metadata": {"annotations": {"`+fleetv1.AnnotationApproved+`": `+value+`}}}`))
+			return client.RawPatch(types.MergePatchType,
+				[]byte(`{"metadata": {"annotations": {"`+fleetv1.AnnotationApproved+`": `+value+`}}}`))
 		}
-		Eventually(func() error { return asEditor.Patch(ctx, getApp(ctx, "bus"), annotate(`"x"`), client.DryRunAll) }).Should(MatchError(ContainSubstring(refusal)))
+		Eventually(func() error { return asEditor.Patch(ctx, getApp(ctx, "bus"), annotate(`"x"`), client.DryRunAll) }).
+			Should(MatchError(ContainSubstring(refusal)))
 
-		Expect(pennant("rollout", "approve", "bus", "--stage", "rest", editor).fails()).To(ContainSubstring(refusal))
-		Expect(apply(appYAML("new, annotations: {"+fleetv1.AnnotationApproved+": x}", staged), editor).fails()).To(ContainSubstring(refusal))
+		pennant("rollout", "approve", "bus", "--stage", "rest", editor).failsWith(refusal)
+		apply(appYAML("new, annotations: {"+fleetv1.AnnotationApproved+": x}", staged), editor).failsWith(refusal)
 		Expect(asEditor.Status().Patch(ctx, getApp(ctx, "bus"), annotate(`"x"`))).To(Succeed())
 		Expect(getApp(ctx, "bus").Annotations).To(BeEmpty())
 

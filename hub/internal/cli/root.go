@@ -9,15 +9,19 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 
+	"pennant.dev/pennant/charts"
 	"pennant.dev/pennant/hub/internal/cli/cmd/access"
 	"pennant.dev/pennant/hub/internal/cli/cmd/deploy"
 	"pennant.dev/pennant/hub/internal/cli/cmd/observe"
 	"pennant.dev/pennant/hub/internal/cli/cmd/operate"
 	"pennant.dev/pennant/hub/internal/cli/cmd/rollout"
 	"pennant.dev/pennant/hub/internal/cli/cmd/setup"
+	"pennant.dev/pennant/hub/internal/cli/kube"
+	"pennant.dev/pennant/hub/internal/cli/print"
 	"pennant.dev/pennant/hub/internal/cli/session"
 	"pennant.dev/pennant/messaging"
 )
@@ -74,9 +78,11 @@ func rootCommand(s *session.Session) *cobra.Command {
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error { return session.Misuse(cmd, "%w", err) })
 
 	flags := root.PersistentFlags()
-	flags.StringVar(&s.Target.Kubeconfig, "kubeconfig", "", "kubeconfig `file` of the hub's cluster (default $KUBECONFIG, then ~/.kube/config)")
+	flags.StringVar(&s.Target.Kubeconfig, "kubeconfig", "",
+		"kubeconfig `file` of the hub's cluster (default $KUBECONFIG, then ~/.kube/config)")
 	flags.StringVar(&s.Target.Context, "context", "", "kubeconfig context of the hub's cluster")
-	flags.StringVarP(&s.Target.Namespace, "namespace", "n", "", "namespace of the Apps; for install, join and uninstall, of the hub or the agent")
+	flags.StringVarP(&s.Target.Namespace, "namespace", "n", "",
+		"namespace of the Apps; for install, join and uninstall, of the hub or the agent")
 
 	group := func(id string, commands []*cobra.Command) {
 		root.AddGroup(&cobra.Group{ID: id, Title: id + ":"})
@@ -105,4 +111,59 @@ func addCompletionCommand(root *cobra.Command) {
   pennant completion zsh >"${fpath[1]}/_pennant"`
 	cmd.Args = session.Arguments(0, 0, "bash, fish, powershell or zsh")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error { return cmd.Help() }
+}
+
+// versions leaves out the hub's if they are unknown.
+type versions struct {
+	Client   string `json:"client"`
+	Hub      string `json:"hub,omitempty"`
+	HubImage string `json:"hubImage,omitempty"`
+}
+
+func versionCommand(s *session.Session) *cobra.Command {
+	var clientOnly bool
+	var output print.Format
+	cmd := &cobra.Command{
+		Use:   "version",
+		Short: "Print the versions of this program and of the hub",
+		Example: `  pennant version
+  pennant version --client -o json`,
+		Args: session.Arguments(0, 0, "no arguments"),
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			found := versions{Client: messaging.Version}
+			if !output.IsData() {
+				print.Linef(s.Out, "Client: %s", found.Client)
+			}
+			if !clientOnly {
+				found.Hub, found.HubImage = hubVersion(cmd.Context(), s)
+			}
+			if output.IsData() {
+				return output.Write(s.Out, found, false)
+			}
+			if found.HubImage != "" {
+				print.Linef(s.Out, "Hub:    %s (%s)", found.Hub, found.HubImage)
+			}
+			return nil
+		},
+	}
+	cmd.Flags().BoolVar(&clientOnly, "client", false, "do not ask the cluster")
+	cmd.Flags().VarP(&output, "output", "o", "json or yaml")
+	return cmd
+}
+
+func hubVersion(ctx context.Context, s *session.Session) (version, image string) {
+	ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
+	defer cancel()
+	cluster, err := kube.Connect(ctx, s.Target)
+	if err != nil {
+		cause, _, _ := strings.Cut(err.Error(), "\n")
+		s.Say("The hub's version is unknown: %s", cause)
+		return "", ""
+	}
+	hub := cluster.Program(ctx, charts.Hub)
+	if hub == nil {
+		s.Say("The hub's version is unknown: you can see no Deployment %s on %s.", charts.Hub, cluster.Name)
+		return "", ""
+	}
+	return kube.Version(hub), hub.Spec.Template.Spec.Containers[0].Image
 }

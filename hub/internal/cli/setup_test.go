@@ -26,7 +26,8 @@ const address = "wss://hub.example.com"
 
 func helm(args ...string) string {
 	GinkgoHelper()
-	cmd := exec.Command(filepath.Join(os.Getenv("KUBEBUILDER_ASSETS"), "helm"), append(args, "--kubeconfig", server.Kubeconfig, "-n", namespace)...)
+	cmd := exec.Command(filepath.Join(os.Getenv("KUBEBUILDER_ASSETS"), "helm"),
+		append(args, "--kubeconfig", server.Kubeconfig, "-n", namespace)...)
 	cmd.Env = append(os.Environ(), "HOME="+filepath.Dir(server.Kubeconfig))
 	output, err := cmd.CombinedOutput()
 	Expect(err).NotTo(HaveOccurred(), string(output))
@@ -107,18 +108,23 @@ func hubMay(ctx context.Context, verb, resource, where string) bool {
 var _ = Describe("The charts, under plain helm", func() {
 	It("share a namespace, pass the restricted profile, give the hub few rights, and leave Apps behind", func(ctx context.Context) {
 		uninstallAfterwards()
-		restrict := client.RawPatch(types.MergePatchType, []byte(`{"metadata": {"labels": {"pod-security.kubernetes.io/enforce": "restricted"}}}`))
+		restrict := client.RawPatch(types.MergePatchType,
+			[]byte(`{"metadata": {"labels": {"pod-security.kubernetes.io/enforce": "restricted"}}}`))
 		Expect(server.Client.Patch(ctx, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: namespace}}, restrict)).To(Succeed())
-		Expect(helm("install", charts.Hub, "../../../charts/"+charts.Hub, "--set", "image.repository=localhost/hub,addresses={"+address+"}")).
+		Expect(helm("install", charts.Hub, "../../../charts/"+charts.Hub, "--set",
+			"image.repository=localhost/hub,addresses={"+address+"}")).
 			To(ContainSubstring("pennant join edge-1"))
-		Expect(helm("install", charts.Agent, "../../../charts/"+charts.Agent, "--set", "image.repository=localhost/agent,tokenSecret=mine")).
+		Expect(helm("install", charts.Agent, "../../../charts/"+charts.Agent, "--set",
+			"image.repository=localhost/agent,tokenSecret=mine")).
 			To(ContainSubstring("pennant status"))
 
 		for _, name := range []string{charts.Hub, charts.Agent} {
-			pod := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: name}, Spec: deployment(ctx, name).Spec.Template.Spec}
+			pod := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: name},
+				Spec: deployment(ctx, name).Spec.Template.Spec}
 			lax := pod.DeepCopy()
 			lax.Spec.Containers[0].SecurityContext = nil
-			Eventually(func() error { return server.Client.Create(ctx, lax.DeepCopy(), client.DryRunAll) }).Should(MatchError(ContainSubstring("violates PodSecurity")))
+			Eventually(func() error { return server.Client.Create(ctx, lax.DeepCopy(), client.DryRunAll) }).
+				Should(MatchError(ContainSubstring("violates PodSecurity")))
 			Expect(server.Client.Create(ctx, pod, client.DryRunAll)).To(Succeed())
 		}
 
@@ -156,12 +162,12 @@ var _ = Describe("install", func() {
 		Expect(container.Image).To(Equal("registry.example.com/p/pennant-hub:" + messaging.Version))
 		Expect(container.Args).To(ContainElements("--address="+address, "--heartbeat=1m"))
 		Expect(pennant("version").succeeds()).To(ContainSubstring("Hub:    " + messaging.Version))
-		Expect(install("-n", "elsewhere").fails()).To(ContainSubstring("already has pennant-hub in namespace " + namespace))
+		install("-n", "elsewhere").failsWith("already has pennant-hub in namespace " + namespace)
 	})
 
 	It("succeeds after a first try that failed", func() {
 		uninstallAfterwards()
-		Expect(install("--set", "adminNamespaces={absent}").fails()).To(ContainSubstring(`"absent" not found`))
+		install("--set", "adminNamespaces={absent}").failsWith(`"absent" not found`)
 		install("--set", "adminNamespaces={default}", "--wait=false").succeeds()
 	})
 
@@ -171,26 +177,30 @@ var _ = Describe("install", func() {
 		Eventually(r.stderr).Should(gbytes.Say("its pod is starting"))
 
 		hub := deployment(ctx, charts.Hub)
-		pod := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: "hub-1", Labels: hub.Spec.Template.Labels}, Spec: hub.Spec.Template.Spec}
+		pod := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: "hub-1", Labels: hub.Spec.Template.Labels},
+			Spec: hub.Spec.Template.Spec}
 		Expect(server.Client.Create(ctx, pod)).To(Succeed())
 		pod.Status.ContainerStatuses = []corev1.ContainerStatus{{
-			Name: "hub", Image: "the-image", State: corev1.ContainerState{Waiting: &corev1.ContainerStateWaiting{Reason: "ImagePullBackOff"}},
+			Name: "hub", Image: "the-image",
+			State: corev1.ContainerState{Waiting: &corev1.ContainerStateWaiting{Reason: "ImagePullBackOff"}},
 		}}
 		Expect(server.Client.Status().Update(ctx, pod)).To(Succeed())
 		Eventually(r.stderr).Should(gbytes.Say("pod hub-1 cannot get image the-image; .*make images"))
 
-		hub.Status = appsv1.DeploymentStatus{ObservedGeneration: hub.Generation, Replicas: 1, UpdatedReplicas: 1, ReadyReplicas: 1, AvailableReplicas: 1}
+		hub.Status = appsv1.DeploymentStatus{ObservedGeneration: hub.Generation, Replicas: 1,
+			UpdatedReplicas: 1, ReadyReplicas: 1, AvailableReplicas: 1}
 		Expect(server.Client.Status().Update(ctx, hub)).To(Succeed())
 		r.succeeds()
 	})
 
 	DescribeTable("refuses", func(flags, message string) {
-		Expect(pennant(append([]string{"install"}, strings.Fields(flags)...)...).fails()).To(ContainSubstring(message))
+		pennant(append([]string{"install"}, strings.Fields(flags)...)...).failsWith(message)
 	},
 		Entry("no address", "--registry localhost", "--address must say where"),
 		Entry("an address that is not wss", "--address https://hub.example.com", "write it as wss://"),
 		Entry("no registry, saying how to build the images", "--address "+address, "make images REGISTRY="),
-		Entry("a value that the chart does not have", "--registry localhost --address "+address+" --set replica=1", "'replica' not allowed"),
+		Entry("a value that the chart does not have", "--registry localhost --address "+address+" --set replica=1",
+			"'replica' not allowed"),
 	)
 })
 
@@ -210,12 +220,12 @@ var _ = Describe("token create", func() {
 	})
 
 	It("leaves no token behind when no hub answers", func(ctx context.Context) {
-		Expect(pennant("token", "create", "edge-2", "--timeout", "200ms").fails()).To(ContainSubstring("timed out"))
+		pennant("token", "create", "edge-2", "--timeout", "200ms").failsWith("timed out")
 		Expect(tokens(ctx)).To(BeEmpty())
 	})
 
 	DescribeTable("refuses", func(args, message string) {
-		Expect(pennant(append([]string{"token", "create"}, strings.Fields(args)...)...).fails()).To(ContainSubstring(message))
+		pennant(append([]string{"token", "create"}, strings.Fields(args)...)...).failsWith(message)
 	},
 		Entry("a name that is no DNS label", "Edge_1", "cannot name a cluster"),
 		Entry("a label with no value", "edge-1 --label prod", "key=value"),
@@ -253,15 +263,15 @@ var _ = Describe("join", func() {
 		record := completeToken(ctx)
 		record.Status.Refusal = "the name is taken"
 		Expect(server.Client.Status().Update(ctx, record)).To(Succeed())
-		Expect(second.fails()).To(ContainSubstring("the hub refused edge-1: the name is taken"))
+		second.failsWith("the hub refused edge-1: the name is taken")
 		Expect(tokens(ctx)).To(ConsistOf(HaveField("Name", heldToken(ctx).ID)))
 	})
 
 	It("refuses a name that another cluster has, and a second name for one cluster, before it writes anything", func(ctx context.Context) {
 		enrol(ctx, "edge-1", "another")
-		Expect(join("edge-1", "--registry", "localhost").fails()).To(ContainSubstring("the name edge-1 belongs to another cluster"))
+		join("edge-1", "--registry", "localhost").failsWith("the name edge-1 belongs to another cluster")
 		enrol(ctx, "edge-2", "")
-		Expect(join("edge-3", "--registry", "localhost").fails()).To(ContainSubstring("has already joined as edge-2"))
+		join("edge-3", "--registry", "localhost").failsWith("has already joined as edge-2")
 		Expect(tokens(ctx)).To(BeEmpty())
 	})
 })

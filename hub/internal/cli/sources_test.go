@@ -61,7 +61,7 @@ var _ = Describe("An App's source", func() {
 var _ = It("A backup that a newer version wrote is not restored, since older CRDs would drop its fields", func() {
 	var file bytes.Buffer
 	Expect((&backup.Backup{Format: "pennant.dev/backup/v1", Version: "99.0.0"}).Write(&file, nil)).To(Succeed())
-	Expect(start(file.String(), "restore", "-").fails()).To(ContainSubstring("pennant 99.0.0 wrote it"))
+	start(file.String(), "restore", "-").failsWith("pennant 99.0.0 wrote it")
 })
 
 var _ = It("A kubeconfig may log in with the oidc auth provider", func() {

@@ -83,6 +83,12 @@ func (r *run) fails() string {
 	return r.log()
 }
 
+// failsWith waits for the command to fail with a message.
+func (r *run) failsWith(message string) {
+	GinkgoHelper()
+	Expect(r.fails()).To(ContainSubstring(message))
+}
+
 func (r *run) log() string { return string(r.stderr.Contents()) }
 
 // folder writes files, given as names and contents in turn.
@@ -111,7 +117,8 @@ func apply(documents string, flags ...string) *run {
 func getApp(ctx context.Context, name string) *fleetv1.App {
 	GinkgoHelper()
 	var app fleetv1.App
-	Eventually(ctx, server.Client.Get).WithArguments(client.ObjectKey{Namespace: namespace, Name: name}, &app).WithTimeout(time.Minute).Should(Succeed())
+	Eventually(ctx, server.Client.Get).WithArguments(client.ObjectKey{Namespace: namespace, Name: name}, &app).WithTimeout(time.Minute).
+		Should(Succeed())
 	return &app
 }
 

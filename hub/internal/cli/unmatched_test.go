@@ -46,8 +46,10 @@ var _ = Describe("A change with no stages that turns out unhealthy", func() {
 		judgeCluster(ctx, "edge-1", true, entry("bus", fleetv1.StateFailed, agentv1.ReasonStuck, "pod bus-0 cannot pull its image"))
 		r := apply(appYAML("bus", everywhere), "--wait", "--timeout=20s")
 		judgeApp(ctx, "bus", fleetv1.Summary{Selected: 1, Failed: 1},
-			condition(fleetv1.ConditionReady, metav1.ConditionFalse, agentv1.ReasonStuck, "Failed on edge-1: pod bus-0 cannot pull its image"))
-		failure := And(ContainSubstring("bus has failed"), ContainSubstring("cannot pull its image"), ContainSubstring("pennant explain bus"))
+			condition(fleetv1.ConditionReady, metav1.ConditionFalse, agentv1.ReasonStuck,
+				"Failed on edge-1: pod bus-0 cannot pull its image"))
+		failure := And(ContainSubstring("bus has failed"), ContainSubstring("cannot pull its image"),
+			ContainSubstring("pennant explain bus"))
 		Expect(r.fails()).To(failure)
 
 		app := getApp(ctx, "bus")

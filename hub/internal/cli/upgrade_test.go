@@ -14,7 +14,8 @@ var _ = Describe("pennant upgrade", func() {
 	It("makes a staged App of the agent's chart, and keeps its clusters and stages the next time", func(ctx context.Context) {
 		r := pennant("upgrade", "--selector", "env=prod", "--revert-after", "90s")
 		Expect(r.succeeds()).To(Equal("app/pennant-agent created\n"))
-		Expect(r.log()).To(And(ContainSubstring("Uploaded chart pennant-agent "+messaging.Version), ContainSubstring("pennant rollout status pennant-agent")))
+		Expect(r.log()).To(And(ContainSubstring("Uploaded chart pennant-agent "+messaging.Version),
+			ContainSubstring("pennant rollout status pennant-agent")))
 		spec := getApp(ctx, "pennant-agent").Spec
 		Expect(spec.TargetNamespace).To(Equal("pennant-system"))
 		Expect(spec.Chart.Timeout).To(HaveValue(BeEquivalentTo("1m30s")))
@@ -30,7 +31,7 @@ var _ = Describe("pennant upgrade", func() {
 	})
 
 	DescribeTable("refuses, and applies nothing,", func(ctx context.Context, message string, args ...string) {
-		Expect(pennant(append([]string{"upgrade"}, args...)...).fails()).To(ContainSubstring(message))
+		pennant(append([]string{"upgrade"}, args...)...).failsWith(message)
 		Expect(apps(ctx)).To(BeEmpty())
 	},
 		Entry("without clusters", "--all"),

@@ -23,9 +23,11 @@ var _ = Describe("apply --wait", func() {
 		judgeCluster(ctx, "edge-2", false)
 		r := apply(appYAML("bus", everywhere), "--wait")
 
-		judgeApp(ctx, "bus", fleetv1.Summary{Selected: 2, Progressing: 1, Unknown: 1}, ready(metav1.ConditionFalse, fleetv1.ReasonProgressing))
+		judgeApp(ctx, "bus", fleetv1.Summary{Selected: 2, Progressing: 1, Unknown: 1},
+			ready(metav1.ConditionFalse, fleetv1.ReasonProgressing))
 		Eventually(r.stderr).Should(gbytes.Say("bus: 0/2 ready, 1 progressing, 1 unknown; edge-1: 1 of 3 pods"))
-		judgeApp(ctx, "bus", fleetv1.Summary{Selected: 2, Ready: 1, Unknown: 1}, ready(metav1.ConditionTrue, fleetv1.ReasonSomeClustersSilent))
+		judgeApp(ctx, "bus", fleetv1.Summary{Selected: 2, Ready: 1, Unknown: 1},
+			ready(metav1.ConditionTrue, fleetv1.ReasonSomeClustersSilent))
 
 		Expect(r.succeeds()).To(Equal("app/bus created\n"))
 		Expect(r.log()).To(MatchRegexp(`bus is Ready on 1 cluster\. Out of reach.*: edge-2\.`))
@@ -45,13 +47,14 @@ var _ = Describe("apply --wait", func() {
 		r := apply(appYAML("slow", everywhere)+"---\n"+appYAML("bus", everywhere), "--wait", "--timeout=0")
 		judgeApp(ctx, "bus", fleetv1.Summary{}, ready(metav1.ConditionFalse, fleetv1.ReasonNotGranted),
 			condition(fleetv1.ConditionStalled, metav1.ConditionTrue, fleetv1.ReasonNotGranted, "not in this namespace"))
-		Expect(r.fails()).To(And(ContainSubstring("bus is stalled: NotGranted: not in this namespace"), ContainSubstring("pennant explain bus -n "+namespace)))
+		Expect(r.fails()).To(And(ContainSubstring("bus is stalled: NotGranted: not in this namespace"),
+			ContainSubstring("pennant explain bus -n "+namespace)))
 	})
 
 	It("fails at once on an App that selects nothing", func(ctx context.Context) {
 		r := apply(appYAML("bus", everywhere), "--wait", "--timeout=0")
 		judgeApp(ctx, "bus", fleetv1.Summary{}, ready(metav1.ConditionTrue, fleetv1.ReasonNoClustersSelected))
-		Expect(r.fails()).To(ContainSubstring("bus selects no cluster"))
+		r.failsWith("bus selects no cluster")
 	})
 
 	It("says what is failing when time runs out", func(ctx context.Context) {
@@ -70,12 +73,12 @@ var _ = Describe("delete", func() {
 
 	It("needs --yes off a terminal, whatever comes in", func(ctx context.Context) {
 		judgeApp(ctx, "bus", fleetv1.Summary{Selected: 3})
-		Expect(start("y\n", "delete", "bus").fails()).To(ContainSubstring("would uninstall bus from 3 clusters; add --yes"))
+		start("y\n", "delete", "bus").failsWith("would uninstall bus from 3 clusters; add --yes")
 		Expect(apps(ctx)).To(HaveLen(1))
 	})
 
 	It("deletes nothing if one name is wrong", func(ctx context.Context) {
-		Expect(pennant("delete", "bus", "buss", "--yes").fails()).To(ContainSubstring(`there is no App "buss" in namespace ` + namespace))
+		pennant("delete", "bus", "buss", "--yes").failsWith(`there is no App "buss" in namespace ` + namespace)
 		Expect(apps(ctx)).To(HaveLen(1))
 	})
 
@@ -88,7 +91,8 @@ var _ = Describe("delete", func() {
 	})
 
 	It("deletes an App before those that it depends on", func() {
-		apply(appYAML("db", everywhere+"\n  dependsOn: [{name: bus}]") + "---\n" + appYAML("web", everywhere+"\n  dependsOn: [{name: db}]")).succeeds()
+		apply(appYAML("db", everywhere+"\n  dependsOn: [{name: bus}]") + "---\n" + appYAML("web",
+			everywhere+"\n  dependsOn: [{name: db}]")).succeeds()
 		Expect(pennant("delete", "bus", "db", "web", "--yes").succeeds()).To(Equal("app/web deleted\napp/db deleted\napp/bus deleted\n"))
 	})
 

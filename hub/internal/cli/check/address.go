@@ -27,7 +27,8 @@ const (
 func addresses(ctx context.Context, hub *program, connected int) []Result {
 	announced, err := endpoint.Read(ctx, hub, hub.namespace)
 	if apierrors.IsNotFound(err) {
-		return []Result{isAddress.fail("the hub has not announced its addresses").fix("It does so once it leads. Get it running, and check again.", hub.logs())}
+		return []Result{isAddress.fail("the hub has not announced its addresses").
+			fix("It does so once it leads. Get it running, and check again.", hub.logs())}
 	} else if err != nil {
 		return []Result{isAddress.readError(err)}
 	}
@@ -46,7 +47,8 @@ func addresses(ctx context.Context, hub *program, connected int) []Result {
 // addressResult blames this machine's network rather than the hub, if agents get through.
 func addressResult(address string, served *x509.Certificate, err error, connected int) Result {
 	const is = isAddress
-	const advice = "Check that its DNS name leads to the hub's Service, that its port is open, and that nothing on the way ends TLS or stops WebSockets."
+	const advice = "Check that its DNS name leads to the hub's Service, that its port is open, " +
+		"and that nothing on the way ends TLS or stops WebSockets."
 	const renew = "Renew the Secret named in tls.secretName. The hub picks it up by itself."
 	invalid, isInvalid := errors.AsType[x509.CertificateInvalidError](err)
 	switch {
@@ -56,9 +58,11 @@ func addressResult(address string, served *x509.Certificate, err error, connecte
 		return is.warn("%s does not lead to the hub from this machine: %v", address, err).fix(
 			"Some agents are connected, so this may be true only of this machine, or of this address. " + advice)
 	case err != nil:
-		return is.fail("%s does not lead to the hub from this machine: %v", address, err).fix(advice + " If only the clusters can reach it, join one and check again.")
+		return is.fail("%s does not lead to the hub from this machine: %v", address, err).
+			fix(advice + " If only the clusters can reach it, join one and check again.")
 	case time.Until(served.NotAfter) < expiryNotice:
-		return is.warn("%s leads to the hub, whose certificate runs out at %s", address, served.NotAfter.UTC().Format(time.RFC3339)).fix(renew)
+		return is.warn("%s leads to the hub, whose certificate runs out at %s", address, served.NotAfter.UTC().Format(time.RFC3339)).
+			fix(renew)
 	}
 	return is.ok("%s leads to the hub, whose certificate lasts until %s", address, served.NotAfter.UTC().Format(time.DateOnly))
 }
@@ -77,7 +81,8 @@ func handshake(ctx context.Context, announced messaging.Endpoint, address string
 		return nil, err
 	}
 	request.Header = http.Header{
-		"Connection": {"Upgrade"}, "Upgrade": {"websocket"}, "Sec-Websocket-Version": {"13"}, "Sec-Websocket-Key": {"cGVubmFudCBjaGVjayAgIA=="},
+		"Connection": {"Upgrade"}, "Upgrade": {"websocket"}, "Sec-Websocket-Version": {"13"},
+		"Sec-Websocket-Key": {"cGVubmFudCBjaGVjayAgIA=="},
 	}
 	transport := &http.Transport{Proxy: http.ProxyFromEnvironment, TLSClientConfig: announced.TLSConfig(target.Hostname())}
 	defer transport.CloseIdleConnections()

@@ -33,7 +33,7 @@ func agentRights(ctx context.Context, agent *program) Result {
 	case err != nil:
 		return is.readError(err)
 	case !allowed:
-		return is.fail("the agent is not cluster-admin").fix("Install its chart again, which puts its ClusterRoleBinding back.", agent.setup)
+		return is.fail("the agent is not cluster-admin").fix("Install its chart again to restore its binding.", agent.setup)
 	}
 	return is.ok("the agent is cluster-admin")
 }
@@ -43,17 +43,22 @@ var linkAdvice = map[agentv1.LinkState]struct{ problem, fix string }{
 	agentv1.LinkConnecting: {"the agent is still trying for the first time",
 		"Check again in half a minute."},
 	agentv1.LinkLost: {"the agent is dialling again",
-		"Check again in half a minute, when that attempt has ended. If links keep being lost, look at the site's uplink and at idle timeouts on the way."},
+		"Check again in half a minute, when that attempt has ended. " +
+			"If links keep being lost, look at the site's uplink and at idle timeouts on the way."},
 	agentv1.LinkNameNotResolved: {"the hub's name does not resolve",
 		"Check the name, and that this cluster's DNS resolves names from outside. To dial another address, set the agent's hubAddresses."},
 	agentv1.LinkRefused: {"nothing listens at the hub's address",
-		"The hub is down, or the address leads elsewhere. Run 'pennant check' against the hub's cluster. To dial another address, set the agent's hubAddresses."},
+		"The hub is down, or the address leads elsewhere. Run 'pennant check' against the hub's cluster. " +
+			"To dial another address, set the agent's hubAddresses."},
 	agentv1.LinkNoAnswer: {"nothing comes back from the hub",
-		"Check the site's uplink, and that its firewall and network policies let the agent out to the hub's port. If the only way out is a proxy, name it with 'pennant join --proxy'."},
+		"Check the site's uplink, and that its firewall and network policies let the agent out to the hub's port. " +
+			"If the only way out is a proxy, name it with 'pennant join --proxy'."},
 	agentv1.LinkCertificateExpired: {"the hub's certificate is not valid at this cluster's time",
 		"Check the clock of the agent's node. If it is right, renew the hub's certificate."},
 	agentv1.LinkCertificateRejected: {"the server's certificate is not the hub's",
-		"If a proxy or an ingress on the way ends TLS, have it pass the hub's address through, or give its CA with 'pennant join --ca-file'. If the hub lacks this address, add it with 'pennant install --address'. If the hub was made anew, join the cluster again."},
+		"If a proxy or an ingress on the way ends TLS, have it pass the hub's address through, " +
+			"or give its CA with 'pennant join --ca-file'. If the hub lacks this address, add it with 'pennant install --address'. " +
+			"If the hub was made anew, join the cluster again."},
 	agentv1.LinkHubUnavailable: {"the hub is reached, and cannot answer",
 		"This passes when a hub has just started. If it lasts, run 'pennant check' against the hub's cluster."},
 	agentv1.LinkTokenRefused: {"the agent cannot enrol",
@@ -63,7 +68,8 @@ var linkAdvice = map[agentv1.LinkState]struct{ problem, fix string }{
 	agentv1.LinkIdentityConflict: {"another cluster uses this one's identity",
 		"This happens when a disk is cloned. Stop the copy, and set it up from an image that has never run."},
 	agentv1.LinkKeyRefused: {"the hub does not know this cluster",
-		"If it was revoked by mistake, join it again; its Apps carry on as they are. If the hub has lost its state, restore the hub, and the agent returns by itself."},
+		"If it was revoked by mistake, join it again; its Apps carry on as they are. " +
+			"If the hub has lost its state, restore the hub, and the agent returns by itself."},
 	agentv1.LinkFailed: {"the agent cannot connect",
 		"Check that the address leads to the hub's Service, and that whatever is on the way carries WebSockets."},
 }

@@ -6,7 +6,6 @@ import (
 	"slices"
 
 	"k8s.io/apimachinery/pkg/api/meta"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	fleetv1 "pennant.dev/pennant/api/fleet/v1alpha1"
 	"pennant.dev/pennant/hub/internal/cli/view"
@@ -64,7 +63,8 @@ func (f *fleet) clusterResults(hubVersion string) []Result {
 	results := []Result{is.ok("%d of %d connected", connected, len(f.clusters.Items))}
 	if connected == 0 && len(silent) > 1 {
 		results[0] = is.fail("none of %d is connected", len(f.clusters.Items)).fix(
-			"When all are silent, the fault is likely to be at the hub's address. On any one of them, 'pennant check' says why its agent cannot connect.")
+			"When all are silent, the fault is likely to be at the hub's address. " +
+				"On any one of them, 'pennant check' says why its agent cannot connect.")
 	}
 	for _, finding := range view.ClusterProblems(f.clusters.Items) {
 		results = append(results, is.warn("%s: %s", finding.Reason, view.Summarize(finding.Subjects)).fix(finding.Do, finding.Run...))
@@ -88,7 +88,8 @@ func (f *fleet) tokenResults() []Result {
 	if len(refusing) == 0 {
 		return nil
 	}
-	return []Result{is.warn("%s turned an agent away; %s did because %s", view.Count(len(refusing), "token"), refusing[0].Name, refusing[0].Status.Refusal).fix(
+	count, first := view.Count(len(refusing), "token"), refusing[0]
+	return []Result{is.warn("%s turned an agent away; %s did because %s", count, first.Name, first.Status.Refusal).fix(
 		"Do what the refusal says, or delete the token.", "pennant get tokens -o wide")}
 }
 
@@ -98,17 +99,20 @@ func (f *fleet) appResult() Result {
 		return is.readError(f.appsErr)
 	}
 	var ready int
-	var troubled, explain []string
+	var failing, explain []string
 	for _, app := range f.apps.Items {
-		if meta.IsStatusConditionPresentAndEqual(app.Status.Conditions, fleetv1.ConditionReady, metav1.ConditionTrue) {
+		if meta.IsStatusConditionTrue(app.Status.Conditions, fleetv1.ConditionReady) {
 			ready++
 		}
-		if meta.IsStatusConditionTrue(app.Status.Conditions, fleetv1.ConditionStalled) || app.Status.Summary != nil && app.Status.Summary.Failed > 0 {
-			troubled, explain = append(troubled, app.Reference().String()), append(explain, fmt.Sprintf("pennant explain %s -n %s", app.Name, app.Namespace))
+		if meta.IsStatusConditionTrue(app.Status.Conditions, fleetv1.ConditionStalled) ||
+			app.Status.Summary != nil && app.Status.Summary.Failed > 0 {
+			failing = append(failing, app.Reference().String())
+			explain = append(explain, fmt.Sprintf("pennant explain %s -n %s", app.Name, app.Namespace))
 		}
 	}
-	if len(troubled) > 0 {
-		return is.warn("%d of %d Ready; stalled or failing: %s", ready, len(f.apps.Items), view.Summarize(troubled)).fix("Find out why.", explain[0])
+	if len(failing) > 0 {
+		return is.warn("%d of %d Ready; stalled or failing: %s", ready, len(f.apps.Items), view.Summarize(failing)).
+			fix("Find out why.", explain[0])
 	}
 	return is.ok("%d of %d Ready", ready, len(f.apps.Items))
 }

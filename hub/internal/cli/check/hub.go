@@ -47,7 +47,8 @@ func hubRights(ctx context.Context, hub *program) Result {
 	for _, namespace := range admin {
 		if err := hub.Get(ctx, client.ObjectKey{Name: namespace}, &corev1.Namespace{}); apierrors.IsNotFound(err) {
 			return is.fail("admin namespace %s does not exist", namespace).fix(
-				"Create it, or take it out of adminNamespaces. Then install the hub's chart again, and restart the hub.", "kubectl create namespace "+namespace, hub.setup)
+				"Create it, or take it out of adminNamespaces. Then install the hub's chart again, and restart the hub.",
+				"kubectl create namespace "+namespace, hub.setup)
 		}
 		rights = append(rights, authorizationv1.ResourceAttributes{Verb: "list", Resource: "secrets", Namespace: namespace})
 	}
@@ -112,13 +113,16 @@ func profiles(ctx context.Context, hub *program, namespace string) Result {
 	}
 	if !slices.Contains(served, resource.Resource) {
 		return is.fail("the cluster does not serve %s in %s", resource.Resource, inventoryv1.GroupVersion).fix(
-			"Install the ClusterProfile CRD from the project kubernetes-sigs/cluster-inventory-api, which the hub notices by itself. Or unset clusterProfiles.namespace.")
+			"Install the ClusterProfile CRD from the project kubernetes-sigs/cluster-inventory-api, which the hub notices by itself. " +
+				"Or unset clusterProfiles.namespace.")
 	}
-	switch allowed, err := hub.can(ctx, authorizationv1.ResourceAttributes{Verb: "create", Group: resource.Group, Resource: resource.Resource, Namespace: namespace}); {
+	create := authorizationv1.ResourceAttributes{Verb: "create", Group: resource.Group, Resource: resource.Resource, Namespace: namespace}
+	switch allowed, err := hub.can(ctx, create); {
 	case err != nil:
 		return is.readError(err)
 	case !allowed:
-		return is.fail("the hub may not create them in namespace %s", namespace).fix("Create the namespace if it is gone, and install the hub's chart again.", hub.setup)
+		return is.fail("the hub may not create them in namespace %s", namespace).
+			fix("Create the namespace if it is gone, and install the hub's chart again.", hub.setup)
 	}
 	return is.ok("exported to namespace %s", namespace)
 }

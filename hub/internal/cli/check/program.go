@@ -34,7 +34,9 @@ var oldestKubernetes = version.MajorMinor(1, 30)
 // Run checks whichever of the hub and the agent a cluster has. What one that was
 // uninstalled has left behind is checked only if the other is not there.
 func Run(ctx context.Context, cluster *kube.Cluster) (Report, error) {
-	hub := &program{Cluster: cluster, role: "hub", chart: charts.Hub, api: fleetv1.GroupVersion, crds: fleetv1.CRDs, setup: "pennant install"}
+	hub := &program{
+		Cluster: cluster, role: "hub", chart: charts.Hub, api: fleetv1.GroupVersion, crds: fleetv1.CRDs, setup: "pennant install",
+	}
 	agent := &program{
 		Cluster: cluster, role: "agent", chart: charts.Agent, api: agentv1.GroupVersion, crds: agentv1.CRDs,
 		setup: "pennant join NAME --context HUB --cluster-context CONTEXT",
@@ -51,7 +53,8 @@ func Run(ctx context.Context, cluster *kube.Cluster) (Report, error) {
 		report = append(report, agent.section(checkAgent(ctx, agent)))
 	}
 	if report == nil {
-		return nil, fmt.Errorf("%s has neither a hub nor an agent; pick another with --context, or run 'pennant install' or 'pennant join'", cluster.Name)
+		return nil, fmt.Errorf("%s has neither a hub nor an agent; check --context, or run 'pennant install' or 'pennant join'",
+			cluster.Name)
 	}
 	return report, nil
 }
@@ -152,14 +155,15 @@ func (p *program) kubernetes(ctx context.Context) Result {
 
 func (p *program) pods(ctx context.Context) Result {
 	const is checkName = "Pods"
-	trouble, err := p.Starting(ctx, p.namespace, p.chart)
+	problem, err := p.Starting(ctx, p.namespace, p.chart)
 	switch {
 	case err != nil && !apierrors.IsNotFound(err):
 		return is.readError(err)
 	case p.deployment == nil:
 		return is.fail("there is no Deployment %s", p.chart).fix("Install it again. It picks up where it left off.", p.setup)
-	case trouble != "":
-		return is.fail("%s", trouble).fix("If it lasts, fix the cause above.", fmt.Sprintf("kubectl -n %s describe pods", p.namespace), p.logs())
+	case problem != "":
+		return is.fail("%s", problem).
+			fix("If it lasts, fix the cause above.", fmt.Sprintf("kubectl -n %s describe pods", p.namespace), p.logs())
 	}
 	replicas := ptr.Deref(p.deployment.Spec.Replicas, 1)
 	switch {
@@ -168,14 +172,16 @@ func (p *program) pods(ctx context.Context) Result {
 	case replicas == 0:
 		return is.fail("the Deployment is scaled to 0").fix("Give it a replica.", p.setup+" --set replicas=1")
 	case newer(p.version(), messaging.Version):
-		return is.warn("%d ready, of version %s, and this command is only %s", replicas, p.version(), messaging.Version).fix("Upgrade the pennant command.")
+		return is.warn("%d ready, of version %s, and this command is only %s", replicas, p.version(), messaging.Version).
+			fix("Upgrade the pennant command.")
 	}
 	return is.ok("%d ready, of version %s", replicas, p.version())
 }
 
 func (p *program) leader() Result {
 	const is checkName = "Leader"
-	const advice = "Workloads keep running, but changes wait. If its pod is ready, its log says why it does not lead. Check this machine's clock too."
+	const advice = "Workloads keep running, but changes wait. If its pod is ready, its log says why it does not lead. " +
+		"Check this machine's clock too."
 	switch holder, _, _ := strings.Cut(ptr.Deref(p.lease.Spec.HolderIdentity, ""), "_"); {
 	case p.leaseErr != nil:
 		return is.readError(p.leaseErr)

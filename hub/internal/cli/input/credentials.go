@@ -23,7 +23,8 @@ var (
 
 	objectName = regexp.MustCompile(`^[a-z][a-zA-Z]*\d{0,2}([-._][a-z\d]+)*$|^[A-Z_]+$`)
 	// placeholder is an expression, a variable, a path, a switch, or a reference to a secret store.
-	placeholder = regexp.MustCompile(`\{\{|\$[{(]|^\$[A-Z_]+$|^<.*>$|^(/[-\w.]+){2,}$|^(vault:|ref\+|https?://)|^(?i:true|false|yes|no|none|)$`)
+	placeholder = regexp.MustCompile(`\{\{|\$[{(]|^\$[A-Z_]+$|^<.*>$|^(/[-\w.]+){2,}$|` +
+		`^(vault:|ref\+|https?://)|^(?i:true|false|yes|no|none|)$`)
 	// credentialText is a private key, a URL with a password, or a token with a well-known prefix.
 	credentialText = regexp.MustCompile(`-----BEGIN [A-Z ]*PRIVATE KEY|://[^\s/:@]*:[^\s/@${<][^\s/@]*@|` +
 		`\b(gh[pos]_|github_pat_|glpat-|xox[bp]-|sk_live_|AGE-SECRET-KEY-|pennant1\.)[-\w]{16,}`)

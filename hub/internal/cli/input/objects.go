@@ -124,14 +124,16 @@ func (o *Object) load(value any, namespace Namespace) error {
 	content, _ := value.(document.Map)
 	o.Unstructured = &unstructured.Unstructured{Object: content}
 	if encrypted, ok := errors.AsType[*document.EncryptedError](document.RefuseEncrypted(content)); ok {
-		return o.Errorf(encrypted.Field, "%.200s is encrypted with SOPS; decrypt it first, as in 'sops -d FILE | pennant apply -f -'", encrypted.Field)
+		return o.Errorf(encrypted.Field, "%.200s is encrypted with SOPS; decrypt it first, as in 'sops -d FILE | pennant apply -f -'",
+			encrypted.Field)
 	}
 	kind, known := kinds[o.GetKind()]
 	switch {
 	case o.GetKind() == "":
 		return o.Errorf("kind", "this document has no kind; an App starts with 'apiVersion: %s' and 'kind: App'", fleetv1.GroupVersion)
 	case !known:
-		return o.Errorf("kind", "kind %.80q is not App, Cluster, ClusterGrant, AccessTemplate, Secret or ConfigMap; to run it on the fleet, use 'pennant apply NAME --manifests PATH'", o.GetKind())
+		return o.Errorf("kind", "kind %.80q is not App, Cluster, ClusterGrant, AccessTemplate, Secret or ConfigMap; "+
+			"to run it on the fleet, use 'pennant apply NAME --manifests PATH'", o.GetKind())
 	case o.GetAPIVersion() != kind.apiVersion:
 		return o.Errorf("apiVersion", "the apiVersion of kind %s must be %s", o.GetKind(), kind.apiVersion)
 	}

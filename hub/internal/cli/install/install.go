@@ -70,73 +70,74 @@ func Prepare(ctx context.Context, s *session.Session, cluster *kube.Cluster, cha
 	if err != nil {
 		return nil, err
 	}
-	p := &Release{chart: chart, namespace: namespace, cluster: cluster, Helm: release}
+	r := &Release{chart: chart, namespace: namespace, cluster: cluster, Helm: release}
 	// Helm's templates take a json.Number for text, in which 0 is true.
 	encoded, err := json.Marshal(values)
 	if err != nil {
 		return nil, err
 	}
-	if err := json.Unmarshal(encoded, &p.Values); err != nil {
+	if err := json.Unmarshal(encoded, &r.Values); err != nil {
 		return nil, err
 	}
 	if o.registry != "" {
-		p.UseRegistry(o.registry)
+		r.UseRegistry(o.registry)
 	}
-	return p, nil
+	return r, nil
 }
 
 // UseRegistry takes the image from a registry.
-func (p *Release) UseRegistry(registry string) {
-	input.Submap(p.Values, "image")["repository"] = strings.TrimSuffix(registry, "/") + "/" + p.chart
+func (r *Release) UseRegistry(registry string) {
+	input.Submap(r.Values, "image")["repository"] = strings.TrimSuffix(registry, "/") + "/" + r.chart
 }
 
 // Text returns a value that is a string, or "".
-func (p *Release) Text(path ...string) string {
-	value, _, _ := unstructured.NestedString(p.Values, path...) // the chart's schema refuses another type
+func (r *Release) Text(path ...string) string {
+	value, _, _ := unstructured.NestedString(r.Values, path...) // the chart's schema refuses another type
 	return value
 }
 
 // RequireImage fails, and says how to build an image, if the values name none.
-func (p *Release) RequireImage() error {
-	if p.Text("image", "repository") != "" {
+func (r *Release) RequireImage() error {
+	if r.Text("image", "repository") != "" {
 		return nil
 	}
 	return fmt.Errorf(`no image is published, so --registry must say where yours are. In Pennant's source folder:
   make images REGISTRY=registry.example.com/pennant PUSH=true
 then add --registry registry.example.com/pennant. On kind, no registry is needed:
   make images REGISTRY=localhost && kind load docker-image localhost/%s:%s
-then add --registry localhost`, p.chart, messaging.Version)
+then add --registry localhost`, r.chart, messaging.Version)
 }
 
 // Apply installs or upgrades a release.
-func Apply(ctx context.Context, s *session.Session, p *Release) error {
+func Apply(ctx context.Context, s *session.Session, r *Release) error {
 	done := "Installed"
-	if p.Helm.Exists() {
+	if r.Helm.Exists() {
 		done = "Upgraded"
 	}
-	if err := p.Helm.Apply(ctx, p.Values); err != nil {
-		return fmt.Errorf("installing %s on %s: %w", p.chart, p.cluster.Name, err)
+	if err := r.Helm.Apply(ctx, r.Values); err != nil {
+		return fmt.Errorf("installing %s on %s: %w", r.chart, r.cluster.Name, err)
 	}
-	s.Say("%s %s %s in namespace %s of %s.", done, p.chart, messaging.Version, p.namespace, p.cluster.Name)
+	s.Say("%s %s %s in namespace %s of %s.", done, r.chart, messaging.Version, r.namespace, r.cluster.Name)
 	return nil
 }
 
 // Starting says what keeps the program from running, or "".
-func (p *Release) Starting(ctx context.Context) (string, error) {
-	trouble, err := p.cluster.Starting(ctx, p.namespace, p.chart)
-	if trouble != "" {
-		trouble = "waiting for " + p.chart + ": " + trouble
+func (r *Release) Starting(ctx context.Context) (string, error) {
+	problem, err := r.cluster.Starting(ctx, r.namespace, r.chart)
+	if problem != "" {
+		problem = "waiting for " + r.chart + ": " + problem
 	}
-	return trouble, err
+	return problem, err
 }
 
 // WithLogHint adds to a timeout where to look next.
-func (p *Release) WithLogHint(err error) error {
+func (r *Release) WithLogHint(err error) error {
 	if !session.TimedOut(err) {
 		return err
 	}
-	return fmt.Errorf("%w\nIt stays installed, and this command is safe to run again. For its log, run on %s:\n  kubectl --namespace %s logs deployment/%s",
-		err, p.cluster.Name, p.namespace, p.chart)
+	return fmt.Errorf("%w\nIt stays installed, and this command is safe to run again. "+
+		"For its log, run on %s:\n  kubectl --namespace %s logs deployment/%s",
+		err, r.cluster.Name, r.namespace, r.chart)
 }
 
 // HubOptions are the flags that install and restore share.

@@ -37,7 +37,8 @@ func Update[T any, P Object[T]](ctx context.Context, hub *Cluster, key client.Ob
 		if err := change(object); err != nil || equality.Semantic.DeepEqual(before, object) {
 			return err
 		}
-		return hub.Patch(ctx, object, client.MergeFromWithOptions(before, client.MergeFromWithOptimisticLock{}), client.FieldOwner(VerbManager))
+		patch := client.MergeFromWithOptions(before, client.MergeFromWithOptimisticLock{})
+		return hub.Patch(ctx, object, patch, client.FieldOwner(VerbManager))
 	})
 	return object, err
 }

@@ -39,7 +39,8 @@ type appPage struct {
 
 func (d *Dashboard) app(r *http.Request) (*appPage, error) {
 	ctx, hub := r.Context(), *d.Hub
-	p := &appPage{AppReference: agentv1.AppReference{Namespace: r.PathValue("namespace"), Name: r.PathValue("name")}, Cluster: r.FormValue("cluster")}
+	p := &appPage{Cluster: r.FormValue("cluster")}
+	p.Namespace, p.Name = r.PathValue("namespace"), r.PathValue("name")
 	if d.Namespace != "" && p.Namespace != d.Namespace {
 		return nil, fmt.Errorf("this dashboard shows only the Apps of namespace %s", d.Namespace)
 	}
@@ -93,12 +94,13 @@ func (d *Dashboard) cluster(r *http.Request) (*clusterPage, error) {
 		return nil, err
 	}
 	status := view.NewStatus(clusters, apps.Items, d.Namespace)
-	return &clusterPage{Cluster: status.Clusters[0], Installations: status.Installations, Explanation: truncate(explained, func(subject string) string {
+	pathOf := func(subject string) string {
 		if !strings.Contains(subject, "/") {
 			return ""
 		}
 		return "/apps/" + subject + "?cluster=" + name
-	})}, nil
+	}
+	return &clusterPage{Cluster: status.Clusters[0], Installations: status.Installations, Explanation: truncate(explained, pathOf)}, nil
 }
 
 type explanation struct {

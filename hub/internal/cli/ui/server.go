@@ -79,7 +79,7 @@ func (d *Dashboard) guard(next http.Handler) http.Handler {
 		}
 		token, _, _ := strings.Cut(strings.TrimPrefix(r.URL.Path, "/"), "/")
 		if subtle.ConstantTimeCompare([]byte(token), []byte(d.Token)) != 1 {
-			http.Error(w, "Open the whole address that 'pennant ui' printed. It holds a token, which is new at each run.", http.StatusForbidden)
+			http.Error(w, "Open the whole address that 'pennant ui' printed. Its token is new at each run.", http.StatusForbidden)
 			return
 		}
 		w.Header().Set("Referrer-Policy", "no-referrer")

@@ -78,11 +78,13 @@ func ExplainCluster(cluster *fleetv1.Cluster, apps []fleetv1.App, now time.Time)
 		for _, i := range installations {
 			finding.Facts = append(finding.Facts, i.App.String()+": "+i.lastKnown())
 		}
-		return &Explanation{Headline: fmt.Sprintf("Cluster %s is Unknown: %s.", c.Name, c.Silence.describe(now)), Findings: []Finding{finding}}
+		headline := fmt.Sprintf("Cluster %s is Unknown: %s.", c.Name, c.Silence.describe(now))
+		return &Explanation{Headline: headline, Findings: []Finding{finding}}
 	}
 
 	e := &Explanation{Headline: fmt.Sprintf("Cluster %s is %s: connected, %d/%d Apps ready.", c.Name, c.State, c.ReadyApps, c.Apps)}
-	if crds := meta.FindStatusCondition(cluster.Status.Conditions, fleetv1.ConditionBootstrapped); crds != nil && crds.Status == metav1.ConditionFalse {
+	crds := meta.FindStatusCondition(cluster.Status.Conditions, fleetv1.ConditionBootstrapped)
+	if crds != nil && crds.Status == metav1.ConditionFalse {
 		e.Findings = append(e.Findings, subject.finding(c.Name, stateNotReady, crds.Reason, crds.Message))
 	} else if c.State == stateNotReady && c.Reason != fleetv1.ReasonAppsNotReady {
 		e.Findings = append(e.Findings, subject.finding(c.Name, c.State, c.Reason, c.Message))
@@ -176,7 +178,7 @@ func findingFor(group []Installation, app *fleetv1.App, now time.Time) Finding {
 		finding = subject.finding("", first.State, string(fleetv1.HoldSiteCordon), first.Message)
 	case first.State == statePending && first.Reason == "" && app != nil:
 		if a := NewApp(app); a.State == stateStalled {
-			finding = Finding{State: statePending, Why: []string{"the App is stalled"}, Do: "Nothing on the cluster; fix what stalls the App."}
+			finding = Finding{State: statePending, Why: []string{"the App is stalled"}, Do: "Nothing on the cluster; fix the App."}
 		} else if a.Stage != "" {
 			finding = Finding{State: statePending, Why: []string{"waiting for its turn in the rollout"}}
 		}
@@ -232,7 +234,8 @@ func describeSelector(selector fleetv1.ClusterSelector) string {
 	}
 	var terms string
 	if len(selector.MatchLabels)+len(selector.MatchExpressions) > 0 {
-		terms = metav1.FormatLabelSelector(&metav1.LabelSelector{MatchLabels: selector.MatchLabels, MatchExpressions: selector.MatchExpressions})
+		byLabel := metav1.LabelSelector{MatchLabels: selector.MatchLabels, MatchExpressions: selector.MatchExpressions}
+		terms = metav1.FormatLabelSelector(&byLabel)
 	}
 	return join(" and ", prefixed("the names ", Summarize(selector.Names)), prefixed("the labels ", terms), selector.Expression)
 }
@@ -242,9 +245,10 @@ func ClusterProblems(clusters []fleetv1.Cluster) []Finding {
 	byReason := map[string]*Finding{}
 	for i := range clusters {
 		cluster, reason := &clusters[i], ""
+		ready := meta.FindStatusCondition(cluster.Status.Conditions, fleetv1.ConditionReady)
 		if silence := silenceOf(cluster); silence != nil {
 			reason = silence.Reason
-		} else if ready := meta.FindStatusCondition(cluster.Status.Conditions, fleetv1.ConditionReady); ready != nil && ready.Status != metav1.ConditionTrue {
+		} else if ready != nil && ready.Status != metav1.ConditionTrue {
 			reason = ready.Reason
 		}
 		switch {

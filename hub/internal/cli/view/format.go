@@ -11,6 +11,7 @@ import (
 
 	agentv1 "pennant.dev/pennant/api/agent/v1alpha1"
 	fleetv1 "pennant.dev/pennant/api/fleet/v1alpha1"
+	"pennant.dev/pennant/messaging"
 )
 
 const namesShown = 5
@@ -24,12 +25,7 @@ func Count(n int, noun string) string {
 }
 
 // Summarize keeps a list of names short on a fleet of any size.
-func Summarize(names []string) string {
-	if len(names) <= namesShown {
-		return strings.Join(names, ", ")
-	}
-	return fmt.Sprintf("%s and %d more", strings.Join(names[:namesShown], ", "), len(names)-namesShown)
-}
+func Summarize(names []string) string { return messaging.Summarize(names, namesShown) }
 
 // join leaves out parts that are empty.
 func join(separator string, parts ...string) string {

@@ -44,7 +44,8 @@ func NewHistory(app *fleetv1.App, revisions []fleetv1.AppRevision, clusters []fl
 		}
 	}
 	rollout := cmp.Or(app.Status.Rollout, &fleetv1.RolloutStatus{})
-	revisions = slices.SortedFunc(slices.Values(revisions), func(a, b fleetv1.AppRevision) int { return cmp.Compare(a.Spec.Number, b.Spec.Number) })
+	revisions = slices.SortedFunc(slices.Values(revisions),
+		func(a, b fleetv1.AppRevision) int { return cmp.Compare(a.Spec.Number, b.Spec.Number) })
 
 	history := make(History, len(revisions))
 	for i := range revisions {
@@ -106,7 +107,8 @@ func (h History) Write(w io.Writer, now time.Time) {
 	rows := [][]string{{"REVISION", "CREATED", "VERSION", "CLUSTERS", "ROLE", "CHANGED"}}
 	for _, r := range h {
 		rows = append(rows, []string{
-			number(r.Number), ago(&r.Created, now), r.Version, strconv.Itoa(r.Clusters), strings.Join(r.Roles, ", "), strings.Join(r.Changed, ", "),
+			number(r.Number), ago(&r.Created, now), r.Version, strconv.Itoa(r.Clusters),
+			strings.Join(r.Roles, ", "), strings.Join(r.Changed, ", "),
 		})
 	}
 	print.Table(w, rows)

@@ -110,7 +110,8 @@ type Installation struct {
 func newInstallation(cluster *fleetv1.Cluster, entry *fleetv1.ClusterApp) Installation {
 	i := Installation{
 		App: entry.AppReference, Cluster: cluster.Name, State: stateOf(entry), Silence: silenceOf(cluster),
-		HeldBy: entry.HeldBy, Revision: entry.Revision, Reason: entry.Reason, Message: entry.Message, Versions: entry.Versions, Outputs: entry.Outputs,
+		HeldBy: entry.HeldBy, Revision: entry.Revision, Reason: entry.Reason, Message: entry.Message,
+		Versions: entry.Versions, Outputs: entry.Outputs,
 	}
 	if i.Silence != nil {
 		i.State, i.LastKnown = stateUnknown, i.State

@@ -29,7 +29,8 @@ func ExplainLocal(held agentv1.Installation, now time.Time) Finding {
 	subject := scope{app: spec.App, cluster: "this cluster", target: spec.TargetNamespace}
 	finding := subject.finding(spec.App.String(), state, cause.Reason, cause.Message)
 	if cause.Reason == agentv1.ReasonCordoned && spec.Cordon.InForce(now) {
-		finding.Do, finding.Run = "Nothing, while the cordon is wanted. It is the site's own: to lift it, remove spec.cordon from the App's object here.", nil
+		finding.Do, finding.Run = "Nothing, while the cordon is wanted. It is the site's own: "+
+			"to lift it, remove spec.cordon from the App's object here.", nil
 	} else if cause.Reason == agentv1.ReasonCordoned {
 		finding.Do, finding.Run = adviceByReason[agentv1.ReasonCordoned].do, nil
 	}
@@ -41,7 +42,8 @@ func ExplainLocal(held agentv1.Installation, now time.Time) Finding {
 }
 
 func isFailure(condition metav1.Condition) bool {
-	return condition.Type == agentv1.ConditionInstalled && condition.Status == metav1.ConditionFalse || agentv1.FailedHealth(condition.Reason)
+	return condition.Type == agentv1.ConditionInstalled && condition.Status == metav1.ConditionFalse ||
+		agentv1.FailedHealth(condition.Reason)
 }
 
 // localCause returns the first condition that is a failure, or else the first that is not as it is at rest.

@@ -15,7 +15,8 @@ import (
 var _ = Describe("The map", func() {
 	apps := []fleetv1.App{*web(fleetv1.Summary{}, "True", fleetv1.ReasonReady)}
 	with := func(c fleetv1.Cluster, namespace, name string, state fleetv1.AppState) fleetv1.Cluster {
-		c.Status.Apps = append(c.Status.Apps, fleetv1.ClusterApp{AppReference: agentv1.AppReference{Namespace: namespace, Name: name}, State: state})
+		c.Status.Apps = append(c.Status.Apps,
+			fleetv1.ClusterApp{AppReference: agentv1.AppReference{Namespace: namespace, Name: name}, State: state})
 		return c
 	}
 	rows := func(m *view.Map) (shown []string) {
@@ -46,7 +47,8 @@ var _ = Describe("The map", func() {
 		m := view.NewMap(fleet, apps, view.MapFilter{Name: "a"})
 		Expect(m.Columns).To(HaveExactElements(HaveField("Name", "web"), HaveField("Name", "till")))
 		Expect(m.Rows[0].Cells).To(HaveExactElements(HaveField("LastKnown", BeEquivalentTo("Pending")), BeNil()))
-		Expect(m.Rows[1].Cells).To(HaveExactElements(HaveField("State", BeEquivalentTo("Ready")), HaveField("State", BeEquivalentTo("Progressing"))))
+		Expect(m.Rows[1].Cells).
+			To(HaveExactElements(HaveField("State", BeEquivalentTo("Ready")), HaveField("State", BeEquivalentTo("Progressing"))))
 	})
 
 	It("shows a page of a large fleet, with its failures, and counts the rest", func() {

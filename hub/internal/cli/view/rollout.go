@@ -118,12 +118,12 @@ func (r Rollout) Write(w io.Writer) {
 		return
 	}
 	rows := [][]string{{"STAGE", "CLUSTERS", "READY", "CHANGING", "WAITING", "QUEUED", "FAILED", "SILENT", "SKIPPED", "STATE"}}
-	for _, stage := range r.Stages {
-		row := []string{stage.Name}
-		for _, count := range []int32{stage.Members, stage.Ready, stage.Changing, stage.Waiting, stage.Queued, stage.Failed, stage.Silent, stage.Skipped} {
+	for _, s := range r.Stages {
+		row := []string{s.Name}
+		for _, count := range []int32{s.Members, s.Ready, s.Changing, s.Waiting, s.Queued, s.Failed, s.Silent, s.Skipped} {
 			row = append(row, strconv.Itoa(int(count)))
 		}
-		rows = append(rows, append(row, stage.State))
+		rows = append(rows, append(row, s.State))
 	}
 	fmt.Fprintln(w)
 	print.Table(w, rows)

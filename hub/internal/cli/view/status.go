@@ -17,6 +17,7 @@ import (
 	fleetv1 "pennant.dev/pennant/api/fleet/v1alpha1"
 	"pennant.dev/pennant/hub/internal/cli/print"
 	"pennant.dev/pennant/hub/internal/hubhold"
+	"pennant.dev/pennant/messaging"
 )
 
 // Cluster is a cluster across its Apps.
@@ -172,7 +173,8 @@ func (p statusPrinter) clusters() {
 			ready = "?"
 		}
 		rows = append(rows, []string{
-			c.Name, string(c.State), fmt.Sprintf("%s/%d", ready, c.Apps), c.KubernetesVersion, c.AgentVersion, labels.Set(c.Labels).String(), c.Describe(p.now),
+			c.Name, string(c.State), fmt.Sprintf("%s/%d", ready, c.Apps), c.KubernetesVersion, c.AgentVersion,
+			labels.Set(c.Labels).String(), c.Describe(p.now),
 		})
 	}
 	skew, firstHidden := p.Skew(), 4
@@ -224,7 +226,7 @@ func (p statusPrinter) installations() {
 	}
 }
 
-// table prints a header and rows, whole or at a glance.
+// table prints a header and rows, whole or as a summary.
 func (p statusPrinter) table(rows [][]string, stateColumn int, problems []string) {
 	if p.wide {
 		print.Table(p.w, rows)
@@ -265,8 +267,5 @@ func (s *Status) Skew() string {
 	for _, version := range slices.Sorted(maps.Keys(clusters)) {
 		parts = append(parts, version+" on "+Count(clusters[version], "cluster"))
 	}
-	if hidden := len(parts) - versionsShown; hidden > 0 {
-		parts = append(parts[:versionsShown], fmt.Sprintf("and %d more", hidden))
-	}
-	return join("; ", "Version skew: agents run "+join(", ", parts...), prefixed("the hub runs ", s.HubVersion))
+	return join("; ", "Version skew: agents run "+messaging.Summarize(parts, versionsShown), prefixed("the hub runs ", s.HubVersion))
 }

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"pennant.dev/pennant/hub/internal/cli/print"
+	"pennant.dev/pennant/messaging"
 )
 
 // The limits of a summary table. -o wide has none.
@@ -24,19 +25,19 @@ type summaryTable struct {
 	problems []string
 }
 
-func (g summaryTable) write(w io.Writer) {
-	groups := g.groups()
+func (t summaryTable) write(w io.Writer) {
+	groups := t.groups()
 	shown := min(len(groups), rowsShown)
-	rows := [][]string{g.header}
+	rows := [][]string{t.header}
 	for _, group := range groups[:shown] {
-		rows = append(rows, g.mergeRows(group))
+		rows = append(rows, t.mergeRows(group))
 	}
 	print.Table(w, rows)
 
 	var states []string
 	left := map[string]int{}
 	for _, group := range groups[shown:] {
-		state := group[0][g.stateColumn]
+		state := group[0][t.stateColumn]
 		if left[state] == 0 {
 			states = append(states, state)
 		}
@@ -51,29 +52,33 @@ func (g summaryTable) write(w io.Writer) {
 }
 
 // groups merges rows with the same problem, unless all rows fit. Otherwise one problem on a thousand clusters would hide the next.
-func (g summaryTable) groups() (groups [][][]string) {
-	if g.problems == nil || len(g.rows) <= rowsShown {
-		return slices.Collect(slices.Chunk(g.rows, 1))
+func (t summaryTable) groups() (groups [][][]string) {
+	if t.problems == nil || len(t.rows) <= rowsShown {
+		return slices.Collect(slices.Chunk(t.rows, 1))
 	}
 	index := map[string]int{}
-	for i, problem := range g.problems {
+	for i, problem := range t.problems {
 		if _, seen := index[problem]; !seen {
 			index[problem], groups = len(groups), append(groups, nil)
 		}
-		groups[index[problem]] = append(groups[index[problem]], g.rows[i])
+		groups[index[problem]] = append(groups[index[problem]], t.rows[i])
 	}
 	return groups
 }
 
 // mergeRows merges rows into one. A cell that differs between them becomes "various".
-func (g summaryTable) mergeRows(group [][]string) []string {
-	first, name, detail := group[0], g.stateColumn-1, len(g.header)-1
+func (t summaryTable) mergeRows(group [][]string) []string {
+	first, name, detail := group[0], t.stateColumn-1, len(t.header)-1
 	folded := slices.Clone(first)
 	for column, cell := range first {
+		var cells []string
+		for _, row := range group {
+			cells = append(cells, row[column])
+		}
 		switch {
-		case !slices.ContainsFunc(group, func(row []string) bool { return row[column] != cell }):
+		case !slices.ContainsFunc(cells, func(other string) bool { return other != cell }):
 		case column == name:
-			folded[column] = fmt.Sprintf("%s and %d more", cell, len(group)-1)
+			folded[column] = messaging.Summarize(cells, 1)
 		case column == detail:
 			folded[column] = prefixed(first[name]+": ", cell)
 		default:

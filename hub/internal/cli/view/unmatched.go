@@ -16,7 +16,8 @@ func stagesOf(app *fleetv1.App) []fleetv1.Stage {
 
 // HasInnerSelectors says whether an App has an override, or a stage with a selector.
 func HasInnerSelectors(app *fleetv1.App) bool {
-	return len(app.Spec.Overrides) > 0 || slices.ContainsFunc(stagesOf(app), func(stage fleetv1.Stage) bool { return stage.Clusters != nil })
+	return len(app.Spec.Overrides) > 0 ||
+		slices.ContainsFunc(stagesOf(app), func(stage fleetv1.Stage) bool { return stage.Clusters != nil })
 }
 
 // Unmatched describes each stage and override that matches none of the clusters that an App selects, if it selects any.

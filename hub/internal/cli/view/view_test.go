@@ -121,9 +121,11 @@ edge-1: Ready
 	})
 
 	It("has advice for every reason in the API that can mean trouble", func() {
-		fine := []string{"Ready", "NotStalled", "Connected", "APIAvailable", "Bootstrapped", "Installed", "Healthy", "Settled", "LeaderElected"}
+		fine := []string{"Ready", "NotStalled", "Connected", "APIAvailable", "Bootstrapped",
+			"Installed", "Healthy", "Settled", "LeaderElected"}
 		ofTokens := []string{"Unused", "Open", "Used", "Expired"}
-		for _, file := range []string{"fleet/v1alpha1/conditions.go", "agent/v1alpha1/conditions.go", "agent/v1alpha1/nats.go", "agent/v1alpha1/operator.go"} {
+		for _, file := range []string{"fleet/v1alpha1/conditions.go", "agent/v1alpha1/conditions.go",
+			"agent/v1alpha1/nats.go", "agent/v1alpha1/operator.go"} {
 			source, err := os.ReadFile("../../../../api/" + file)
 			Expect(err).NotTo(HaveOccurred())
 			reasons := regexp.MustCompile(`Reason\w+ += "(\w+)"`).FindAllStringSubmatch(string(source), -1)
@@ -150,14 +152,16 @@ edge-1: Ready
 		}
 		explanation := view.ExplainApp(troubled, many, now)
 		Expect(explanation.Findings).To(HaveLen(20))
-		Expect(text(explanation, false)).To(And(ContainSubstring("shop-080 and 45 more: Failed"), HaveSuffix("… and 10 more; -o wide shows all.\n")))
+		Expect(text(explanation, false)).
+			To(And(ContainSubstring("shop-080 and 45 more: Failed"), HaveSuffix("… and 10 more; -o wide shows all.\n")))
 		Expect(text(explanation, true)).To(ContainSubstring("shop-999"))
 	})
 
 	It("tells an API server that is down from an agent that is silent", func() {
 		down := healthy("edge-1")
 		down.Status.Conditions[1] = metav1.Condition{
-			Type: fleetv1.ConditionAPIAvailable, Status: metav1.ConditionFalse, Message: "connection refused", LastTransitionTime: metav1.NewTime(now.Add(-time.Minute)),
+			Type: fleetv1.ConditionAPIAvailable, Status: metav1.ConditionFalse, Message: "connection refused",
+			LastTransitionTime: metav1.NewTime(now.Add(-time.Minute)),
 		}
 		Expect(text(view.ExplainCluster(&down, nil, now), false)).To(HavePrefix(
 			`Cluster edge-1 is Unknown: agent connected, API server down; reported 60s ago.
@@ -187,10 +191,13 @@ edge-1: Unknown (APIUnavailable)
 	It("puts what stalls the App before its clusters, which still run the earlier revision", func() {
 		stalled := web(fleetv1.Summary{Selected: 1}, metav1.ConditionFalse, fleetv1.ReasonFetchFailed)
 		stalled.Status.Conditions = append(stalled.Status.Conditions,
-			metav1.Condition{Type: fleetv1.ConditionStalled, Status: metav1.ConditionTrue, Reason: fleetv1.ReasonFetchFailed, Message: "401"})
+			metav1.Condition{Type: fleetv1.ConditionStalled, Status: metav1.ConditionTrue,
+				Reason: fleetv1.ReasonFetchFailed, Message: "401"})
 		waiting := cluster("edge-2", fleetv1.StatePending, "", "")
-		Expect(text(view.ExplainApp(stalled, []fleetv1.Cluster{waiting}, now), false)).To(ContainSubstring("edge-2: Pending\n  Why: the App is stalled"))
-		Expect(text(view.ExplainInstallation(stalled, new(healthy("edge-1")), now), false)).To(MatchRegexp(`(?s)web: Stalled \(FetchFailed\)\n  Why: 401.*edge-1: Ready`))
+		Expect(text(view.ExplainApp(stalled, []fleetv1.Cluster{waiting}, now), false)).
+			To(ContainSubstring("edge-2: Pending\n  Why: the App is stalled"))
+		Expect(text(view.ExplainInstallation(stalled, new(healthy("edge-1")), now), false)).
+			To(MatchRegexp(`(?s)web: Stalled \(FetchFailed\)\n  Why: 401.*edge-1: Ready`))
 	})
 
 	It("gives each failing object a line, and advises on the cause that the agent found", func() {
@@ -204,7 +211,8 @@ edge-1: Unknown (APIUnavailable)
 		app := web(fleetv1.Summary{Selected: 1, Ready: 1}, metav1.ConditionTrue, fleetv1.ReasonReady)
 		app.Status.Latest = &fleetv1.Latest{Revision: 2, Reason: fleetv1.ReasonFetchFailed}
 		drifted := cluster("edge-1", fleetv1.StateReady, agentv1.ReasonDrifted, "by kubectl-edit")
-		Expect(text(view.ExplainApp(app, []fleetv1.Cluster{drifted}, now), false)).To(MatchRegexp(`(?s)Warning \(FetchFailed\).*Ready \(Drifted\)`))
+		Expect(text(view.ExplainApp(app, []fleetv1.Cluster{drifted}, now), false)).
+			To(MatchRegexp(`(?s)Warning \(FetchFailed\).*Ready \(Drifted\)`))
 	})
 })
 

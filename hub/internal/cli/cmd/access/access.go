@@ -56,15 +56,7 @@ func approveCommand(s *session.Session) *cobra.Command {
 		Example: `  pennant access approve web-shell-x7k2p`,
 		Args:    session.Arguments(1, 1, "the name of one request"),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			_, request, err := annotateRequest(cmd.Context(), s, args[0], fleetv1.AnnotationApprovedBy, func(request *fleetv1.AccessRequest, user string) error {
-				switch approver := request.Annotations[fleetv1.AnnotationApprovedBy]; {
-				case user == request.Spec.Requester:
-					return errors.New("nobody may approve their own request; ask a second person")
-				case approver == "" && request.Status.Phase != "" && request.Status.Phase != fleetv1.AccessPending:
-					return fmt.Errorf("request %s is %s, and waits for no approval", request.Name, request.Status.Phase)
-				}
-				return nil
-			})
+			_, request, err := annotateRequest(cmd.Context(), s, args[0], fleetv1.AnnotationApprovedBy, checkApprover)
 			if err == nil {
 				spec := &request.Spec
 				s.Say("Approved by %s: %s on %s for %s, who says: %s",
@@ -73,6 +65,16 @@ func approveCommand(s *session.Session) *cobra.Command {
 			return err
 		},
 	}
+}
+
+func checkApprover(request *fleetv1.AccessRequest, user string) error {
+	switch approver := request.Annotations[fleetv1.AnnotationApprovedBy]; {
+	case user == request.Spec.Requester:
+		return errors.New("nobody may approve their own request; ask a second person")
+	case approver == "" && request.Status.Phase != "" && request.Status.Phase != fleetv1.AccessPending:
+		return fmt.Errorf("request %s is %s, and waits for no approval", request.Name, request.Status.Phase)
+	}
+	return nil
 }
 
 func revokeCommand(s *session.Session) *cobra.Command {

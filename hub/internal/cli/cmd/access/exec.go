@@ -121,7 +121,8 @@ func ownRequest(ctx context.Context, hub *kube.Cluster, name string) (*fleetv1.A
 	case err != nil:
 		return nil, kube.ExplainNotFound(err, kube.RequestKind.Name, key)
 	case request.Spec.Requester != user.Username:
-		return nil, fmt.Errorf("request %s belongs to %s, and you are %s; make your own with 'pennant access request'", name, request.Spec.Requester, user.Username)
+		return nil, fmt.Errorf("request %s belongs to %s, and you are %s; make your own with 'pennant access request'",
+			name, request.Spec.Requester, user.Username)
 	}
 	return request, unusable(request)
 }
@@ -140,7 +141,9 @@ func unusable(request *fleetv1.AccessRequest) error {
 }
 
 // stream connects the user's terminal or pipes to the command.
-func stream(ctx context.Context, s *session.Session, request *fleetv1.AccessRequest, pass msgexec.Credentials, command messaging.Command) (int, error) {
+func stream(
+	ctx context.Context, s *session.Session, request *fleetv1.AccessRequest, pass msgexec.Credentials, command messaging.Command,
+) (int, error) {
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
 	streams := msgexec.Streams{Stdin: s.In, Stdout: s.Out, Stderr: s.Log}

@@ -4,10 +4,14 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"time"
 
+	"github.com/nats-io/nkeys"
 	"github.com/spf13/cobra"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -108,7 +112,7 @@ func createRequest(ctx context.Context, hub *kube.Cluster, spec fleetv1.AccessRe
 	// Others may read the record, so it names only the groups that matter, if those can be known.
 	template, key := &fleetv1.AccessTemplate{}, client.ObjectKey{Namespace: hub.Namespace, Name: spec.Template}
 	if err := hub.Get(ctx, key, template); err == nil {
-		spec.Groups = slices.DeleteFunc(spec.Groups, func(group string) bool { return !slices.Contains(template.Spec.AllowedGroups, group) })
+		spec.Groups = slices.DeleteFunc(spec.Groups, func(g string) bool { return !slices.Contains(template.Spec.AllowedGroups, g) })
 	} else if !apierrors.IsForbidden(err) {
 		return nil, kube.ExplainNotFound(err, kube.TemplateKind.Name, key)
 	}
@@ -116,7 +120,8 @@ func createRequest(ctx context.Context, hub *kube.Cluster, spec fleetv1.AccessRe
 	if spec.Key, err = makeKey(); err != nil {
 		return nil, err
 	}
-	request := &fleetv1.AccessRequest{ObjectMeta: metav1.ObjectMeta{Namespace: hub.Namespace, GenerateName: agentv1.Label(spec.Template, 56) + "-"}, Spec: spec}
+	request := &fleetv1.AccessRequest{Spec: spec}
+	request.Namespace, request.GenerateName = hub.Namespace, agentv1.Label(spec.Template, 56)+"-"
 	if err := hub.Create(ctx, request); err != nil {
 		forgetKey(spec.Key)
 		return nil, err
@@ -156,11 +161,98 @@ func describeAccess(s *session.Session, request *fleetv1.AccessRequest, asked ti
 	if status.Granted.Mode == agentv1.AccessClone {
 		what = "the clone"
 	}
-	s.Say("You have %s %s/%s on %s until %s.", what, namespace, status.Pod, request.Spec.Cluster, status.ExpiresAt.Local().Format("2006-01-02 15:04:05 MST"))
+	s.Say("You have %s %s/%s on %s until %s.", what, namespace, status.Pod, request.Spec.Cluster,
+		status.ExpiresAt.Local().Format("2006-01-02 15:04:05 MST"))
 	if status.ExpiresAt.Sub(request.CreationTimestamp.Time) < asked-time.Second {
 		s.Say("That is less than you asked for, since it is cut to the template's maxDuration.")
 	}
 	if status.Granted.KubectlAccess {
-		s.Say("With a kubeconfig for that cluster, this works too: kubectl -n %s exec -it %s -- sh", namespace, session.ShellQuote(status.Pod))
+		s.Say("With a kubeconfig for that cluster, this works too: kubectl -n %s exec -it %s -- sh",
+			namespace, session.ShellQuote(status.Pod))
 	}
+}
+
+// A request's key is a file named by its public half. The file's time says until when it may be needed.
+const (
+	// unknownEnd stands in for the end of a request that nobody saw granted.
+	unknownEnd = 30 * 24 * time.Hour
+	// keyGrace allows for this machine's clock.
+	keyGrace = 24 * time.Hour
+)
+
+func keyFolder() (string, error) {
+	cache, err := os.UserCacheDir()
+	if err != nil {
+		return "", fmt.Errorf("finding a folder for the request's key: %w", err)
+	}
+	return filepath.Join(cache, "pennant", "access"), nil
+}
+
+func keyPath(public string) (string, error) {
+	if !nkeys.IsValidPublicUserKey(public) {
+		return "", fs.ErrNotExist
+	}
+	folder, err := keyFolder()
+	return filepath.Join(folder, public), err
+}
+
+// makeKey stores a new key and returns its public half. It throws away those whose time is up.
+func makeKey() (string, error) {
+	folder, err := keyFolder()
+	if err != nil {
+		return "", err
+	}
+	old, _ := os.ReadDir(folder) // it may not exist yet
+	for _, entry := range old {
+		if info, err := entry.Info(); err == nil && time.Since(info.ModTime()) > keyGrace {
+			forgetKey(entry.Name())
+		}
+	}
+
+	key, err := nkeys.CreateUser()
+	if err != nil {
+		return "", fmt.Errorf("making a key: %w", err)
+	}
+	public, publicErr := key.PublicKey()
+	seed, seedErr := key.Seed()
+	if err = errors.Join(publicErr, seedErr, os.MkdirAll(folder, 0o700)); err == nil {
+		err = os.WriteFile(filepath.Join(folder, public), seed, 0o600)
+	}
+	if err != nil {
+		return "", fmt.Errorf("storing the request's key: %w", err)
+	}
+	keepKey(public, time.Now().Add(unknownEnd))
+	return public, nil
+}
+
+// keepKey and forgetKey ignore errors. They only manage files: the hub decides whether a key is valid.
+func keepKey(public string, until time.Time) {
+	if path, err := keyPath(public); err == nil {
+		_ = os.Chtimes(path, until, until)
+	}
+}
+
+func forgetKey(public string) {
+	if path, err := keyPath(public); err == nil {
+		_ = os.Remove(path)
+	}
+}
+
+func loadKey(request *fleetv1.AccessRequest) (nkeys.KeyPair, error) {
+	path, err := keyPath(request.Spec.Key)
+	var seed []byte
+	if err == nil {
+		seed, err = os.ReadFile(path)
+	}
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, fmt.Errorf("this machine does not have the key of request %s; run this where you made it, or make another",
+			request.Name)
+	} else if err != nil {
+		return nil, fmt.Errorf("reading the request's key: %w", err)
+	}
+	key, err := nkeys.FromSeed(seed)
+	if err != nil {
+		return nil, fmt.Errorf("the key in %s is damaged; make a new request", path)
+	}
+	return key, nil
 }

@@ -175,7 +175,8 @@ func applyFiles(ctx context.Context, s *session.Session, hub *kube.Cluster, o *a
 }
 
 // applyInOrder applies Apps last, so that the hub never sees one before what it refers to. It returns the Apps.
-func applyInOrder(ctx context.Context, s *session.Session, hub *kube.Cluster, objects []input.Object, confirmClusters bool) ([]change, error) {
+// With yes, it confirms the removals that the edit of a Cluster causes.
+func applyInOrder(ctx context.Context, s *session.Session, hub *kube.Cluster, objects []input.Object, yes bool) ([]change, error) {
 	var apps []change
 	for _, isApp := range []bool{false, true} {
 		for _, object := range objects {
@@ -189,7 +190,7 @@ func applyInOrder(ctx context.Context, s *session.Session, hub *kube.Cluster, ob
 			warnOfCredentials(s, object.Unstructured)
 			if isApp {
 				apps = append(apps, applied)
-			} else if confirmClusters && object.GetKind() == kube.ClusterKind.Name {
+			} else if yes && object.GetKind() == kube.ClusterKind.Name {
 				if err := confirmClusterEdit(ctx, hub, applied); err != nil {
 					return nil, fmt.Errorf("confirming the edit of %s: %w", object.GetName(), err)
 				}

@@ -51,7 +51,8 @@ Deleting a cluster revokes its agent, and leaves its workloads running.`,
 				return session.Misuse(cmd, "give the name of an App, or else -f FILE")
 			}
 			if o.unclaimed != (len(o.clusters) > 0) || o.unclaimed && len(args) != 1 {
-				return session.Misuse(cmd, "write NAME --unclaimed --cluster CLUSTER; to take an App off one cluster, change its spec.clusters")
+				return session.Misuse(cmd,
+					"write NAME --unclaimed --cluster CLUSTER; to take an App off one cluster, change its spec.clusters")
 			}
 			return deleteObjects(cmd.Context(), s, args, &o)
 		},
@@ -96,7 +97,7 @@ func deleteObjects(ctx context.Context, s *session.Session, args []string, o *de
 		return err
 	}
 
-	var apps []*unstructured.Unstructured
+	var apps []*fleetv1.App
 	// Delete dependants first, since an agent can order only the removals that have reached it.
 	for _, object := range kube.DependantsFirst(objects, kube.MayNeed) {
 		// What the user agreed to is this object, not one made under its name since.
@@ -107,10 +108,11 @@ func deleteObjects(ctx context.Context, s *session.Session, args []string, o *de
 		if object.GetKind() != kube.AppKind.Name {
 			continue
 		}
-		apps = append(apps, object)
+		apps = append(apps, kube.TypedApp(object))
 		// Confirm after deleting, so that a refused deletion leaves no confirmation on the App.
 		if err := hub.ConfirmDeletion(ctx, object); apierrors.IsForbidden(err) {
-			s.Say("warning: you may not patch %s. If it is on more clusters than its removal.confirmAbove, it stays until someone who may deletes it again.", object.GetName())
+			s.Say("warning: you may not patch %s. If it is on more clusters than its removal.confirmAbove, "+
+				"it stays until someone who may deletes it again.", object.GetName())
 		} else if err != nil {
 			return fmt.Errorf("confirming the deletion of %s: %w", object.GetName(), err)
 		}
@@ -171,7 +173,7 @@ func effectOfDeleting(object *unstructured.Unstructured) string {
 	}
 }
 
-func awaitRemoval(ctx context.Context, s *session.Session, hub *kube.Cluster, apps []*unstructured.Unstructured, timeout time.Duration) error {
+func awaitRemoval(ctx context.Context, s *session.Session, hub *kube.Cluster, apps []*fleetv1.App, timeout time.Duration) error {
 	clusters := &kube.ClusterCache{Hub: hub}
 	removals := make([]view.Removal, len(apps))
 	listedSince := make([]bool, len(apps))
@@ -193,9 +195,8 @@ func awaitRemoval(ctx context.Context, s *session.Session, hub *kube.Cluster, ap
 				return "", err
 			}
 			listedSince[i] = gone
-			reference := agentv1.AppReference{Namespace: app.GetNamespace(), Name: app.GetName()}
-			uid, _ := kube.TypedApp(app).Lineage()
-			if removals[i] = view.CheckRemoval(reference, uid, gone, clusters.Items); !removals[i].Done {
+			uid, _ := app.Lineage()
+			if removals[i] = view.CheckRemoval(app.Reference(), uid, gone, clusters.Items); !removals[i].Done {
 				lingering = app
 				return removals[i].Text, nil
 			}
@@ -227,7 +228,8 @@ func deleteUnclaimed(ctx context.Context, s *session.Session, hub *kube.Cluster,
 		case entry == nil:
 			return fmt.Errorf("%s does not run %s; 'pennant status -A' lists what is Unclaimed", clusterName, app)
 		case entry.State != fleetv1.StateUnclaimed:
-			return fmt.Errorf("%s is %s on %s, not Unclaimed; to take it off, change the App's spec.clusters, or delete the App", app, entry.State, clusterName)
+			return fmt.Errorf("%s is %s on %s, not Unclaimed; to take it off, change the App's spec.clusters, or delete the App",
+				app, entry.State, clusterName)
 		default:
 			requests[clusterName] = fleetv1.UnclaimedRemoval(app, entry.Stamp)
 		}
@@ -239,7 +241,8 @@ func deleteUnclaimed(ctx context.Context, s *session.Session, hub *kube.Cluster,
 	}
 	err := s.UpdateClusters(ctx, hub, o.clusters, func(cluster *fleetv1.Cluster) (string, error) {
 		if pending := unclaimedRemovals(cluster); !slices.Contains(pending, requests[cluster.Name]) {
-			metav1.SetMetaDataAnnotation(&cluster.ObjectMeta, fleetv1.AnnotationRemoveUnclaimed, strings.Join(append(pending, requests[cluster.Name]), ","))
+			metav1.SetMetaDataAnnotation(&cluster.ObjectMeta, fleetv1.AnnotationRemoveUnclaimed,
+				strings.Join(append(pending, requests[cluster.Name]), ","))
 		}
 		return "will remove " + name, nil
 	})

@@ -20,6 +20,7 @@ import (
 	"pennant.dev/pennant/hub/internal/cli/print"
 	"pennant.dev/pennant/hub/internal/cli/session"
 	"pennant.dev/pennant/hub/internal/cli/view"
+	"pennant.dev/pennant/messaging"
 )
 
 // previewGrace is how long the hub is given, past a preview's timeout, to write the result.
@@ -63,15 +64,15 @@ func diff(ctx context.Context, s *session.Session, args []string, o *applyOption
 	if err != nil {
 		return err
 	}
-	var rehearsals []transition
+	var transitions []transition
 	if len(args) == 0 {
-		rehearsals, err = dryRunFiles(ctx, s, hub, o.files)
+		transitions, err = dryRunFiles(ctx, s, hub, o.files)
 	} else {
 		var e *edit
 		if e, err = newEdit(s, &o.app); err != nil {
 			return err
 		}
-		rehearsals, err = dryRunApp(ctx, hub, client.ObjectKey{Namespace: hub.Namespace, Name: args[0]}, e)
+		transitions, err = dryRunApp(ctx, hub, client.ObjectKey{Namespace: hub.Namespace, Name: args[0]}, e)
 		if err == nil && e.secret.needsCreating() {
 			defer deleteValuesSecret(ctx, s, hub, e.secret.name)
 		}
@@ -80,15 +81,16 @@ func diff(ctx context.Context, s *session.Session, args []string, o *applyOption
 		return err
 	}
 
-	warnOfUnmatched(ctx, s, hub, rehearsals...)
+	warnOfUnmatched(ctx, s, hub, transitions...)
 	var differs, failures error
-	results := make([]diffResult, len(rehearsals))
-	for i, r := range rehearsals {
+	results := make([]diffResult, len(transitions))
+	for i, r := range transitions {
 		if results[i], err = diffObject(ctx, s.QuietIfData(o.output), hub, r, o.Timeout); err != nil {
 			results[i].Error = err.Error()
 			failures = errors.Join(failures, fmt.Errorf("app/%s: %w", r.after.GetName(), err))
 		}
-		if results[i].Outcome != unchanged || clustersWith(results[i].Groups, fleetv1.OutcomeChanged, fleetv1.OutcomeGained, fleetv1.OutcomeLost) > 0 {
+		if results[i].Outcome != unchanged ||
+			clustersWith(results[i].Groups, fleetv1.OutcomeChanged, fleetv1.OutcomeGained, fleetv1.OutcomeLost) > 0 {
 			differs = session.ExitError(1)
 		}
 	}
@@ -99,8 +101,9 @@ func diff(ctx context.Context, s *session.Session, args []string, o *applyOption
 }
 
 // diffObject shows how one object would change and, for an App, how its clusters would.
-func diffObject(ctx context.Context, s *session.Session, hub *kube.Cluster, r transition, timeout time.Duration) (result diffResult, err error) {
-	result = diffResult{Kind: r.after.GetKind(), Namespace: r.after.GetNamespace(), Name: r.after.GetName(), Outcome: outcomeOf(r.before, r.after)}
+func diffObject(ctx context.Context, s *session.Session, hub *kube.Cluster, r transition, timeout time.Duration) (diffResult, error) {
+	result := diffResult{Kind: r.after.GetKind(), Namespace: r.after.GetNamespace(), Name: r.after.GetName()}
+	result.Outcome = outcomeOf(r.before, r.after)
 	s.Announce(result.Kind, result.Name, r.describe())
 	warnOfCredentials(s, r.after)
 	if result.Kind != kube.AppKind.Name {
@@ -109,6 +112,7 @@ func diffObject(ctx context.Context, s *session.Session, hub *kube.Cluster, r tr
 		}
 		return result, nil
 	}
+	var err error
 	if result.Groups, err = preview(ctx, s, hub, r, timeout); err != nil {
 		return result, err
 	}
@@ -117,10 +121,14 @@ func diffObject(ctx context.Context, s *session.Session, hub *kube.Cluster, r tr
 }
 
 // preview creates an AppPreview, and waits for the agents to answer it.
-func preview(ctx context.Context, s *session.Session, hub *kube.Cluster, r transition, timeout time.Duration) ([]fleetv1.PreviewGroup, error) {
+func preview(
+	ctx context.Context, s *session.Session, hub *kube.Cluster, r transition, timeout time.Duration,
+) ([]fleetv1.PreviewGroup, error) {
 	request := kube.PreviewKind.Object(r.after.GetNamespace(), "")
 	request.SetGenerateName(agentv1.Label(r.after.GetName(), 50) + "-")
-	request.Object["spec"] = map[string]any{"app": r.after.GetName(), "proposed": r.after.Object["spec"], "timeout": timeout.Round(time.Second).String()}
+	request.Object["spec"] = map[string]any{
+		"app": r.after.GetName(), "proposed": r.after.Object["spec"], "timeout": timeout.Round(time.Second).String(),
+	}
 	if err := hub.Create(ctx, request); meta.IsNoMatchError(err) {
 		return nil, errors.New("this hub is too old for previews; upgrade it with 'pennant install'")
 	} else if err != nil {
@@ -211,12 +219,10 @@ func writeGroups(w io.Writer, groups []fleetv1.PreviewGroup) {
 	print.Linef(w, "Clusters: %s.", cmp.Or(strings.Join(summary, "; "), "none is selected"))
 }
 
+// namesOf summarizes a group's clusters, of which a large group lists only the first.
 func namesOf(group fleetv1.PreviewGroup) string {
-	shown := group.Clusters[:min(len(group.Clusters), namesShown)]
-	if more := int(group.Count) - len(shown); more > 0 {
-		return fmt.Sprintf("%s and %d more", strings.Join(shown, ", "), more)
-	}
-	return strings.Join(shown, ", ")
+	unlisted := make([]string, max(int(group.Count)-len(group.Clusters), 0))
+	return messaging.Summarize(slices.Concat(group.Clusters, unlisted), min(len(group.Clusters), namesShown))
 }
 
 func noteOn(group fleetv1.PreviewGroup) string {

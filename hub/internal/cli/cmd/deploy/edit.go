@@ -56,11 +56,11 @@ func applyApp(ctx context.Context, s *session.Session, hub *kube.Cluster, key cl
 		return change{}, err
 	}
 	if !o.yes && e.clusters != nil {
-		rehearsed, err := e.dryRun(ctx, hub, key)
+		planned, err := e.dryRun(ctx, hub, key)
 		if err != nil {
 			return change{}, err
 		}
-		if o.yes, err = confirmDeselection(ctx, s, hub, rehearsed); err != nil {
+		if o.yes, err = confirmDeselection(ctx, s, hub, planned); err != nil {
 			return change{}, err
 		}
 	}
@@ -126,7 +126,8 @@ func newEdit(s *session.Session, o *appOptions) (e *edit, err error) {
 		e.upload, name, version, err = source.PackChart(o.chart)
 		e.label = "chart " + name + " " + version
 		if _, absent := os.Stat(o.chart); errors.Is(absent, fs.ErrNotExist) {
-			err = fmt.Errorf("--chart: there is no folder or archive %s; for a chart in a repository, write --repo URL --chart NAME --version VERSION", o.chart)
+			err = fmt.Errorf("--chart: there is no folder or archive %s; "+
+				"for a chart in a repository, write --repo URL --chart NAME --version VERSION", o.chart)
 		}
 	default:
 		e.fields = document.Map{"repository": o.repository, "name": o.chart, "version": o.version}
@@ -163,7 +164,8 @@ func (e *edit) setValues(o *appOptions, stdin io.Reader) error {
 		return nil
 	}
 	if encoded, _ := json.Marshal(values); len(encoded) > render.MaxValues { // they came from YAML, so they encode
-		return fmt.Errorf("the values come to %d bytes, and the limit is %d MiB; move bulk data into the chart", len(encoded), render.MaxValues>>20)
+		return fmt.Errorf("the values come to %d bytes, and the limit is %d MiB; move bulk data into the chart",
+			len(encoded), render.MaxValues>>20)
 	}
 	if integers := input.Integers(values); len(integers) > 0 {
 		e.fields["integerValues"] = integers

@@ -118,7 +118,8 @@ func (o *appOptions) placement() (*fleetv1.ClusterSelector, error) {
 		case operator == metav1.LabelSelectorOpIn && len(values) == 1 && !taken:
 			picked.MatchLabels[key] = values[0]
 		default:
-			picked.MatchExpressions = append(picked.MatchExpressions, metav1.LabelSelectorRequirement{Key: key, Operator: operator, Values: values})
+			picked.MatchExpressions = append(picked.MatchExpressions,
+				metav1.LabelSelectorRequirement{Key: key, Operator: operator, Values: values})
 		}
 	}
 	return picked, nil

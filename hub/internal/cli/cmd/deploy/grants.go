@@ -47,7 +47,8 @@ func bindHub(ctx context.Context, s *session.Session, hub *kube.Cluster, namespa
 	}
 	hubNamespace, err := teambinding.HubNamespace(ctx, hub)
 	if apierrors.IsForbidden(err) || apierrors.IsNotFound(err) {
-		s.Say("warning: the hub's RoleBindings were not checked (%v). '%s' shows any that is missing.", err, s.Suggest("get grants -o wide"))
+		s.Say("warning: the hub's RoleBindings were not checked (%v). '%s' shows any that is missing.",
+			err, s.Suggest("get grants -o wide"))
 		return nil
 	} else if err != nil {
 		return err

@@ -174,17 +174,17 @@ func (r transition) describe() string {
 
 func dryRunFiles(ctx context.Context, s *session.Session, hub *kube.Cluster, files []string) ([]transition, error) {
 	objects, err := readObjects(s, hub, files)
-	rehearsals := make([]transition, len(objects))
+	transitions := make([]transition, len(objects))
 	for i, object := range objects {
 		refusal := retry.RetryOnConflict(kube.ConflictBackoff, func() (err error) {
-			rehearsals[i], err = dryRunObject(ctx, hub, object.Unstructured)
+			transitions[i], err = dryRunObject(ctx, hub, object.Unstructured)
 			return err
 		})
 		if refusal != nil {
 			err = errors.Join(err, object.Refused(refusal))
 		}
 	}
-	return rehearsals, err
+	return transitions, err
 }
 
 func dryRunObject(ctx context.Context, hub *kube.Cluster, object *unstructured.Unstructured) (r transition, err error) {

@@ -63,7 +63,8 @@ replace those of the last upgrade; with none given, those stay. So does the rest
 	flags := cmd.Flags()
 	o.app.addPlacementFlags(flags)
 	o.app.addValueFlags(flags)
-	flags.StringVar(&o.canary, "canary", "", "upgrade clusters with these `labels` first, and the rest after 'pennant rollout approve'; this replaces the App's rollout")
+	flags.StringVar(&o.canary, "canary", "",
+		"upgrade clusters with these `labels` first, and the rest after 'pennant rollout approve'; this replaces the App's rollout")
 	flags.DurationVar(&o.revertAfter, "revert-after", 0, "how long a new agent has to pull its image and reach the hub (at first 5m)")
 	flags.StringVar(&o.app.targetNamespace, "target-namespace", "", "namespace of the agents (default "+kube.SystemNamespace+")")
 	o.AddFlags(flags, false, "the agents are upgraded")
@@ -108,7 +109,8 @@ func upgrade(ctx context.Context, s *session.Session, e *edit, until session.Wai
 		return err
 	}
 	if version := hub.HubVersion(ctx); version != "" && version != messaging.Version {
-		s.Say("warning: the hub runs %s, and this program is %s. A hub works with earlier agents, not later ones.", version, messaging.Version)
+		s.Say("warning: the hub runs %s, and this program is %s. A hub works with earlier agents, not later ones.",
+			version, messaging.Version)
 	}
 	key := client.ObjectKey{Namespace: hub.Namespace, Name: charts.Agent}
 	applied, err := applyEdit(ctx, s, hub, key, e)

@@ -31,14 +31,14 @@ func awaitReady(ctx context.Context, s *session.Session, hub *kube.Cluster, chan
 				return "", err
 			}
 			apps[i] = app
-			verdict := view.CheckReady(&app, clusters.Items)
+			state := view.CheckReady(&app, clusters.Items)
 			switch {
-			case verdict.Failed && applied.outcome != unchanged:
+			case state.Failed && applied.outcome != unchanged:
 				return "", fmt.Errorf("%s\nThe hub keeps trying. See: %s", view.Failure(&app), s.SuggestFor(hub, "explain", &app))
-			case verdict.Stuck:
-				return "", fmt.Errorf("%s\nSee: %s", verdict.Text, s.SuggestFor(hub, "explain", &app))
-			case !verdict.Ready:
-				if pending = append(pending, verdict.Text); len(pending) == 1 {
+			case state.Stuck:
+				return "", fmt.Errorf("%s\nSee: %s", state.Text, s.SuggestFor(hub, "explain", &app))
+			case !state.Ready:
+				if pending = append(pending, state.Text); len(pending) == 1 {
 					unready = &app
 				}
 			}

@@ -31,21 +31,22 @@ const acceptTable = "application/json;as=Table;v=v1;g=meta.k8s.io"
 
 func getCommand(s *session.Session) *cobra.Command {
 	var o viewOptions
+	kinds := []string{"apps", "clusters", "grants", "tokens", "revisions", "accesstemplates", "accessrequests"}
 	cmd := &cobra.Command{
-		Use:   "get (apps | clusters | grants | tokens | revisions | accesstemplates | accessrequests) [NAME]",
+		Use:   "get (" + strings.Join(kinds, " | ") + ") [NAME]",
 		Short: "List the hub's objects",
 		Example: `  pennant get apps -A
   pennant get clusters -l env=prod -o wide
   pennant get app web -o yaml
   pennant get apps --watch`,
 		Args:              session.Arguments(1, 2, "a kind such as apps or clusters, and perhaps a name"),
-		ValidArgsFunction: s.CompleteKindThenNames(nil, "apps", "clusters", "grants", "tokens", "revisions", "accesstemplates", "accessrequests"),
+		ValidArgsFunction: s.CompleteKindThenNames(nil, kinds...),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			word, name, _ := strings.Cut(strings.Join(args, "/"), "/")
 			k, known := kube.KindNamed(word)
 			switch {
 			case !known:
-				return session.Misuse(cmd, "get takes apps, clusters, grants, tokens, revisions, accesstemplates or accessrequests; for an App, write 'get app %s'", word)
+				return session.Misuse(cmd, "get takes one of %s; for an App, write 'get app %s'", strings.Join(kinds, ", "), word)
 			case strings.Contains(name, "/"):
 				return session.Misuse(cmd, "get takes one name; a namespace goes in -n")
 			case name != "" && (o.allNamespaces || o.selector != ""):

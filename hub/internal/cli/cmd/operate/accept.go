@@ -79,11 +79,11 @@ func accept(seen, current *fleetv1.Cluster) error {
 func listWaiting(s *session.Session, clusters []fleetv1.Cluster) {
 	rows := [][]string{{"CLUSTER", "TOKEN", "KEY", "LABELS", "DETAIL"}}
 	for _, cluster := range clusters {
-		identity, detail := cluster.Spec.Identity, ""
-		if identity.Key != "" {
+		candidate, detail := cluster.Spec.Identity.Candidate, ""
+		if cluster.Spec.Identity.Key != "" {
 			detail = "replaces the agent that has this name"
 		}
-		rows = append(rows, []string{cluster.Name, identity.Candidate.Token, identity.Candidate.Key, labels.Set(cluster.Labels).String(), detail})
+		rows = append(rows, []string{cluster.Name, candidate.Token, candidate.Key, labels.Set(cluster.Labels).String(), detail})
 	}
 	print.Table(s.Out, rows)
 	s.Next("let one in", s.Suggest("accept "+clusters[0].Name))
@@ -101,8 +101,8 @@ type candidate struct {
 func candidatesOf(clusters []fleetv1.Cluster) []candidate {
 	candidates := make([]candidate, len(clusters))
 	for i, cluster := range clusters {
-		identity := cluster.Spec.Identity
-		candidates[i] = candidate{Cluster: cluster.Name, Candidate: identity.Candidate, Labels: cluster.Labels, Replaces: identity.Key != ""}
+		id := cluster.Spec.Identity
+		candidates[i] = candidate{Cluster: cluster.Name, Candidate: id.Candidate, Labels: cluster.Labels, Replaces: id.Key != ""}
 	}
 	return candidates
 }

@@ -45,9 +45,9 @@ Whoever reads it can pose as the hub, so it needs a key from age-keygen to encry
 		RunE:              func(cmd *cobra.Command, args []string) error { return runBackup(cmd.Context(), s, args[0], &o) },
 	}
 	cmd.Flags().StringArrayVarP(&o.recipients, "recipient", "r", nil, "encrypt to this age public `key` (repeatable)")
-	cmd.Flags().StringArrayVarP(&o.recipientFiles, "recipients-file", "R", nil, "encrypt to each age public key in this `file` (repeatable)")
+	cmd.Flags().StringArrayVarP(&o.recipientFiles, "recipients-file", "R", nil, "encrypt to the age public keys in `file` (repeatable)")
 	cmd.Flags().BoolVar(&o.overwrite, "overwrite", false, "replace FILE if it exists, once the new backup is whole")
-	cmd.Flags().BoolVar(&o.unencrypted, "unencrypted", false, "write the CA and the Secrets in the clear, for a tool that encrypts them itself")
+	cmd.Flags().BoolVar(&o.unencrypted, "unencrypted", false, "write the hub's CA and the Secrets in the clear")
 	cmd.MarkFlagsMutuallyExclusive("unencrypted", "recipient")
 	cmd.MarkFlagsMutuallyExclusive("unencrypted", "recipients-file")
 	return cmd
@@ -66,15 +66,15 @@ then add --recipients-file backup.pub. To write the backup in the clear, add --u
 	if err := checkDestination(s, path, o.overwrite); err != nil {
 		return err
 	}
-	site, err := findHub(ctx, s)
+	installed, err := findHub(ctx, s)
 	if err != nil {
 		return err
 	}
-	hub, err := site.describe()
+	hub, err := installed.describe()
 	if err != nil {
 		return err
 	}
-	taken, err := backup.Take(ctx, site.Config, hub)
+	taken, err := backup.Take(ctx, installed.Config, hub)
 	if err != nil {
 		return err
 	}
@@ -173,7 +173,8 @@ func (h *hubInstallation) describe() (backup.Hub, error) {
 		return backup.Hub{}, err
 	}
 	hub := backup.Hub{
-		Namespace: h.namespace, AdminNamespaces: h.flag("admin-namespace"), TLSSecret: strings.Join(h.flag("tls-secret"), ""), Values: release.Values(),
+		Namespace: h.namespace, AdminNamespaces: h.flag("admin-namespace"),
+		TLSSecret: strings.Join(h.flag("tls-secret"), ""), Values: release.Values(),
 	}
 	if release.Exists() || h.deployment == nil {
 		return hub, nil

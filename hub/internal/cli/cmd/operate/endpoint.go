@@ -41,11 +41,11 @@ func findHub(ctx context.Context, s *session.Session) (*hubInstallation, error) 
 	if err != nil {
 		return nil, err
 	}
-	site := &hubInstallation{Cluster: hub, namespace: cmp.Or(s.Target.Namespace, kube.SystemNamespace), deployment: hub.Program(ctx, charts.Hub)}
-	if site.deployment != nil {
-		site.namespace = site.deployment.Namespace
+	installed := &hubInstallation{Cluster: hub, namespace: cmp.Or(s.Target.Namespace, kube.SystemNamespace)}
+	if installed.deployment = hub.Program(ctx, charts.Hub); installed.deployment != nil {
+		installed.namespace = installed.deployment.Namespace
 	}
-	return site, nil
+	return installed, nil
 }
 
 func (h *hubInstallation) flag(name string) []string { return kube.Flag(h.deployment, name) }
@@ -87,13 +87,13 @@ To change the addresses, run 'pennant install --address'. Keep the old one until
 }
 
 func showEndpoint(ctx context.Context, s *session.Session, output print.Format, o session.WaitOptions) error {
-	site, err := findHub(ctx, s)
+	installed, err := findHub(ctx, s)
 	if err != nil {
 		return err
 	}
 	var announced *view.Announcement
 	err = s.Await(ctx, o.Timeout, session.Throttle(func(ctx context.Context) (string, error) {
-		current, err := site.announcement(ctx)
+		current, err := installed.announcement(ctx)
 		if err == nil {
 			announced = current
 		}
@@ -126,9 +126,11 @@ Agents trust both until 'pennant endpoint retire-ca'.`,
 		Example: `  pennant endpoint rotate-ca --yes`,
 		Args:    session.Arguments(0, 0, "no arguments"),
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			err := changeCA(cmd.Context(), s, "replace the hub's CA", func(ca *corev1.Secret) error { return certificate.Rotate(ca, time.Now()) })
+			err := changeCA(cmd.Context(), s, "replace the hub's CA",
+				func(ca *corev1.Secret) error { return certificate.Rotate(ca, time.Now()) })
 			if err == nil {
-				s.Next("back up the new CA, and then have agents forget the old", s.Suggest("backup FILE --recipients-file backup.pub")+" && "+s.Suggest("endpoint retire-ca"))
+				s.Next("back up the new CA, and then have agents forget the old",
+					s.Suggest("backup FILE --recipients-file backup.pub")+" && "+s.Suggest("endpoint retire-ca"))
 			}
 			return err
 		},
@@ -141,11 +143,11 @@ func retireCACommand(s *session.Session) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "retire-ca",
 		Short:   "Have agents stop trusting the hub's earlier CAs",
-		Long:    "Have agents stop trusting the hub's earlier CAs. They then refuse a hub that is restored from a backup with one of those.",
+		Long:    "Have agents stop trusting the hub's earlier CAs. They then refuse a hub restored with one of those.",
 		Example: `  pennant endpoint retire-ca --yes`,
 		Args:    session.Arguments(0, 0, "no arguments"),
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			err := changeCA(cmd.Context(), s, "make agents refuse a hub from any backup taken before the last rotate-ca", certificate.Retire)
+			err := changeCA(cmd.Context(), s, "make agents refuse any backup from before the last rotate-ca", certificate.Retire)
 			if err == nil {
 				s.Next("see who has heard", s.Suggest("endpoint"))
 			}
@@ -158,15 +160,16 @@ func retireCACommand(s *session.Session) *cobra.Command {
 
 // changeCA returns once the hub announces the change.
 func changeCA(ctx context.Context, s *session.Session, effect string, change func(*corev1.Secret) error) error {
-	site, err := findHub(ctx, s)
+	installed, err := findHub(ctx, s)
 	if err != nil {
 		return err
 	}
-	if given := site.flag("tls-secret"); len(given) > 0 {
-		return fmt.Errorf("the hub serves the certificate in Secret %s, and has no CA of its own; add the next CA to that Secret's ca.crt", given[0])
+	if given := installed.flag("tls-secret"); len(given) > 0 {
+		return fmt.Errorf("the hub serves the certificate in Secret %s, and has no CA of its own; add the next CA to that Secret's ca.crt",
+			given[0])
 	}
 	var ca corev1.Secret
-	if err := site.Get(ctx, client.ObjectKey{Namespace: site.namespace, Name: certificate.AuthoritySecret}, &ca); err != nil {
+	if err := installed.Get(ctx, client.ObjectKey{Namespace: installed.namespace, Name: certificate.AuthoritySecret}, &ca); err != nil {
 		return fmt.Errorf("reading the hub's CA: %w", err)
 	}
 	if err = change(&ca); err == nil {
@@ -177,15 +180,15 @@ func changeCA(ctx context.Context, s *session.Session, effect string, change fun
 	}
 	pins, err := certificate.PinsOf(&ca)
 	if err == nil {
-		err = site.Update(ctx, &ca)
+		err = installed.Update(ctx, &ca)
 	}
 	if err != nil {
 		return fmt.Errorf("storing the hub's CA: %w", err)
 	}
 	s.Say("The hub's CA is %s, and agents are to trust %s.", pins[0], view.Count(len(pins)-1, "earlier one"))
 	return s.Await(ctx, time.Minute, func(ctx context.Context) (string, error) {
-		announced, err := endpoint.Read(ctx, site, site.namespace)
-		if err == nil && slices.Equal(announced.Pins(), slices.Concat(pins, site.flag("also-trust"))) {
+		announced, err := endpoint.Read(ctx, installed, installed.namespace)
+		if err == nil && slices.Equal(announced.Pins(), slices.Concat(pins, installed.flag("also-trust"))) {
 			return "", nil
 		}
 		return "the change is stored; waiting for the hub, which must be running", client.IgnoreNotFound(err)

@@ -21,7 +21,9 @@ import (
 
 // Commands returns the commands that the help lists under "Operate".
 func Commands(s *session.Session) []*cobra.Command {
-	return []*cobra.Command{acceptCommand(s), revokeCommand(s), rotateKeyCommand(s), endpointCommand(s), backupCommand(s), restoreCommand(s)}
+	return []*cobra.Command{
+		acceptCommand(s), revokeCommand(s), rotateKeyCommand(s), endpointCommand(s), backupCommand(s), restoreCommand(s),
+	}
 }
 
 // clusterFlags chooses the Clusters that a verb acts on.
@@ -68,7 +70,10 @@ func (p *clusterFlags) pick(ctx context.Context, hub *kube.Cluster, names []stri
 // clusterCheck returns an error for a Cluster that a command cannot act on.
 type clusterCheck func(*fleetv1.Cluster) error
 
-func updateEach(ctx context.Context, s *session.Session, hub *kube.Cluster, clusters []fleetv1.Cluster, outcome string, change func(seen, current *fleetv1.Cluster) error) error {
+func updateEach(
+	ctx context.Context, s *session.Session, hub *kube.Cluster, clusters []fleetv1.Cluster,
+	outcome string, change func(seen, current *fleetv1.Cluster) error,
+) error {
 	for _, seen := range clusters {
 		if _, err := hub.UpdateCluster(ctx, seen.Name, func(current *fleetv1.Cluster) error { return change(&seen, current) }); err != nil {
 			return err

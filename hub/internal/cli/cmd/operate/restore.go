@@ -72,7 +72,7 @@ once the clusters have reported, or with the file for a planned move.`,
 			return restore(cmd.Context(), s, saved, &o)
 		},
 	}
-	cmd.Flags().StringArrayVarP(&o.identityFiles, "identity", "i", nil, "`file` with the age key that the backup is encrypted to (repeatable)")
+	cmd.Flags().StringArrayVarP(&o.identityFiles, "identity", "i", nil, "`file` with the age key that opens the backup (repeatable)")
 	cmd.Flags().StringSliceVar(&o.Addresses, "address", nil, "`URL` that agents dial, in place of the old hub's (repeatable)")
 	cmd.Flags().BoolVar(&o.install, "install", true, "install the hub's chart; turn this off to install it yourself afterwards")
 	cmd.Flags().BoolVar(&o.dryRun, "dry-run", false, "read and describe the backup, and reach no cluster")
@@ -163,13 +163,16 @@ func restoreTarget(ctx context.Context, s *session.Session, saved *backup.Backup
 		return nil, err
 	}
 	if hub := cluster.Program(ctx, charts.Hub); hub != nil && ptr.Deref(hub.Spec.Replicas, 1) > 0 || cluster.HubRunning(ctx) {
-		return nil, fmt.Errorf("%s has a hub, and a restore needs a cluster without one; check the context, or run 'pennant uninstall hub' there. "+
+		return nil, fmt.Errorf("%s has a hub, and a restore needs a cluster without one; "+
+			"check the context, or run 'pennant uninstall hub' there. "+
 			"To finish a restore that got as far as installing the hub, run 'pennant install'", cluster.Name)
 	}
 	return cluster, nil
 }
 
-func prepareRestoredHub(ctx context.Context, s *session.Session, cluster *kube.Cluster, saved *backup.Backup, o *restoreOptions) (*install.Release, error) {
+func prepareRestoredHub(
+	ctx context.Context, s *session.Session, cluster *kube.Cluster, saved *backup.Backup, o *restoreOptions,
+) (*install.Release, error) {
 	// A hub that was stopped for its last backup is meant to run again.
 	if o.EarlierValues = saved.Hub.Values; o.EarlierValues["replicas"] == json.Number("0") {
 		delete(o.EarlierValues, "replicas")
@@ -183,7 +186,8 @@ func prepareRestoredHub(ctx context.Context, s *session.Session, cluster *kube.C
 	if s.Yes || len(known) == 0 || slices.ContainsFunc(addresses, func(address string) bool { return slices.Contains(known, address) }) {
 		return hub, nil
 	}
-	err = s.Confirm(ctx, fmt.Sprintf("restore the hub at %s, though its agents dial only %s", strings.Join(addresses, " and "), strings.Join(known, " and ")))
+	err = s.Confirm(ctx, fmt.Sprintf("restore the hub at %s, though its agents dial only %s",
+		strings.Join(addresses, " and "), strings.Join(known, " and ")))
 	if err != nil {
 		return nil, errors.Join(err, errors.New("to bring them back, add one of those with --address, and point it at the new hub"))
 	}
@@ -193,7 +197,8 @@ func prepareRestoredHub(ctx context.Context, s *session.Session, cluster *kube.C
 func warnOfRestore(s *session.Session, saved *backup.Backup, outcome backup.Outcome) {
 	announced := view.NewAnnouncement(saved.Endpoint, saved.Clusters())
 	if names := announced.UnheardNames(); len(names) > 0 {
-		s.Say("warning: %s had not heard of the hub's latest addresses and CAs, and may need an earlier address to lead here.", view.Summarize(names))
+		s.Say("warning: %s had not heard of the hub's latest addresses and CAs, and may need an earlier address to lead here.",
+			view.Summarize(names))
 	}
 	if names := announced.OwnAddresses; len(names) > 0 {
 		s.Say("warning: hubAddresses is set on %s, and must lead here.", view.Summarize(names))
@@ -245,18 +250,18 @@ func confirmRestore(ctx context.Context, s *session.Session, hub *kube.Cluster, 
 	} else if !held {
 		return errors.New("the hub is not held, so there is nothing to confirm")
 	}
-	var resumption view.RestorePreview
+	var preview view.RestorePreview
 	began := time.Now()
 	err := s.Await(ctx, 0, session.Throttle(func(ctx context.Context) (pending string, err error) {
-		if resumption, err = readRestorePreview(ctx, hub); err != nil || len(resumption.Unheard) == 0 || time.Since(began) >= timeout {
+		if preview, err = readRestorePreview(ctx, hub); err != nil || len(preview.Unheard) == 0 || time.Since(began) >= timeout {
 			return "", err
 		}
-		return "waiting for " + view.Summarize(resumption.Unheard) + " to report", nil
+		return "waiting for " + view.Summarize(preview.Unheard) + " to report", nil
 	}))
 	if err != nil {
 		return err
 	}
-	resumption.Write(s.Out)
+	preview.Write(s.Out)
 	if err := s.Confirm(ctx, "let the hub make these changes, and let these clusters and tokens in"); err != nil {
 		return fmt.Errorf("%w\nThe hub is still held; to go on, run '%s'", err, s.Suggest("restore --confirm"))
 	}

@@ -80,7 +80,7 @@ func cordon(ctx context.Context, s *session.Session, clusters []string, app stri
 		outcome += ", until " + terms.Until.Format(time.RFC3339)
 	}
 	return s.UpdateClusters(ctx, hub, clusters, func(cluster *fleetv1.Cluster) (string, error) {
-		cluster.Spec.Cordons = upsert(inForce(cluster.Spec.Cordons), cordon, func(other fleetv1.Cordon) bool { return other.App == cordon.App })
+		cluster.Spec.Cordons = upsert(inForce(cluster.Spec.Cordons), cordon, func(c fleetv1.Cordon) bool { return c.App == cordon.App })
 		return outcome, nil
 	})
 }
@@ -108,7 +108,8 @@ A cordon that was set at the site can be lifted only there.`,
 			if app != "" {
 				lifted = appName(hub, app)
 			}
-			return s.UpdateClusters(cmd.Context(), hub, clusters, func(cluster *fleetv1.Cluster) (string, error) { return uncordon(cluster, lifted), nil })
+			return s.UpdateClusters(cmd.Context(), hub, clusters,
+				func(c *fleetv1.Cluster) (string, error) { return uncordon(c, lifted), nil })
 		},
 	}
 	cmd.Flags().StringVar(&app, "app", "", "`name` of the App")

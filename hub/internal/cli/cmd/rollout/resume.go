@@ -41,7 +41,8 @@ func resume(ctx context.Context, s *session.Session, hub *kube.Cluster, name str
 	if metav1.HasAnnotation(app.ObjectMeta, fleetv1.AnnotationPaused) {
 		return sendRequest(ctx, s, hub, name, func(app *fleetv1.App) (rolloutRequest, error) {
 			delete(app.Annotations, fleetv1.AnnotationPaused)
-			return rolloutRequest{"no longer paused", func(now *fleetv1.RolloutStatus) bool { return now.Phase != fleetv1.PhasePaused }}, nil
+			acknowledged := func(now *fleetv1.RolloutStatus) bool { return now.Phase != fleetv1.PhasePaused }
+			return rolloutRequest{"no longer paused", acknowledged}, nil
 		})
 	}
 

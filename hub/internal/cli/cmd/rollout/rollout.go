@@ -32,7 +32,8 @@ func rolloutCommand(s *session.Session) *cobra.Command {
 		Args: session.Arguments(0, 0, "one of status, history, approve, pause, resume, undo and confirm, and then an App"),
 		RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
 	}
-	cmd.AddCommand(statusCommand(s), historyCommand(s), approveCommand(s), pauseCommand(s), resumeCommand(s), undoCommand(s), confirmCommand(s))
+	cmd.AddCommand(statusCommand(s), historyCommand(s), approveCommand(s), pauseCommand(s),
+		resumeCommand(s), undoCommand(s), confirmCommand(s))
 	return cmd
 }
 
@@ -45,7 +46,9 @@ type rolloutRequest struct {
 }
 
 // sendRequest annotates an App, waits for the hub to act, and prints the state of the rollout.
-func sendRequest(ctx context.Context, s *session.Session, hub *kube.Cluster, name string, request func(*fleetv1.App) (rolloutRequest, error)) error {
+func sendRequest(
+	ctx context.Context, s *session.Session, hub *kube.Cluster, name string, request func(*fleetv1.App) (rolloutRequest, error),
+) error {
 	var asked rolloutRequest
 	app, err := hub.UpdateApp(ctx, name, func(app *fleetv1.App) (err error) {
 		if err := requireRollout(s, hub, app); err != nil {
@@ -111,13 +114,16 @@ func approve(app *fleetv1.App, stage string, revision int64) (rolloutRequest, er
 	manual := func(s fleetv1.Stage) bool { return s.Name == stage && s.Approval == fleetv1.ApprovalManual }
 	switch {
 	case rollout.Generation != app.Generation:
-		return rolloutRequest{}, fmt.Errorf("%s has been edited, and the hub has not processed the edit yet; run 'pennant rollout status %[1]s' again", app.Name)
+		return rolloutRequest{}, fmt.Errorf("%s has been edited, and the hub has not processed the edit yet; "+
+			"run 'pennant rollout status %[1]s' again", app.Name)
 	case revision != 0 && revision != rollout.Target:
-		return rolloutRequest{}, fmt.Errorf("%s is rolling out revision %d, not %d; nothing was approved", app.Name, rollout.Target, revision)
+		return rolloutRequest{}, fmt.Errorf("%s is rolling out revision %d, not %d; nothing was approved",
+			app.Name, rollout.Target, revision)
 	case !rollout.Phase.Active():
 		return rolloutRequest{}, fmt.Errorf("there is nothing to approve: the rollout of %s is %s", app.Name, rollout.Phase)
 	case stage == "" && rollout.Phase != fleetv1.PhaseAwaitingApproval:
-		return rolloutRequest{}, fmt.Errorf("no stage of %s waits for approval, as its rollout is %s; to approve a later one now, use --stage", app.Name, rollout.Phase)
+		return rolloutRequest{}, fmt.Errorf("no stage of %s waits for approval, as its rollout is %s; "+
+			"to approve a later one now, use --stage", app.Name, rollout.Phase)
 	case stage != "" && (app.Spec.Rollout == nil || !slices.ContainsFunc(app.Spec.Rollout.Stages, manual)):
 		return rolloutRequest{}, fmt.Errorf("%s has no stage %q with 'approval: Manual'", app.Name, stage)
 	}
@@ -141,7 +147,8 @@ func pauseCommand(s *session.Session) *cobra.Command {
 	}, func(ctx context.Context, hub *kube.Cluster, name string) error {
 		return sendRequest(ctx, s, hub, name, func(app *fleetv1.App) (rolloutRequest, error) {
 			metav1.SetMetaDataAnnotation(&app.ObjectMeta, fleetv1.AnnotationPaused, "true")
-			return rolloutRequest{"paused", func(now *fleetv1.RolloutStatus) bool { return now.Phase == fleetv1.PhasePaused || !now.Phase.Active() }}, nil
+			acknowledged := func(now *fleetv1.RolloutStatus) bool { return now.Phase == fleetv1.PhasePaused || !now.Phase.Active() }
+			return rolloutRequest{"paused", acknowledged}, nil
 		})
 	})
 }
@@ -168,8 +175,8 @@ If some clusters are not back after a rollback, this has them try it again.`,
 			}
 			request := fleetv1.UndoRequest(to)
 			metav1.SetMetaDataAnnotation(&app.ObjectMeta, fleetv1.AnnotationUndo, request)
-			heard := func(now *fleetv1.RolloutStatus) bool { return now.Undone == request }
-			return rolloutRequest{fmt.Sprintf("sent back to revision %d", to), heard}, hub.RequireRevision(ctx, app, to)
+			acknowledged := func(now *fleetv1.RolloutStatus) bool { return now.Undone == request }
+			return rolloutRequest{fmt.Sprintf("sent back to revision %d", to), acknowledged}, hub.RequireRevision(ctx, app, to)
 		})
 	})
 	cmd.Flags().Int64Var(&revision, "to-revision", 0, "the revision to go back to, from 'pennant rollout history'")

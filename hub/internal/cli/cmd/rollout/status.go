@@ -57,20 +57,22 @@ With --watch, follow it to its end, and fail if it halts or is rolled back.`,
 }
 
 // followRollout returns the App as it was last seen, even with an error.
-func followRollout(ctx context.Context, s *session.Session, hub *kube.Cluster, app *fleetv1.App, timeout time.Duration) (*fleetv1.App, error) {
+func followRollout(
+	ctx context.Context, s *session.Session, hub *kube.Cluster, app *fleetv1.App, timeout time.Duration,
+) (*fleetv1.App, error) {
 	err := s.Await(ctx, timeout, func(ctx context.Context) (string, error) {
 		current, err := hub.GetApp(ctx, app.Name)
 		if err != nil {
 			return "", err
 		}
 		app = current
-		switch verdict := view.CheckRollout(app); {
-		case verdict.Stuck:
-			return "", fmt.Errorf("%s\nSee: %s", verdict.Text, s.SuggestFor(hub, "explain", app))
-		case verdict.Ready:
+		switch state := view.CheckRollout(app); {
+		case state.Stuck:
+			return "", fmt.Errorf("%s\nSee: %s", state.Text, s.SuggestFor(hub, "explain", app))
+		case state.Ready:
 			return "", nil
 		default:
-			return verdict.Text, nil
+			return state.Text, nil
 		}
 	})
 	return app, err

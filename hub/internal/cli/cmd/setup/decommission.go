@@ -104,7 +104,9 @@ func decommission(ctx context.Context, s *session.Session, hub *kube.Cluster, cl
 }
 
 // removeApps has the hub take every App off the cluster, and returns the cluster once it has.
-func removeApps(ctx context.Context, s *session.Session, hub *kube.Cluster, planned *fleetv1.Cluster, o *decommissionOptions) (*fleetv1.Cluster, error) {
+func removeApps(
+	ctx context.Context, s *session.Session, hub *kube.Cluster, planned *fleetv1.Cluster, o *decommissionOptions,
+) (*fleetv1.Cluster, error) {
 	replaced := fmt.Errorf("the decommission of %s was called off, or its Cluster replaced", planned.Name)
 	cluster, err := hub.UpdateCluster(ctx, planned.Name, func(cluster *fleetv1.Cluster) error {
 		if cluster.UID != planned.UID {
@@ -126,7 +128,8 @@ func removeApps(ctx context.Context, s *session.Session, hub *kube.Cluster, plan
 		return view.Decommissioning(cluster), nil
 	})
 	if session.TimedOut(err) {
-		err = fmt.Errorf("%w\nThe removal goes on, and the cluster is not revoked. Run this again to finish, or with --abandon to give up. See: %s",
+		err = fmt.Errorf("%w\nThe removal goes on, and the cluster is not revoked. "+
+			"Run this again to finish, or with --abandon to give up. See: %s",
 			err, s.Suggest("explain --cluster "+planned.Name))
 	}
 	return cluster, err

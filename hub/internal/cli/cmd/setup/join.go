@@ -165,9 +165,11 @@ func (j *joinState) identify(ctx context.Context, where string) error {
 		case uid == j.uid && cluster.Name == j.name:
 			j.known = &clusters[i]
 		case uid == j.uid:
-			return fmt.Errorf("%s has already joined as %s; use that name, or first run 'pennant delete cluster %[2]s'", where, cluster.Name)
+			return fmt.Errorf("%s has already joined as %s; use that name, or first run 'pennant delete cluster %[2]s'",
+				where, cluster.Name)
 		case uid != "" && cluster.Name == j.name && !j.replace:
-			return fmt.Errorf("the name %s belongs to another cluster than %s; pick another name, or add --replace if this is its new hardware", j.name, where)
+			return fmt.Errorf("the name %s belongs to another cluster than %s; "+
+				"pick another name, or add --replace if this is its new hardware", j.name, where)
 		}
 	}
 	return nil
@@ -215,15 +217,16 @@ func (j *joinState) pending(ctx context.Context) (string, error) {
 	if record.Status.Refusal != "" {
 		return "", fmt.Errorf("the hub refused %s: %s", j.name, messaging.Truncate(record.Status.Refusal))
 	}
-	if trouble, err := j.agent.Starting(ctx); trouble != "" || err != nil {
-		return trouble, err
+	if problem, err := j.agent.Starting(ctx); problem != "" || err != nil {
+		return problem, err
 	}
 	var cluster fleetv1.Cluster
 	if err := j.hub.Get(ctx, client.ObjectKey{Name: j.name}, &cluster); client.IgnoreNotFound(err) != nil {
 		return "", err
 	}
 	unspent := record.Name != "" && record.Status.Uses == 0
-	if !unspent && cluster.Spec.Identity.ClusterUID == j.uid && meta.IsStatusConditionTrue(cluster.Status.Conditions, fleetv1.ConditionConnected) {
+	if !unspent && cluster.Spec.Identity.ClusterUID == j.uid &&
+		meta.IsStatusConditionTrue(cluster.Status.Conditions, fleetv1.ConditionConnected) {
 		return "", nil
 	}
 	addresses, _, _ := unstructured.NestedStringSlice(j.agent.Values, "hubAddresses") // the chart's schema has passed them
@@ -240,7 +243,8 @@ type networkOptions struct {
 
 func (o *networkOptions) addFlags(flags *pflag.FlagSet) {
 	flags.StringVar(&o.proxy, "proxy", "", "`URL` of an HTTP proxy through which the agent reaches the hub")
-	flags.StringVar(&o.proxySecret, "proxy-secret", "", "`name` of a Secret in the agent's namespace with the proxy's username and password")
+	flags.StringVar(&o.proxySecret, "proxy-secret", "",
+		"`name` of a Secret in the agent's namespace with the proxy's username and password")
 	flags.StringVar(&o.caFile, "ca-file", "", "PEM `file` of CAs that the agent also trusts, for a proxy or ingress that ends TLS")
 }
 
@@ -252,7 +256,8 @@ func (o *networkOptions) apply(values map[string]any, stdin io.Reader) error {
 			return fmt.Errorf("--proxy: %w", err)
 		}
 		if proxy.User != nil {
-			return errors.New("--proxy would show its password in the agent's pod; store it in a Secret under username and password, and name that with --proxy-secret")
+			return errors.New("--proxy would show its password in the agent's pod; " +
+				"store it in a Secret under username and password, and name that with --proxy-secret")
 		}
 		input.Submap(values, "proxy")["url"] = proxy.String()
 	}

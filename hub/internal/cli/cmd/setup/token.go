@@ -47,7 +47,8 @@ type tokenRequest struct {
 
 func newTokenRequest(name string, labels []string) (tokenRequest, error) {
 	if len(validation.IsDNS1123Label(name)) > 0 {
-		return tokenRequest{}, fmt.Errorf("%q cannot name a cluster; use at most 63 lower-case letters, digits and hyphens, as in edge-1", name)
+		return tokenRequest{}, fmt.Errorf("%q cannot name a cluster; use at most 63 lower-case letters, digits and hyphens, as in edge-1",
+			name)
 	}
 	parsed, err := parseLabels(labels)
 	return tokenRequest{name: name, labels: parsed}, err
@@ -128,7 +129,7 @@ reach the cluster. The hub keeps only its hash, so it cannot be shown again.`,
 	cmd.Flags().StringSliceVar(&o.labels, "label", nil, labelUsage)
 	cmd.Flags().Int32Var(&o.maxUses, "max-uses", 0, "how many clusters may share the token")
 	cmd.Flags().BoolVar(&o.manual, "manual-approval", false, "keep each cluster out until 'pennant accept' (default with --max-uses)")
-	cmd.Flags().BoolVar(&o.autoAccept, "auto-accept", false, "let whoever holds a shared token in at once, with the Secrets of any free name")
+	cmd.Flags().BoolVar(&o.autoAccept, "auto-accept", false, "admit clusters with a shared token at once, without 'pennant accept'")
 	cmd.MarkFlagsMutuallyExclusive("manual-approval", "auto-accept")
 	cmd.Flags().BoolVar(&o.replace, "replace", false, replaceUsage)
 	cmd.Flags().DurationVar(&o.ttl, "ttl", defaultTTL, "how long the token works")
@@ -178,7 +179,7 @@ func tokenDeleteCommand(s *session.Session) *cobra.Command {
 		Example: `  pennant token delete shared-x7k2p --yes`,
 		Args:    session.Arguments(1, math.MaxInt, "the names that 'pennant token list' shows"),
 		RunE: func(cmd *cobra.Command, names []string) error {
-			if slices.ContainsFunc(names, func(name string) bool { return strings.Contains(name, "/") || strings.HasPrefix(name, "pennant1.") }) {
+			if slices.ContainsFunc(names, func(n string) bool { return strings.Contains(n, "/") || strings.HasPrefix(n, "pennant1.") }) {
 				return session.Misuse(cmd, "give the names that 'pennant token list' shows")
 			}
 			return deploy.DeleteNamed(cmd.Context(), s, kube.TokenKind, names)
@@ -227,13 +228,16 @@ func createToken(ctx context.Context, s *session.Session, m tokenRequest, o *tok
 	if registry == "" {
 		registry = "REGISTRY"
 	}
-	s.Next("on the cluster that joins", fmt.Sprintf("helm install %[1]s charts/%[1]s --namespace %s --create-namespace --set image.repository=%s --set token=TOKEN",
-		charts.Agent, kube.SystemNamespace, session.ShellQuote(registry+"/"+charts.Agent))+naming)
+	s.Next("on the cluster that joins",
+		fmt.Sprintf("helm install %[1]s charts/%[1]s --namespace %s --create-namespace --set image.repository=%s --set token=TOKEN",
+			charts.Agent, kube.SystemNamespace, session.ShellQuote(registry+"/"+charts.Agent))+naming)
 	return nil
 }
 
 // createJoinToken stores the hash of a new secret, and waits for the hub to add its addresses and CA pin.
-func createJoinToken(ctx context.Context, s *session.Session, hub *kube.Cluster, m tokenRequest, ttl, timeout time.Duration) (messaging.Token, error) {
+func createJoinToken(
+	ctx context.Context, s *session.Session, hub *kube.Cluster, m tokenRequest, ttl, timeout time.Duration,
+) (messaging.Token, error) {
 	secret, hash := messaging.NewSecret()
 	record := &fleetv1.JoinToken{
 		ObjectMeta: metav1.ObjectMeta{GenerateName: cmp.Or(m.name, "shared") + "-"},

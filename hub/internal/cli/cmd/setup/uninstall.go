@@ -95,7 +95,9 @@ func uninstallHub(ctx context.Context, s *session.Session, o *uninstallOptions) 
 }
 
 // removeProgram uninstalls one of Pennant's own charts, if it is there, and waits for its pod to go.
-func removeProgram(ctx context.Context, s *session.Session, cluster *kube.Cluster, chart string, o *uninstallOptions) (removed bool, err error) {
+func removeProgram(
+	ctx context.Context, s *session.Session, cluster *kube.Cluster, chart string, o *uninstallOptions,
+) (removed bool, err error) {
 	namespace, running := cmp.Or(s.Target.Namespace, kube.SystemNamespace), cluster.Program(ctx, chart)
 	if running != nil {
 		namespace = running.Namespace
@@ -105,7 +107,8 @@ func removeProgram(ctx context.Context, s *session.Session, cluster *kube.Cluste
 	case err != nil:
 		return false, err
 	case !release.Exists() && running != nil:
-		return false, fmt.Errorf("the Deployment %s/%s is not from a Helm release of that name; remove it the way it was installed, then run this again",
+		return false, fmt.Errorf("the Deployment %s/%s is not from a Helm release of that name; "+
+			"remove it the way it was installed, then run this again",
 			namespace, chart)
 	case !release.Exists():
 		s.Say("There is no %s on %s.", chart, cluster.Name)

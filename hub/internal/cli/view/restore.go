@@ -35,7 +35,8 @@ func NewRestorePreview(clusters []fleetv1.Cluster, tokens []fleetv1.JoinToken, n
 			continue
 		}
 		r.Admitted = append(r.Admitted, cluster.Name)
-		if ready := meta.FindStatusCondition(cluster.Status.Conditions, fleetv1.ConditionReady); ready == nil || ready.Reason != fleetv1.ReasonHubHeld {
+		ready := meta.FindStatusCondition(cluster.Status.Conditions, fleetv1.ConditionReady)
+		if ready == nil || ready.Reason != fleetv1.ReasonHubHeld {
 			r.Unheard = append(r.Unheard, cluster.Name)
 		}
 		for _, entry := range cluster.Status.Apps {

@@ -107,7 +107,8 @@ func (a App) waits() bool { return a.Phase != "" && a.Phase != fleetv1.PhaseProg
 
 // hasOwnProblem says whether the App's reason is about the App itself, rather than about its clusters.
 func (a App) hasOwnProblem() bool {
-	return a.State == stateStalled || slices.Contains([]string{reasonUnseen, fleetv1.ReasonResolving, fleetv1.ReasonNoClustersSelected}, a.Reason)
+	return a.State == stateStalled ||
+		slices.Contains([]string{reasonUnseen, fleetv1.ReasonResolving, fleetv1.ReasonNoClustersSelected}, a.Reason)
 }
 
 // WaitState is the state of a wait for an App.
@@ -156,7 +157,7 @@ func failedPastGrace(app *fleetv1.App, a App) bool {
 		app.Spec.Readiness == nil && !staging
 }
 
-// Failure says why a Verdict is Failed.
+// Failure says why a WaitState is Failed.
 func Failure(app *fleetv1.App) string {
 	a := NewApp(app)
 	return fmt.Sprintf("%s has failed: %s", a.Name, join(": ", a.Reason, a.Message))
@@ -243,7 +244,8 @@ func CheckRemoval(app agentv1.AppReference, uid types.UID, gone bool, clusters [
 	case len(kept) > 0:
 		return Removal{Done: true, Text: fmt.Sprintf("%s is deleted, and keeps running, unclaimed, on %s.", app.Name, Summarize(kept))}
 	case len(silent) > 0:
-		return Removal{Done: true, Text: fmt.Sprintf("%s is gone from every cluster within reach. To remove it on return: %s.", app.Name, Summarize(silent))}
+		text := fmt.Sprintf("%s is gone from every cluster within reach. To remove it on return: %s.", app.Name, Summarize(silent))
+		return Removal{Done: true, Text: text}
 	}
 	return Removal{Done: true, Text: app.Name + " is gone from every cluster."}
 }
