@@ -1,4 +1,4 @@
-# Three NATS servers with JetStream, on every production cluster.
+# Three NATS servers with JetStream, on every production cluster. Clients log in with the Secret bus-client.
 apiVersion: fleet.pennant.dev/v1alpha1
 kind: App
 metadata:

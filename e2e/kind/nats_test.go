@@ -31,7 +31,7 @@ const (
     domain: central
     auth: {secretName: users}
     leafNodes:
-      listener: {auth: {secretName: users}, serviceType: NodePort, nodePort: 30422}`
+      listener: {auth: {secretName: users}, serviceType: NodePort, nodePort: 30422, allowPlaintext: true}`
 	shopSpec = `
   clusters: {names: [edge-2]}
   secrets: [{name: users, from: nats-users}]
@@ -40,7 +40,10 @@ const (
     domain: "${{ cluster.name }}"
     auth: {secretName: users}
     leafNodes:
-      remotes: [{urls: ["nats://%s:30422"], credentials: {secretName: users}}]`
+      remotes: [{urls: ["%s://%s:7422"], credentials: {secretName: users}}]`
+	// relayScript passes connections on to the listener of bus, and prints what the dialling end sends.
+	relayScript = `touch /tmp/sent; tail -f /tmp/sent &
+while true; do nc -l -p 7422 -e sh -c 'tee -a /tmp/sent | nc %s 30422'; done`
 )
 
 // The specs share one cluster, since each start of real servers takes a while.
@@ -48,6 +51,7 @@ var _ = Describe("A NATS cluster", Ordered, func() {
 	var (
 		login = nats.UserInfo("till", "open sesame")
 		bus   jetstream.JetStream
+		relay *corev1.Pod
 	)
 	applyBus := func(ctx context.Context, size int, memory string) {
 		GinkgoHelper()
@@ -74,7 +78,8 @@ var _ = Describe("A NATS cluster", Ordered, func() {
 		})).To(Succeed())
 		var nodes corev1.NodeList
 		Expect(f.Cluster("edge-1").List(ctx, &nodes)).To(Succeed())
-		f.Apply(ctx, "shop", fmt.Sprintf(shopSpec, nodes.Items[0].Status.Addresses[0].Address))
+		relay = runScript(ctx, "edge-2", "default", "relay", fmt.Sprintf(relayScript, nodes.Items[0].Status.Addresses[0].Address))
+		f.Apply(ctx, "shop", fmt.Sprintf(shopSpec, "nats", relay.Status.PodIP))
 		applyBus(ctx, 3, "32Mi")
 		Eventually(ctx, onHub).Should(HaveField("Outputs", And(
 			HaveKeyWithValue("url", "nats://bus.bus.svc:4222"), HaveKeyWithValue("leader", HavePrefix("bus-")))))
@@ -94,7 +99,29 @@ var _ = Describe("A NATS cluster", Ordered, func() {
 			return heard.NextMsg(time.Second)
 		}).Should(HaveField("Data", BeEquivalentTo("two coffees")))
 		shop.Close()
+	})
+
+	It("is sent no password over a tls:// link, since its listener lacks TLS, and the hub shows the link as down", func(ctx context.Context) {
+		shop := func(ctx context.Context) (fleetv1.ClusterApp, error) {
+			entries, err := f.Entries(ctx, "edge-2")
+			return entries["shop"], err
+		}
+		Eventually(ctx, shop).Should(HaveField("Outputs", HaveKeyWithValue("leafLinks", "1/1 up")))
+		sent := func(ctx context.Context) (string, error) { return podLog(ctx, "edge-2", relay) }
+		before, err := sent(ctx)
+		Expect(err).NotTo(HaveOccurred())
+		Expect(before).To(ContainSubstring("open sesame"), "what nats:// sent")
+
+		f.Apply(ctx, "shop", fmt.Sprintf(shopSpec, "tls", relay.Status.PodIP)+"\n  health: {gracePeriod: 10s}")
+		Eventually(ctx, shop).Should(And(HaveField("State", fleetv1.StateFailed), HaveField("Message", ContainSubstring("leaf link")),
+			HaveField("Outputs", HaveKeyWithValue("leafLinks", "0/1 up"))))
+		AddReportEntry("pennant explain", f.Run(ctx, "explain", "shop"))
+		const handshake = "\x16\x03\x01"
+		Eventually(ctx, sent).Should(ContainSubstring(handshake))
+		Expect(sent(ctx)).To(WithTransform(func(all string) string { return all[len(before):] }, Not(ContainSubstring("open sesame"))))
+
 		f.Remove(ctx, "shop")
+		Expect(f.Cluster("edge-2").Delete(ctx, relay)).To(Succeed())
 	})
 
 	It("loses no acknowledged message through a change of configuration and a scaling from 3 to 5 to 3", func(ctx context.Context) {

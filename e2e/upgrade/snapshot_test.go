@@ -20,6 +20,7 @@ var comparedKinds = map[string][]string{
 	"v1":                            {"ConfigMap", "Namespace", "PersistentVolumeClaim", "Pod", "Secret", "Service"},
 	"apps/v1":                       {"Deployment", "StatefulSet"},
 	"batch/v1":                      {"Job"},
+	"networking.k8s.io/v1":          {"NetworkPolicy"},
 	"policy/v1":                     {"PodDisruptionBudget"},
 	"apiextensions.k8s.io/v1":       {"CustomResourceDefinition"},
 	"example.com/v1":                {"Database", "Till"},

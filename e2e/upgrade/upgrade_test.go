@@ -141,6 +141,8 @@ var _ = Describe("A fleet that the last release made", Ordered, func() {
 		Expect(u.Releases(ctx, upgradedEdge, fleet.Namespace)).To(ConsistOf(
 			user.Release{Name: charts.Agent, Chart: charts.Agent + "-" + messaging.Version, Revision: "2", Status: "deployed"}))
 		expectNothingChanged(ctx)
+		Eventually(ctx, u.Entries).WithArguments(upgradedEdge).Should(
+			HaveKeyWithValue("bus", HaveField("Outputs", HaveKeyWithValue("oldDefaults", "login, networkPolicy, routes, sync"))))
 		Expect(u.ClusterStatus(ctx, upgradedEdge)).To(HaveField("AgentVersion", messaging.Version))
 		Expect(u.ClusterStatus(ctx, releasedEdge)).To(HaveField("AgentVersion", releasedVersion))
 	})

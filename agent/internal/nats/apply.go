@@ -5,10 +5,12 @@ import (
 	"errors"
 	"fmt"
 	"reflect"
+	"slices"
 	"strings"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	networkingv1 "k8s.io/api/networking/v1"
 	policyv1 "k8s.io/api/policy/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -30,6 +32,8 @@ type match struct {
 	checksum, fingerprint string
 	generation            int64
 	running               int32
+	awaitedLinks          links
+	environment           environment
 }
 
 // apply creates, restores or deletes each object. It sends no request for one
@@ -38,7 +42,7 @@ func (r *reconciler) apply(ctx context.Context, s *survey, b *blueprint) error {
 	objects := b.objects()
 	for _, ref := range s.refs() {
 		found := s.found[ref]
-		current := match{b.files.checksum, found.Fingerprint, b.generation, b.Running}
+		current := match{b.files.checksum, found.Fingerprint, b.generation, b.Running, b.AwaitedLinks, b.environment}
 		if known, _ := r.matches.Load(ref); known == current {
 			continue
 		}
@@ -47,6 +51,9 @@ func (r *reconciler) apply(ctx context.Context, s *survey, b *blueprint) error {
 		switch {
 		case objects[ref] != nil:
 			version, err = put(ctx, r.client, s.instance, ref, objects[ref])
+		case ref == s.login && slices.Contains(b.want.secretNames(), ref.Name):
+			// The App now names the generated Secret as its own.
+			continue
 		case found.Live != nil && s.owns(found.Live):
 			err = deletion.Delete(ctx, r.client, found.Live.DeepCopy())
 		default:
@@ -152,6 +159,8 @@ func restore(live, want client.Object) {
 		live.Spec = *spec
 	case *unstructured.Unstructured:
 		live.Object["spec"] = want.(*unstructured.Unstructured).DeepCopy().Object["spec"]
+	case *networkingv1.NetworkPolicy:
+		live.Spec = *want.(*networkingv1.NetworkPolicy).Spec.DeepCopy()
 	case *policyv1.PodDisruptionBudget:
 		live.Spec = *want.(*policyv1.PodDisruptionBudget).Spec.DeepCopy()
 	case *appsv1.StatefulSet:

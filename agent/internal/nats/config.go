@@ -12,6 +12,7 @@ import (
 	"slices"
 	"strings"
 
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/utils/ptr"
 
 	agentv1 "pennant.dev/pennant/api/agent/v1alpha1"
@@ -28,7 +29,11 @@ const (
 	privateFile = "private.conf"
 	dataDir     = "/data"
 
-	systemUser      = "system"
+	systemUser    = "system"
+	routeUser     = "route"
+	clientUser    = "client"
+	anonymousUser = "anonymous"
+
 	lameDuckSeconds = 30
 )
 
@@ -63,6 +68,9 @@ func (b *blueprint) render(from secrets) (files, error) {
 	if want.Domain != "" {
 		jetStream["domain"] = want.Domain
 	}
+	if interval := want.syncInterval(); interval != "" {
+		jetStream["sync_interval"] = interval
+	}
 	config := block{
 		"listen": fmt.Sprint(":", clientPort), "http": fmt.Sprint(":", monitorPort),
 		"debug": ptr.Deref(logging.Debug, false), "trace": ptr.Deref(logging.Trace, false),
@@ -72,20 +80,28 @@ func (b *blueprint) render(from secrets) (files, error) {
 		// Clients stay in the default account, so that turning on auth keeps their streams.
 		"accounts": block{"SYS": block{"users": []any{block{"user": systemUser, "password": b.password}}}},
 	}
-	w.guard(config, "nats", "client", want.Auth, want.TLS)
+	if users := b.clientUsers(w); users != nil {
+		config["authorization"] = block{"users": users}
+	}
+	if want.loginMode() == loginOptional {
+		config["no_auth_user"] = anonymousUser
+	}
+	if want.TLS != nil {
+		config["tls"] = w.keyPair("nats.tls", "client", want.TLS.SecretName)
+	}
 	if leaves := w.leaves(want); len(leaves) > 0 {
 		config["leafnodes"] = leaves
 	}
-	// Without no_advertise, clients would learn pod addresses and bypass the Service.
-	cluster := block{
-		"name": b.serverName(b.servers.Name), "listen": fmt.Sprint(":", routePort), "no_advertise": true,
-		"authorization": block{"user": systemUser, "password": b.password}, "routes": []any{},
-	}
+	cluster := block{}
 	if b.Running > 1 {
+		cluster = b.clusterBlock(w)
 		config["cluster"] = cluster
 	}
 	if err := errors.Join(w.err, addExtra(config, want)); err != nil {
 		return files{}, err
+	}
+	if want.defaults.Hardened {
+		requireRemoteTLS(config)
 	}
 
 	// The routes come after the checksum. Servers find newcomers by themselves, so scaling restarts none.
@@ -104,30 +120,71 @@ func (b *blueprint) render(from secrets) (files, error) {
 	return files{public: format(config) + "include " + privateFile + "\n", private: w.files, checksum: hex.EncodeToString(hash.Sum(nil))}, nil
 }
 
-// routes leave out the cluster's domain, which is not always cluster.local.
+// clientUsers is nil if Pennant configures none.
+func (b *blueprint) clientUsers(w *writer) []any {
+	generatedUser := block{"user": clientUser, "password": b.clientPassword}
+	switch mode := b.want.loginMode(); {
+	case mode == loginGenerated:
+		return []any{generatedUser}
+	case mode == loginOptional:
+		return []any{generatedUser, block{"user": anonymousUser}}
+	case b.want.Auth != nil && b.want.Auth.SecretName != "":
+		return w.users("nats.auth", b.want.Auth.SecretName)
+	}
+	return nil
+}
+
+// clusterBlock configures the routes, apart from their addresses.
+func (b *blueprint) clusterBlock(w *writer) block {
+	user, password := b.routeLogin()
+	// Without no_advertise, clients would learn pod addresses and bypass the Service.
+	cluster := block{
+		"name": b.serverName(b.servers.Name), "listen": fmt.Sprint(":", routePort), "no_advertise": true,
+		"authorization": block{"user": user, "password": password}, "routes": []any{},
+	}
+	if b.Defaults.SecureRoutes {
+		certificate := w.file(routeCertKey, b.routeCert)
+		cluster["tls"] = block{"cert_file": certificate, "ca_file": certificate, "key_file": w.file(routeKeyKey, b.routeKey)}
+		// No server reads this file. An agent that has lost its own Secret does.
+		w.file(routePasswordKey, []byte(password))
+	}
+	return cluster
+}
+
+func (b *blueprint) routeLogin() (user, password string) {
+	if b.Defaults.SecureRoutes {
+		return routeUser, b.routePassword
+	}
+	return systemUser, b.password
+}
+
 func (b *blueprint) routes() []any {
 	var routes []any
 	for ordinal := range b.Servers {
-		host := fmt.Sprintf("%s.%s.%s.svc:%d", b.podName(ordinal), b.headless.Name, b.headless.Namespace, routePort)
-		routes = append(routes, (&url.URL{Scheme: "nats", User: url.UserPassword(systemUser, b.password), Host: host}).String())
+		host := fmt.Sprintf("%s.%s:%d", b.podName(ordinal), b.routeDomain(), routePort)
+		routes = append(routes, (&url.URL{Scheme: "nats", User: url.UserPassword(b.routeLogin()), Host: host}).String())
 	}
 	return routes
 }
 
-func addExtra(config block, want settings) error {
-	if want.ExtraConfig == nil {
-		return nil
+func decodeExtra(raw *runtime.RawExtension) (extra block, err error) {
+	if raw == nil {
+		return nil, nil
 	}
-	var extra block
-	decoder := json.NewDecoder(bytes.NewReader(want.ExtraConfig.Raw))
+	decoder := json.NewDecoder(bytes.NewReader(raw.Raw))
 	decoder.UseNumber()
 	if decoder.Decode(&extra) != nil {
-		return errors.New("nats.extraConfig must be a map")
+		return nil, errors.New("nats.extraConfig must be a map")
 	}
-	for _, key := range slices.Sorted(maps.Keys(extra)) {
+	return extra, nil
+}
+
+func addExtra(config block, want settings) error {
+	for _, key := range slices.Sorted(maps.Keys(want.extra)) {
 		if slices.Contains(reservedKeys, strings.ToLower(key)) {
 			return fmt.Errorf("nats.extraConfig.%s would undo what Pennant sets; take it out", key)
 		}
 	}
-	return merge(config, extra, "nats.extraConfig")
+	// The merged blocks may be changed afterwards, so they are copies.
+	return merge(config, runtime.DeepCopyJSON(want.extra), "nats.extraConfig")
 }

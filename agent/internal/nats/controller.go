@@ -93,6 +93,7 @@ func (r *reconciler) keep(ctx context.Context, pass *installation.Pass, nats *ag
 	if s.last != nil {
 		applied = s.last.Digest == nats.Spec.Digest && s.last.equal(want.shape)
 	}
+	want.defaults = s.defaultsFor(want, applied)
 
 	var installed *blueprint
 	hold, recheck := refusal(invalid), holdRecheck

@@ -29,7 +29,7 @@ var _ = Describe("A NATS cluster", func() {
 			namespace.Labels["pod-security.kubernetes.io/enforce"] = "restricted"
 		})
 		b := s.install("bus", agentv1.NATSConfig{})
-		Expect(b.versions()).To(HaveLen(7))
+		Expect(b.versions()).To(HaveLen(9))
 		Expect(b.statefulSet().Spec).To(And(
 			HaveField("Replicas", HaveValue(BeEquivalentTo(3))),
 			HaveField("PodManagementPolicy", appsv1.ParallelPodManagement),
@@ -84,7 +84,7 @@ var _ = Describe("A NATS cluster", func() {
 			set.Annotations[appliedAnnotation] = "{}"
 		})
 		restored := func(g Gomega) {
-			g.Expect(b.versions()).To(HaveLen(7))
+			g.Expect(b.versions()).To(HaveLen(9))
 			g.Expect(read[corev1.Service](s.ctx, b.service)).To(And(
 				HaveField("Labels", b.labels()), HaveField("Spec.Ports", ConsistOf(HaveField("Port", int32(clientPort))))))
 			g.Expect(read[corev1.ConfigMap](s.ctx, b.config).Data).To(Equal(config))
@@ -112,6 +112,8 @@ var _ = Describe("A NATS cluster", func() {
 		s.start()
 		b = s.install("bus", agentv1.NATSConfig{})
 		Eventually(b.status).Should(beIn(agentv1.NATSReady))
+		// The NetworkPolicy names the agent's namespace.
+		before[b.policy] = b.storedPolicy().ResourceVersion
 		Expect(b.versions()).To(Equal(before))
 	})
 
@@ -126,7 +128,7 @@ var _ = Describe("A NATS cluster", func() {
 
 		s.stop()
 		s.clock.Step(time.Hour)
-		Expect(s.writes.Swap(0)).To(BeEquivalentTo(7))
+		Expect(s.writes.Swap(0)).To(BeEquivalentTo(9))
 		s.start()
 		Consistently(version).Should(Equal(status))
 
@@ -199,7 +201,7 @@ var _ = Describe("A NATS cluster", func() {
 		b.change(func(spec *agentv1.NATSSpec) { spec.Remove = &agentv1.Removal{} })
 		Eventually(b.status).Should(And(beIn(agentv1.NATSDeleting), HaveField("Outputs", HaveKeyWithValue("blockers", "unreachable server bus-0")),
 			haveCondition(agentv1.ConditionInstalled, agentv1.ReasonRemovalBlocked, "unreachable server bus-0")))
-		Expect(b.versions()).To(HaveLen(7))
+		Expect(b.versions()).To(HaveLen(9))
 		Expect(s.exists(claim)).To(BeTrue())
 
 		b.change(func(spec *agentv1.NATSSpec) { spec.Remove.DeleteData = true })
@@ -236,6 +238,6 @@ var _ = Describe("A NATS cluster", func() {
 		Eventually(b.gone).Should(BeTrue())
 		Expect(s.exists(own)).To(BeFalse())
 		Expect(s.exists(other)).To(BeTrue())
-		Expect(similar.versions()).To(HaveLen(7))
+		Expect(similar.versions()).To(HaveLen(9))
 	})
 })

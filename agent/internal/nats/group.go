@@ -20,6 +20,10 @@ type server struct {
 	ready, leaving, outdated bool
 	// alone says that it was started with no peers.
 	alone bool
+	// oldRoutes says that it cannot connect to servers that are up to date.
+	oldRoutes bool
+	// leaves is nil if the server was not asked about its leaf links, or did not answer.
+	leaves *leafAnswer
 	// answer is nil if the server could not be asked.
 	answer *answer
 	// caughtUp says that it has a leader, and that its streams and consumers are current.
@@ -110,17 +114,32 @@ func (g group) widerThan(servers int32) []string {
 	return names
 }
 
-// removalBlockers names all streams, and the servers that might hide one. A
-// server that is still starting has not loaded its streams yet.
+// inMemory names the streams that are not on disk.
+func (g group) inMemory() []string {
+	var names []string
+	for _, s := range g.streams() {
+		if s.Config.Storage == "memory" {
+			names = append(names, "stream "+s.Name)
+		}
+	}
+	return names
+}
+
+// removalBlockers names all streams, and the servers that might hide one.
 func (g group) removalBlockers(size int32) []string {
-	blockers := g.widerThan(-1)
+	return append(g.widerThan(-1), g.unasked(size)...)
+}
+
+// unasked names the servers whose streams are not known. A server that is still starting has not loaded its streams yet.
+func (g group) unasked(size int32) []string {
+	var names []string
 	for ordinal, s := range g {
 		retired := ordinal >= int(size) && s.answer != nil && s.answer.Disabled
 		if !retired && (!s.ready || s.answer == nil || s.answer.Disabled) {
-			blockers = append(blockers, s.unasked())
+			names = append(names, s.unasked())
 		}
 	}
-	return blockers
+	return names
 }
 
 func (s *server) unasked() string { return "unreachable server " + s.podName }

@@ -16,21 +16,29 @@ import (
 
 // install leaves the cluster's objects alone until every check has passed. It
 // returns what it applied, or else why not.
-func (r *reconciler) install(ctx context.Context, nats *agentv1.NATS, s *survey, want settings, applied bool) (*blueprint, *installation.Hold, error) {
-	if hold, err := r.admit(ctx, nats, s, want, applied); hold != nil || err != nil {
+func (r *reconciler) install(
+	ctx context.Context, nats *agentv1.NATS, s *survey, want settings, applied bool,
+) (*blueprint, *installation.Hold, error) {
+	if hold := s.conflict(want); hold != nil {
+		return nil, hold, nil
+	}
+	changing := s.last != nil && !applied
+	var servers group
+	if changing {
+		var err error
+		if servers, err = r.askBeforeChange(ctx, s, want); err != nil {
+			return nil, nil, err
+		}
+	}
+	if hold, err := r.admit(ctx, nats, s, want, servers, applied); hold != nil || err != nil {
 		return nil, hold, err
 	}
-	password, err := r.password(ctx, s.instance)
-	if err != nil {
-		return nil, nil, err
+	b, hold, err := r.build(ctx, nats, s, want)
+	if hold != nil || err != nil {
+		return nil, hold, err
 	}
-	secrets, err := r.readSecrets(ctx, nats.Spec.TargetNamespace, want)
-	if err != nil {
-		return nil, nil, err
-	}
-	b := &blueprint{instance: s.instance, record: s.next(nats.Spec.Digest, want.shape, password), want: want, password: password, generation: nats.Generation}
-	if b.files, err = b.render(secrets); err != nil {
-		return nil, refusal(err), nil
+	if changing {
+		b.AwaitedLinks = linksToRestore(servers, *s.last, want, nats.Spec.Rollback)
 	}
 	if !applied {
 		if err := r.rehearse(ctx, b); apierrors.IsInvalid(err) {
@@ -39,32 +47,58 @@ func (r *reconciler) install(ctx context.Context, nats *agentv1.NATS, s *survey,
 			return nil, nil, err
 		}
 	}
+	if err := r.storeCredentials(ctx, s, b); err != nil {
+		return nil, nil, err
+	}
 	if err := r.apply(ctx, s, b); err != nil {
 		return nil, nil, err
 	}
 	return b, nil, r.growVolumes(ctx, s, want)
 }
 
-// admit says whether the content may be applied now, and readies its namespace.
-func (r *reconciler) admit(ctx context.Context, nats *agentv1.NATS, s *survey, want settings, applied bool) (*installation.Hold, error) {
-	if hold := s.conflict(want); hold != nil {
-		return hold, nil
+// build gathers all that the objects are made from, and renders the servers' configuration.
+func (r *reconciler) build(ctx context.Context, nats *agentv1.NATS, s *survey, want settings) (*blueprint, *installation.Hold, error) {
+	credentials, err := r.loadCredentials(ctx, s, want.defaults)
+	if err != nil {
+		return nil, nil, err
 	}
+	secrets, err := r.readSecrets(ctx, nats.Spec.TargetNamespace, want)
+	if err != nil {
+		return nil, nil, err
+	}
+	b := &blueprint{
+		instance: s.instance, record: s.next(nats.Spec.Digest, want, credentials.password),
+		credentials: credentials, want: want, generation: nats.Generation,
+	}
+	if b.environment, err = r.readEnvironment(ctx, b); err != nil {
+		return nil, nil, err
+	}
+	b.files, err = b.render(secrets)
+	return b, refusal(err), nil
+}
+
+// askBeforeChange asks the running servers only what the change depends on.
+func (r *reconciler) askBeforeChange(ctx context.Context, s *survey, want settings) (group, error) {
+	pods, err := r.watcher.Pods(ctx, s.pods())
+	if err != nil {
+		return nil, err
+	}
+	servers := gather(s.instance, *s.last, pods)
+	asked := questions{streams: s.last.Running != want.Servers || s.last.switchesRoutes(want), leaves: want.hasLeaves()}
+	if asked != (questions{}) {
+		r.monitor.ask(ctx, servers, asked)
+	}
+	return servers, nil
+}
+
+// admit says whether the content may be applied now, and readies its namespace.
+func (r *reconciler) admit(
+	ctx context.Context, nats *agentv1.NATS, s *survey, want settings, servers group, applied bool,
+) (*installation.Hold, error) {
 	if applied {
 		return r.keeper.Prepare(ctx, nats, true)
 	}
-	if hold, err := r.vet(ctx, s, want); hold != nil || err != nil {
-		return hold, err
-	}
-	if s.last != nil {
-		return r.keeper.PrepareUpgrade(ctx, nats)
-	}
-	return r.keeper.Prepare(ctx, nats, false)
-}
-
-// vet checks new content against what is running.
-func (r *reconciler) vet(ctx context.Context, s *survey, want settings) (*installation.Hold, error) {
-	if err := s.allows(want.shape); err != nil {
+	if err := s.checkChange(want, nats.Spec.Rollback); err != nil {
 		return refusal(err), nil
 	}
 	if err := r.growVolumes(ctx, s, want, client.DryRunAll); rejected(err) {
@@ -72,22 +106,53 @@ func (r *reconciler) vet(ctx context.Context, s *survey, want settings) (*instal
 	} else if err != nil {
 		return nil, err
 	}
-	if s.last == nil || s.last.Running == want.Servers {
-		return nil, nil
+	if s.last == nil {
+		return r.keeper.Prepare(ctx, nats, false)
 	}
-	pods, err := r.watcher.Pods(ctx, s.pods())
-	if err != nil {
-		return nil, err
+	if err := servers.checkStreams(*s.last, want); err != nil {
+		return refusal(err), nil
 	}
-	group := gather(s.instance, *s.last, pods)
-	r.monitor.ask(ctx, group, inDetail)
-	if s.last.Running == 1 && len(group.streams()) > 0 {
-		return refusal(errors.New("nats.size cannot grow from 1 while the server has streams, which it would drop on joining a cluster; back them up and delete them first")), nil
+	return r.keeper.PrepareUpgrade(ctx, nats)
+}
+
+// checkChange refuses new content for what can be told without asking the servers.
+func (s *survey) checkChange(want settings, rollback bool) error {
+	if err := s.allows(want.shape); err != nil {
+		return err
 	}
-	if wide := group.widerThan(want.Servers); len(wide) > 0 {
-		return refusal(fmt.Errorf("nats.size cannot be %d, which is fewer than the replicas of %s; lower those first", want.Servers, installation.Summarize(wide))), nil
+	// A cluster that 0.1.0 made must be able to go back to a revision from that time.
+	if rollback && !want.defaults.RequireLogin {
+		return nil
 	}
-	return nil, nil
+	return want.checkExposure()
+}
+
+// switchesRoutes says that all servers would restart together, to move to secure routes.
+func (r *record) switchesRoutes(want settings) bool {
+	return r.Running > 1 && !r.Defaults.SecureRoutes && want.defaults.SecureRoutes
+}
+
+// checkStreams refuses a change that would lose a stream of the running servers, or that might.
+func (g group) checkStreams(last record, want settings) error {
+	if last.Running == 1 && want.Servers > 1 {
+		if len(g.streams()) > 0 {
+			return errors.New("nats.size cannot grow from 1 while the server has streams, which it would drop on joining a cluster; " +
+				"back them up and delete them first")
+		}
+		if unasked := g.unasked(last.Servers); len(unasked) > 0 {
+			return fmt.Errorf("nats.size cannot grow from 1 while %s may have streams, which it would drop on joining a cluster; "+
+				"get it running with size 1 first, within the agent's reach on port 8222", unasked[0])
+		}
+	}
+	if wide := g.widerThan(want.Servers); len(wide) > 0 {
+		return fmt.Errorf("nats.size cannot be %d, which is fewer than the replicas of %s; lower those first",
+			want.Servers, installation.Summarize(wide))
+	}
+	if atRisk := append(g.inMemory(), g.unasked(last.Servers)...); last.switchesRoutes(want) && len(atRisk) > 0 {
+		return fmt.Errorf("nats.secureRoutes restarts all servers together, which empties streams in memory, and is blocked by %s; "+
+			"it goes on once every server answers and has no such stream", installation.Summarize(atRisk))
+	}
+	return nil
 }
 
 // readSecrets returns the data of the Secrets that the settings name. One that is missing has none.

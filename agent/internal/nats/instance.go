@@ -6,6 +6,7 @@ import (
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	networkingv1 "k8s.io/api/networking/v1"
 	policyv1 "k8s.io/api/policy/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
@@ -31,7 +32,9 @@ type instance struct {
 	key   client.ObjectKey
 	owner string
 
-	secret, private, config, headless, service, leaf, budget, servers watch.Ref
+	secret, login, private, config, headless, service, leaf, budget, policy, servers watch.Ref
+	// skipPolicy leaves the NetworkPolicy out of refs. A team's account needs no right to it while the cluster has none.
+	skipPolicy bool
 	// rule is set only where Istio is installed.
 	rule *watch.Ref
 }
@@ -44,6 +47,8 @@ func instanceOf(nats *agentv1.NATS) instance {
 		key:      client.ObjectKeyFromObject(nats),
 		owner:    agentv1.Label(nats.Name, validation.LabelValueMaxLength),
 		secret:   ref(corev1.SchemeGroupVersion, "Secret", "-system"),
+		login:    ref(corev1.SchemeGroupVersion, "Secret", "-client"),
+		policy:   ref(networkingv1.SchemeGroupVersion, "NetworkPolicy", "-servers"),
 		private:  ref(corev1.SchemeGroupVersion, "Secret", "-config"),
 		leaf:     ref(corev1.SchemeGroupVersion, "Service", "-leaf"),
 		config:   ref(corev1.SchemeGroupVersion, "ConfigMap", "-config"),
@@ -56,7 +61,10 @@ func instanceOf(nats *agentv1.NATS) instance {
 
 // refs lists the objects in the order that they are created.
 func (i instance) refs() []watch.Ref {
-	refs := []watch.Ref{i.secret, i.private, i.config, i.headless, i.service, i.leaf, i.budget}
+	refs := []watch.Ref{i.secret, i.login, i.private, i.config, i.headless, i.service, i.leaf, i.budget}
+	if !i.skipPolicy {
+		refs = append(refs, i.policy)
+	}
 	if i.rule != nil {
 		refs = append(refs, *i.rule)
 	}
@@ -84,5 +92,8 @@ func (i instance) owns(object metav1.Object) bool {
 func (i instance) url() string {
 	return fmt.Sprintf("nats://%s.%s.svc:%d", i.service.Name, i.service.Namespace, clientPort)
 }
+
+// routeDomain follows a pod's name in its address. Like url, it leaves out the cluster's domain.
+func (i instance) routeDomain() string { return i.headless.Name + "." + i.headless.Namespace + ".svc" }
 
 func (i instance) podName(ordinal int32) string { return fmt.Sprint(i.servers.Name, "-", ordinal) }

@@ -14,7 +14,11 @@ import (
 	"pennant.dev/pennant/agent/internal/watch"
 )
 
-const noSidecarLabel = "sidecar.istio.io/inject"
+// These labels keep the servers out of Istio's mesh, in its sidecar mode and in its ambient mode.
+const (
+	noSidecarLabel     = "sidecar.istio.io/inject"
+	dataplaneModeLabel = "istio.io/dataplane-mode"
+)
 
 // findIstio gives the instance a DestinationRule if the kind is served. It asks
 // for the definition each time, since a mapper never forgets a kind.

@@ -26,14 +26,20 @@ const (
 	answerLimit  = 32 << 20
 )
 
-// depth is how much the servers are asked.
-type depth bool
+// questions are what the servers are asked, besides who leads JetStream.
+type questions struct {
+	// streams asks for their streams, and whether they have caught up.
+	streams bool
+	// leaves asks for their leaf links.
+	leaves bool
+}
 
-const (
-	briefly depth = false
-	// inDetail also asks for their streams, and whether they have caught up.
-	inDetail depth = true
-)
+// leafAnswer is the part of a server's /leafz that matters here.
+type leafAnswer struct {
+	Links []struct {
+		Dialled bool `json:"is_spoke"`
+	} `json:"leafs"`
+}
 
 // answer is the part of a server's /jsz that matters here.
 type answer struct {
@@ -52,7 +58,8 @@ type stream struct {
 	Name   string    `json:"name"`
 	Group  raftGroup `json:"cluster"`
 	Config struct {
-		Replicas int32 `json:"num_replicas"`
+		Replicas int32  `json:"num_replicas"`
+		Storage  string `json:"storage"`
 	} `json:"config"`
 }
 
@@ -76,9 +83,9 @@ func newMonitor() monitor {
 }
 
 // ask questions all running servers at once, and fills in the answers that come.
-func (m monitor) ask(ctx context.Context, servers group, detail depth) {
+func (m monitor) ask(ctx context.Context, servers group, asked questions) {
 	timeout, path := briefTimeout, "/jsz"
-	if detail {
+	if asked.streams {
 		timeout, path = longTimeout, "/jsz?streams=true&config=true"
 	}
 	ctx, cancel := context.WithTimeout(ctx, timeout)
@@ -93,7 +100,10 @@ func (m monitor) ask(ctx context.Context, servers group, detail depth) {
 			var a answer
 			if m.get(ctx, address, path, &a) && a.ServerID != "" {
 				s.answer = &a
-				s.caughtUp = detail == inDetail && m.get(ctx, address, "/healthz", &struct{}{})
+				s.caughtUp = asked.streams && m.get(ctx, address, "/healthz", &struct{}{})
+			}
+			if leaves := new(leafAnswer); asked.leaves && m.get(ctx, address, "/leafz", leaves) {
+				s.leaves = leaves
 			}
 		})
 	}

@@ -157,6 +157,9 @@ func (n *node) moveToLoopback(options *natsserver.Options) {
 		options.Cluster.Host, options.Cluster.Port = loopback, anyPort
 	}
 	for ordinal, route := range options.Routes {
+		if options.Cluster.TLSConfig != nil {
+			options.Cluster.TLSConfig.ServerName = route.Hostname()
+		}
 		route.Host = fmt.Sprint(loopback, ":", ordinal+1)
 		if peer := n.running[ordinal]; peer != nil && peer.ClusterAddr() != nil && !n.isolated {
 			route.Host = peer.ClusterAddr().String()

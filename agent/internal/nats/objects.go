@@ -2,6 +2,8 @@ package nats
 
 import (
 	"cmp"
+	"crypto/sha256"
+	"encoding/hex"
 	"encoding/json"
 	"maps"
 	"slices"
@@ -24,6 +26,8 @@ const (
 	checksumAnnotation = "pennant.dev/config-checksum"
 	// aloneAnnotation says whether a pod was started to run with no peers.
 	aloneAnnotation = "pennant.dev/alone"
+	// routesAnnotation identifies the certificate of a pod's routes. Pods that differ in it cannot connect to each other.
+	routesAnnotation = "pennant.dev/route-certificate"
 	// siteAnnotation keeps the record's Site with the volumes, which may outlive it.
 	siteAnnotation = "pennant.dev/site"
 	// These list the keys that came from the App, so that they can be taken off again.
@@ -35,8 +39,9 @@ const (
 type blueprint struct {
 	instance
 	record
+	credentials
+	environment
 	want       settings
-	password   string
 	files      files
 	generation int64
 }
@@ -73,6 +78,14 @@ func (b *blueprint) objects() map[watch.Ref]client.Object {
 		leaf.NodePort = l.NodePort
 		objects[b.leaf] = service(b.leaf, corev1.ServiceSpec{Type: cmp.Or(l.ServiceType, corev1.ServiceTypeClusterIP)}, leaf)
 	}
+	if b.want.hasGeneratedLogin() {
+		objects[b.login] = &corev1.Secret{ObjectMeta: b.meta(b.login), Data: map[string][]byte{
+			usernameKey: []byte(clientUser), passwordKey: []byte(b.clientPassword), urlKey: []byte(b.url()),
+		}}
+	}
+	if b.want.hasNetworkPolicy() {
+		objects[b.policy] = b.networkPolicy()
+	}
 	if b.rule != nil {
 		objects[*b.rule] = b.destinationRule()
 	}
@@ -87,6 +100,23 @@ func (b *blueprint) meta(ref watch.Ref) metav1.ObjectMeta {
 		}
 	}
 	return metav1.ObjectMeta{Namespace: ref.Namespace, Name: ref.Name, Labels: labels.Merge(b.want.Labels, b.labels()), Annotations: annotations}
+}
+
+func (b *blueprint) podLabels() labels.Set {
+	own := labels.Set{noSidecarLabel: "false"}
+	if b.Defaults.Hardened {
+		own[dataplaneModeLabel] = "none"
+	}
+	return labels.Merge(b.meta(b.servers).Labels, own)
+}
+
+func (b *blueprint) podAnnotations() map[string]string {
+	own := labels.Set{checksumAnnotation: b.files.checksum, aloneAnnotation: strconv.FormatBool(b.Running == 1)}
+	if b.Defaults.SecureRoutes && b.Running > 1 {
+		sum := sha256.Sum256(b.routeCert)
+		own[routesAnnotation] = hex.EncodeToString(sum[:8])
+	}
+	return labels.Merge(b.want.Annotations, own)
 }
 
 func (b *blueprint) statefulSet() *appsv1.StatefulSet {
@@ -109,11 +139,8 @@ func (b *blueprint) statefulSet() *appsv1.StatefulSet {
 		// server is down, and stall for good when none can start.
 		UpdateStrategy: appsv1.StatefulSetUpdateStrategy{Type: appsv1.OnDeleteStatefulSetStrategyType},
 		Template: corev1.PodTemplateSpec{
-			ObjectMeta: metav1.ObjectMeta{
-				Labels:      labels.Merge(b.meta(b.servers).Labels, labels.Set{noSidecarLabel: "false"}),
-				Annotations: labels.Merge(b.want.Annotations, labels.Set{checksumAnnotation: b.files.checksum, aloneAnnotation: strconv.FormatBool(b.Running == 1)}),
-			},
-			Spec: b.podSpec(),
+			ObjectMeta: metav1.ObjectMeta{Labels: b.podLabels(), Annotations: b.podAnnotations()},
+			Spec:       b.podSpec(),
 		},
 		VolumeClaimTemplates: []corev1.PersistentVolumeClaim{claim},
 	}}

@@ -41,7 +41,7 @@ var _ = Describe("A NATS cluster in its surroundings", func() {
 			resources: {requests: {cpu: 100m}, limits: {memory: 1000M}},
 			scheduling: {nodeSelector: {disk: ssd}, priorityClassName: high, tolerations: [{operator: Exists}],
 				nodeAffinity: {preferredDuringSchedulingIgnoredDuringExecution: [{weight: 1, preference: {}}]}},
-			leafNodes: {listener: {auth: {secretName: links}, serviceType: NodePort, nodePort: 30422}}}`))
+			leafNodes: {listener: {auth: {secretName: links}, serviceType: NodePort, allowPlaintext: true, nodePort: 30422}}}`))
 		Expect(b.statefulSet().Spec.Template).To(And(
 			HaveField("Labels", HaveKeyWithValue("team", "pos")), HaveField("Annotations", HaveKeyWithValue("note", "hello")),
 			HaveField("Spec.NodeSelector", HaveKey("disk")), HaveField("Spec.PriorityClassName", "high"),

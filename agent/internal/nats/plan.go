@@ -69,7 +69,15 @@ func sibling(name string, s *server) bool {
 func roll(g, outdated group) move {
 	// A new cluster elects its first leader only once every server has joined, so there is nobody to wait for.
 	if first := outdated[0]; first.alone && !first.leaving && len(g) > 1 {
+		// A client may have made a stream since the change was checked.
+		if streams := (group{first}).widerThan(-1); len(streams) > 0 {
+			return move{action: wait, blockers: streams, detail: "cannot grow from one server because of " + installation.Summarize(streams)}
+		}
 		return move{action: restart, servers: group{first}, detail: "is restarting " + first.podName}
+	}
+	// One at a time, the new servers could not reach the old, and would never catch up.
+	if old := outdated.where(func(s *server) bool { return s.oldRoutes && !s.leaving }); len(old) > 0 {
+		return move{action: restart, servers: old, detail: "is restarting all servers, to change their routes"}
 	}
 	unready := g.where(func(s *server) bool { return !s.ready })
 	// Replacing a server that is down costs nothing, unless the new content is what keeps servers down.

@@ -15,6 +15,7 @@ func groupOf(words ...string) group {
 	for ordinal, word := range words {
 		has := func(trait string) bool { return strings.Contains(word, trait) }
 		s := &server{podName: fmt.Sprint("bus-", ordinal), name: fmt.Sprint("bus-", ordinal, "-site"), outdated: has("old"), ready: !has("down"), alone: has("alone")}
+		s.oldRoutes = has("plain")
 		if s.ready && !has("unreachable") {
 			s.answer, s.caughtUp = &answer{Meta: meta}, !has("behind")
 		}
@@ -57,6 +58,8 @@ var _ = Describe("The next move towards three servers", func() {
 		Entry("to restart a server that is down anyway", groupOf("old down", "old leader", "old"), restart, "bus-0"),
 		Entry("to spare a server that is down if new ones do not start", groupOf("old down", "old leader", "down"), wait),
 		Entry("to restart a lone server that others wait for", groupOf("old alone", "down", "down"), restart, "bus-0"),
+		Entry("to spare a lone server that has gained a stream", groupOf("old alone stream", "down", "down"), wait, "stream orders"),
+		Entry("to restart together those with other routes", groupOf("old plain", "old plain leader", "down"), restart, "bus-0", "bus-1"),
 		Entry("to restart all when none is up", groupOf("old down", "old down", "down"), restart, "bus-0", "bus-1"),
 
 		Entry("to move streams off the last server", groupOf("leader", "", "", "stream", "stream"), evacuate, "bus-4"),

@@ -33,12 +33,8 @@ func (b *blueprint) podSpec() corev1.PodSpec {
 		TerminationGracePeriodSeconds: new(int64(2 * lameDuckSeconds)),
 		AutomountServiceAccountToken:  new(false),
 		EnableServiceLinks:            new(false),
-		SecurityContext: &corev1.PodSecurityContext{
-			RunAsNonRoot: new(true), RunAsUser: new(int64(serverUser)), RunAsGroup: new(int64(serverUser)),
-			FSGroup: new(int64(serverUser)), FSGroupChangePolicy: new(corev1.FSGroupChangeOnRootMismatch),
-			SeccompProfile: &corev1.SeccompProfile{Type: corev1.SeccompProfileTypeRuntimeDefault},
-		},
-		TopologySpreadConstraints: []corev1.TopologySpreadConstraint{spread(corev1.LabelTopologyZone), spread(corev1.LabelHostname)},
+		SecurityContext:               b.podSecurityContext(),
+		TopologySpreadConstraints:     []corev1.TopologySpreadConstraint{spread(corev1.LabelTopologyZone), spread(corev1.LabelHostname)},
 		// The scheduler skips both constraints on nodes that have no zone.
 		Affinity: &corev1.Affinity{NodeAffinity: scheduling.NodeAffinity, PodAntiAffinity: &corev1.PodAntiAffinity{
 			PreferredDuringSchedulingIgnoredDuringExecution: []corev1.WeightedPodAffinityTerm{{
@@ -56,6 +52,18 @@ func (b *blueprint) podSpec() corev1.PodSpec {
 			}},
 		}}},
 	}
+}
+
+func (b *blueprint) podSecurityContext() *corev1.PodSecurityContext {
+	security := &corev1.PodSecurityContext{
+		RunAsNonRoot: new(true), FSGroupChangePolicy: new(corev1.FSGroupChangeOnRootMismatch),
+		SeccompProfile: &corev1.SeccompProfile{Type: corev1.SeccompProfileTypeRuntimeDefault},
+	}
+	// The image runs as root, so the pod needs IDs from somewhere.
+	if !b.assignsIDs {
+		security.RunAsUser, security.RunAsGroup, security.FSGroup = new(int64(serverUser)), new(int64(serverUser)), new(int64(serverUser))
+	}
+	return security
 }
 
 func (b *blueprint) container() corev1.Container {

@@ -1,13 +1,11 @@
 package nats
 
 import (
-	"cmp"
 	"context"
 	"crypto/sha256"
 	"fmt"
 	"maps"
 
-	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -21,31 +19,31 @@ import (
 
 // Preview returns the objects of the cluster that is held, if any, and those of the
 // one that is wanted. copies are the data of the Secrets that would come with it.
-func Preview(ctx context.Context, c client.Client, held, wanted *agentv1.NATS, copies map[string]map[string][]byte) (before, after []*unstructured.Unstructured, err error) {
-	r, s := &reconciler{client: client.NewDryRunClient(c)}, &survey{instance: instanceOf(wanted)}
-	if err := r.findIstio(ctx, &s.instance); err != nil {
-		return nil, nil, err
-	}
-	var set appsv1.StatefulSet
-	if err := c.Get(ctx, keyOf(s.servers), &set); client.IgnoreNotFound(err) != nil {
-		return nil, nil, fmt.Errorf("reading %s: %w", s.servers, err)
-	} else if err == nil && !s.owns(&set) {
-		return nil, nil, fmt.Errorf("%s exists and is not this App's; remove it, or give this App another name or targetNamespace", s.servers)
-	}
-	s.last = recordOn(&set)
-
-	next, err := r.sketch(ctx, s.instance, wanted, copies)
+func Preview(
+	ctx context.Context, c client.Client, held, wanted *agentv1.NATS, copies map[string]map[string][]byte,
+) (before, after []*unstructured.Unstructured, err error) {
+	r := &reconciler{client: client.NewDryRunClient(c)}
+	s, err := r.readHistory(ctx, wanted)
 	if err != nil {
 		return nil, nil, err
 	}
-	if err := s.allows(next.want.shape); err != nil {
+	if set := s.found[s.servers].Live; set != nil && !s.owns(set) {
+		return nil, nil, fmt.Errorf("%s exists and is not this App's; remove it, or give this App another name or targetNamespace", s.servers)
+	}
+
+	applied := s.last != nil && s.last.Digest == wanted.Spec.Digest
+	next, err := r.sketch(ctx, s, wanted, copies, applied)
+	if err == nil && !applied {
+		err = s.checkChange(next.want, false)
+	}
+	if err != nil {
 		return nil, nil, err
 	}
 	// The checksum covers secrets, so all that may show is whether it changes.
 	checksum := next.files.checksum
 	next.files.checksum = "***"
 	if held != nil && s.last != nil {
-		if current, invalid := r.sketch(ctx, s.instance, held, nil); invalid == nil {
+		if current, invalid := r.sketch(ctx, s, held, nil, true); invalid == nil {
 			if current.files.checksum != checksum {
 				next.files.checksum = "*** (changed, so the servers restart)"
 			}
@@ -61,21 +59,22 @@ func Preview(ctx context.Context, c client.Client, held, wanted *agentv1.NATS, c
 
 // PreviewRemoval returns what removing the cluster would delete and keep, once no stream blocks that.
 func PreviewRemoval(ctx context.Context, c client.Client, held *agentv1.NATS, deleteData bool) (result deletion.Result, err error) {
-	r, s := &reconciler{client: c}, &survey{instance: instanceOf(held)}
-	if err := cmp.Or(r.findIstio(ctx, &s.instance), r.findClaims(ctx, s)); err != nil {
+	s, err := (&reconciler{client: c}).readHistory(ctx, held)
+	if err != nil {
 		return result, err
 	}
+	s.skipPolicy = s.last != nil && !s.last.HasPolicy
 	for _, ref := range s.refs() {
 		live := &metav1.PartialObjectMetadata{}
 		live.SetGroupVersionKind(ref.GroupVersionKind)
-		if err := c.Get(ctx, keyOf(ref), live); client.IgnoreNotFound(err) != nil {
+		switch err := c.Get(ctx, keyOf(ref), live); {
+		case client.IgnoreNotFound(err) != nil:
 			return result, fmt.Errorf("reading %s: %w", ref, err)
-		} else if err != nil || !s.owns(live) {
-			continue
-		}
-		result.Going = append(result.Going, ref)
-		if ref == s.servers {
-			s.last = recordOn(live)
+		case err != nil || !s.owns(live):
+		case ref == s.login && s.keepsData(deleteData):
+			result.Kept = append(result.Kept, deletion.Kept{Ref: ref, Reason: "it is the login for the volumes that are kept"})
+		default:
+			result.Going = append(result.Going, ref)
 		}
 	}
 	for _, claim := range s.claims {
@@ -94,7 +93,7 @@ func PreviewRemoval(ctx context.Context, c client.Client, held *agentv1.NATS, de
 }
 
 // sketch is a blueprint with stand-ins for what each cluster makes up for itself.
-func (r *reconciler) sketch(ctx context.Context, i instance, nats *agentv1.NATS, copies secrets) (*blueprint, error) {
+func (r *reconciler) sketch(ctx context.Context, s *survey, nats *agentv1.NATS, copies secrets, applied bool) (*blueprint, error) {
 	want, err := resolve(nats.Spec.NATSConfig)
 	if err != nil {
 		return nil, err
@@ -104,7 +103,12 @@ func (r *reconciler) sketch(ctx context.Context, i instance, nats *agentv1.NATS,
 		return nil, err
 	}
 	maps.Copy(found, copies)
-	b := &blueprint{instance: i, record: record{shape: want.shape, Running: want.Servers, Site: "SITE"}, want: want}
+	want.defaults = s.defaultsFor(want, applied)
+	b := &blueprint{instance: s.instance, want: want}
+	b.record = record{shape: want.shape, Running: want.Servers, Site: "SITE", Defaults: want.defaults}
+	if b.environment, err = r.readEnvironment(ctx, b); err != nil {
+		return nil, err
+	}
 	b.files, err = b.render(found)
 	return b, err
 }

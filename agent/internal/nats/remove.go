@@ -58,7 +58,7 @@ func (r *reconciler) remove(ctx context.Context, pass *installation.Pass, nats *
 		return removalRecheck, nil
 	}
 	if err := r.keeper.Own.Delete(ctx, s.original()); client.IgnoreNotFound(err) != nil {
-		return 0, fmt.Errorf("deleting the password: %w", err)
+		return 0, fmt.Errorf("deleting the generated passwords: %w", err)
 	}
 	return 0, pass.Retire(ctx)
 }
@@ -70,7 +70,7 @@ func (r *reconciler) block(ctx context.Context, pass *installation.Pass, nats *a
 		return true, err
 	}
 	group := gather(s.instance, *s.last, pods)
-	r.monitor.ask(ctx, group, inDetail)
+	r.monitor.ask(ctx, group, questions{streams: true})
 	blockers := group.removalBlockers(s.last.Servers)
 	if len(blockers) == 0 {
 		return false, nil
@@ -95,6 +95,13 @@ func (s *survey) removes(claim *corev1.PersistentVolumeClaim, deleteData bool) b
 	return deleteData
 }
 
+// keepsData says whether a removal leaves a claim behind. The generated login then stays too, for the next installation.
+func (s *survey) keepsData(deleteData bool) bool {
+	return slices.ContainsFunc(s.claims, func(claim corev1.PersistentVolumeClaim) bool {
+		return s.owns(&claim) && claim.DeletionTimestamp == nil && !s.removes(&claim, deleteData)
+	})
+}
+
 // dismantle deletes what is this instance's, and names something that is still there.
 //
 // Claims go first: they last as long as their pods, so a restart half-way finds
@@ -110,7 +117,7 @@ func (r *reconciler) dismantle(ctx context.Context, s *survey, deleteData bool) 
 		}
 	}
 	for _, ref := range slices.Backward(s.refs()) {
-		if live := s.found[ref].Live; live != nil && s.owns(live) {
+		if live := s.found[ref].Live; live != nil && s.owns(live) && (ref != s.login || !s.keepsData(deleteData)) {
 			r.matches.Delete(ref)
 			remaining = append(remaining, ref.String())
 			if err := deletion.Delete(ctx, r.client, live.DeepCopy()); err != nil {

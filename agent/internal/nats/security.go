@@ -9,6 +9,7 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	agentv1 "pennant.dev/pennant/api/agent/v1alpha1"
 )
@@ -17,30 +18,36 @@ const (
 	usernameKey    = corev1.BasicAuthUsernameKey
 	passwordKey    = corev1.BasicAuthPasswordKey
 	credentialsKey = "creds"
+	urlKey         = "url"
 	authorityKey   = "ca.crt"
 )
 
 // secrets is the data of the user's Secrets, by name.
 type secrets map[string]map[string][]byte
 
+// secretNames lists the user's Secrets that the settings name.
 func (s *settings) secretNames() []string {
-	var names []string
-	add := func(auth *agentv1.NATSAuth, certificates *agentv1.NATSTLS) {
-		if auth != nil {
-			names = append(names, auth.SecretName)
-		}
+	names := sets.New[string]()
+	addTLS := func(certificates *agentv1.NATSTLS) {
 		if certificates != nil {
-			names = append(names, certificates.SecretName)
+			names.Insert(certificates.SecretName)
 		}
 	}
-	add(s.Auth, s.TLS)
+	if s.Auth != nil && s.Auth.SecretName != "" {
+		names.Insert(s.Auth.SecretName)
+	}
+	addTLS(s.TLS)
 	if s.listener != nil {
-		add(s.listener.Auth, s.listener.TLS)
+		names.Insert(s.listener.Auth.SecretName)
+		addTLS(s.listener.TLS)
 	}
 	for _, remote := range s.remotes {
-		add((*agentv1.NATSAuth)(remote.Credentials), remote.TLS)
+		if remote.Credentials != nil {
+			names.Insert(remote.Credentials.SecretName)
+		}
+		addTLS(remote.TLS)
 	}
-	return slices.Compact(slices.Sorted(slices.Values(names)))
+	return sets.List(names)
 }
 
 // writer turns Secrets into configuration, and the files that it refers to.
@@ -65,16 +72,6 @@ func (w *writer) refuse(field, secret, problem string) {
 func (w *writer) file(name string, content []byte) string {
 	w.files[name] = content
 	return configDir + "/" + name
-}
-
-// guard adds users and a certificate to the block of something that accepts connections.
-func (w *writer) guard(config block, field, prefix string, auth *agentv1.NATSAuth, certificates *agentv1.NATSTLS) {
-	if auth != nil {
-		config["authorization"] = block{"users": w.users(field+".auth", auth.SecretName)}
-	}
-	if certificates != nil {
-		config["tls"] = w.keyPair(field+".tls", prefix, certificates.SecretName)
-	}
 }
 
 func (w *writer) users(field, secret string) []any {
@@ -110,7 +107,10 @@ func (w *writer) leaves(want settings) block {
 	if l := want.listener; l != nil {
 		// The pods' own addresses are of no use to another cluster.
 		leaves["listen"], leaves["no_advertise"] = fmt.Sprint(":", leafPort), true
-		w.guard(leaves, "nats.leafNodes.listener", "leaf", l.Auth, l.TLS)
+		leaves["authorization"] = block{"users": w.users("nats.leafNodes.listener.auth", l.Auth.SecretName)}
+		if l.TLS != nil {
+			leaves["tls"] = w.keyPair("nats.leafNodes.listener.tls", "leaf", l.TLS.SecretName)
+		}
 	}
 	var remotes []any
 	for n, remote := range want.remotes {

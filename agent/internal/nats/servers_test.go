@@ -147,7 +147,7 @@ var _ = Describe("Real servers", func() {
 			edge := newSite()
 			edge.putSecret("link", map[string]string{usernameKey: fmt.Sprint("edge-", n%2), passwordKey: password})
 			edge.putSecret("trust", map[string]string{authorityKey: string(chain)})
-			edges = append(edges, edge.install("bus", parse(fmt.Sprintf(`{size: 1, domain: edge-%d, leafNodes: {remotes: [
+			edges = append(edges, edge.install("bus", parse(fmt.Sprintf(`{size: 1, auth: {none: true}, domain: edge-%d, leafNodes: {remotes: [
 				{urls: ["tls://127.0.0.1:%d"], credentials: {secretName: link}, tls: {secretName: trust}}]}}`, n, varz.LeafNode.Port))).run().awaitReady().connect().Conn())
 		}
 		_, err = edges[1].Subscribe("stock", func(request *natsclient.Msg) { _ = request.Respond([]byte("seven")) })
@@ -167,12 +167,12 @@ var _ = Describe("Real servers", func() {
 	It("grow from one with no streams to a cluster", func() {
 		n := s.install("bus", parse(`{size: 1}`)).run().awaitReady()
 		n.change(func(spec *agentv1.NATSSpec) { spec.Size = nil })
-		createStream(n.awaitReady().connect(), "orders", 3)
+		createStream(n.awaitReady().connect(n.login()), "orders", 3)
 	})
 
 	It("hold back growing from one and removal while they have a stream, and then go with their volumes", func(ctx context.Context) {
 		n := s.install("bus", parse(`{size: 1}`)).run().awaitReady()
-		js := n.connect()
+		js := n.connect(n.login())
 		createStream(js, "orders", 1)
 		n.change(func(spec *agentv1.NATSSpec) { spec.Size = nil })
 		Eventually(n.status).Should(haveCondition(agentv1.ConditionInstalled, agentv1.ReasonRefused, "while the server has streams"))

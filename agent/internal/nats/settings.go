@@ -5,9 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"net/url"
 	"regexp"
-	"slices"
 	"strings"
 	"unicode"
 
@@ -36,6 +34,10 @@ type settings struct {
 	resources corev1.ResourceRequirements
 	listener  *agentv1.NATSLeafListener
 	remotes   []agentv1.NATSLeafRemote
+	// extra is extraConfig, decoded.
+	extra block
+	// defaults come from the cluster's history, and not from the NATSConfig.
+	defaults defaults
 }
 
 // shape is the part of the settings that limits what they may become.
@@ -67,7 +69,16 @@ func resolve(config agentv1.NATSConfig) (settings, error) {
 		s.memory = min(defaultMemory, cmp.Or(limit/2, defaultMemory))
 	}
 
+	var err error
+	if s.extra, err = decodeExtra(config.ExtraConfig); err != nil {
+		return s, err
+	}
+
 	switch {
+	case s.Auth != nil && s.Auth.SecretName != "" && ptr.Deref(s.Auth.None, false):
+		return s, errors.New("nats.auth has both secretName and none: true; set none to false, or take secretName out")
+	case file.SyncInterval != "" && s.extraSetsSync():
+		return s, errors.New("nats.fileStorage.syncInterval is also set in extraConfig.jetstream; take it out of extraConfig")
 	case s.Servers < 1 || s.Servers%2 == 0:
 		return s, errors.New("nats.size must be an odd number of servers, such as 1, 3 or 5")
 	case strings.ContainsFunc(s.Image, unicode.IsSpace):
@@ -87,25 +98,6 @@ func resolve(config agentv1.NATSConfig) (settings, error) {
 }
 
 var domainName = regexp.MustCompile(`^[-\w]*$`)
-
-func (s *settings) checkLeaves() error {
-	switch l := s.listener; {
-	case l == nil:
-	case l.Auth == nil:
-		return errors.New("nats.leafNodes.listener.auth is required, since a link can read and write every subject")
-	case l.NodePort != 0 && cmp.Or(l.ServiceType, corev1.ServiceTypeClusterIP) == corev1.ServiceTypeClusterIP:
-		return errors.New("nats.leafNodes.listener.nodePort needs the serviceType NodePort or LoadBalancer")
-	}
-	for n, remote := range s.remotes {
-		for _, address := range remote.URLs {
-			parsed, err := url.Parse(address)
-			if err != nil || parsed.Hostname() == "" || parsed.User != nil || !slices.Contains([]string{"nats", "nats-leaf", "tls", "ws", "wss"}, parsed.Scheme) {
-				return fmt.Errorf("nats.leafNodes.remotes[%d].urls must be like nats://host:7422, with any password in credentials", n)
-			}
-		}
-	}
-	return nil
-}
 
 func resources(given agentv1.NATSResources) corev1.ResourceRequirements {
 	list := func(cpu string, memory agentv1.ByteSize) corev1.ResourceList {

@@ -1,6 +1,7 @@
 package nats
 
 import (
+	"cmp"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -13,9 +14,12 @@ import (
 
 // The outputs of a NATS cluster.
 const (
-	outputURL      = "url"
-	outputLeader   = "leader"
-	outputBlockers = "blockers"
+	outputURL         = "url"
+	outputLeader      = "leader"
+	outputBlockers    = "blockers"
+	outputLoginSecret = "loginSecret"
+	outputLeafLinks   = "leafLinks"
+	outputOldDefaults = "oldDefaults"
 )
 
 // setOutput removes the output if the value is empty.
@@ -37,6 +41,27 @@ func withhold(pass *installation.Pass, nats *agentv1.NATS, running bool) {
 	pass.SetAll(verdict.Healthy, verdict.Progressing)
 	setOutput(nats, outputLeader, "")
 	meta.RemoveStatusCondition(&nats.Status.Conditions, agentv1.ConditionJetStream)
+	clearLinkStatus(nats)
+}
+
+func clearLinkStatus(nats *agentv1.NATS) {
+	setOutput(nats, outputLeafLinks, "")
+	meta.RemoveStatusCondition(&nats.Status.Conditions, agentv1.ConditionLeafLinks)
+}
+
+// setOutputs sets all outputs but that of the leaf links. It comes after the conditions.
+func setOutputs(nats *agentv1.NATS, i instance, want settings, servers group, next move) {
+	setOutput(nats, outputLeader, cmp.Or(servers.leader(), &server{}).podName)
+	setOutput(nats, outputBlockers, installation.Summarize(next.blockers))
+	setOutput(nats, outputOldDefaults, installation.Summarize(want.oldDefaults()))
+	if agentv1.Ready(nats) {
+		setOutput(nats, outputURL, i.url())
+	}
+	if !want.hasGeneratedLogin() {
+		setOutput(nats, outputLoginSecret, "")
+	} else if agentv1.Ready(nats) {
+		setOutput(nats, outputLoginSecret, i.login.Name)
+	}
 }
 
 func stateOf(nats *agentv1.NATS) agentv1.NATSState {
@@ -54,7 +79,7 @@ func stateOf(nats *agentv1.NATS) agentv1.NATSState {
 	case meta.IsStatusConditionFalse(conditions, agentv1.ConditionInstalled), healthy == agentv1.ReasonUnhealthy:
 		return agentv1.NATSError
 	case progressing == agentv1.ReasonStuck, healthy == agentv1.ReasonUnreadable, healthy == agentv1.ReasonTooFewZones,
-		healthy == agentv1.ReasonDegraded && progressing == agentv1.ReasonSettled:
+		healthy == agentv1.ReasonLeafLinkDown, healthy == agentv1.ReasonDegraded && progressing == agentv1.ReasonSettled:
 		return agentv1.NATSWarning
 	case agentv1.Ready(nats):
 		return agentv1.NATSReady

@@ -6,14 +6,17 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"pennant.dev/pennant/agent/internal/impersonate"
 	"pennant.dev/pennant/agent/internal/installation"
 	"pennant.dev/pennant/agent/internal/watch"
 	agentv1 "pennant.dev/pennant/api/agent/v1alpha1"
@@ -31,6 +34,12 @@ type record struct {
 	Running int32 `json:"running"`
 	// Site tells the servers from those of the same App on other clusters.
 	Site string `json:"site"`
+	// Defaults are also in the agent's own Secret, so that they outlast the loss of either.
+	Defaults defaults `json:"defaults,omitzero"`
+	// HasPolicy says that the cluster has a NetworkPolicy.
+	HasPolicy bool `json:"hasPolicy,omitempty"`
+	// AwaitedLinks were up before this content was applied, and have not been seen up since.
+	AwaitedLinks links `json:"awaitedLinks,omitzero"`
 }
 
 // survey is what exists under an instance's names, whoever it belongs to.
@@ -40,13 +49,19 @@ type survey struct {
 	claims []corev1.PersistentVolumeClaim
 	// last is nil if this instance has no StatefulSet.
 	last *record
+	// stored is the agent's own Secret for the instance. It has no UID if it does not exist.
+	stored *corev1.Secret
 }
 
 func (r *reconciler) survey(ctx context.Context, nats *agentv1.NATS) (*survey, error) {
-	s := &survey{instance: instanceOf(nats), found: map[watch.Ref]watch.Object{}}
-	if err := r.findIstio(ctx, &s.instance); err != nil {
+	s, err := r.readHistory(ctx, nats)
+	if err != nil {
 		return nil, err
 	}
+	last := ptr.Deref(s.last, record{})
+	keepsOldDefaults := s.last != nil && !last.Defaults.Hardened && last.Digest == nats.Spec.Digest
+	s.skipPolicy = !last.HasPolicy && (keepsOldDefaults || !ptr.Deref(nats.Spec.NetworkPolicy, true))
+
 	r.watcher.Track(s.key, nats.Spec.Digest, s.refs())
 	for _, object := range r.watcher.Read(ctx, s.key) {
 		if object.Err != nil {
@@ -54,13 +69,31 @@ func (r *reconciler) survey(ctx context.Context, nats *agentv1.NATS) (*survey, e
 		}
 		s.found[object.Ref] = object
 	}
-	if err := r.findClaims(ctx, s); err != nil {
+	return s, nil
+}
+
+// readHistory reads what earlier passes left: the record, the claims and the agent's own Secret.
+// Of the other objects it finds only the StatefulSet.
+func (r *reconciler) readHistory(ctx context.Context, nats *agentv1.NATS) (*survey, error) {
+	s := &survey{instance: instanceOf(nats), found: map[watch.Ref]watch.Object{}}
+	if err := r.findIstio(ctx, &s.instance); err != nil {
 		return nil, err
 	}
-	if set := s.found[s.servers].Live; set != nil && s.owns(set) {
-		s.last = recordOn(set)
+	s.stored = s.original()
+	if err := r.client.Get(impersonate.Agent(ctx), client.ObjectKeyFromObject(s.stored), s.stored); client.IgnoreNotFound(err) != nil {
+		return nil, fmt.Errorf("reading the generated passwords: %w", err)
 	}
-	return s, nil
+	set := s.servers.Object()
+	switch err := r.client.Get(ctx, keyOf(s.servers), set); {
+	case err == nil:
+		s.found[s.servers] = watch.Object{Ref: s.servers, Live: set}
+		if s.owns(set) {
+			s.last = recordOn(set)
+		}
+	case !apierrors.IsNotFound(err):
+		return nil, fmt.Errorf("reading %s: %w", s.servers, err)
+	}
+	return s, r.findClaims(ctx, s)
 }
 
 func (r *reconciler) findClaims(ctx context.Context, s *survey) error {
@@ -96,7 +129,7 @@ func (s *survey) conflict(want settings) *installation.Hold {
 		}
 	}
 	for _, ref := range slices.Backward(s.refs()) {
-		if live := s.found[ref].Live; live != nil && !s.owns(live) && (ref != s.leaf || want.listener != nil) {
+		if live := s.found[ref].Live; live != nil && !s.owns(live) && !slices.Contains(s.unused(want), ref) {
 			return hold(ref.String(), live)
 		}
 	}
@@ -106,6 +139,20 @@ func (s *survey) conflict(want settings) *installation.Hold {
 		}
 	}
 	return nil
+}
+
+// unused lists the objects that a cluster with these settings does without. Others may use their names.
+func (i instance) unused(want settings) (refs []watch.Ref) {
+	if want.listener == nil {
+		refs = append(refs, i.leaf)
+	}
+	if !want.hasGeneratedLogin() {
+		refs = append(refs, i.login)
+	}
+	if !want.hasNetworkPolicy() {
+		refs = append(refs, i.policy)
+	}
+	return refs
 }
 
 // allows checks new content against what is running, or else against the
@@ -121,7 +168,12 @@ func (s *survey) allows(next shape) error {
 	if next.Class != "" {
 		left.Class = ptr.Deref(s.claims[0].Spec.StorageClassName, "")
 	}
-	if err := left.become(next); err != nil {
+	err := left.become(next)
+	if err == nil && left.Servers == 1 && next.Servers > 1 {
+		err = errors.New("nats.size cannot grow from 1 while the server cannot be asked for its streams, which it would drop " +
+			"on joining a cluster; start it with size 1 first")
+	}
+	if err != nil {
 		return fmt.Errorf("%w; or delete the volumes left from before, such as %s", err, claimName(&s.claims[0]))
 	}
 	return nil
@@ -129,12 +181,15 @@ func (s *survey) allows(next shape) error {
 
 // next is the record to apply. Servers that are to go stay until they have
 // handed over their streams, and so do those that volumes were left for.
-func (s *survey) next(digest string, want shape, password string) record {
+func (s *survey) next(digest string, want settings, password string) record {
 	// Servers are known to each other by name, so the name must last as long as their data.
 	sum := sha256.Sum256([]byte(password))
-	next := record{Digest: digest, shape: want, Running: int32(len(s.claims)), Site: hex.EncodeToString(sum[:4])}
+	next := record{
+		Digest: digest, shape: want.shape, Running: int32(len(s.claims)), Site: hex.EncodeToString(sum[:4]),
+		Defaults: want.defaults, HasPolicy: want.hasNetworkPolicy(),
+	}
 	if s.last != nil {
-		next.Running, next.Site = s.last.Running, s.last.Site
+		next.Running, next.Site, next.AwaitedLinks = s.last.Running, s.last.Site, s.last.AwaitedLinks
 	} else if len(s.claims) > 0 {
 		next.Site = cmp.Or(s.claims[0].Annotations[siteAnnotation], next.Site)
 	}

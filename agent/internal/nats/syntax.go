@@ -81,6 +81,16 @@ func merge(into, extra block, path string) error {
 	return nil
 }
 
+// lookup returns the value of the first of these keys that a block has, in any case, or nil.
+func lookup(entries block, keys ...string) any {
+	for _, key := range slices.Sorted(maps.Keys(entries)) {
+		if slices.Contains(keys, strings.ToLower(key)) {
+			return entries[key]
+		}
+	}
+	return nil
+}
+
 func writable(value any) bool {
 	switch value := value.(type) {
 	case block:

@@ -12,6 +12,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
@@ -30,7 +31,9 @@ const (
 
 // tend moves the servers one step on, and judges them. Without a blueprint, as
 // under a cordon, it only judges.
-func (r *reconciler) tend(ctx context.Context, pass *installation.Pass, nats *agentv1.NATS, s *survey, want settings, b *blueprint) (time.Duration, error) {
+func (r *reconciler) tend(
+	ctx context.Context, pass *installation.Pass, nats *agentv1.NATS, s *survey, want settings, b *blueprint,
+) (time.Duration, error) {
 	set, err := r.statefulSet(ctx, s)
 	if err != nil {
 		return askWhileBusy, err
@@ -39,44 +42,80 @@ func (r *reconciler) tend(ctx context.Context, pass *installation.Pass, nats *ag
 	if err != nil {
 		return askWhileBusy, err
 	}
-	servers := gather(s.instance, *cmp.Or(s.last, &record{Running: want.Servers}), pods)
-	next := r.decide(ctx, servers, set, want.Servers)
+	last := ptr.Deref(s.last, record{Running: want.Servers})
+	servers := gather(s.instance, last, pods)
+	next := r.decide(ctx, servers, set, want)
 	if b != nil {
 		err = r.carryOut(ctx, s, b, servers, next)
 	}
 
-	leadership, recheck := servers.leadership(), askEvery
-	criteria := health.Criteria{}
-	if want.listener == nil {
-		criteria.Optional = []watch.Ref{s.leaf}
+	var fault string
+	if next.action == idle {
+		up, _ := servers.links()
+		fault = last.AwaitedLinks.missingFrom(up, want)
+		if fault == "" && b != nil && b.AwaitedLinks != (links{}) {
+			// From now on, a link that goes down is not this content's fault.
+			b.AwaitedLinks = links{}
+			err = r.apply(ctx, s, b)
+		}
 	}
+	leadership := servers.leadership()
+	if leadership.Status == metav1.ConditionFalse {
+		fault = leadership.Message
+	}
+	verdict := r.checker.Check(ctx, nats, s.criteria(want, set, next, fault))
+	pass.SetAll(verdict.Healthy, verdict.Progressing, leadership)
+
+	settled := verdict.Healthy.Reason == agentv1.ReasonHealthy && next.action == idle
+	if settled && r.crowded(ctx, servers) {
+		pass.Set(agentv1.ConditionHealthy, metav1.ConditionTrue, agentv1.ReasonTooFewZones,
+			"The servers run in fewer than three zones, so losing one zone can stop JetStream; add nodes in other zones")
+	}
+	linkDown := reportLinks(pass, nats, servers, want, settled)
+	nats.Status.Versions.App = imageTag(want.Image)
+	setOutputs(nats, s.instance, want, servers, next)
+
+	recheck := askEvery
+	switch {
+	case agentv1.FailedHealth(verdict.Progressing.Reason), agentv1.FailedHealth(verdict.Healthy.Reason), len(next.blockers) > 0:
+		recheck = blockedRecheck
+	case next.action != idle, fault != "":
+		recheck = askWhileBusy
+	case linkDown:
+		recheck = blockedRecheck
+	}
+	return min(recheck, cmp.Or(verdict.RecheckIn, recheck)), err
+}
+
+// criteria tell the health check what the objects do not show. A fault is why the servers are not serving, if they are not.
+func (s *survey) criteria(want settings, set *appsv1.StatefulSet, next move, fault string) health.Criteria {
+	criteria := health.Criteria{Optional: s.unused(want), Faults: map[watch.Ref]string{s.servers: fault}}
 	if s.rule != nil {
 		criteria.Unchecked = []watch.Ref{*s.rule} // Istio writes no status
 	}
 	if next.action != idle {
 		serving := set.Status.ReadyReplicas >= max(want.Servers-1, 1)
-		criteria.Steps, recheck = map[watch.Ref]health.Step{s.servers: {Detail: next.detail, Serving: serving}}, askWhileBusy
+		criteria.Steps = map[watch.Ref]health.Step{s.servers: {Detail: next.detail, Serving: serving}}
 	}
-	if leadership.Status == metav1.ConditionFalse {
-		criteria.Faults, recheck = map[watch.Ref]string{s.servers: leadership.Message}, askWhileBusy
-	}
-	verdict := r.checker.Check(ctx, nats, criteria)
-	if verdict.Progressing.Reason == agentv1.ReasonStuck || verdict.Healthy.Reason == agentv1.ReasonUnhealthy || len(next.blockers) > 0 {
-		recheck = blockedRecheck
-	}
-	if verdict.Healthy.Reason == agentv1.ReasonHealthy && next.action == idle && r.crowded(ctx, servers) {
-		verdict.Healthy.Reason = agentv1.ReasonTooFewZones
-		verdict.Healthy.Message = "The servers run in fewer than three zones, so losing one zone can stop JetStream; add nodes in other zones"
-	}
-	pass.SetAll(verdict.Healthy, verdict.Progressing, leadership)
+	return criteria
+}
 
-	nats.Status.Versions.App = imageTag(want.Image)
-	setOutput(nats, outputLeader, cmp.Or(servers.leader(), &server{}).podName)
-	setOutput(nats, outputBlockers, installation.Summarize(next.blockers))
-	if agentv1.Ready(nats) {
-		setOutput(nats, outputURL, s.url())
+// reportLinks sets the condition and the output of the leaf links, and says whether one is down.
+// On servers that are otherwise settled, that also becomes the reason of Healthy, which the hub shows.
+func reportLinks(pass *installation.Pass, nats *agentv1.NATS, servers group, want settings, settled bool) (down bool) {
+	hosts := want.remoteHosts()
+	if len(hosts) == 0 {
+		clearLinkStatus(nats)
+		return false
 	}
-	return min(recheck, cmp.Or(verdict.RecheckIn, recheck)), err
+	condition, output := servers.linkStatus(hosts)
+	pass.SetAll(condition)
+	setOutput(nats, outputLeafLinks, output)
+	down = condition.Status == metav1.ConditionFalse
+	if down && settled {
+		pass.Set(agentv1.ConditionHealthy, metav1.ConditionTrue, condition.Reason, condition.Message)
+	}
+	return down
 }
 
 // statefulSet is empty if there is none.
@@ -91,19 +130,21 @@ func (r *reconciler) statefulSet(ctx context.Context, s *survey) (*appsv1.Statef
 }
 
 // decide asks the servers as much as the next move needs.
-func (r *reconciler) decide(ctx context.Context, servers group, set *appsv1.StatefulSet, size int32) move {
+func (r *reconciler) decide(ctx context.Context, servers group, set *appsv1.StatefulSet, want settings) move {
+	size, asked := want.Servers, questions{leaves: want.hasLeaves()}
 	updating := move{action: wait, detail: "is updating"}
 	if set.Status.ObservedGeneration < max(set.Generation, 1) {
 		// Which pods are outdated is not known yet.
-		r.monitor.ask(ctx, servers, briefly)
+		r.monitor.ask(ctx, servers, asked)
 		return updating
 	}
-	busy := len(servers) > int(size)
+	asked.streams = len(servers) > int(size)
 	for _, s := range servers {
 		s.outdated = s.pod != nil && s.pod.Labels[appsv1.StatefulSetRevisionLabel] != set.Status.UpdateRevision
-		busy = busy || s.outdated
+		s.oldRoutes = s.outdated && s.pod.Annotations[routesAnnotation] != set.Spec.Template.Annotations[routesAnnotation]
+		asked.streams = asked.streams || s.outdated
 	}
-	r.monitor.ask(ctx, servers, depth(busy))
+	r.monitor.ask(ctx, servers, asked)
 	next := plan(servers, size)
 	if next.action == idle && set.Status.UpdatedReplicas < size {
 		return updating

@@ -63,6 +63,7 @@ var _ = Describe("A change to a NATS cluster", Ordered, ContinueOnFailure, func(
 		Entry("for less storage by way of the default", `{fileStorage: {size: 2Gi}}`, `{}`, "fileStorage.size"),
 		Entry("for a volume too small to use", `{fileStorage: {size: 16Mi}}`, `{fileStorage: {size: "0"}}`, "fileStorage.size"),
 		Entry("for a size that is none", `{}`, `{fileStorage: {size: lots}}`, "fileStorage.size"),
+		Entry("for users together with no login", `{}`, `{auth: {secretName: users, none: true}}`, "auth"),
 		Entry("for memory storage of size 0", `{}`, `{memoryStorage: {enabled: true, size: 0Gi}}`, "memoryStorage.size"),
 	)
 
@@ -96,6 +97,8 @@ var _ = DescribeTable("The agent refuses, naming the field,",
 	Entry("a listener that anyone could link to", `{leafNodes: {listener: {}}}`, "nats.leafNodes.listener.auth is required"),
 	Entry("a node port on a ClusterIP", `{leafNodes: {listener: {auth: {secretName: a}, nodePort: 30000}}}`, "nats.leafNodes.listener.nodePort"),
 	Entry("a password in a URL", `{leafNodes: {remotes: [{urls: ["nats://a:hunter2@example.com"]}]}}`, "nats.leafNodes.remotes[0].urls"),
+	Entry("a mix of WebSocket and other URLs", `{leafNodes: {remotes: [{urls: ["wss://a", "tls://b"]}]}}`, "nats.leafNodes.remotes[0].urls"),
+	Entry("two sync intervals", `{fileStorage: {syncInterval: 1s}, extraConfig: {jetstream: {sync: 2s}}}`, "nats.fileStorage.syncInterval"),
 	Entry("a missing Secret", `{auth: {secretName: absent}}`, "nats.auth.secretName: Secret absent is missing"),
 	Entry("a user with no password", `{auth: {secretName: half}}`, "nats.auth.secretName: Secret half has an empty"),
 	Entry("a user with the system account's name", `{auth: {secretName: system}}`, "nats.auth.secretName: Secret system has a user named system"),

@@ -211,6 +211,7 @@ func dropped(before, after map[string]any) (values []any) {
 func (c *comparison) nats(ctx context.Context, assigned agentv1.Assignment, content *messaging.Content) error {
 	wanted := &agentv1.NATS{Spec: agentv1.NATSSpec{Assignment: assigned, NATSCluster: *content.NATS}}
 	wanted.Namespace, wanted.Name = c.installations.Namespace, c.app.ObjectName()
+	wanted.Spec.Digest = blob.Digest(c.proposal.Content)
 	copies := map[string]map[string][]byte{}
 	for _, secret := range content.Secrets {
 		copies[secret.Name] = secret.Data

@@ -63,6 +63,18 @@ const (
 // a leader. While it is Unknown, the StatefulSet alone decides Healthy.
 const ConditionJetStream = "JetStream"
 
+// ConditionLeafLinks says whether the links to a NATS cluster's leaf remotes are up. A cluster without remotes lacks it.
+const ConditionLeafLinks = "LeafLinks"
+
+// Reasons for LeafLinks. It is Unknown with the reason ServersUnreachable.
+const (
+	// ReasonLeafLinksUp (True) means that every ready server has a link to every remote.
+	ReasonLeafLinksUp = "LeafLinksUp"
+	// ReasonLeafLinkDown (False) means that a server lacks a link to a remote. It is also the reason of Healthy,
+	// which stays True unless the link went down with the last change.
+	ReasonLeafLinkDown = "LeafLinkDown"
+)
+
 // Reasons for a NATS cluster's Healthy.
 const (
 	// ReasonTooFewZones (True) means that losing one zone could cost the servers their quorum.

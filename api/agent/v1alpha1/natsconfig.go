@@ -32,13 +32,23 @@ type NATSConfig struct {
 	// +kubebuilder:validation:MaxLength=256
 	Domain string `json:"domain,omitempty"`
 
-	// auth makes clients log in.
+	// auth says how clients log in. By default they use a generated login, from the Secret NAME-client.
 	// +optional
 	Auth *NATSAuth `json:"auth,omitempty"`
 
 	// tls makes clients use TLS.
 	// +optional
 	TLS *NATSTLS `json:"tls,omitempty"`
+
+	// secureRoutes moves a cluster that Pennant 0.1.0 made to routes with TLS and their own password. All its
+	// servers restart together, once, and the move is not undone. Newer clusters always have such routes.
+	// +optional
+	SecureRoutes *bool `json:"secureRoutes,omitempty"`
+
+	// networkPolicy admits only the servers to the route port, and only the agent to the monitoring port.
+	// The default is true.
+	// +optional
+	NetworkPolicy *bool `json:"networkPolicy,omitempty"`
 
 	// leafNodes links this cluster with others.
 	// +optional
@@ -80,8 +90,24 @@ type NATSConfig struct {
 	Annotations map[string]string `json:"annotations,omitempty"`
 }
 
-// NATSAuth says who may connect.
+// NATSAuth says how clients log in.
+// +kubebuilder:validation:XValidation:rule="!has(self.secretName) || !has(self.none) || !self.none",message="set either secretName or none: true"
 type NATSAuth struct {
+	// secretName replaces the generated login with the users in a Secret of the target namespace. The Secret
+	// has the keys username and password, or else a key for each user that holds the user's password.
+	// +optional
+	// +kubebuilder:validation:MinLength=1
+	// +kubebuilder:validation:MaxLength=253
+	SecretName string `json:"secretName,omitempty"`
+
+	// none lets every client in without a login, if true. If false, it requires a login even on a cluster that
+	// Pennant 0.1.0 made without one.
+	// +optional
+	None *bool `json:"none,omitempty"`
+}
+
+// NATSLeafAuth says which other clusters may link to a listener.
+type NATSLeafAuth struct {
 	// secretName names a Secret in the target namespace. It has the keys username
 	// and password, or else a key for each user that holds the user's password.
 	// +required
@@ -117,11 +143,15 @@ type NATSLeafNodes struct {
 type NATSLeafListener struct {
 	// auth says who may link. A listener must have it.
 	// +optional
-	Auth *NATSAuth `json:"auth,omitempty"`
+	Auth *NATSLeafAuth `json:"auth,omitempty"`
 
-	// tls makes links use TLS.
+	// tls makes links use TLS. A NodePort or LoadBalancer listener must have it, unless allowPlaintext is true.
 	// +optional
 	TLS *NATSTLS `json:"tls,omitempty"`
+
+	// allowPlaintext permits a NodePort or LoadBalancer listener without tls, for a network that is encrypted already.
+	// +optional
+	AllowPlaintext *bool `json:"allowPlaintext,omitempty"`
 
 	// serviceType is ClusterIP (the default), NodePort or LoadBalancer.
 	// +optional
@@ -137,7 +167,8 @@ type NATSLeafListener struct {
 
 // NATSLeafRemote is another cluster's listener.
 type NATSLeafRemote struct {
-	// urls are its addresses, such as nats://central.example.com:7422.
+	// urls are its addresses, such as tls://central.example.com:7422. If any starts with tls:// or wss://,
+	// the link uses TLS or stays down.
 	// +required
 	// +listType=atomic
 	// +kubebuilder:validation:MinItems=1
@@ -149,7 +180,7 @@ type NATSLeafRemote struct {
 	// +optional
 	Credentials *NATSCredentials `json:"credentials,omitempty"`
 
-	// tls says whom to trust, and which certificate to show.
+	// tls says which CA to trust, and which certificate to show. The default is to trust the image's public CAs.
 	// +optional
 	TLS *NATSTLS `json:"tls,omitempty"`
 }
@@ -245,6 +276,13 @@ type NATSFileStorage struct {
 	// can grow if the class allows, and cannot shrink. The default is 1Gi.
 	// +optional
 	Size ByteSize `json:"size,omitempty"`
+
+	// syncInterval is how often writes are synced to disk. With the default, always, a message is on disk before it is
+	// acknowledged. A duration such as 2m is faster, and a power cut can then lose that much of the acknowledged messages.
+	// +optional
+	// +kubebuilder:validation:MaxLength=8
+	// +kubebuilder:validation:XValidation:rule="self.matches('^(always|[1-9][0-9]{0,4}(ms|s|m|h))$')",message="must be always, or a duration in one unit such as 10s or 2m"
+	SyncInterval string `json:"syncInterval,omitempty"`
 }
 
 // ByteSize is an amount of storage such as 512Mi or 10Gi. It stays a string so

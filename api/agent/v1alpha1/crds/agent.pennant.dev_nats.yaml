@@ -89,18 +89,25 @@ spec:
                 maxLength: 64
                 type: string
               auth:
-                description: auth makes clients log in.
+                description: auth says how clients log in. By default they use a generated
+                  login, from the Secret NAME-client.
                 properties:
+                  none:
+                    description: |-
+                      none lets every client in without a login, if true. If false, it requires a login even on a cluster that
+                      Pennant 0.1.0 made without one.
+                    type: boolean
                   secretName:
                     description: |-
-                      secretName names a Secret in the target namespace. It has the keys username
-                      and password, or else a key for each user that holds the user's password.
+                      secretName replaces the generated login with the users in a Secret of the target namespace. The Secret
+                      has the keys username and password, or else a key for each user that holds the user's password.
                     maxLength: 253
                     minLength: 1
                     type: string
-                required:
-                - secretName
                 type: object
+                x-kubernetes-validations:
+                - message: 'set either secretName or none: true'
+                  rule: '!has(self.secretName) || !has(self.none) || !self.none'
               claimedAt:
                 description: claimedAt is the App's generation when it selected this
                   cluster, or when its selector or windows last changed.
@@ -180,6 +187,16 @@ spec:
                       the cluster's default class.
                     maxLength: 253
                     type: string
+                  syncInterval:
+                    description: |-
+                      syncInterval is how often writes are synced to disk. With the default, always, a message is on disk before it is
+                      acknowledged. A duration such as 2m is faster, and a power cut can then lose that much of the acknowledged messages.
+                    maxLength: 8
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must be always, or a duration in one unit such as 10s
+                        or 2m
+                      rule: self.matches('^(always|[1-9][0-9]{0,4}(ms|s|m|h))$')
                 type: object
               gate:
                 description: gate says when the hub allows changes.
@@ -338,6 +355,10 @@ spec:
                     description: listener accepts links on port 7422, through the
                       Service NAME-leaf.
                     properties:
+                      allowPlaintext:
+                        description: allowPlaintext permits a NodePort or LoadBalancer
+                          listener without tls, for a network that is encrypted already.
+                        type: boolean
                       auth:
                         description: auth says who may link. A listener must have
                           it.
@@ -367,7 +388,8 @@ spec:
                         - LoadBalancer
                         type: string
                       tls:
-                        description: tls makes links use TLS.
+                        description: tls makes links use TLS. A NodePort or LoadBalancer
+                          listener must have it, unless allowPlaintext is true.
                         properties:
                           secretName:
                             description: |-
@@ -399,8 +421,8 @@ spec:
                           - secretName
                           type: object
                         tls:
-                          description: tls says whom to trust, and which certificate
-                            to show.
+                          description: tls says which CA to trust, and which certificate
+                            to show. The default is to trust the image's public CAs.
                           properties:
                             secretName:
                               description: |-
@@ -413,7 +435,9 @@ spec:
                           - secretName
                           type: object
                         urls:
-                          description: urls are its addresses, such as nats://central.example.com:7422.
+                          description: |-
+                            urls are its addresses, such as tls://central.example.com:7422. If any starts with tls:// or wss://,
+                            the link uses TLS or stays down.
                           items:
                             maxLength: 512
                             type: string
@@ -464,6 +488,11 @@ spec:
                 - message: the name of a NATS App must start with a letter, as a Service's
                     does
                   rule: self.matches('^[a-z]([-a-z0-9]*[a-z0-9])?$')
+              networkPolicy:
+                description: |-
+                  networkPolicy admits only the servers to the route port, and only the agent to the monitoring port.
+                  The default is true.
+                type: boolean
               pinned:
                 description: pinned is true if the revision comes from a pin, and
                   not from the App's rollout.
@@ -798,6 +827,11 @@ spec:
                   that the App copies to this cluster.
                 format: int64
                 type: integer
+              secureRoutes:
+                description: |-
+                  secureRoutes moves a cluster that Pennant 0.1.0 made to routes with TLS and their own password. All its
+                  servers restart together, once, and the move is not undone. Newer clusters always have such routes.
+                type: boolean
               serial:
                 description: serial rises with every new target of the App, and when
                   someone asks for a failed hook to run again.

@@ -691,18 +691,25 @@ spec:
                         maxProperties: 32
                         type: object
                       auth:
-                        description: auth makes clients log in.
+                        description: auth says how clients log in. By default they
+                          use a generated login, from the Secret NAME-client.
                         properties:
+                          none:
+                            description: |-
+                              none lets every client in without a login, if true. If false, it requires a login even on a cluster that
+                              Pennant 0.1.0 made without one.
+                            type: boolean
                           secretName:
                             description: |-
-                              secretName names a Secret in the target namespace. It has the keys username
-                              and password, or else a key for each user that holds the user's password.
+                              secretName replaces the generated login with the users in a Secret of the target namespace. The Secret
+                              has the keys username and password, or else a key for each user that holds the user's password.
                             maxLength: 253
                             minLength: 1
                             type: string
-                        required:
-                        - secretName
                         type: object
+                        x-kubernetes-validations:
+                        - message: 'set either secretName or none: true'
+                          rule: '!has(self.secretName) || !has(self.none) || !self.none'
                       domain:
                         description: domain names this JetStream, so that it can be
                           addressed over a leaf link.
@@ -731,6 +738,16 @@ spec:
                               is the cluster's default class.
                             maxLength: 253
                             type: string
+                          syncInterval:
+                            description: |-
+                              syncInterval is how often writes are synced to disk. With the default, always, a message is on disk before it is
+                              acknowledged. A duration such as 2m is faster, and a power cut can then lose that much of the acknowledged messages.
+                            maxLength: 8
+                            type: string
+                            x-kubernetes-validations:
+                            - message: must be always, or a duration in one unit such
+                                as 10s or 2m
+                              rule: self.matches('^(always|[1-9][0-9]{0,4}(ms|s|m|h))$')
                         type: object
                       image:
                         description: image is the server's image. The default is docker.io/library/nats:2.15.3-alpine.
@@ -771,6 +788,11 @@ spec:
                             description: listener accepts links on port 7422, through
                               the Service NAME-leaf.
                             properties:
+                              allowPlaintext:
+                                description: allowPlaintext permits a NodePort or
+                                  LoadBalancer listener without tls, for a network
+                                  that is encrypted already.
+                                type: boolean
                               auth:
                                 description: auth says who may link. A listener must
                                   have it.
@@ -800,7 +822,9 @@ spec:
                                 - LoadBalancer
                                 type: string
                               tls:
-                                description: tls makes links use TLS.
+                                description: tls makes links use TLS. A NodePort or
+                                  LoadBalancer listener must have it, unless allowPlaintext
+                                  is true.
                                 properties:
                                   secretName:
                                     description: |-
@@ -833,8 +857,9 @@ spec:
                                   - secretName
                                   type: object
                                 tls:
-                                  description: tls says whom to trust, and which certificate
-                                    to show.
+                                  description: tls says which CA to trust, and which
+                                    certificate to show. The default is to trust the
+                                    image's public CAs.
                                   properties:
                                     secretName:
                                       description: |-
@@ -847,7 +872,9 @@ spec:
                                   - secretName
                                   type: object
                                 urls:
-                                  description: urls are its addresses, such as nats://central.example.com:7422.
+                                  description: |-
+                                    urls are its addresses, such as tls://central.example.com:7422. If any starts with tls:// or wss://,
+                                    the link uses TLS or stays down.
                                   items:
                                     maxLength: 512
                                     type: string
@@ -890,6 +917,11 @@ spec:
                             - message: must be a size such as 512Mi or 10Gi
                               rule: self.matches('^[0-9]{1,6}([.][0-9]{1,3})?([KMGT]i|[kMGT])?$')
                         type: object
+                      networkPolicy:
+                        description: |-
+                          networkPolicy admits only the servers to the route port, and only the agent to the monitoring port.
+                          The default is true.
+                        type: boolean
                       resources:
                         description: resources are those of each server.
                         properties:
@@ -1191,6 +1223,11 @@ spec:
                             type: array
                             x-kubernetes-list-type: atomic
                         type: object
+                      secureRoutes:
+                        description: |-
+                          secureRoutes moves a cluster that Pennant 0.1.0 made to routes with TLS and their own password. All its
+                          servers restart together, once, and the move is not undone. Newer clusters always have such routes.
+                        type: boolean
                       size:
                         description: size is the number of servers, an odd one. The
                           default is 3.
@@ -1860,18 +1897,26 @@ spec:
                               maxProperties: 32
                               type: object
                             auth:
-                              description: auth makes clients log in.
+                              description: auth says how clients log in. By default
+                                they use a generated login, from the Secret NAME-client.
                               properties:
+                                none:
+                                  description: |-
+                                    none lets every client in without a login, if true. If false, it requires a login even on a cluster that
+                                    Pennant 0.1.0 made without one.
+                                  type: boolean
                                 secretName:
                                   description: |-
-                                    secretName names a Secret in the target namespace. It has the keys username
-                                    and password, or else a key for each user that holds the user's password.
+                                    secretName replaces the generated login with the users in a Secret of the target namespace. The Secret
+                                    has the keys username and password, or else a key for each user that holds the user's password.
                                   maxLength: 253
                                   minLength: 1
                                   type: string
-                              required:
-                              - secretName
                               type: object
+                              x-kubernetes-validations:
+                              - message: 'set either secretName or none: true'
+                                rule: '!has(self.secretName) || !has(self.none) ||
+                                  !self.none'
                             domain:
                               description: domain names this JetStream, so that it
                                 can be addressed over a leaf link.
@@ -1900,6 +1945,16 @@ spec:
                                     The default is the cluster's default class.
                                   maxLength: 253
                                   type: string
+                                syncInterval:
+                                  description: |-
+                                    syncInterval is how often writes are synced to disk. With the default, always, a message is on disk before it is
+                                    acknowledged. A duration such as 2m is faster, and a power cut can then lose that much of the acknowledged messages.
+                                  maxLength: 8
+                                  type: string
+                                  x-kubernetes-validations:
+                                  - message: must be always, or a duration in one
+                                      unit such as 10s or 2m
+                                    rule: self.matches('^(always|[1-9][0-9]{0,4}(ms|s|m|h))$')
                               type: object
                             image:
                               description: image is the server's image. The default
@@ -1942,6 +1997,11 @@ spec:
                                   description: listener accepts links on port 7422,
                                     through the Service NAME-leaf.
                                   properties:
+                                    allowPlaintext:
+                                      description: allowPlaintext permits a NodePort
+                                        or LoadBalancer listener without tls, for
+                                        a network that is encrypted already.
+                                      type: boolean
                                     auth:
                                       description: auth says who may link. A listener
                                         must have it.
@@ -1972,7 +2032,9 @@ spec:
                                       - LoadBalancer
                                       type: string
                                     tls:
-                                      description: tls makes links use TLS.
+                                      description: tls makes links use TLS. A NodePort
+                                        or LoadBalancer listener must have it, unless
+                                        allowPlaintext is true.
                                       properties:
                                         secretName:
                                           description: |-
@@ -2007,8 +2069,9 @@ spec:
                                         - secretName
                                         type: object
                                       tls:
-                                        description: tls says whom to trust, and which
-                                          certificate to show.
+                                        description: tls says which CA to trust, and
+                                          which certificate to show. The default is
+                                          to trust the image's public CAs.
                                         properties:
                                           secretName:
                                             description: |-
@@ -2021,8 +2084,9 @@ spec:
                                         - secretName
                                         type: object
                                       urls:
-                                        description: urls are its addresses, such
-                                          as nats://central.example.com:7422.
+                                        description: |-
+                                          urls are its addresses, such as tls://central.example.com:7422. If any starts with tls:// or wss://,
+                                          the link uses TLS or stays down.
                                         items:
                                           maxLength: 512
                                           type: string
@@ -2067,6 +2131,11 @@ spec:
                                   - message: must be a size such as 512Mi or 10Gi
                                     rule: self.matches('^[0-9]{1,6}([.][0-9]{1,3})?([KMGT]i|[kMGT])?$')
                               type: object
+                            networkPolicy:
+                              description: |-
+                                networkPolicy admits only the servers to the route port, and only the agent to the monitoring port.
+                                The default is true.
+                              type: boolean
                             resources:
                               description: resources are those of each server.
                               properties:
@@ -2369,6 +2438,11 @@ spec:
                                   type: array
                                   x-kubernetes-list-type: atomic
                               type: object
+                            secureRoutes:
+                              description: |-
+                                secureRoutes moves a cluster that Pennant 0.1.0 made to routes with TLS and their own password. All its
+                                servers restart together, once, and the move is not undone. Newer clusters always have such routes.
+                              type: boolean
                             size:
                               description: size is the number of servers, an odd one.
                                 The default is 3.

@@ -169,6 +169,9 @@ var adviceByReason = map[string]advice{
 	agentv1.ReasonGrantFailed:        do("Correct the template's spec.clone, or let the cluster accept what is named above, and make a new request."),
 
 	// NATS clusters.
+	agentv1.ReasonLeafLinkDown: do("Local clients are still served, and the servers keep dialling. If the remote is reachable, " +
+		"check nats.leafNodes.remotes against its listener: the address, the password, and TLS."),
+
 	agentv1.ReasonNoLeader:           do("More than half of the servers must be up and reach each other. Look at their pods.", workloads),
 	agentv1.ReasonServersUnreachable: do("This says nothing of the servers, only that the agent cannot ask them. Check that no network policy keeps it out.", agentLog),
 
