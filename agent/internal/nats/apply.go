@@ -38,7 +38,7 @@ type match struct {
 
 // apply creates, restores or deletes each object. It sends no request for one
 // that has not changed since it was last found to be right.
-func (r *reconciler) apply(ctx context.Context, s *survey, b *blueprint) error {
+func (r *reconciler) apply(ctx context.Context, s *snapshot, b *builder) error {
 	objects := b.objects()
 	for _, ref := range s.refs() {
 		found := s.found[ref]
@@ -71,8 +71,8 @@ func (r *reconciler) apply(ctx context.Context, s *survey, b *blueprint) error {
 	return nil
 }
 
-// rehearse finds out whether the API server would take all the objects.
-func (r *reconciler) rehearse(ctx context.Context, b *blueprint) error {
+// dryRun finds out whether the API server would take all the objects.
+func (r *reconciler) dryRun(ctx context.Context, b *builder) error {
 	objects := b.objects()
 	for _, ref := range b.refs() {
 		if objects[ref] == nil {
@@ -100,7 +100,7 @@ func put(ctx context.Context, c client.Client, i instance, ref watch.Ref, want c
 			return err
 		case !i.owns(live):
 			return errors.New("something else has just created it")
-		case frozen(live):
+		case immutable(live):
 			if err := c.Delete(ctx, live, client.Preconditions{UID: new(live.GetUID())}); err != nil {
 				return err
 			}
@@ -130,7 +130,7 @@ func writeIfChanged(ctx context.Context, c client.Client, live, want client.Obje
 	return true, c.Update(ctx, restored)
 }
 
-func frozen(live client.Object) bool {
+func immutable(live client.Object) bool {
 	switch live := live.(type) {
 	case *corev1.Secret:
 		return ptr.Deref(live.Immutable, false)
@@ -183,7 +183,7 @@ func without(entries map[string]string, keys string) map[string]string {
 }
 
 // growVolumes asks for more room on each bound claim that has too little.
-func (r *reconciler) growVolumes(ctx context.Context, s *survey, want settings, options ...client.PatchOption) error {
+func (r *reconciler) growVolumes(ctx context.Context, s *snapshot, want settings, options ...client.PatchOption) error {
 	for _, claim := range s.claims {
 		if claim.Status.Phase != corev1.ClaimBound || claim.Spec.Resources.Requests.Storage().Cmp(want.Volume) >= 0 {
 			continue

@@ -55,7 +55,7 @@ type files struct {
 }
 
 // render makes the configuration that all servers share. Its errors name a field of the App.
-func (b *blueprint) render(from secrets) (files, error) {
+func (b *builder) render(from secrets) (files, error) {
 	want, w := b.want, &writer{secrets: from, files: map[string][]byte{}}
 	logging := ptr.Deref(want.Logging, agentv1.NATSLogging{})
 	jetStream := block{
@@ -121,7 +121,7 @@ func (b *blueprint) render(from secrets) (files, error) {
 }
 
 // clientUsers is nil if Pennant configures none.
-func (b *blueprint) clientUsers(w *writer) []any {
+func (b *builder) clientUsers(w *writer) []any {
 	generatedUser := block{"user": clientUser, "password": b.clientPassword}
 	switch mode := b.want.loginMode(); {
 	case mode == loginGenerated:
@@ -135,7 +135,7 @@ func (b *blueprint) clientUsers(w *writer) []any {
 }
 
 // clusterBlock configures the routes, apart from their addresses.
-func (b *blueprint) clusterBlock(w *writer) block {
+func (b *builder) clusterBlock(w *writer) block {
 	user, password := b.routeLogin()
 	// Without no_advertise, clients would learn pod addresses and bypass the Service.
 	cluster := block{
@@ -151,14 +151,14 @@ func (b *blueprint) clusterBlock(w *writer) block {
 	return cluster
 }
 
-func (b *blueprint) routeLogin() (user, password string) {
+func (b *builder) routeLogin() (user, password string) {
 	if b.Defaults.SecureRoutes {
 		return routeUser, b.routePassword
 	}
 	return systemUser, b.password
 }
 
-func (b *blueprint) routes() []any {
+func (b *builder) routes() []any {
 	var routes []any
 	for ordinal := range b.Servers {
 		host := fmt.Sprintf("%s.%s:%d", b.podName(ordinal), b.routeDomain(), routePort)

@@ -64,7 +64,7 @@ func (r *reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 		return reconcile.Result{}, client.IgnoreNotFound(err)
 	}
 
-	pass, step := r.keeper.Begin(nats), r.keep
+	pass, step := r.keeper.Begin(nats), r.reconcileCluster
 	if nats.Spec.Remove != nil {
 		step = r.remove
 	}
@@ -81,9 +81,9 @@ func (r *reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 	return reconcile.Result{RequeueAfter: recheck}, nil
 }
 
-// keep installs the content if it may, and judges it if it is installed.
-func (r *reconciler) keep(ctx context.Context, pass *installation.Pass, nats *agentv1.NATS) (time.Duration, error) {
-	s, err := r.survey(ctx, nats)
+// reconcileCluster installs the content if it may, and judges it if it is installed.
+func (r *reconciler) reconcileCluster(ctx context.Context, pass *installation.Pass, nats *agentv1.NATS) (time.Duration, error) {
+	s, err := r.observe(ctx, nats)
 	if err != nil {
 		pass.Set(agentv1.ConditionHealthy, metav1.ConditionUnknown, agentv1.ReasonUnreadable, "The cluster's objects could not be read; see the agent's log")
 		return 0, err
@@ -95,7 +95,7 @@ func (r *reconciler) keep(ctx context.Context, pass *installation.Pass, nats *ag
 	}
 	want.defaults = s.defaultsFor(want, applied)
 
-	var installed *blueprint
+	var installed *builder
 	hold, recheck := refusal(invalid), holdRecheck
 	if hold == nil {
 		installed, hold, err = r.install(ctx, nats, s, want, applied)
@@ -114,10 +114,10 @@ func (r *reconciler) keep(ctx context.Context, pass *installation.Pass, nats *ag
 	}
 
 	if !applied {
-		withhold(pass, nats, s.last != nil)
+		reportNotApplied(pass, nats, s.last != nil)
 		return recheck, err
 	}
-	again, tendErr := r.tend(ctx, pass, nats, s, want, installed)
+	again, tendErr := r.reconcileServers(ctx, pass, nats, s, want, installed)
 	return min(recheck, again), errors.Join(err, tendErr)
 }
 

@@ -211,7 +211,7 @@ var _ = Describe("A NATS cluster", func() {
 		s.start()
 		Eventually(b.gone).Should(BeTrue())
 		Expect(b.versions()).To(BeEmpty())
-		Expect([]client.Object{claim, b.original()}).NotTo(ContainElement(Satisfy(s.exists)))
+		Expect([]client.Object{claim, b.agentSecret()}).NotTo(ContainElement(Satisfy(s.exists)))
 	})
 
 	It("keeps volumes that no server can vouch for, and hands them to a successor", func() {

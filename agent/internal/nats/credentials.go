@@ -45,14 +45,14 @@ type credentials struct {
 	routeCert, routeKey []byte
 }
 
-// original is the agent's own Secret for a cluster, from which the Secrets beside the servers are restored.
-func (i instance) original() *corev1.Secret {
+// agentSecret is the agent's own Secret for a cluster, from which the Secrets beside the servers are restored.
+func (i instance) agentSecret() *corev1.Secret {
 	return &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: i.key.Namespace, Name: "pennant-nats-" + i.owner}}
 }
 
 // loadCredentials takes each credential from the agent's own Secret, or else from the target namespace.
 // It generates only those that neither has.
-func (r *reconciler) loadCredentials(ctx context.Context, s *survey, d defaults) (c credentials, err error) {
+func (r *reconciler) loadCredentials(ctx context.Context, s *snapshot, d defaults) (c credentials, err error) {
 	if c.password, err = r.loadPassword(ctx, s, passwordKey, s.secret, passwordKey); err != nil || !d.Hardened {
 		return c, err
 	}
@@ -74,7 +74,7 @@ func (r *reconciler) loadCredentials(ctx context.Context, s *survey, d defaults)
 	return c, err
 }
 
-func (r *reconciler) loadPassword(ctx context.Context, s *survey, storedKey string, inUse watch.Ref, inUseKey string) (string, error) {
+func (r *reconciler) loadPassword(ctx context.Context, s *snapshot, storedKey string, inUse watch.Ref, inUseKey string) (string, error) {
 	if password := s.stored.Data[storedKey]; generated.Match(password) {
 		return string(password), nil
 	}
@@ -86,7 +86,7 @@ func (r *reconciler) loadPassword(ctx context.Context, s *survey, storedKey stri
 }
 
 // ownedSecretData is nil if the Secret is missing, or is someone else's.
-func (r *reconciler) ownedSecretData(ctx context.Context, s *survey, ref watch.Ref) (map[string][]byte, error) {
+func (r *reconciler) ownedSecretData(ctx context.Context, s *snapshot, ref watch.Ref) (map[string][]byte, error) {
 	var secret corev1.Secret
 	if err := r.client.Get(ctx, keyOf(ref), &secret); client.IgnoreNotFound(err) != nil {
 		return nil, fmt.Errorf("reading %s: %w", ref, err)
@@ -98,7 +98,7 @@ func (r *reconciler) ownedSecretData(ctx context.Context, s *survey, ref watch.R
 }
 
 // storeCredentials brings the agent's own Secret up to date. It must succeed before any server is given the credentials.
-func (r *reconciler) storeCredentials(ctx context.Context, s *survey, b *blueprint) (err error) {
+func (r *reconciler) storeCredentials(ctx context.Context, s *snapshot, b *builder) (err error) {
 	data := map[string][]byte{passwordKey: []byte(b.password)}
 	if b.Defaults.Hardened {
 		data[clientPasswordKey], data[routePasswordKey] = []byte(b.clientPassword), []byte(b.routePassword)

@@ -20,7 +20,7 @@ type defaults struct {
 }
 
 // defaultsFor returns the defaults to apply. With applied, the wanted content is that which runs already.
-func (s *survey) defaultsFor(want settings, applied bool) defaults {
+func (s *snapshot) defaultsFor(want settings, applied bool) defaults {
 	var current defaults
 	switch {
 	case json.Unmarshal(s.stored.Data[defaultsKey], &current) == nil:
@@ -39,7 +39,7 @@ func (s *survey) defaultsFor(want settings, applied bool) defaults {
 	return current
 }
 
-func (s *survey) hasConfig() bool {
+func (s *snapshot) hasConfig() bool {
 	live := s.found[s.config].Live
 	return live != nil && s.owns(live)
 }

@@ -21,7 +21,7 @@ type environment struct {
 	clientsRestricted bool
 }
 
-func (r *reconciler) readEnvironment(ctx context.Context, b *blueprint) (found environment, err error) {
+func (r *reconciler) readEnvironment(ctx context.Context, b *builder) (found environment, err error) {
 	if !b.Defaults.Hardened {
 		return found, nil
 	}

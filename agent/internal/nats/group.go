@@ -33,7 +33,7 @@ type server struct {
 // group is a cluster's servers, by ordinal.
 type group []*server
 
-func gather(i instance, applied record, pods []corev1.Pod) group {
+func newGroup(i instance, applied record, pods []corev1.Pod) group {
 	servers := make(group, applied.Running)
 	for ordinal := range applied.Running {
 		s := &server{podName: i.podName(ordinal), name: applied.serverName(i.podName(ordinal))}

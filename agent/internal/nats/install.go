@@ -17,8 +17,8 @@ import (
 // install leaves the cluster's objects alone until every check has passed. It
 // returns what it applied, or else why not.
 func (r *reconciler) install(
-	ctx context.Context, nats *agentv1.NATS, s *survey, want settings, applied bool,
-) (*blueprint, *installation.Hold, error) {
+	ctx context.Context, nats *agentv1.NATS, s *snapshot, want settings, applied bool,
+) (*builder, *installation.Hold, error) {
 	if hold := s.conflict(want); hold != nil {
 		return nil, hold, nil
 	}
@@ -33,7 +33,7 @@ func (r *reconciler) install(
 	if hold, err := r.admit(ctx, nats, s, want, servers, applied); hold != nil || err != nil {
 		return nil, hold, err
 	}
-	b, hold, err := r.build(ctx, nats, s, want)
+	b, hold, err := r.newBuilder(ctx, nats, s, want)
 	if hold != nil || err != nil {
 		return nil, hold, err
 	}
@@ -41,7 +41,7 @@ func (r *reconciler) install(
 		b.AwaitedLinks = linksToRestore(servers, *s.last, want, nats.Spec.Rollback)
 	}
 	if !applied {
-		if err := r.rehearse(ctx, b); apierrors.IsInvalid(err) {
+		if err := r.dryRun(ctx, b); apierrors.IsInvalid(err) {
 			return nil, refusal(err), nil
 		} else if err != nil {
 			return nil, nil, err
@@ -56,8 +56,8 @@ func (r *reconciler) install(
 	return b, nil, r.growVolumes(ctx, s, want)
 }
 
-// build gathers all that the objects are made from, and renders the servers' configuration.
-func (r *reconciler) build(ctx context.Context, nats *agentv1.NATS, s *survey, want settings) (*blueprint, *installation.Hold, error) {
+// newBuilder gathers all that the objects are made from, and renders the servers' configuration.
+func (r *reconciler) newBuilder(ctx context.Context, nats *agentv1.NATS, s *snapshot, want settings) (*builder, *installation.Hold, error) {
 	credentials, err := r.loadCredentials(ctx, s, want.defaults)
 	if err != nil {
 		return nil, nil, err
@@ -66,7 +66,7 @@ func (r *reconciler) build(ctx context.Context, nats *agentv1.NATS, s *survey, w
 	if err != nil {
 		return nil, nil, err
 	}
-	b := &blueprint{
+	b := &builder{
 		instance: s.instance, record: s.next(nats.Spec.Digest, want, credentials.password),
 		credentials: credentials, want: want, generation: nats.Generation,
 	}
@@ -78,12 +78,12 @@ func (r *reconciler) build(ctx context.Context, nats *agentv1.NATS, s *survey, w
 }
 
 // askBeforeChange asks the running servers only what the change depends on.
-func (r *reconciler) askBeforeChange(ctx context.Context, s *survey, want settings) (group, error) {
+func (r *reconciler) askBeforeChange(ctx context.Context, s *snapshot, want settings) (group, error) {
 	pods, err := r.watcher.Pods(ctx, s.pods())
 	if err != nil {
 		return nil, err
 	}
-	servers := gather(s.instance, *s.last, pods)
+	servers := newGroup(s.instance, *s.last, pods)
 	asked := questions{streams: s.last.Running != want.Servers || s.last.switchesRoutes(want), leaves: want.hasLeaves()}
 	if asked != (questions{}) {
 		r.monitor.ask(ctx, servers, asked)
@@ -93,7 +93,7 @@ func (r *reconciler) askBeforeChange(ctx context.Context, s *survey, want settin
 
 // admit says whether the content may be applied now, and readies its namespace.
 func (r *reconciler) admit(
-	ctx context.Context, nats *agentv1.NATS, s *survey, want settings, servers group, applied bool,
+	ctx context.Context, nats *agentv1.NATS, s *snapshot, want settings, servers group, applied bool,
 ) (*installation.Hold, error) {
 	if applied {
 		return r.keeper.Prepare(ctx, nats, true)
@@ -116,8 +116,8 @@ func (r *reconciler) admit(
 }
 
 // checkChange refuses new content for what can be told without asking the servers.
-func (s *survey) checkChange(want settings, rollback bool) error {
-	if err := s.allows(want.shape); err != nil {
+func (s *snapshot) checkChange(want settings, rollback bool) error {
+	if err := s.checkShape(want.shape); err != nil {
 		return err
 	}
 	// A cluster that 0.1.0 made must be able to go back to a revision from that time.

@@ -38,7 +38,7 @@ func (r *reconciler) findIstio(ctx context.Context, i *instance) error {
 }
 
 // destinationRule stops clients' sidecars from speaking Istio's TLS to servers that have none.
-func (b *blueprint) destinationRule() *unstructured.Unstructured {
+func (b *builder) destinationRule() *unstructured.Unstructured {
 	rule := &unstructured.Unstructured{Object: map[string]any{"spec": map[string]any{
 		"host":          b.service.Name,
 		"trafficPolicy": map[string]any{"tls": map[string]any{"mode": "DISABLE"}},

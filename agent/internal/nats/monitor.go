@@ -138,7 +138,7 @@ func addressOf(pod *corev1.Pod, portName string) string {
 }
 
 // command sends a request to JetStream's leader, as the system account.
-func (b *blueprint) command(ctx context.Context, leader *corev1.Pod, subject string, body []byte) error {
+func (b *builder) command(ctx context.Context, leader *corev1.Pod, subject string, body []byte) error {
 	options := []natsclient.Option{natsclient.UserInfo(systemUser, b.password), natsclient.NoReconnect(), natsclient.Timeout(longTimeout)}
 	if b.want.TLS != nil {
 		options = append(options, natsclient.Secure(pinned(b.files.private["client.crt"])))

@@ -21,7 +21,7 @@ var agentPods = labels.Set{"app.kubernetes.io/name": "pennant-agent"}
 //
 // Policies add up, so a rule that admits anyone to the other ports would undo another policy that restricts
 // the clients. Where there is such a policy, the rule is left out.
-func (b *blueprint) networkPolicy() *networkingv1.NetworkPolicy {
+func (b *builder) networkPolicy() *networkingv1.NetworkPolicy {
 	port := func(number int32) networkingv1.NetworkPolicyPort {
 		return networkingv1.NetworkPolicyPort{Port: new(intstr.FromInt32(number))}
 	}
@@ -51,7 +51,7 @@ func (b *blueprint) networkPolicy() *networkingv1.NetworkPolicy {
 }
 
 // clientsRestricted says whether someone else's NetworkPolicy decides who may reach the servers as a client.
-func (r *reconciler) clientsRestricted(ctx context.Context, b *blueprint) (bool, error) {
+func (r *reconciler) clientsRestricted(ctx context.Context, b *builder) (bool, error) {
 	var policies networkingv1.NetworkPolicyList
 	if err := r.client.List(ctx, &policies, client.InNamespace(b.policy.Namespace)); err != nil {
 		return false, fmt.Errorf("listing NetworkPolicies: %w", err)

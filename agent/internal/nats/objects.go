@@ -35,8 +35,8 @@ const (
 	addedAnnotations = "pennant.dev/added-annotations"
 )
 
-// blueprint is all that a cluster's objects are made from.
-type blueprint struct {
+// builder makes a cluster's objects, and holds all that they are made from.
+type builder struct {
 	instance
 	record
 	credentials
@@ -51,7 +51,7 @@ type blueprint struct {
 func (r *record) serverName(name string) string { return name + "-" + r.Site }
 
 // objects returns what should exist.
-func (b *blueprint) objects() map[watch.Ref]client.Object {
+func (b *builder) objects() map[watch.Ref]client.Object {
 	service := func(ref watch.Ref, spec corev1.ServiceSpec, ports ...corev1.ServicePort) *corev1.Service {
 		spec.Selector, spec.Ports = b.selector(), ports
 		return &corev1.Service{ObjectMeta: b.meta(ref), Spec: spec}
@@ -92,7 +92,7 @@ func (b *blueprint) objects() map[watch.Ref]client.Object {
 	return objects
 }
 
-func (b *blueprint) meta(ref watch.Ref) metav1.ObjectMeta {
+func (b *builder) meta(ref watch.Ref) metav1.ObjectMeta {
 	annotations := labels.Merge(b.want.Annotations, labels.Set{ownerKey: b.owner})
 	for key, added := range map[string]map[string]string{addedLabels: b.want.Labels, addedAnnotations: b.want.Annotations} {
 		if len(added) > 0 {
@@ -102,7 +102,7 @@ func (b *blueprint) meta(ref watch.Ref) metav1.ObjectMeta {
 	return metav1.ObjectMeta{Namespace: ref.Namespace, Name: ref.Name, Labels: labels.Merge(b.want.Labels, b.labels()), Annotations: annotations}
 }
 
-func (b *blueprint) podLabels() labels.Set {
+func (b *builder) podLabels() labels.Set {
 	own := labels.Set{noSidecarLabel: "false"}
 	if b.Defaults.Hardened {
 		own[dataplaneModeLabel] = "none"
@@ -110,7 +110,7 @@ func (b *blueprint) podLabels() labels.Set {
 	return labels.Merge(b.meta(b.servers).Labels, own)
 }
 
-func (b *blueprint) podAnnotations() map[string]string {
+func (b *builder) podAnnotations() map[string]string {
 	own := labels.Set{checksumAnnotation: b.files.checksum, aloneAnnotation: strconv.FormatBool(b.Running == 1)}
 	if b.Defaults.SecureRoutes && b.Running > 1 {
 		sum := sha256.Sum256(b.routeCert)
@@ -119,7 +119,7 @@ func (b *blueprint) podAnnotations() map[string]string {
 	return labels.Merge(b.want.Annotations, own)
 }
 
-func (b *blueprint) statefulSet() *appsv1.StatefulSet {
+func (b *builder) statefulSet() *appsv1.StatefulSet {
 	claim := corev1.PersistentVolumeClaim{
 		ObjectMeta: metav1.ObjectMeta{Name: "data", Labels: b.labels(), Annotations: map[string]string{siteAnnotation: b.Site}},
 		Spec: corev1.PersistentVolumeClaimSpec{

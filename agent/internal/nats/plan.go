@@ -19,8 +19,8 @@ const (
 	evacuate
 	// stepDown makes JetStream's leader hand over.
 	stepDown
-	// expel takes a server out of JetStream's quorum.
-	expel
+	// removePeer takes a server out of JetStream's quorum.
+	removePeer
 	// drop deletes the last server and its empty volume.
 	drop
 )
@@ -46,17 +46,17 @@ func plan(g group, size int32) move {
 		return move{action: drop, servers: group{last}, detail: "is removing " + last.podName}
 	}
 	if outdated := g.where(func(s *server) bool { return s.outdated }); len(outdated) > 0 {
-		return roll(g, outdated)
+		return planRestart(g, outdated)
 	}
 	// A server can join in the moment that it is dropped. Its volume has gone, but it would still count.
 	for _, name := range members {
 		known := len(g.where(func(s *server) bool { return s.name == name })) > 0
 		if !known && sibling(name, last) {
-			return move{action: expel, servers: group{{name: name}}, detail: "is removing a server that has left"}
+			return move{action: removePeer, servers: group{{name: name}}, detail: "is removing a server that has left"}
 		}
 	}
 	if shrinking {
-		return retire(g, size)
+		return planScaleDown(g, size)
 	}
 	return move{}
 }
@@ -66,7 +66,7 @@ func sibling(name string, s *server) bool {
 	return strings.HasPrefix(name, strings.TrimRight(s.podName, "0123456789")) && strings.HasSuffix(name, strings.TrimPrefix(s.name, s.podName))
 }
 
-func roll(g, outdated group) move {
+func planRestart(g, outdated group) move {
 	// A new cluster elects its first leader only once every server has joined, so there is nobody to wait for.
 	if first := outdated[0]; first.alone && !first.leaving && len(g) > 1 {
 		// A client may have made a stream since the change was checked.
@@ -100,8 +100,8 @@ func roll(g, outdated group) move {
 	return move{action: restart, servers: group{next}, detail: "is restarting " + next.podName}
 }
 
-// retire frees the last server of its streams, its leadership and its vote.
-func retire(g group, size int32) move {
+// planScaleDown frees the last server of its streams, its leadership and its vote.
+func planScaleDown(g group, size int32) move {
 	last, members := g[len(g)-1], g.members()
 	blockers := g.widerThan(size)
 	for _, s := range g {
@@ -124,6 +124,6 @@ func retire(g group, size int32) move {
 	case last == g.leader():
 		return move{action: stepDown, detail: "is removing " + last.podName}
 	default:
-		return move{action: expel, servers: group{last}, detail: "is removing " + last.podName}
+		return move{action: removePeer, servers: group{last}, detail: "is removing " + last.podName}
 	}
 }

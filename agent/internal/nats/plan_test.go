@@ -64,13 +64,13 @@ var _ = Describe("The next move towards three servers", func() {
 
 		Entry("to move streams off the last server", groupOf("leader", "", "", "stream", "stream"), evacuate, "bus-4"),
 		Entry("to take the lead from it", groupOf("", "", "", "", "leader"), stepDown),
-		Entry("to take its vote", groupOf("leader", "", "", "", ""), expel, "bus-4"),
+		Entry("to take its vote", groupOf("leader", "", "", "", ""), removePeer, "bus-4"),
 		Entry("to drop it once it has no vote", groupOf("leader", "", "", "", "outside"), drop, "bus-4"),
 		Entry("to drop one that never started, ahead of a roll", groupOf("old leader", "old", "old", "down outside"), drop, "bus-3"),
 		Entry("to name a stream with too many replicas", groupOf("leader wide", "", "", "", ""), wait, "stream orders"),
 		Entry("to name a peer that cannot be asked", groupOf("leader", "", "", "", "down"), wait, "unreachable server bus-4"),
 		Entry("not to take a peer with no name for an outsider", groupOf("leader", "", "", "", "down nameless"), wait, "unreachable server bus-4"),
-		Entry("to take the vote of a server that has gone", groupOf("leader", "", "", "gone"), expel, "bus-3"),
+		Entry("to take the vote of a server that has gone", groupOf("leader", "", "", "gone"), removePeer, "bus-3"),
 	)
 
 	It("never takes down a second server, or one that holds the only copy of a stream", func() {
@@ -88,7 +88,7 @@ var _ = Describe("The next move towards three servers", func() {
 					Expect(next.servers).To(HaveLen(1), "%q", words)
 					Expect(g.where(func(s *server) bool { return !s.ready })).To(BeEmpty(), "%q", words)
 				}
-			case expel, drop:
+			case removePeer, drop:
 				Expect(len(g)).To(BeNumerically(">", 3), "%q", words)
 				Expect(next.servers.streams()).To(BeEmpty(), "%q", words)
 			}

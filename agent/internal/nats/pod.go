@@ -17,7 +17,7 @@ const (
 	serverUser      = 1000
 )
 
-func (b *blueprint) podSpec() corev1.PodSpec {
+func (b *builder) podSpec() corev1.PodSpec {
 	spread := func(key string) corev1.TopologySpreadConstraint {
 		return corev1.TopologySpreadConstraint{
 			TopologyKey: key, MaxSkew: 1, WhenUnsatisfiable: corev1.ScheduleAnyway,
@@ -54,7 +54,7 @@ func (b *blueprint) podSpec() corev1.PodSpec {
 	}
 }
 
-func (b *blueprint) podSecurityContext() *corev1.PodSecurityContext {
+func (b *builder) podSecurityContext() *corev1.PodSecurityContext {
 	security := &corev1.PodSecurityContext{
 		RunAsNonRoot: new(true), FSGroupChangePolicy: new(corev1.FSGroupChangeOnRootMismatch),
 		SeccompProfile: &corev1.SeccompProfile{Type: corev1.SeccompProfileTypeRuntimeDefault},
@@ -66,7 +66,7 @@ func (b *blueprint) podSecurityContext() *corev1.PodSecurityContext {
 	return security
 }
 
-func (b *blueprint) container() corev1.Container {
+func (b *builder) container() corev1.Container {
 	probe := func(path string, period, failures int32) *corev1.Probe {
 		return &corev1.Probe{
 			ProbeHandler:  corev1.ProbeHandler{HTTPGet: &corev1.HTTPGetAction{Path: path, Port: intstr.FromString(monitorPortName)}},

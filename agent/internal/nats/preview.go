@@ -32,7 +32,7 @@ func Preview(
 	}
 
 	applied := s.last != nil && s.last.Digest == wanted.Spec.Digest
-	next, err := r.sketch(ctx, s, wanted, copies, applied)
+	next, err := r.previewBuilder(ctx, s, wanted, copies, applied)
 	if err == nil && !applied {
 		err = s.checkChange(next.want, false)
 	}
@@ -43,17 +43,17 @@ func Preview(
 	checksum := next.files.checksum
 	next.files.checksum = "***"
 	if held != nil && s.last != nil {
-		if current, invalid := r.sketch(ctx, s, held, nil, true); invalid == nil {
+		if current, invalid := r.previewBuilder(ctx, s, held, nil, true); invalid == nil {
 			if current.files.checksum != checksum {
 				next.files.checksum = "*** (changed, so the servers restart)"
 			}
 			current.shape, current.Running, current.files.checksum = s.last.shape, s.last.Servers, "***"
-			if before, err = current.outline(); err != nil {
+			if before, err = current.maskedObjects(); err != nil {
 				return nil, nil, err
 			}
 		}
 	}
-	after, err = next.outline()
+	after, err = next.maskedObjects()
 	return before, after, err
 }
 
@@ -92,8 +92,8 @@ func PreviewRemoval(ctx context.Context, c client.Client, held *agentv1.NATS, de
 	return result, nil
 }
 
-// sketch is a blueprint with stand-ins for what each cluster makes up for itself.
-func (r *reconciler) sketch(ctx context.Context, s *survey, nats *agentv1.NATS, copies secrets, applied bool) (*blueprint, error) {
+// previewBuilder is a builder with stand-ins for what each cluster makes up for itself.
+func (r *reconciler) previewBuilder(ctx context.Context, s *snapshot, nats *agentv1.NATS, copies secrets, applied bool) (*builder, error) {
 	want, err := resolve(nats.Spec.NATSConfig)
 	if err != nil {
 		return nil, err
@@ -104,7 +104,7 @@ func (r *reconciler) sketch(ctx context.Context, s *survey, nats *agentv1.NATS, 
 	}
 	maps.Copy(found, copies)
 	want.defaults = s.defaultsFor(want, applied)
-	b := &blueprint{instance: s.instance, want: want}
+	b := &builder{instance: s.instance, want: want}
 	b.record = record{shape: want.shape, Running: want.Servers, Site: "SITE", Defaults: want.defaults}
 	if b.environment, err = r.readEnvironment(ctx, b); err != nil {
 		return nil, err
@@ -113,8 +113,8 @@ func (r *reconciler) sketch(ctx context.Context, s *survey, nats *agentv1.NATS, 
 	return b, err
 }
 
-// outline returns the objects without the agent's own record, and with only a hash of Secrets' data.
-func (b *blueprint) outline() (objects []*unstructured.Unstructured, err error) {
+// maskedObjects returns the objects without the agent's own record, and with only a hash of Secrets' data.
+func (b *builder) maskedObjects() (objects []*unstructured.Unstructured, err error) {
 	for ref, object := range b.objects() {
 		if secret, ok := object.(*corev1.Secret); ok {
 			for key, data := range secret.Data {

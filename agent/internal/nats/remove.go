@@ -35,18 +35,18 @@ func (r *reconciler) remove(ctx context.Context, pass *installation.Pass, nats *
 	}
 
 	r.watcher.Refresh(client.ObjectKeyFromObject(nats))
-	s, err := r.survey(installation.Surveying(ctx, nats), nats)
+	s, err := r.observe(installation.Surveying(ctx, nats), nats)
 	if err != nil {
 		return 0, err
 	}
 	if s.last != nil && !nats.Spec.Remove.DeleteData {
-		if blocked, err := r.block(ctx, pass, nats, s); blocked || err != nil {
+		if blocked, err := r.reportBlockers(ctx, pass, nats, s); blocked || err != nil {
 			return blockedRecheck, err
 		}
 	}
 
 	nats.Status.Outputs = nil
-	waitingFor, err := r.dismantle(ctx, s, nats.Spec.Remove.DeleteData)
+	waitingFor, err := r.deleteObjects(ctx, s, nats.Spec.Remove.DeleteData)
 	switch {
 	case rejected(err):
 		pass.Set(agentv1.ConditionInstalled, metav1.ConditionFalse, agentv1.ReasonUninstallFailed, err.Error())
@@ -57,19 +57,19 @@ func (r *reconciler) remove(ctx context.Context, pass *installation.Pass, nats *
 		pass.Set(agentv1.ConditionInstalled, metav1.ConditionUnknown, agentv1.ReasonUninstalling, "Waiting for "+waitingFor+" to go")
 		return removalRecheck, nil
 	}
-	if err := r.keeper.Own.Delete(ctx, s.original()); client.IgnoreNotFound(err) != nil {
+	if err := r.keeper.Own.Delete(ctx, s.agentSecret()); client.IgnoreNotFound(err) != nil {
 		return 0, fmt.Errorf("deleting the generated passwords: %w", err)
 	}
 	return 0, pass.Retire(ctx)
 }
 
-// block asks the servers for their streams, and reports what stands in the way.
-func (r *reconciler) block(ctx context.Context, pass *installation.Pass, nats *agentv1.NATS, s *survey) (bool, error) {
+// reportBlockers asks the servers for their streams, and reports what stands in the way.
+func (r *reconciler) reportBlockers(ctx context.Context, pass *installation.Pass, nats *agentv1.NATS, s *snapshot) (bool, error) {
 	pods, err := r.watcher.Pods(ctx, s.pods())
 	if err != nil {
 		return true, err
 	}
-	group := gather(s.instance, *s.last, pods)
+	group := newGroup(s.instance, *s.last, pods)
 	r.monitor.ask(ctx, group, questions{streams: true})
 	blockers := group.removalBlockers(s.last.Servers)
 	if len(blockers) == 0 {
@@ -83,7 +83,7 @@ func (r *reconciler) block(ctx context.Context, pass *installation.Pass, nats *a
 
 // removes says whether a removal deletes one of the instance's claims. Without deleteData it deletes
 // only the claims of the running servers, which must all have answered that they have no streams.
-func (s *survey) removes(claim *corev1.PersistentVolumeClaim, deleteData bool) bool {
+func (s *snapshot) removes(claim *corev1.PersistentVolumeClaim, deleteData bool) bool {
 	if deletion.MarkedToKeep(claim) {
 		return false
 	}
@@ -96,17 +96,17 @@ func (s *survey) removes(claim *corev1.PersistentVolumeClaim, deleteData bool) b
 }
 
 // keepsData says whether a removal leaves a claim behind. The generated login then stays too, for the next installation.
-func (s *survey) keepsData(deleteData bool) bool {
+func (s *snapshot) keepsData(deleteData bool) bool {
 	return slices.ContainsFunc(s.claims, func(claim corev1.PersistentVolumeClaim) bool {
 		return s.owns(&claim) && claim.DeletionTimestamp == nil && !s.removes(&claim, deleteData)
 	})
 }
 
-// dismantle deletes what is this instance's, and names something that is still there.
+// deleteObjects deletes what is this instance's, and names something that is still there.
 //
 // Claims go first: they last as long as their pods, so a restart half-way finds
 // either servers that can be asked again or claims that are already marked.
-func (r *reconciler) dismantle(ctx context.Context, s *survey, deleteData bool) (waitingFor string, err error) {
+func (r *reconciler) deleteObjects(ctx context.Context, s *snapshot, deleteData bool) (waitingFor string, err error) {
 	var claims, remaining []string
 	for _, claim := range s.claims {
 		if s.owns(&claim) && (s.removes(&claim, deleteData) || claim.DeletionTimestamp != nil) {

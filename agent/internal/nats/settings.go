@@ -121,8 +121,8 @@ func (s shape) equal(other shape) bool {
 	return s.Servers == other.Servers && s.Class == other.Class && s.Volume.Equal(other.Volume)
 }
 
-// become refuses a change that would lose streams or cannot be made.
-func (s shape) become(next shape) error {
+// checkChangeTo refuses a change that would lose streams or cannot be made.
+func (s shape) checkChangeTo(next shape) error {
 	switch {
 	case s.Servers > 1 && next.Servers == 1:
 		return fmt.Errorf("nats.size cannot go from %d servers to 1, which would lose the streams; keep 3 or more", s.Servers)

@@ -31,8 +31,8 @@ func setOutput(nats *agentv1.NATS, key, value string) {
 	nats.Status.Outputs = labels.Merge(nats.Status.Outputs, labels.Set{key: value})
 }
 
-// withhold gives no verdict: whatever is running is not this content.
-func withhold(pass *installation.Pass, nats *agentv1.NATS, running bool) {
+// reportNotApplied gives no verdict: whatever is running is not this content.
+func reportNotApplied(pass *installation.Pass, nats *agentv1.NATS, running bool) {
 	verdict := health.NotCreated()
 	if running {
 		const message = "This revision is not applied; the servers run as they did before"

@@ -23,7 +23,7 @@ func (s *site) installAsReleased(config string) bus {
 	b := s.create("bus", "bus", parse(config))
 	want, err := resolve(parse(config))
 	Expect(err).NotTo(HaveOccurred())
-	released := &blueprint{instance: b.instance, want: want}
+	released := &builder{instance: b.instance, want: want}
 	released.record = record{Digest: "first", shape: want.shape, Running: want.Servers, Site: "site"}
 	released.password = "SYSTEMPASSWORDSYSTEMPASSWO"
 	found, err := (&reconciler{client: cluster}).readSecrets(s.ctx, s.target, want)

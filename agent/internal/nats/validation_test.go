@@ -45,7 +45,7 @@ var _ = Describe("A change to a NATS cluster", Ordered, ContinueOnFailure, func(
 		if err != nil {
 			return err
 		}
-		return running.become(next.shape)
+		return running.checkChangeTo(next.shape)
 	}
 
 	DescribeTable("is refused, naming the field",
@@ -85,7 +85,7 @@ var _ = DescribeTable("The agent refuses, naming the field,",
 	func(config, want string) {
 		resolved, err := resolve(parse(config))
 		if err == nil {
-			b := &blueprint{record: record{shape: resolved.shape, Running: resolved.Servers}, want: resolved}
+			b := &builder{record: record{shape: resolved.shape, Running: resolved.Servers}, want: resolved}
 			_, err = b.render(secrets{
 				"junk": {"tls.crt": []byte("hunter2"), "ca.crt": []byte("hunter2")}, "half": {"username": []byte("hunter2")}, "system": {"system": []byte("hunter2")},
 			})

@@ -42,8 +42,8 @@ type record struct {
 	AwaitedLinks links `json:"awaitedLinks,omitzero"`
 }
 
-// survey is what exists under an instance's names, whoever it belongs to.
-type survey struct {
+// snapshot is what exists under an instance's names, whoever it belongs to.
+type snapshot struct {
 	instance
 	found  map[watch.Ref]watch.Object
 	claims []corev1.PersistentVolumeClaim
@@ -53,7 +53,7 @@ type survey struct {
 	stored *corev1.Secret
 }
 
-func (r *reconciler) survey(ctx context.Context, nats *agentv1.NATS) (*survey, error) {
+func (r *reconciler) observe(ctx context.Context, nats *agentv1.NATS) (*snapshot, error) {
 	s, err := r.readHistory(ctx, nats)
 	if err != nil {
 		return nil, err
@@ -74,12 +74,12 @@ func (r *reconciler) survey(ctx context.Context, nats *agentv1.NATS) (*survey, e
 
 // readHistory reads what earlier passes left: the record, the claims and the agent's own Secret.
 // Of the other objects it finds only the StatefulSet.
-func (r *reconciler) readHistory(ctx context.Context, nats *agentv1.NATS) (*survey, error) {
-	s := &survey{instance: instanceOf(nats), found: map[watch.Ref]watch.Object{}}
+func (r *reconciler) readHistory(ctx context.Context, nats *agentv1.NATS) (*snapshot, error) {
+	s := &snapshot{instance: instanceOf(nats), found: map[watch.Ref]watch.Object{}}
 	if err := r.findIstio(ctx, &s.instance); err != nil {
 		return nil, err
 	}
-	s.stored = s.original()
+	s.stored = s.agentSecret()
 	if err := r.client.Get(impersonate.Agent(ctx), client.ObjectKeyFromObject(s.stored), s.stored); client.IgnoreNotFound(err) != nil {
 		return nil, fmt.Errorf("reading the generated passwords: %w", err)
 	}
@@ -96,7 +96,7 @@ func (r *reconciler) readHistory(ctx context.Context, nats *agentv1.NATS) (*surv
 	return s, r.findClaims(ctx, s)
 }
 
-func (r *reconciler) findClaims(ctx context.Context, s *survey) error {
+func (r *reconciler) findClaims(ctx context.Context, s *snapshot) error {
 	var claims corev1.PersistentVolumeClaimList
 	err := r.client.List(ctx, &claims, client.InNamespace(s.servers.Namespace),
 		client.MatchingLabels{watch.ManagedByLabel: managedBy, instanceLabel: s.servers.Name}, client.HasLabels{ownerKey})
@@ -117,7 +117,7 @@ func recordOn(set metav1.Object) *record {
 }
 
 // conflict names the first object that is in the way.
-func (s *survey) conflict(want settings) *installation.Hold {
+func (s *snapshot) conflict(want settings) *installation.Hold {
 	hold := func(name string, object metav1.Object) *installation.Hold {
 		reason, whose := agentv1.ReasonOwnershipConflict, "exists and is not this App's"
 		if object.GetLabels()[ownerKey] != "" {
@@ -155,11 +155,11 @@ func (i instance) unused(want settings) (refs []watch.Ref) {
 	return refs
 }
 
-// allows checks new content against what is running, or else against the
+// checkShape checks new content against what is running, or else against the
 // volumes that an earlier installation left, which the servers would take over.
-func (s *survey) allows(next shape) error {
+func (s *snapshot) checkShape(next shape) error {
 	if s.last != nil {
-		return s.last.become(next)
+		return s.last.checkChangeTo(next)
 	}
 	if len(s.claims) == 0 {
 		return nil
@@ -168,7 +168,7 @@ func (s *survey) allows(next shape) error {
 	if next.Class != "" {
 		left.Class = ptr.Deref(s.claims[0].Spec.StorageClassName, "")
 	}
-	err := left.become(next)
+	err := left.checkChangeTo(next)
 	if err == nil && left.Servers == 1 && next.Servers > 1 {
 		err = errors.New("nats.size cannot grow from 1 while the server cannot be asked for its streams, which it would drop " +
 			"on joining a cluster; start it with size 1 first")
@@ -181,7 +181,7 @@ func (s *survey) allows(next shape) error {
 
 // next is the record to apply. Servers that are to go stay until they have
 // handed over their streams, and so do those that volumes were left for.
-func (s *survey) next(digest string, want settings, password string) record {
+func (s *snapshot) next(digest string, want settings, password string) record {
 	// Servers are known to each other by name, so the name must last as long as their data.
 	sum := sha256.Sum256([]byte(password))
 	next := record{

@@ -29,10 +29,10 @@ const (
 	askWhileBusy = time.Second
 )
 
-// tend moves the servers one step on, and judges them. Without a blueprint, as
+// reconcileServers moves the servers one step on, and judges them. Without a builder, as
 // under a cordon, it only judges.
-func (r *reconciler) tend(
-	ctx context.Context, pass *installation.Pass, nats *agentv1.NATS, s *survey, want settings, b *blueprint,
+func (r *reconciler) reconcileServers(
+	ctx context.Context, pass *installation.Pass, nats *agentv1.NATS, s *snapshot, want settings, b *builder,
 ) (time.Duration, error) {
 	set, err := r.statefulSet(ctx, s)
 	if err != nil {
@@ -43,10 +43,10 @@ func (r *reconciler) tend(
 		return askWhileBusy, err
 	}
 	last := ptr.Deref(s.last, record{Running: want.Servers})
-	servers := gather(s.instance, last, pods)
-	next := r.decide(ctx, servers, set, want)
+	servers := newGroup(s.instance, last, pods)
+	next := r.nextMove(ctx, servers, set, want)
 	if b != nil {
-		err = r.carryOut(ctx, s, b, servers, next)
+		err = r.execute(ctx, s, b, servers, next)
 	}
 
 	var fault string
@@ -67,7 +67,7 @@ func (r *reconciler) tend(
 	pass.SetAll(verdict.Healthy, verdict.Progressing, leadership)
 
 	settled := verdict.Healthy.Reason == agentv1.ReasonHealthy && next.action == idle
-	if settled && r.crowded(ctx, servers) {
+	if settled && r.inTooFewZones(ctx, servers) {
 		pass.Set(agentv1.ConditionHealthy, metav1.ConditionTrue, agentv1.ReasonTooFewZones,
 			"The servers run in fewer than three zones, so losing one zone can stop JetStream; add nodes in other zones")
 	}
@@ -88,7 +88,7 @@ func (r *reconciler) tend(
 }
 
 // criteria tell the health check what the objects do not show. A fault is why the servers are not serving, if they are not.
-func (s *survey) criteria(want settings, set *appsv1.StatefulSet, next move, fault string) health.Criteria {
+func (s *snapshot) criteria(want settings, set *appsv1.StatefulSet, next move, fault string) health.Criteria {
 	criteria := health.Criteria{Optional: s.unused(want), Faults: map[watch.Ref]string{s.servers: fault}}
 	if s.rule != nil {
 		criteria.Unchecked = []watch.Ref{*s.rule} // Istio writes no status
@@ -119,7 +119,7 @@ func reportLinks(pass *installation.Pass, nats *agentv1.NATS, servers group, wan
 }
 
 // statefulSet is empty if there is none.
-func (r *reconciler) statefulSet(ctx context.Context, s *survey) (*appsv1.StatefulSet, error) {
+func (r *reconciler) statefulSet(ctx context.Context, s *snapshot) (*appsv1.StatefulSet, error) {
 	set := &appsv1.StatefulSet{}
 	for _, object := range r.watcher.Read(ctx, s.key) {
 		if object.Ref == s.servers && object.Live != nil {
@@ -129,8 +129,8 @@ func (r *reconciler) statefulSet(ctx context.Context, s *survey) (*appsv1.Statef
 	return set, nil
 }
 
-// decide asks the servers as much as the next move needs.
-func (r *reconciler) decide(ctx context.Context, servers group, set *appsv1.StatefulSet, want settings) move {
+// nextMove asks the servers as much as the next move needs.
+func (r *reconciler) nextMove(ctx context.Context, servers group, set *appsv1.StatefulSet, want settings) move {
 	size, asked := want.Servers, questions{leaves: want.hasLeaves()}
 	updating := move{action: wait, detail: "is updating"}
 	if set.Status.ObservedGeneration < max(set.Generation, 1) {
@@ -153,12 +153,12 @@ func (r *reconciler) decide(ctx context.Context, servers group, set *appsv1.Stat
 }
 
 var subjects = map[action]string{
-	evacuate: "$JS.API.SERVER.EVACUATE",
-	expel:    "$JS.API.SERVER.REMOVE",
-	stepDown: "$JS.API.META.LEADER.STEPDOWN",
+	evacuate:   "$JS.API.SERVER.EVACUATE",
+	removePeer: "$JS.API.SERVER.REMOVE",
+	stepDown:   "$JS.API.META.LEADER.STEPDOWN",
 }
 
-func (r *reconciler) carryOut(ctx context.Context, s *survey, b *blueprint, servers group, next move) error {
+func (r *reconciler) execute(ctx context.Context, s *snapshot, b *builder, servers group, next move) error {
 	switch next.action {
 	case restart:
 		for _, server := range next.servers {
@@ -166,7 +166,7 @@ func (r *reconciler) carryOut(ctx context.Context, s *survey, b *blueprint, serv
 				return fmt.Errorf("restarting %s: %w", server.podName, err)
 			}
 		}
-	case evacuate, expel, stepDown:
+	case evacuate, removePeer, stepDown:
 		request := map[string]string{}
 		for _, server := range next.servers {
 			request["peer"] = server.name
@@ -194,8 +194,8 @@ func (r *reconciler) carryOut(ctx context.Context, s *survey, b *blueprint, serv
 	return nil
 }
 
-// crowded says that three or more servers are known to be in fewer than three zones.
-func (r *reconciler) crowded(ctx context.Context, servers group) bool {
+// inTooFewZones says that three or more servers are known to be in fewer than three zones.
+func (r *reconciler) inTooFewZones(ctx context.Context, servers group) bool {
 	const enough = 3
 	zones := sets.New[string]()
 	for _, s := range servers {
