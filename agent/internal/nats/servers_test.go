@@ -147,8 +147,15 @@ var _ = Describe("Real servers", func() {
 			edge := newSite()
 			edge.putSecret("link", map[string]string{usernameKey: fmt.Sprint("edge-", n%2), passwordKey: password})
 			edge.putSecret("trust", map[string]string{authorityKey: string(chain)})
-			edges = append(edges, edge.install("bus", parse(fmt.Sprintf(`{size: 1, auth: {none: true}, domain: edge-%d, leafNodes: {remotes: [
-				{urls: ["tls://127.0.0.1:%d"], credentials: {secretName: link}, tls: {secretName: trust}}]}}`, n, varz.LeafNode.Port))).run().awaitReady().connect().Conn())
+			b := edge.install("bus", parse(fmt.Sprintf(`{size: 1, auth: {none: true}, domain: edge-%d, leafNodes: {remotes: [
+				{urls: ["tls://127.0.0.1:%d"], credentials: {secretName: link}, tls: {secretName: trust}}]}}`, n, varz.LeafNode.Port)))
+			servers := b.run()
+			if password == "wrong" {
+				Eventually(b.status).Should(haveLinks(agentv1.ReasonLeafLinkDown, "0/1 up"))
+			} else {
+				Eventually(b.status).Should(haveLinks(agentv1.ReasonLeafLinksUp, "1/1 up"))
+			}
+			edges = append(edges, servers.connect().Conn())
 		}
 		_, err = edges[1].Subscribe("stock", func(request *natsclient.Msg) { _ = request.Respond([]byte("seven")) })
 		Expect(err).NotTo(HaveOccurred())
