@@ -63,12 +63,12 @@ func (r *reconciler) loadCredentials(ctx context.Context, s *snapshot, d default
 		return c, err
 	}
 	data := s.stored.Data
-	if !hasRouteKeyPair(data) {
+	if !s.hasRouteKeyPair(data) {
 		if data, err = r.ownedSecretData(ctx, s, s.private); err != nil {
 			return c, err
 		}
 	}
-	if c.routeCert, c.routeKey = data[routeCertKey], data[routeKeyKey]; !hasRouteKeyPair(data) {
+	if c.routeCert, c.routeKey = data[routeCertKey], data[routeKeyKey]; !s.hasRouteKeyPair(data) {
 		c.routeCert, c.routeKey, err = newRouteCertificate("*." + s.routeDomain())
 	}
 	return c, err
@@ -121,9 +121,10 @@ func (r *reconciler) storeCredentials(ctx context.Context, s *snapshot, b *build
 	return nil
 }
 
-func hasRouteKeyPair(data map[string][]byte) bool {
-	_, err := tls.X509KeyPair(data[routeCertKey], data[routeKeyKey])
-	return err == nil
+// hasRouteKeyPair is false of a certificate that was made for the App in another namespace.
+func (i instance) hasRouteKeyPair(data map[string][]byte) bool {
+	pair, err := tls.X509KeyPair(data[routeCertKey], data[routeKeyKey])
+	return err == nil && pair.Leaf.VerifyHostname(i.podName(0)+"."+i.routeDomain()) == nil
 }
 
 // newRouteCertificate returns a self-signed certificate and its key. The certificate is valid at any time, because

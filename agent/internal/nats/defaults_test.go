@@ -150,6 +150,16 @@ var _ = Describe("A new NATS cluster", func() {
 		}
 	})
 
+	It("gets a route certificate for its own names, though the App ran in another namespace before", func() {
+		certificate := func(b bus) []byte { return read[corev1.Secret](s.ctx, b.private).Data[routeCertKey] }
+		first := s.install("bus", agentv1.NATSConfig{})
+		s.stop()
+		Expect(cluster.Delete(s.ctx, read[agentv1.NATS](s.ctx, watch.Ref{Namespace: first.key.Namespace, Name: first.key.Name}))).To(Succeed())
+		s.target = cluster.NewNamespace(s.ctx)
+		s.start()
+		Expect(certificate(s.install("bus", agentv1.NATSConfig{}))).NotTo(Or(BeEmpty(), Equal(certificate(first))))
+	})
+
 	It("does not need the name NAME-client if it has users of its own", func() {
 		s.putSecret("bus-client", map[string]string{"till": "mine"})
 		b := s.create("bus", "bus", agentv1.NATSConfig{})

@@ -122,7 +122,7 @@ edge-1: Ready
 
 	It("has advice for every reason in the API that can mean trouble", func() {
 		fine := []string{"Ready", "NotStalled", "Connected", "APIAvailable", "Bootstrapped",
-			"Installed", "Healthy", "Settled", "LeaderElected"}
+			"Installed", "Healthy", "Settled", "LeaderElected", "LeafLinksUp"}
 		ofTokens := []string{"Unused", "Open", "Used", "Expired"}
 		for _, file := range []string{"fleet/v1alpha1/conditions.go", "agent/v1alpha1/conditions.go",
 			"agent/v1alpha1/nats.go", "agent/v1alpha1/operator.go"} {
