@@ -1,10 +1,17 @@
 package view
 
 import (
+	"cmp"
 	"fmt"
 	"io"
+	"regexp"
+	"slices"
 	"strings"
 
+	"k8s.io/apimachinery/pkg/util/validation"
+
+	agentv1 "pennant.dev/pennant/api/agent/v1alpha1"
+	fleetv1 "pennant.dev/pennant/api/fleet/v1alpha1"
 	"pennant.dev/pennant/hub/internal/cli/print"
 )
 
@@ -90,4 +97,46 @@ func wrap(text string) []string {
 		}
 	}
 	return lines
+}
+
+// podName takes only what Kubernetes allows in a name, since it goes into a command that a user may paste.
+var podName = regexp.MustCompile(`\b[Pp]od (?:[a-z0-9-]+/)?([a-z0-9][a-z0-9.-]*[a-z0-9])`)
+
+// nextObject finds where a message on health moves from one object to the next.
+var nextObject = regexp.MustCompile(`\. ([A-Z])`)
+
+// scope is what a finding is about.
+type scope struct {
+	app             agentv1.AppReference
+	cluster, target string
+}
+
+// scopeOf takes a nil App when only its name is known.
+func scopeOf(reference agentv1.AppReference, app *fleetv1.App, cluster string) scope {
+	s := scope{app: reference, cluster: cluster}
+	if app != nil {
+		s.target = cmp.Or(app.Spec.TargetNamespace, agentv1.Label(app.Name, validation.DNS1123LabelMaxLength))
+	}
+	return s
+}
+
+func (s scope) finding(subject string, state State, reason, message string) Finding {
+	pod := "POD"
+	if match := podName.FindStringSubmatch(message); match != nil {
+		pod = match[1]
+	}
+	fill := strings.NewReplacer("{app}", s.app.Name, "{namespace}", s.app.Namespace,
+		"{cluster}", cmp.Or(s.cluster, "CLUSTER"), "{target}", cmp.Or(s.target, "NAMESPACE"), "{pod}", pod)
+
+	advice := adviceFor(reason, message)
+	finding := Finding{Subjects: []string{subject}, State: state, Reason: reason, Do: fill.Replace(advice.do), cluster: s.cluster}
+	if slices.Contains(healthReasons, reason) && message != "" {
+		finding.Why = strings.Split(nextObject.ReplaceAllString(message, "\x00$1"), "\x00")
+	} else if message != "" {
+		finding.Why = []string{message}
+	}
+	for _, command := range advice.run {
+		finding.Run = append(finding.Run, fill.Replace(command))
+	}
+	return finding
 }
