@@ -84,6 +84,17 @@ data:
 			Not(ContainElement(HaveField("Name", "pre-upgrade-old")))))
 	})
 
+	It("takes its values from --secret-values, and shows them to no viewer", func(ctx context.Context) {
+		chart, file := chartWith(map[string]string{"templates/page.yaml": pageTemplate}), filepath.Join(GinkgoT().TempDir(), "values.yaml")
+		DeferCleanup(u.Remove, "private")
+		for _, page := range []string{"Tr0ub4dor", "c0rrect-horse"} {
+			Expect(os.WriteFile(file, []byte("page: "+page), 0o600)).To(Succeed())
+			u.Run(ctx, "apply", "private", "--chart", chart, "--secret-values", file, "--cluster", "edge-1", "--wait")
+			Expect(u.Page(ctx, "edge-1", "private")).To(Equal(page))
+			Expect(u.Run(ctx, "get", "apps", "-o", "yaml") + u.Run(ctx, "get", "revisions", "-o", "yaml")).NotTo(ContainSubstring(page))
+		}
+	})
+
 	It("whose hook has failed three times runs it again when the App is resumed", func(ctx context.Context) {
 		// The Job fails after a second, unless the ConfigMap named mended exists.
 		chart := chartWith(map[string]string{"templates/page.yaml": pageTemplate, "templates/hook.yaml": `
