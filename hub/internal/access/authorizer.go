@@ -13,12 +13,12 @@ import (
 	fleetv1 "pennant.dev/pennant/api/fleet/v1alpha1"
 )
 
-// Door tells the broker which key may open exec sessions on which cluster. It works on
+// SessionAuthorizer tells the broker which key may open exec sessions on which cluster. It works on
 // every replica of the hub, leader or not. Cache must belong to the manager that Setup was given.
-type Door struct{ Cache cache.Cache }
+type SessionAuthorizer struct{ Cache cache.Cache }
 
 // Admit returns the cluster on which a request's key may open sessions, and until when. The cluster is "" if it may not.
-func (a Door) Admit(ctx context.Context, request types.UID, key string) (cluster string, until time.Time) {
+func (a SessionAuthorizer) Admit(ctx context.Context, request types.UID, key string) (cluster string, until time.Time) {
 	var found fleetv1.AccessRequestList
 	err := a.Cache.List(ctx, &found, client.MatchingFields{byUID: string(request)}, client.UnsafeDisableDeepCopy)
 	if err != nil || len(found.Items) == 0 {
@@ -32,7 +32,7 @@ func (a Door) Admit(ctx context.Context, request types.UID, key string) (cluster
 }
 
 // OnClose calls closed for each request whose key Admit has stopped admitting.
-func (a Door) OnClose(ctx context.Context, closed func(request types.UID)) error {
+func (a SessionAuthorizer) OnClose(ctx context.Context, closed func(request types.UID)) error {
 	informer, err := a.Cache.GetInformer(ctx, &fleetv1.AccessRequest{})
 	if err != nil {
 		return fmt.Errorf("watching AccessRequests: %w", err)

@@ -33,7 +33,7 @@ func grantable() inputs {
 		},
 		template: compile(&fleetv1.AccessTemplate{Spec: fleetv1.AccessTemplateSpec{
 			Clusters: fleetv1.ClusterSelector{All: true}, Target: target, AllowedGroups: []string{"oncall"}, Mode: agentv1.AccessExec,
-		}}, grant.Everything),
+		}}, grant.AdminScope),
 		cluster: &fleetv1.Cluster{Status: fleetv1.ClusterStatus{Conditions: []metav1.Condition{
 			{Type: fleetv1.ConditionConnected, Status: metav1.ConditionTrue},
 			{Type: fleetv1.ConditionAPIAvailable, Status: metav1.ConditionTrue},

@@ -15,7 +15,7 @@ var _ = Describe("A template", func() {
 	edit := func(change func(*fleetv1.AccessTemplateSpec)) {
 		stored := s.template.DeepCopy()
 		change(&stored.Spec)
-		s.template = compile(stored, grant.Everything)
+		s.template = compile(stored, grant.AdminScope)
 	}
 	cloning := func(clone *agentv1.Clone) {
 		edit(func(spec *fleetv1.AccessTemplateSpec) { spec.Mode, spec.Clone = agentv1.AccessClone, clone })

@@ -17,9 +17,9 @@ import (
 	"pennant.dev/pennant/messaging"
 )
 
-// Desk takes agents' access reports, and answers with their desired access. That comes from
+// Handler takes agents' access reports, and answers with their desired access. That comes from
 // stored statuses alone, so no agent holds a grant that a restarted hub would not know of.
-type Desk struct {
+type Handler struct {
 	options   Options
 	cache     client.Reader
 	templates *templateCache
@@ -37,13 +37,13 @@ type clusterState struct {
 	report                      messaging.AccessReport
 }
 
-func (h *Desk) stateOf(cluster string) clusterState {
+func (h *Handler) stateOf(cluster string) clusterState {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	return h.clusters[cluster]
 }
 
-func (h *Desk) update(cluster string, change func(*clusterState)) clusterState {
+func (h *Handler) update(cluster string, change func(*clusterState)) clusterState {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	s := h.clusters[cluster]
@@ -55,10 +55,10 @@ func (h *Desk) update(cluster string, change func(*clusterState)) clusterState {
 	return s
 }
 
-func (h *Desk) report(cluster string) messaging.AccessReport { return h.stateOf(cluster).report }
+func (h *Handler) report(cluster string) messaging.AccessReport { return h.stateOf(cluster).report }
 
 // Access implements msgserver.AccessHandler.
-func (h *Desk) Access(ctx context.Context, cluster, digest string, report messaging.AccessReport) (messaging.DesiredAccess, error) {
+func (h *Handler) Access(ctx context.Context, cluster, digest string, report messaging.AccessReport) (messaging.DesiredAccess, error) {
 	desired, err := h.desiredFor(ctx, cluster)
 	if err != nil {
 		return desired, err
@@ -78,7 +78,7 @@ func (h *Desk) Access(ctx context.Context, cluster, digest string, report messag
 }
 
 // reconcile nudges a cluster whose desired access has changed.
-func (h *Desk) reconcile(ctx context.Context, cluster reconcile.Request) (reconcile.Result, error) {
+func (h *Handler) reconcile(ctx context.Context, cluster reconcile.Request) (reconcile.Result, error) {
 	desired, err := h.desiredFor(ctx, cluster.Name)
 	if err != nil {
 		return reconcile.Result{}, err
@@ -96,7 +96,7 @@ func (h *Desk) reconcile(ctx context.Context, cluster reconcile.Request) (reconc
 	return reconcile.Result{}, nil
 }
 
-func (h *Desk) desiredFor(ctx context.Context, name string) (messaging.DesiredAccess, error) {
+func (h *Handler) desiredFor(ctx context.Context, name string) (messaging.DesiredAccess, error) {
 	var cluster fleetv1.Cluster
 	if err := h.cache.Get(ctx, client.ObjectKey{Name: name}, &cluster, client.UnsafeDisableDeepCopy); err != nil {
 		return messaging.DesiredAccess{}, client.IgnoreNotFound(err)
@@ -174,7 +174,7 @@ func unfinishedOn(ctx context.Context, cache client.Reader, cluster string) ([]f
 }
 
 // Behind says whether a cluster has yet to apply its desired access, or to send the report whose digest is in its heartbeat.
-func (h *Desk) Behind(cluster, reported string) bool {
+func (h *Handler) Behind(cluster, reported string) bool {
 	s := h.stateOf(cluster)
 	return reported != s.reportDigest || s.desiredDigest != s.report.Applied
 }

@@ -24,7 +24,7 @@ import (
 type requestReconciler struct {
 	Options
 	client  client.Client
-	handler *Desk
+	handler *Handler
 	events  events.EventRecorder
 }
 

@@ -42,7 +42,7 @@ type Options struct {
 	// Live reads past the cache.
 	Live client.Client
 	// Grants says which clusters and namespaces the templates of each namespace may reach.
-	Grants *grant.Book
+	Grants *grant.Registry
 	// Endpoint says how the broker is reached.
 	Endpoint func() messaging.Endpoint
 	// Nudge tells an agent to ask for its desired access.
@@ -51,9 +51,9 @@ type Options struct {
 }
 
 // Setup adds the controllers to a manager, and returns the handler of agents' requests.
-func Setup(mgr manager.Manager, options Options) (*Desk, error) {
+func Setup(mgr manager.Manager, options Options) (*Handler, error) {
 	c := mgr.GetClient()
-	agents := &Desk{
+	agents := &Handler{
 		options: options, cache: c, clusters: map[string]clusterState{},
 		templates: &templateCache{cache: c, grants: options.Grants, compiled: map[client.ObjectKey]*template{}},
 	}

@@ -111,7 +111,7 @@ func (t *template) checkCluster(cluster *fleetv1.Cluster) *denial {
 	if t.invalid != nil {
 		return t.invalid
 	}
-	picked, err := t.selector.Picks(expression.Of(cluster, cluster.Status.Facts))
+	picked, err := t.selector.Matches(expression.Of(cluster, cluster.Status.Facts))
 	switch {
 	case err != nil:
 		return denyf(fleetv1.ReasonSelectorFailed, "AccessTemplate %s cannot tell whether it selects %s: %v", t.Name, cluster.Name, err)
@@ -131,7 +131,7 @@ func (t *template) grantOn(cluster *fleetv1.Cluster) (*agentv1.Grant, error) {
 	if t.scope.Admin() {
 		return nil, nil
 	}
-	return t.scope.On(expression.Of(cluster, cluster.Status.Facts), t.Spec.Target.Namespace)
+	return t.scope.GrantFor(expression.Of(cluster, cluster.Status.Facts), t.Spec.Target.Namespace)
 }
 
 // checkRequester returns nil if the requester is a person in an allowed group.

@@ -20,7 +20,7 @@ const warmUp = time.Minute
 type templateReconciler struct {
 	Options
 	client  client.Client
-	handler *Desk
+	handler *Handler
 	warmAt  time.Time
 }
 

@@ -14,7 +14,7 @@ import (
 // templateCache compiles each version of a template once, however many clusters it is checked against.
 type templateCache struct {
 	cache  client.Reader
-	grants *grant.Book
+	grants *grant.Registry
 
 	mu       sync.Mutex
 	compiled map[client.ObjectKey]*template
@@ -23,7 +23,7 @@ type templateCache struct {
 func (c *templateCache) get(stored *fleetv1.AccessTemplate) *template {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	key, scope := client.ObjectKeyFromObject(stored), c.grants.Of(stored.Namespace)
+	key, scope := client.ObjectKeyFromObject(stored), c.grants.ScopeOf(stored.Namespace)
 	known := c.compiled[key]
 	if known == nil || known.UID != stored.UID || known.Generation != stored.Generation || known.scope != scope {
 		c.compiled[key] = compile(stored.DeepCopy(), scope)

@@ -56,8 +56,8 @@ func (a *authorizer) authorize(id identity) (permissions, bool) {
 		return permissions{}, false
 	case id.name == "":
 		return permissions{Permissions: messaging.EnrolPermissions(id.key), Expires: time.Now().Add(enrolLifetime)}, true
-	case isExec && a.options.Visitor != nil:
-		cluster, expires := a.options.Visitor(request, id.key)
+	case isExec && a.options.ExecGrant != nil:
+		cluster, expires := a.options.ExecGrant(request, id.key)
 		return permissions{messaging.ExecPermissions(cluster, request), expires, maxExecConnections}, cluster != ""
 	case a.options.KeyOf(id.name) == id.key:
 		return permissions{Permissions: messaging.ClusterPermissions(id.name), MaxConnections: maxAgentConnections}, true

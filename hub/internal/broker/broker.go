@@ -28,9 +28,9 @@ type Options struct {
 	Certificate func(*tls.ClientHelloInfo) (*tls.Certificate, error)
 	// KeyOf returns a cluster's key, or "".
 	KeyOf func(cluster string) string
-	// Visitor returns the cluster on which an AccessRequest's key may run commands, and until when. Otherwise it returns "".
-	Visitor func(request types.UID, key string) (cluster string, until time.Time)
-	Log     logr.Logger
+	// ExecGrant returns the cluster on which an AccessRequest's key may run commands, and until when. Otherwise it returns "".
+	ExecGrant func(request types.UID, key string) (cluster string, until time.Time)
+	Log       logr.Logger
 }
 
 // Broker is the hub's handle on the NATS servers that agents dial.

@@ -140,8 +140,8 @@ func (s *Server) serve(secret *corev1.Secret, now time.Time) error {
 	return nil
 }
 
-// KeepFresh calls Renew every reloadInterval, until ctx ends.
-func (s *Server) KeepFresh(ctx context.Context) {
+// Watch calls Renew every reloadInterval, until ctx ends.
+func (s *Server) Watch(ctx context.Context) {
 	var failing bool
 	wait.UntilWithContext(ctx, func(ctx context.Context) {
 		err := s.Renew(ctx, time.Now())

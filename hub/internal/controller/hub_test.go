@@ -149,7 +149,7 @@ func (w *world) reconcileApp() bool {
 		return nil
 	}}
 	before := w.app.Status.Rollout
-	plan := must(syncer.Sync(ctx, state.App{App: w.app, Revisions: w.appRevisions(), Scope: grant.Everything}, w.latest))
+	plan := must(syncer.Sync(ctx, state.App{App: w.app, Revisions: w.appRevisions(), Scope: grant.AdminScope}, w.latest))
 	w.recheckAt = plan.RecheckAt
 	if after := w.app.Status.Rollout; plan.Evaluated {
 		w.onStep(before, after)

@@ -28,8 +28,8 @@ import (
 // startupTimeout is how long a starting hub waits for its API server, which a pod on a new node cannot reach at first.
 const startupTimeout = 2 * time.Minute
 
-// EnsurePatiently is Ensure for a hub that is starting. It retries errors that may pass by themselves.
-func EnsurePatiently(ctx context.Context, c client.Client) error {
+// EnsureWithRetry is Ensure for a hub that is starting. It retries errors that may pass by themselves.
+func EnsureWithRetry(ctx context.Context, c client.Client) error {
 	var last error
 	err := wait.PollUntilContextTimeout(ctx, time.Second, startupTimeout, true, func(context.Context) (bool, error) {
 		last = Ensure(ctx, c)

@@ -37,7 +37,7 @@ func clientAs(user string) client.WithWatch {
 }
 
 var _ = It("A starting hub that has no right to its CRDs says so at once", func(ctx context.Context) {
-	Expect(crds.EnsurePatiently(ctx, clientAs("nobody"))).To(MatchError(apierrors.IsForbidden, "Forbidden"))
+	Expect(crds.EnsureWithRetry(ctx, clientAs("nobody"))).To(MatchError(apierrors.IsForbidden, "Forbidden"))
 }, SpecTimeout(20*time.Second))
 
 var _ = It("The hub creates and repairs its CRDs with a role that names them", func(ctx context.Context) {

@@ -40,8 +40,8 @@ type announcement struct {
 	digest   string
 }
 
-// Unless returns the endpoint, or nil if the given digest matches it.
-func (a *Announcer) Unless(digest string) *messaging.Endpoint {
+// IfChanged returns the endpoint, or nil if the given digest matches it.
+func (a *Announcer) IfChanged(digest string) *messaging.Endpoint {
 	if current := a.current.Load(); current != nil && current.digest != digest {
 		return &current.endpoint
 	}

@@ -21,8 +21,8 @@ type part struct {
 	program *program
 }
 
-// Mentioned says whether source holds anything for CompileText to act on.
-func Mentioned(source string) bool { return strings.Contains(source, opening) }
+// HasExpressions says whether source holds anything for CompileText to act on.
+func HasExpressions(source string) bool { return strings.Contains(source, opening) }
 
 // CompileText compiles the expressions in a string.
 func CompileText(source string) (*Text, error) {

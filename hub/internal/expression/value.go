@@ -52,7 +52,7 @@ func (c *compiler) value(path string, value any) (Value, error) {
 }
 
 func (c *compiler) text(path, source string) (Value, error) {
-	if !Mentioned(source) {
+	if !HasExpressions(source) {
 		return nil, nil
 	}
 	text, err := CompileText(source)

@@ -12,7 +12,7 @@ import (
 
 // NewCache makes a manager's cache, in which the Secrets and ConfigMaps of teams'
 // namespaces can be read and watched like those of the admin namespaces.
-func (r *Book) NewCache(config *rest.Config, options cache.Options) (cache.Cache, error) {
+func (r *Registry) NewCache(config *rest.Config, options cache.Options) (cache.Cache, error) {
 	base, err := cache.New(config, options)
 	if err != nil {
 		return nil, err

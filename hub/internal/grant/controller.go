@@ -26,14 +26,14 @@ const unboundRecheck = 5 * time.Second
 
 // reconciler runs on every replica, so that a new leader's scopes are current. Only the leader writes.
 type reconciler struct {
-	registry *Book
+	registry *Registry
 	client   client.Client
 	elected  <-chan struct{}
 }
 
 // Setup adds the controller that keeps the scopes and the grants' statuses current.
 // The manager's cache must come from NewCache.
-func (r *Book) Setup(mgr manager.Manager) error {
+func (r *Registry) Setup(mgr manager.Manager) error {
 	grants := &reconciler{registry: r, client: mgr.GetClient(), elected: mgr.Elected()}
 	// A scope is made of several grants, so there is one request for them all.
 	all := handler.EnqueueRequestsFromMapFunc(func(context.Context, client.Object) []reconcile.Request {
@@ -87,7 +87,7 @@ func (r *reconciler) Reconcile(ctx context.Context, _ reconcile.Request) (reconc
 }
 
 // readyCondition returns the Ready condition of a grant that update has just processed.
-func (r *Book) readyCondition(stored *fleetv1.ClusterGrant) metav1.Condition {
+func (r *Registry) readyCondition(stored *fleetv1.ClusterGrant) metav1.Condition {
 	ready := func(status metav1.ConditionStatus, reason, message string) metav1.Condition {
 		return metav1.Condition{
 			Type: fleetv1.ConditionReady, Status: status, Reason: reason,
@@ -98,12 +98,12 @@ func (r *Book) readyCondition(stored *fleetv1.ClusterGrant) metav1.Condition {
 		return ready(metav1.ConditionFalse, fleetv1.ReasonInvalidSpec, "It grants nothing until this is corrected: "+invalid.Error())
 	}
 	for _, namespace := range stored.Spec.Namespaces {
-		if unbound := r.Of(namespace).unbound; unbound != "" {
+		if unbound := r.ScopeOf(namespace).unbound; unbound != "" {
 			return ready(metav1.ConditionFalse, fleetv1.ReasonNotGranted, unbound)
 		}
 	}
 	for _, namespace := range stored.Spec.Namespaces {
-		if r.Of(namespace).admin {
+		if r.ScopeOf(namespace).admin {
 			return ready(metav1.ConditionFalse, fleetv1.ReasonInvalidSpec, fmt.Sprintf(
 				"Namespace %s is an admin namespace, which no grant limits; "+
 					"take it out of spec.namespaces, or of the hub chart's adminNamespaces", namespace))

@@ -32,8 +32,8 @@ type Options struct {
 	AdminNamespaces []string
 }
 
-// Book holds the Scope of every namespace.
-type Book struct {
+// Registry holds the Scope of every namespace.
+type Registry struct {
 	options    Options
 	teamCaches *teamCaches
 	// cache is the manager's cache. NewCache sets it.
@@ -46,10 +46,10 @@ type Book struct {
 	listeners []func(namespace string)
 }
 
-// Open reads every ClusterGrant before it returns, so that a hub that has just started
+// NewRegistry reads every ClusterGrant before it returns, so that a hub that has just started
 // reports no App as NotGranted by mistake. The watches that it starts last as long as ctx.
-func Open(ctx context.Context, options Options) (*Book, error) {
-	r := &Book{options: options, teamCaches: newTeamCaches(ctx, options)}
+func NewRegistry(ctx context.Context, options Options) (*Registry, error) {
+	r := &Registry{options: options, teamCaches: newTeamCaches(ctx, options)}
 	var stored fleetv1.ClusterGrantList
 	if err := options.Live.List(ctx, &stored); err != nil {
 		return nil, fmt.Errorf("listing ClusterGrants: %w", err)
@@ -57,8 +57,8 @@ func Open(ctx context.Context, options Options) (*Book, error) {
 	return r, r.update(ctx, stored.Items, time.Now())
 }
 
-// Of returns a namespace's scope.
-func (r *Book) Of(namespace string) *Scope {
+// ScopeOf returns a namespace's scope.
+func (r *Registry) ScopeOf(namespace string) *Scope {
 	r.mu.RLock()
 	defer r.mu.RUnlock()
 	if scope := r.scopes[namespace]; scope != nil {
@@ -67,19 +67,19 @@ func (r *Book) Of(namespace string) *Scope {
 	return emptyScope
 }
 
-// Honours says whether a namespace may deploy anything at all.
-func (r *Book) Honours(namespace string) bool { return r.Of(namespace).Check() == nil }
+// MayDeploy says whether a namespace may deploy anything at all.
+func (r *Registry) MayDeploy(namespace string) bool { return r.ScopeOf(namespace).Check() == nil }
 
 // Namespaces returns the namespaces that may deploy, sorted.
-func (r *Book) Namespaces() []string {
+func (r *Registry) Namespaces() []string {
 	r.mu.RLock()
 	named := slices.Sorted(maps.Keys(r.scopes))
 	r.mu.RUnlock()
-	return slices.DeleteFunc(named, func(namespace string) bool { return !r.Honours(namespace) })
+	return slices.DeleteFunc(named, func(namespace string) bool { return !r.MayDeploy(namespace) })
 }
 
 // Source enqueues every object of a kind in a namespace when that namespace's scope changes.
-func (r *Book) Source(kind client.ObjectList) source.Source {
+func (r *Registry) Source(kind client.ObjectList) source.Source {
 	return r.Changes(func(ctx context.Context, namespace string) (requests []reconcile.Request) {
 		list := kind.DeepCopyObject().(client.ObjectList)
 		if err := r.cache.List(ctx, list, client.InNamespace(namespace), client.UnsafeDisableDeepCopy); err != nil && ctx.Err() == nil {
@@ -94,7 +94,7 @@ func (r *Book) Source(kind client.ObjectList) source.Source {
 }
 
 // Changes enqueues the requests that requestsFor returns when a namespace's scope changes.
-func (r *Book) Changes(requestsFor func(ctx context.Context, namespace string) []reconcile.Request) source.Source {
+func (r *Registry) Changes(requestsFor func(ctx context.Context, namespace string) []reconcile.Request) source.Source {
 	return source.Func(func(ctx context.Context, queue workqueue.TypedRateLimitingInterface[reconcile.Request]) error {
 		r.mu.Lock()
 		defer r.mu.Unlock()
@@ -109,7 +109,7 @@ func (r *Book) Changes(requestsFor func(ctx context.Context, namespace string) [
 
 // update rebuilds the scopes from the stored grants. It publishes them even if some namespace
 // cannot be read, so that an error never delays the withdrawal of a grant.
-func (r *Book) update(ctx context.Context, stored []fleetv1.ClusterGrant, now time.Time) error {
+func (r *Registry) update(ctx context.Context, stored []fleetv1.ClusterGrant, now time.Time) error {
 	scopes := r.buildScopes(stored)
 	var teams []string
 	for namespace, scope := range scopes {
@@ -129,7 +129,7 @@ func (r *Book) update(ctx context.Context, stored []fleetv1.ClusterGrant, now ti
 }
 
 // buildScopes compiles the grants that have changed, and groups all valid grants by namespace.
-func (r *Book) buildScopes(stored []fleetv1.ClusterGrant) map[string]*Scope {
+func (r *Registry) buildScopes(stored []fleetv1.ClusterGrant) map[string]*Scope {
 	slices.SortFunc(stored, func(a, b fleetv1.ClusterGrant) int { return strings.Compare(a.Name, b.Name) })
 	grants, scopes := map[string]*compiledGrant{}, map[string]*Scope{}
 	for i := range stored {
@@ -149,14 +149,14 @@ func (r *Book) buildScopes(stored []fleetv1.ClusterGrant) map[string]*Scope {
 		}
 	}
 	for _, namespace := range r.options.AdminNamespaces {
-		scopes[namespace] = Everything
+		scopes[namespace] = AdminScope
 	}
 	r.grants = grants
 	return scopes
 }
 
 // publish replaces the scopes and notifies the listeners of those that changed. An unchanged scope keeps its pointer.
-func (r *Book) publish(scopes map[string]*Scope) {
+func (r *Registry) publish(scopes map[string]*Scope) {
 	var changed []string
 	r.mu.Lock()
 	for namespace, scope := range scopes {

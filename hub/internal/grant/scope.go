@@ -41,8 +41,8 @@ type Scope struct {
 	unbound string
 }
 
-// Everything is the scope of every admin namespace.
-var Everything = &Scope{admin: true}
+// AdminScope is the scope of every admin namespace.
+var AdminScope = &Scope{admin: true}
 
 // emptyScope is the scope of every namespace that is neither an admin namespace nor in a grant.
 var emptyScope = &Scope{}
@@ -70,7 +70,7 @@ func (c *compiledGrant) permits(targets []string) bool {
 
 // covers says whether the grant selects a cluster. An error in the selector counts as no.
 func (c *compiledGrant) covers(cluster *expression.Cluster) bool {
-	matches, _ := c.clusters.Picks(cluster)
+	matches, _ := c.clusters.Matches(cluster)
 	return matches
 }
 
@@ -111,9 +111,9 @@ func (s *Scope) Check(targets ...string) error {
 		s.namespace, strings.Join(targets, " and "), strings.Join(sets.List(granted), ", "))
 }
 
-// On returns the grant under which the namespace may use these target namespaces
+// GrantFor returns the grant under which the namespace may use these target namespaces
 // on a cluster: the first by name. An admin namespace needs none, and gets nil.
-func (s *Scope) On(cluster *expression.Cluster, targets ...string) (*agentv1.Grant, error) {
+func (s *Scope) GrantFor(cluster *expression.Cluster, targets ...string) (*agentv1.Grant, error) {
 	if err := s.Check(targets...); err != nil || s.admin {
 		return nil, err
 	}
@@ -127,12 +127,12 @@ func (s *Scope) On(cluster *expression.Cluster, targets ...string) (*agentv1.Gra
 		s.namespace, strings.Join(targets, " and "))
 }
 
-// Confine sets the grant in a cluster's content, for the agent to enforce.
-func (s *Scope) Confine(content *messaging.Content, cluster *expression.Cluster) (err error) {
+// SetGrant sets the grant in a cluster's content, for the agent to enforce.
+func (s *Scope) SetGrant(content *messaging.Content, cluster *expression.Cluster) (err error) {
 	targets := []string{content.TargetNamespace}
 	if content.Operator != nil {
 		targets = append(targets, content.Operator.OperatorNamespace)
 	}
-	content.Grant, err = s.On(cluster, slices.Compact(targets)...)
+	content.Grant, err = s.GrantFor(cluster, slices.Compact(targets)...)
 	return err
 }

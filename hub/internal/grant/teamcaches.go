@@ -27,8 +27,8 @@ const (
 	syncTimeout   = 30 * time.Second
 )
 
-// Inputs says which Secrets and ConfigMaps to cache in some namespaces: all that an App could refer to.
-func Inputs(namespaces ...string) map[client.Object]cache.ByObject {
+// InputCacheOptions says which Secrets and ConfigMaps to cache in some namespaces: all that an App could refer to.
+func InputCacheOptions(namespaces ...string) map[client.Object]cache.ByObject {
 	in := map[string]cache.Config{}
 	for _, namespace := range namespaces {
 		in[namespace] = cache.Config{}
@@ -107,7 +107,7 @@ func (c *teamCaches) check(ctx context.Context, namespace string, now time.Time)
 }
 
 func (c *teamCaches) open(ctx context.Context, namespace string, now time.Time) (err error) {
-	kinds, t := Inputs(namespace), &teamCache{checkedAt: now}
+	kinds, t := InputCacheOptions(namespace), &teamCache{checkedAt: now}
 	t.Cache, err = cache.New(c.config, cache.Options{
 		Scheme: c.live.Scheme(), Mapper: c.live.RESTMapper(), ByObject: kinds, DefaultTransform: cache.TransformStripManagedFields(),
 	})

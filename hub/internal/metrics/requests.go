@@ -39,33 +39,33 @@ func measured[Reply any](verb string, answer func() (Reply, error)) (Reply, erro
 	return reply, err
 }
 
-// Hub counts and times the requests that a handler answers.
-type Hub struct{ msgserver.Handler }
+// Requests counts and times the requests that a handler answers.
+type Requests struct{ msgserver.Handler }
 
 // Heartbeat implements msgserver.Handler.
-func (h Hub) Heartbeat(ctx context.Context, cluster string, heartbeat messaging.Heartbeat) (messaging.HeartbeatResponse, error) {
+func (h Requests) Heartbeat(ctx context.Context, cluster string, heartbeat messaging.Heartbeat) (messaging.HeartbeatResponse, error) {
 	return measured("heartbeat", func() (messaging.HeartbeatResponse, error) { return h.Handler.Heartbeat(ctx, cluster, heartbeat) })
 }
 
 // Report implements msgserver.Handler.
-func (h Hub) Report(ctx context.Context, cluster, digest string, report messaging.Report) (messaging.HeartbeatResponse, error) {
+func (h Requests) Report(ctx context.Context, cluster, digest string, report messaging.Report) (messaging.HeartbeatResponse, error) {
 	return measured("report", func() (messaging.HeartbeatResponse, error) { return h.Handler.Report(ctx, cluster, digest, report) })
 }
 
 // Desired implements msgserver.Handler.
-func (h Hub) Desired(ctx context.Context, cluster string, request messaging.DesiredRequest) (messaging.Desired, error) {
+func (h Requests) Desired(ctx context.Context, cluster string, request messaging.DesiredRequest) (messaging.Desired, error) {
 	return measured("desired", func() (messaging.Desired, error) { return h.Handler.Desired(ctx, cluster, request) })
 }
 
 // Blob implements msgserver.Handler.
-func (h Hub) Blob(ctx context.Context, cluster string, request messaging.BlobRequest) (blob.Part, error) {
+func (h Requests) Blob(ctx context.Context, cluster string, request messaging.BlobRequest) (blob.Part, error) {
 	return measured("blob", func() (blob.Part, error) { return h.Handler.Blob(ctx, cluster, request) })
 }
 
-// Registrar counts and times enrolments.
-type Registrar struct{ msgserver.EnrolHandler }
+// Enrolments counts and times enrolments.
+type Enrolments struct{ msgserver.EnrolHandler }
 
 // Enrol implements msgserver.EnrolHandler.
-func (r Registrar) Enrol(ctx context.Context, key string, request messaging.EnrolRequest) (messaging.Enrolment, error) {
+func (r Enrolments) Enrol(ctx context.Context, key string, request messaging.EnrolRequest) (messaging.Enrolment, error) {
 	return measured("enrol", func() (messaging.Enrolment, error) { return r.EnrolHandler.Enrol(ctx, key, request) })
 }

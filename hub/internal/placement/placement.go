@@ -47,9 +47,9 @@ func Compile(path string, spec fleetv1.ClusterSelector) (*Selector, error) {
 	return selector, nil
 }
 
-// Picks says whether a cluster meets every term. An error means that the answer is unknown,
+// Matches says whether a cluster meets every term. An error means that the answer is unknown,
 // and the caller must leave that cluster as it is.
-func (s *Selector) Picks(cluster *expression.Cluster) (bool, error) {
+func (s *Selector) Matches(cluster *expression.Cluster) (bool, error) {
 	if s.names.Len() > 0 && !s.names.Has(cluster.Name) || !s.labels.Matches(labels.Set(cluster.Labels)) {
 		return false, nil
 	}
@@ -67,6 +67,6 @@ func (s *Selector) Picks(cluster *expression.Cluster) (bool, error) {
 func (s *Selector) NeedsFacts(cluster *expression.Cluster) bool {
 	withoutFacts := *cluster
 	withoutFacts.Facts = nil
-	_, err := s.Picks(&withoutFacts)
+	_, err := s.Matches(&withoutFacts)
 	return err != nil
 }

@@ -19,7 +19,7 @@ var _ = Describe("A selector", func() {
 	picks := func(spec selector, cluster *expression.Cluster) (bool, error) {
 		compiled, err := placement.Compile("spec.clusters", spec)
 		Expect(err).NotTo(HaveOccurred())
-		return compiled.Picks(cluster)
+		return compiled.Matches(cluster)
 	}
 
 	DescribeTable("needs every one of its terms to hold",

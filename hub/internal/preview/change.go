@@ -51,7 +51,7 @@ func (r *reconciler) compile(ctx context.Context, preview *fleetv1.AppPreview) (
 	}
 	app.Spec = *preview.Spec.Proposed.DeepCopy()
 
-	c = &change{app: app.Reference(), secrets: r.client, scope: r.Grants.Of(app.Namespace), namespaces: render.Namespaces(app)}
+	c = &change{app: app.Reference(), secrets: r.client, scope: r.Grants.ScopeOf(app.Namespace), namespaces: render.Namespaces(app)}
 	if err := c.scope.Check(c.namespaces...); err != nil {
 		return nil, err
 	}
@@ -123,8 +123,8 @@ func (c *change) predict(cluster *fleetv1.Cluster, variables *expression.Cluster
 	if cluster.Spec.Decommission != nil {
 		return nil, false
 	}
-	picked, err := c.selector.Picks(variables)
-	_, refusal := c.scope.On(variables, c.namespaces...)
+	picked, err := c.selector.Matches(variables)
+	_, refusal := c.scope.GrantFor(variables, c.namespaces...)
 	entry := cluster.Status.App(c.app)
 	pin := slices.IndexFunc(cluster.Spec.Pins, func(pin fleetv1.Pin) bool { return string(pin.App) == c.app.String() })
 	switch {
@@ -165,7 +165,7 @@ func (c *change) propose(ctx context.Context, cluster *expression.Cluster, leavi
 	if err != nil {
 		return nil, nil, err
 	}
-	if err := c.scope.Confine(content, cluster); err != nil {
+	if err := c.scope.SetGrant(content, cluster); err != nil {
 		return nil, nil, err
 	}
 	if err := render.AddSecrets(ctx, c.secrets, c.app.Namespace, c.copies, cluster, content); err != nil {

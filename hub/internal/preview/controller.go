@@ -35,7 +35,7 @@ type Options struct {
 	// Live reads past the cache.
 	Live client.Client
 	// Grants says what the Apps of each namespace may do. A preview may do no more.
-	Grants *grant.Book
+	Grants *grant.Registry
 	// Blobs returns a namespace's store.
 	Blobs func(namespace string) blob.Store
 	// Nudge tells an agent to ask for previews.
@@ -47,13 +47,13 @@ type reconciler struct {
 	Options
 	client  client.Client
 	drafter *revision.Drafter
-	desk    *Desk
+	desk    *Handler
 }
 
 // Setup adds the controller to a manager, and returns what its agents talk to.
-func Setup(mgr manager.Manager, options Options) (*Desk, error) {
+func Setup(mgr manager.Manager, options Options) (*Handler, error) {
 	drafter := revision.NewDrafter(options.Live, options.Grants, options.Blobs)
-	r := &reconciler{Options: options, client: mgr.GetClient(), drafter: drafter, desk: &Desk{}}
+	r := &reconciler{Options: options, client: mgr.GetClient(), drafter: drafter, desk: &Handler{}}
 	return r.desk, builder.ControllerManagedBy(mgr).
 		Named("preview").
 		For(&fleetv1.AppPreview{}, builder.WithPredicates(predicate.GenerationChangedPredicate{})).

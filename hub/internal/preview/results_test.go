@@ -63,7 +63,7 @@ var _ = Describe("The hub alone", func() {
 		GinkgoHelper()
 		selector, err := placement.Compile("spec.clusters", fleetv1.ClusterSelector{Names: []string{selected}})
 		Expect(err).NotTo(HaveOccurred())
-		c := &change{selector: selector, scope: grant.Everything}
+		c := &change{selector: selector, scope: grant.AdminScope}
 		c.app.Namespace, c.app.Name, cluster.Name = "default", "web", "edge"
 		known, ask := c.predict(cluster, expression.Of(cluster, nil))
 		Expect(ask).To(BeFalse())

@@ -99,14 +99,14 @@ func (p *round) finish() []fleetv1.PreviewGroup {
 	return p.results.groups()
 }
 
-// Desk holds the open previews, and answers agents about them.
-type Desk struct {
+// Handler holds the open previews, and answers agents about them.
+type Handler struct {
 	mu sync.Mutex
 	// open is replaced and never modified, so it can be read outside the lock.
 	open []*round
 }
 
-func (d *Desk) register(p *round) (unregister func()) {
+func (d *Handler) register(p *round) (unregister func()) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	d.open = append(slices.Clip(d.open), p)
@@ -118,7 +118,7 @@ func (d *Desk) register(p *round) (unregister func()) {
 }
 
 // find returns a cluster's open question in the preview with an ID. If the ID is empty, it uses the oldest preview that has one.
-func (d *Desk) find(cluster, id string) (*round, *question) {
+func (d *Handler) find(cluster, id string) (*round, *question) {
 	d.mu.Lock()
 	open := d.open
 	d.mu.Unlock()
@@ -131,7 +131,7 @@ func (d *Desk) find(cluster, id string) (*round, *question) {
 }
 
 // Preview implements msgserver.PreviewHandler.
-func (d *Desk) Preview(_ context.Context, cluster string) messaging.Preview {
+func (d *Handler) Preview(_ context.Context, cluster string) messaging.Preview {
 	p, q := d.find(cluster, "")
 	if q == nil {
 		return messaging.Preview{}
@@ -140,7 +140,7 @@ func (d *Desk) Preview(_ context.Context, cluster string) messaging.Preview {
 }
 
 // PreviewBlob implements msgserver.PreviewHandler.
-func (d *Desk) PreviewBlob(ctx context.Context, cluster string, request messaging.PreviewBlobRequest) ([]byte, error) {
+func (d *Handler) PreviewBlob(ctx context.Context, cluster string, request messaging.PreviewBlobRequest) ([]byte, error) {
 	p, q := d.find(cluster, request.ID)
 	switch {
 	case q == nil:
@@ -157,14 +157,14 @@ func (d *Desk) PreviewBlob(ctx context.Context, cluster string, request messagin
 }
 
 // PreviewAnswer implements msgserver.PreviewHandler.
-func (d *Desk) PreviewAnswer(_ context.Context, cluster string, answer messaging.PreviewAnswer) {
+func (d *Handler) PreviewAnswer(_ context.Context, cluster string, answer messaging.PreviewAnswer) {
 	if p, q := d.find(cluster, answer.ID); q != nil {
 		p.record(cluster, resultOf(answer))
 	}
 }
 
 // Waiting says whether a cluster has a preview to answer.
-func (d *Desk) Waiting(cluster string) bool {
+func (d *Handler) Waiting(cluster string) bool {
 	_, q := d.find(cluster, "")
 	return q != nil
 }

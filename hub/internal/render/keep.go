@@ -31,7 +31,7 @@ func (r *Resources) Keep(cluster *expression.Cluster) map[string]*bool {
 	var merged operatorLayer
 	for _, l := range r.layers {
 		if l.selector != nil {
-			if picked, err := l.selector.Picks(cluster); err != nil {
+			if picked, err := l.selector.Matches(cluster); err != nil {
 				return nil
 			} else if !picked {
 				continue

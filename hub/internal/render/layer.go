@@ -41,7 +41,7 @@ type patch struct {
 
 func (l *layer) applyTo(c *component, cluster *expression.Cluster) (err error) {
 	if l.selector != nil {
-		if picked, err := l.selector.Picks(cluster); !picked {
+		if picked, err := l.selector.Matches(cluster); !picked {
 			return err
 		}
 	}

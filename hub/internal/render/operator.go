@@ -78,7 +78,7 @@ func compileResource(path string, spec fleetv1.Resource) (resource, error) {
 	}
 	object := unstructured.Unstructured{Object: fields}
 	r.kind = object.GroupVersionKind()
-	if r.kind.Version == "" || r.kind.Kind == "" || object.GetName() == "" || expression.Mentioned(r.kind.String()) {
+	if r.kind.Version == "" || r.kind.Kind == "" || object.GetName() == "" || expression.HasExpressions(r.kind.String()) {
 		return r, fmt.Errorf("%s.object needs apiVersion, kind and metadata.name, the first two without expressions", path)
 	}
 	if r.object, err = expression.CompileValue(path+".object", fields); err != nil {

@@ -11,8 +11,8 @@ import (
 	"pennant.dev/pennant/hub/internal/state"
 )
 
-// slim is what each object goes through on its way into the cache.
-func slim(object any) (any, error) {
+// transformForCache is what each object goes through on its way into the cache.
+func transformForCache(object any) (any, error) {
 	if cluster, ok := object.(*fleetv1.Cluster); ok {
 		state.Intern(cluster)
 	}

@@ -33,14 +33,14 @@ type replica struct {
 
 	mu sync.Mutex
 	// leader is the last holder seen, and this replica only once it has written the Lease.
-	leader  string
-	deposed chan struct{}
+	leader   string
+	leadLost chan struct{}
 	// own is zero until this process has written the Lease, and previous is what the Lease said before.
 	own, previous presence.Leadership
 }
 
 func newReplica(ctx context.Context, restConfig *rest.Config, live client.Client, options Options) (r *replica, err error) {
-	r = &replica{deposed: make(chan struct{}, 1)}
+	r = &replica{leadLost: make(chan struct{}, 1)}
 	// A short timeout keeps one hanging call from costing the leadership.
 	r.Interface, err = resourcelock.NewFromKubeconfig(resourcelock.LeasesResourceLock, options.Namespace, "pennant-hub",
 		resourcelock.ResourceLockConfig{Identity: options.holder()}, restConfig, 10*time.Second)
@@ -76,29 +76,29 @@ func (r *replica) Get(ctx context.Context) (*resourcelock.LeaderElectionRecord, 
 		r.notePrevious(record)
 	}
 	if err == nil && record.HolderIdentity != "" && record.HolderIdentity != r.Identity() {
-		r.heldBy(record.HolderIdentity)
+		r.setLeader(record.HolderIdentity)
 	}
 	return record, raw, err
 }
 
-// lead returns only if another has taken the lead. Leader election would keep trying for ten seconds,
+// watchLead returns only if another has taken the lead. Leader election would keep trying for ten seconds,
 // in which a leader that had been frozen would call the whole fleet silent.
-func (r *replica) lead(ctx context.Context) error {
-	r.heldBy(r.Identity())
+func (r *replica) watchLead(ctx context.Context) error {
+	r.setLeader(r.Identity())
 	select {
 	case <-ctx.Done():
 		return nil
-	case <-r.deposed:
+	case <-r.leadLost:
 		return errors.New("another replica has taken the lead")
 	}
 }
 
-func (r *replica) heldBy(holder string) {
+func (r *replica) setLeader(holder string) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if r.leader == r.Identity() {
 		select {
-		case r.deposed <- struct{}{}:
+		case r.leadLost <- struct{}{}:
 		default:
 		}
 	}

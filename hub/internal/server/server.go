@@ -50,17 +50,17 @@ func run(ctx context.Context, restConfig *rest.Config, options Options) error {
 	if err != nil {
 		return fmt.Errorf("connecting to the API server: %w", err)
 	}
-	if err := crds.EnsurePatiently(ctx, live); err != nil {
+	if err := crds.EnsureWithRetry(ctx, live); err != nil {
 		return err
 	}
 	certificates, err := loadCertificates(ctx, live, options)
 	if err != nil {
 		return err
 	}
-	if options.AdminNamespaces, err = readable(ctx, live, options.AdminNamespaces); err != nil {
+	if options.AdminNamespaces, err = readableNamespaces(ctx, live, options.AdminNamespaces); err != nil {
 		return err
 	}
-	grants, err := grant.Open(ctx, grant.Options{Config: restConfig, Live: live, HubNamespace: options.Namespace, AdminNamespaces: options.AdminNamespaces})
+	grants, err := grant.NewRegistry(ctx, grant.Options{Config: restConfig, Live: live, HubNamespace: options.Namespace, AdminNamespaces: options.AdminNamespaces})
 	if err != nil {
 		return err
 	}
@@ -75,19 +75,19 @@ func run(ctx context.Context, restConfig *rest.Config, options Options) error {
 	if err := mgr.Add(crds.Repairer{Client: live}); err != nil {
 		return fmt.Errorf("setting up the repair of CRDs: %w", err)
 	}
-	if err := assemble(mgr, self, live, grants, certificates, options); err != nil {
+	if err := addControllers(mgr, self, live, grants, certificates, options); err != nil {
 		return fmt.Errorf("setting up the controllers: %w", err)
 	}
 	return mgr.Start(ctx)
 }
 
-func assemble(mgr manager.Manager, self *replica, live client.Client, grants *grant.Book, certificates *certificate.Server, options Options) error {
+func addControllers(mgr manager.Manager, self *replica, live client.Client, grants *grant.Registry, certificates *certificate.Server, options Options) error {
 	now := clock.RealClock{}
 	blobs := func(namespace string) blob.Store {
 		return blob.Store{Client: live, Owner: blob.Hub, Namespace: namespace}
 	}
 	keys := &enrol.Keyring{Cache: mgr.GetCache()}
-	wire := &wire{listen: options.Listen, self: self, certificates: certificates, keys: keys, door: access.Door{Cache: mgr.GetCache()}, started: make(chan struct{})}
+	wire := &brokerRunner{listen: options.Listen, replica: self, certificates: certificates, keys: keys, sessions: access.SessionAuthorizer{Cache: mgr.GetCache()}, started: make(chan struct{})}
 
 	rotator := enrol.NewRotator(live)
 	announcer := &endpoint.Announcer{Client: mgr.GetClient(), Namespace: options.Namespace, Endpoint: func() messaging.Endpoint {
@@ -103,7 +103,7 @@ func assemble(mgr manager.Manager, self *replica, live client.Client, grants *gr
 			Heartbeat:  options.Heartbeat,
 			Clock:      now,
 			Nudge:      wire.nudger(msgserver.Nudge),
-			Endpoint:   announcer.Unless,
+			Endpoint:   announcer.IfChanged,
 			KeyOffered: rotator.Offer,
 		},
 	})
@@ -125,24 +125,24 @@ func assemble(mgr manager.Manager, self *replica, live client.Client, grants *gr
 		mgr.Add(rotator),
 		mgr.Add(announcer),
 		mgr.Add(wire),
-		mgr.Add(manager.RunnableFunc(self.lead)),
+		mgr.Add(manager.RunnableFunc(self.watchLead)),
 		mgr.Add(manager.RunnableFunc(func(ctx context.Context) error {
-			if !wire.await(ctx) {
+			if !wire.waitForStart(ctx) {
 				return nil
 			}
 			if err := controller.Load(ctx, mgr.GetCache(), options.Namespace, fleet, self.previousLeadership()); err != nil {
 				return err
 			}
-			return wire.lead(ctx, fleet, previews, desk, enrol.NewRegistrar(live, keys, now))
+			return wire.serve(ctx, fleet, previews, desk, enrol.NewRegistrar(live, keys, now))
 		})),
 		profile.Setup(mgr, options.ClusterProfileNamespace),
 		serveHealth(mgr, options.HealthAddress, wire.ready, certificates),
 	)
 }
 
-// readable leaves out admin namespaces that the hub has no rights in, as after one
+// readableNamespaces leaves out admin namespaces that the hub has no rights in, as after one
 // has been deleted. A cache for it would never fill, and so no controller would start.
-func readable(ctx context.Context, live client.Reader, namespaces []string) ([]string, error) {
+func readableNamespaces(ctx context.Context, live client.Reader, namespaces []string) ([]string, error) {
 	var usable []string
 	for _, namespace := range namespaces {
 		switch err := live.List(ctx, &corev1.ConfigMapList{}, client.InNamespace(namespace), client.Limit(1)); {
@@ -165,13 +165,13 @@ func loadCertificates(ctx context.Context, live client.Client, options Options) 
 	return certificate.SelfSigned(ctx, live, options.Namespace, options.hosts())
 }
 
-func newManager(restConfig *rest.Config, self *replica, grants *grant.Book, options Options) (manager.Manager, error) {
+func newManager(restConfig *rest.Config, self *replica, grants *grant.Registry, options Options) (manager.Manager, error) {
 	return manager.New(restConfig, manager.Options{
 		Scheme: crds.Scheme(),
 		Cache: cache.Options{
-			DefaultTransform: slim,
+			DefaultTransform: transformForCache,
 			NewInformer:      newInformer,
-			ByObject:         grant.Inputs(append([]string{options.Namespace}, options.AdminNamespaces...)...),
+			ByObject:         grant.InputCacheOptions(append([]string{options.Namespace}, options.AdminNamespaces...)...),
 		},
 		NewCache:                            grants.NewCache,
 		Controller:                          config.Controller{SkipNameValidation: new(true)}, // one process may run hubs in turn

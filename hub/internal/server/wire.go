@@ -21,34 +21,34 @@ import (
 	msgserver "pennant.dev/pennant/messaging/server"
 )
 
-// wire runs the broker, leader or not, and answers agents on it while leading.
-type wire struct {
+// brokerRunner runs the broker, leader or not, and answers agents on it while leading.
+type brokerRunner struct {
 	listen       string
-	self         *replica
+	replica      *replica
 	certificates *certificate.Server
 	keys         *enrol.Keyring
-	door         access.Door
+	sessions     access.SessionAuthorizer
 
 	started chan struct{}
 	broker  *broker.Broker // set once started is closed
 }
 
 // NeedLeaderElection implements manager.LeaderElectionRunnable.
-func (*wire) NeedLeaderElection() bool { return false }
+func (*brokerRunner) NeedLeaderElection() bool { return false }
 
 // Start implements manager.Runnable.
-func (w *wire) Start(ctx context.Context) error {
+func (w *brokerRunner) Start(ctx context.Context) error {
 	// The keys come first, or an agent that is quick to connect would be told that it is unknown.
 	err := w.keys.OnRevoke(ctx, func(cluster string) {
-		if w.await(ctx) {
+		if w.waitForStart(ctx) {
 			w.broker.Kick(cluster)
 		}
 	})
 	if err != nil {
 		return err
 	}
-	err = w.door.OnClose(ctx, func(request types.UID) {
-		if w.await(ctx) {
+	err = w.sessions.OnClose(ctx, func(request types.UID) {
+		if w.waitForStart(ctx) {
 			w.broker.Kick(messaging.ExecUser(request))
 		}
 	})
@@ -57,11 +57,11 @@ func (w *wire) Start(ctx context.Context) error {
 	}
 	w.broker, err = broker.Start(broker.Options{
 		Listen:      w.listen,
-		Peers:       w.self.peers,
-		External:    w.self.external,
+		Peers:       w.replica.peers,
+		External:    w.replica.external,
 		Certificate: w.certificates.Certificate,
 		KeyOf:       func(cluster string) string { return w.keys.KeyOf(ctx, cluster) },
-		Visitor:     func(request types.UID, key string) (string, time.Time) { return w.door.Admit(ctx, request, key) },
+		ExecGrant:   func(request types.UID, key string) (string, time.Time) { return w.sessions.Admit(ctx, request, key) },
 		Log:         log.FromContext(ctx).WithName("broker"),
 	})
 	if err != nil {
@@ -69,16 +69,16 @@ func (w *wire) Start(ctx context.Context) error {
 	}
 	defer w.broker.Close()
 	close(w.started)
-	if w.self.external == nil {
+	if w.replica.external == nil {
 		log.FromContext(ctx).Info("Listening for agents", "address", w.listen)
 	} else {
-		log.FromContext(ctx).Info("Admitting agents to the NATS cluster", "urls", w.self.external.URLs)
+		log.FromContext(ctx).Info("Admitting agents to the NATS cluster", "urls", w.replica.external.URLs)
 	}
-	w.certificates.KeepFresh(ctx)
+	w.certificates.Watch(ctx)
 	return nil
 }
 
-func (w *wire) lead(ctx context.Context, fleet *state.Store, previews *preview.Desk, desk *access.Desk, registrar *enrol.Registrar) error {
+func (w *brokerRunner) serve(ctx context.Context, fleet *state.Store, previews *preview.Handler, desk *access.Handler, registrar *enrol.Registrar) error {
 	ctx = log.IntoContext(ctx, log.FromContext(ctx).WithName("wire"))
 	guarded := unlessHeld{PreviewHandler: previews, access: desk, registrar: registrar, held: fleet.Held}
 	if err := msgserver.ServePreviews(ctx, w.broker.Conn, guarded); err != nil {
@@ -87,21 +87,21 @@ func (w *wire) lead(ctx context.Context, fleet *state.Store, previews *preview.D
 	if err := msgserver.ServeAccess(ctx, w.broker.Conn, guarded); err != nil {
 		return err
 	}
-	if err := msgserver.Serve(ctx, w.broker.Conn, metrics.Hub{Handler: reminder{fleet, previews, desk}}, metrics.Registrar{EnrolHandler: guarded}); err != nil {
+	if err := msgserver.Serve(ctx, w.broker.Conn, metrics.Requests{Handler: heartbeatHandler{fleet, previews, desk}}, metrics.Enrolments{EnrolHandler: guarded}); err != nil {
 		return err
 	}
 	fleet.Run(ctx)
 	return nil
 }
 
-// reminder adds to the reply to each heartbeat what else waits for the agent, which makes up for a lost nudge.
-type reminder struct {
+// heartbeatHandler adds to the reply to each heartbeat what else waits for the agent, which makes up for a lost nudge.
+type heartbeatHandler struct {
 	msgserver.Handler
-	previews *preview.Desk
-	access   *access.Desk
+	previews *preview.Handler
+	access   *access.Handler
 }
 
-func (r reminder) Heartbeat(ctx context.Context, cluster string, heartbeat messaging.Heartbeat) (messaging.HeartbeatResponse, error) {
+func (r heartbeatHandler) Heartbeat(ctx context.Context, cluster string, heartbeat messaging.Heartbeat) (messaging.HeartbeatResponse, error) {
 	advice, err := r.Handler.Heartbeat(ctx, cluster, heartbeat)
 	if heartbeat.Leading {
 		advice.Preview, advice.Access = r.previews.Waiting(cluster), r.access.Behind(cluster, heartbeat.Access)
@@ -109,7 +109,7 @@ func (r reminder) Heartbeat(ctx context.Context, cluster string, heartbeat messa
 	return advice, err
 }
 
-func (w *wire) await(ctx context.Context) bool {
+func (w *brokerRunner) waitForStart(ctx context.Context) bool {
 	select {
 	case <-w.started:
 		return true
@@ -119,7 +119,7 @@ func (w *wire) await(ctx context.Context) bool {
 }
 
 // nudger returns a function that sends one kind of nudge. It may be called before the broker has started.
-func (w *wire) nudger(send func(*nats.Conn, string) error) func(cluster string) {
+func (w *brokerRunner) nudger(send func(*nats.Conn, string) error) func(cluster string) {
 	return func(cluster string) {
 		select {
 		case <-w.started:
@@ -129,7 +129,7 @@ func (w *wire) nudger(send func(*nats.Conn, string) error) func(cluster string) 
 	}
 }
 
-func (w *wire) ready(*http.Request) error {
+func (w *brokerRunner) ready(*http.Request) error {
 	select {
 	case <-w.started:
 		return w.broker.Ready()

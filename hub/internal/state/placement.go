@@ -49,7 +49,7 @@ func (s *selectors) stageOf(cluster *expression.Cluster) int {
 		if selector == nil {
 			return i
 		}
-		if picked, _ := selector.Picks(cluster); picked {
+		if picked, _ := selector.Matches(cluster); picked {
 			return i
 		}
 	}
@@ -87,7 +87,7 @@ func (app *compiledApp) match(inputs *renderInputs) match {
 	if m.selection == rollout.Suspended || inputs.decommission != nil {
 		return m
 	}
-	switch _, err := app.scope.On(inputs.cluster, app.namespaces...); {
+	switch _, err := app.scope.GrantFor(inputs.cluster, app.namespaces...); {
 	case err == nil:
 		return m
 	case m.selection == rollout.Deselected || m.selection == rollout.Deleted:
@@ -106,7 +106,7 @@ func (app *compiledApp) matchSelectors(inputs *renderInputs) match {
 	case inputs.decommission != nil:
 		return match{selection: rollout.Deselected}
 	}
-	switch picked, err := app.selectors.clusters.Picks(inputs.cluster); {
+	switch picked, err := app.selectors.clusters.Matches(inputs.cluster); {
 	case err != nil:
 		problem := rollout.Problem{Reason: fleetv1.ReasonSelectorFailed, Message: err.Error()}
 		return match{selection: rollout.SelectorFailed, problem: problem}

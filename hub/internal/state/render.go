@@ -101,7 +101,7 @@ func (k renderKey) render(ctx context.Context, secrets client.Reader) (*messagin
 	if err != nil {
 		return nil, nil, err
 	}
-	if err := k.scope.Confine(rendered, cluster); err != nil {
+	if err := k.scope.SetGrant(rendered, cluster); err != nil {
 		return nil, nil, err
 	}
 	if err := render.AddSecrets(ctx, secrets, revision.namespace, revision.secrets, cluster, rendered); err != nil {

@@ -83,7 +83,7 @@ func (f *fixture) publish(ctx context.Context, secrets ...fleetv1.SecretCopy) {
 	revisions := []fleetv1.AppRevision{{Spec: fleetv1.AppRevisionSpec{
 		App: "web", Number: 1, Digest: "one", Content: fleetv1.Content{Chart: &fleetv1.Chart{}}, Secrets: secrets,
 	}}}
-	Expect(f.Publish(ctx, state.App{App: app, Revisions: revisions, Scope: grant.Everything}, rollout.AppPlan{})).To(Succeed())
+	Expect(f.Publish(ctx, state.App{App: app, Revisions: revisions, Scope: grant.AdminScope}, rollout.AppPlan{})).To(Succeed())
 }
 
 var _ = Describe("The leader's state", func() {
@@ -124,7 +124,7 @@ var _ = Describe("The leader's state", func() {
 
 	It("enqueues a deleted App when its removal is the first thing stored about it on a cluster", func(ctx context.Context) {
 		app := &fleetv1.App{ObjectMeta: metav1.ObjectMeta{Namespace: "default", Name: "web"}, Status: fleetv1.AppStatus{Uninstalling: true}}
-		Expect(f.Publish(ctx, state.App{App: app, Scope: grant.Everything}, rollout.AppPlan{})).To(Succeed())
+		Expect(f.Publish(ctx, state.App{App: app, Scope: grant.AdminScope}, rollout.AppPlan{})).To(Succeed())
 		view, _ := f.ViewCluster(ctx, edge)
 		stored := view.Stored.DeepCopy()
 		stored.Status.Apps = []fleetv1.ClusterApp{{AppReference: app.Reference(), State: fleetv1.StateRemoving}}

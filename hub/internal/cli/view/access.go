@@ -73,6 +73,6 @@ func covers(template *fleetv1.AccessTemplate, cluster *fleetv1.Cluster) bool {
 	if err != nil {
 		return false
 	}
-	picked, _ := selector.Picks(expression.Of(cluster, cluster.Status.Facts)) // the template's own status reports an error
+	picked, _ := selector.Matches(expression.Of(cluster, cluster.Status.Facts)) // the template's own status reports an error
 	return picked
 }

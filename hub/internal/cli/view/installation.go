@@ -162,7 +162,7 @@ func (p appSelector) entryOn(cluster *fleetv1.Cluster) *fleetv1.ClusterApp {
 // pendingOn makes up the entry of a cluster that has none, or is nil if the App does not pick it.
 func (p appSelector) pendingOn(subject *expression.Cluster) *fleetv1.ClusterApp {
 	if p.selector != nil {
-		if picked, _ := p.selector.Picks(subject); picked {
+		if picked, _ := p.selector.Matches(subject); picked {
 			return &fleetv1.ClusterApp{AppReference: p.app, State: fleetv1.StatePending}
 		}
 	}

@@ -72,7 +72,7 @@ func partition(spec fleetv1.ClusterSelector, clusters []*expression.Cluster) (pi
 		return nil, clusters
 	}
 	for _, cluster := range clusters {
-		if picks, _ := selector.Picks(cluster); picks {
+		if picks, _ := selector.Matches(cluster); picks {
 			picked = append(picked, cluster)
 		} else {
 			rest = append(rest, cluster)

@@ -32,7 +32,7 @@ type Reconciler struct {
 	// live reads past the cache.
 	live   client.Reader
 	events events.EventRecorder
-	grants *grant.Book
+	grants *grant.Registry
 	queue  state.Queue
 	syncer Syncer
 
@@ -43,7 +43,7 @@ type Reconciler struct {
 }
 
 // NewReconciler returns a Reconciler. queue is its controller's.
-func NewReconciler(mgr manager.Manager, store *state.Store, grants *grant.Book, queue state.Queue, clock clock.PassiveClock) *Reconciler {
+func NewReconciler(mgr manager.Manager, store *state.Store, grants *grant.Registry, queue state.Queue, clock clock.PassiveClock) *Reconciler {
 	r := &Reconciler{
 		client: mgr.GetClient(),
 		live:   mgr.GetAPIReader(),
@@ -60,7 +60,7 @@ func (r *Reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 	var result reconcile.Result
 	app, err := r.readApp(ctx, request.NamespacedName)
 	if err == nil {
-		result, err = r.reconcile(ctx, state.App{App: app, Scope: r.grants.Of(app.Namespace)})
+		result, err = r.reconcile(ctx, state.App{App: app, Scope: r.grants.ScopeOf(app.Namespace)})
 	} else if apierrors.IsNotFound(err) {
 		r.versions.delete(request.NamespacedName)
 		r.results.delete(request.NamespacedName)

@@ -57,7 +57,7 @@ var _ = Describe("What an App holds itself", func() {
 
 	It("keeps a revision that an earlier hub made of it", func() {
 		app := create("web", contentOf("manifests: {inline: "+quoted(sourcetest.Misspelt)+"}"))
-		spec, err := frozen(app, nil, nil)
+		spec, err := revisionSpec(app, nil, nil)
 		Expect(err).NotTo(HaveOccurred())
 		Expect((&reconciler{client: server.Client}).create(ctx, app, spec, &history{})).To(BeEquivalentTo(1))
 

@@ -33,7 +33,7 @@ type Drafter struct {
 }
 
 // NewDrafter returns a Drafter. It reads past the cache, so a draft sees what was written just before it.
-func NewDrafter(live client.Client, grants *grant.Book, blobs func(namespace string) blob.Store) *Drafter {
+func NewDrafter(live client.Client, grants *grant.Registry, blobs func(namespace string) blob.Store) *Drafter {
 	return &Drafter{reader: &reconciler{Options: Options{Grants: grants, Blobs: blobs}, client: live, live: live}}
 }
 
@@ -52,8 +52,8 @@ func (d *Drafter) Draft(ctx context.Context, app *fleetv1.App) (*Draft, error) {
 		return nil, err
 	}
 	var artifacts []fleetv1.Artifact
-	for _, want := range wantsOf(&app.Spec.Content) {
-		known := history(draft.Earlier).remember(want.Reference, currentNumber(app.Status))
+	for _, want := range sourcesOf(&app.Spec.Content) {
+		known := history(draft.Earlier).lastResolved(want.Reference, currentNumber(app.Status))
 		result, err := d.get(ctx, want.Reference, access, known)
 		if err != nil {
 			return nil, fmt.Errorf("%s: %w", want.field, err)
@@ -69,7 +69,7 @@ func (d *Drafter) Draft(ctx context.Context, app *fleetv1.App) (*Draft, error) {
 	if values != nil {
 		draft.Blobs[blob.Digest(values)] = values
 	}
-	draft.Spec, err = frozen(app, artifacts, values)
+	draft.Spec, err = revisionSpec(app, artifacts, values)
 	if err == nil && history(draft.Earlier).numberOf(draft.Spec) == 0 {
 		err = checkNew(draft.Spec)
 	}
@@ -81,7 +81,7 @@ func (d *Drafter) Draft(ctx context.Context, app *fleetv1.App) (*Draft, error) {
 
 // get resolves a reference as the controller would: what is stored stands if the
 // reference is pinned, its source fails, or its version has been withdrawn.
-func (d *Drafter) get(ctx context.Context, reference source.Reference, access access, known progress) (source.Result, error) {
+func (d *Drafter) get(ctx context.Context, reference source.Reference, access access, known sourceState) (source.Result, error) {
 	data, absent := access.store.Get(ctx, string(known.artifact.Digest))
 	stored := source.Result{Data: data, Version: known.artifact.Version}
 	if absent == nil && reference.Pinned() {

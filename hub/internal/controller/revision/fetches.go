@@ -18,13 +18,13 @@ import (
 
 const (
 	firstRetry = time.Second
-	lastRetry  = 5 * time.Minute
+	maxRetry   = 5 * time.Minute
 	// firstIndexAge is how old a shared index may be when a range is first resolved.
 	firstIndexAge = 30 * time.Second
 )
 
-// progress is what is known of one reference.
-type progress struct {
+// sourceState is what is known of one reference.
+type sourceState struct {
 	// artifact is the last that the reference resolved to, if it has a digest.
 	artifact fleetv1.Artifact
 	origin   string
@@ -33,33 +33,33 @@ type progress struct {
 
 	problem  error
 	failures int
-	// answered is when the last fetch ended, or zero if the next is due at once.
-	answered time.Time
+	// fetchedAt is when the last fetch ended, or zero if the next is due at once.
+	fetchedAt time.Time
 }
 
-func (p progress) usable() bool {
+func (p sourceState) usable() bool {
 	return p.artifact.Digest != "" && (!p.fallback || p.problem != nil)
 }
 
-func (p progress) settled(reference source.Reference) bool {
+func (p sourceState) final(reference source.Reference) bool {
 	return p.artifact.Digest != "" && reference.Pinned()
 }
 
-func (p progress) unheard(reference source.Reference) bool {
-	return p.answered.IsZero() && !p.settled(reference)
+func (p sourceState) pending(reference source.Reference) bool {
+	return p.fetchedAt.IsZero() && !p.final(reference)
 }
 
-func (p progress) due(interval time.Duration) time.Time {
+func (p sourceState) due(interval time.Duration) time.Time {
 	if p.failures == 0 {
-		return p.answered.Add(interval)
+		return p.fetchedAt.Add(interval)
 	}
-	return p.answered.Add(min(firstRetry<<min(p.failures-1, 16), lastRetry, interval))
+	return p.fetchedAt.Add(min(firstRetry<<min(p.failures-1, 16), maxRetry, interval))
 }
 
 // fetches runs every App's fetches in the background, and remembers how they ended.
 type fetches struct {
 	clock clock.PassiveClock
-	get   func(context.Context, source.Request, progress) (progress, error)
+	get   func(context.Context, source.Request, sourceState) (sourceState, error)
 
 	mutex sync.Mutex
 	ctx   context.Context
@@ -77,7 +77,7 @@ type appFetches struct {
 }
 
 type fetch struct {
-	progress
+	sourceState
 	// login is that of the last try.
 	login login
 	// cancel is set while it runs.
@@ -91,8 +91,8 @@ func (f *fetch) stop() {
 	}
 }
 
-// begin ties fetches to the controller's life and queue.
-func (f *fetches) begin(ctx context.Context, queue workqueue.TypedRateLimitingInterface[reconcile.Request]) error {
+// start ties fetches to the controller's life and queue.
+func (f *fetches) start(ctx context.Context, queue workqueue.TypedRateLimitingInterface[reconcile.Request]) error {
 	f.mutex.Lock()
 	defer f.mutex.Unlock()
 	f.ctx, f.queue = ctx, queue
@@ -115,7 +115,7 @@ func (f *fetches) forgetLocked(key client.ObjectKey) {
 }
 
 // of returns an App's fetches, having stopped those that it no longer wants.
-func (f *fetches) of(app *fleetv1.App, wants []want) *appFetches {
+func (f *fetches) of(app *fleetv1.App, wants []namedSource) *appFetches {
 	f.mutex.Lock()
 	defer f.mutex.Unlock()
 	key := client.ObjectKeyFromObject(app)
@@ -129,90 +129,90 @@ func (f *fetches) of(app *fleetv1.App, wants []want) *appFetches {
 	own.generation, own.interval = app.Generation, intervalOf(&app.Spec.Content)
 	for reference, each := range own.byReference {
 		switch {
-		case !slices.ContainsFunc(wants, func(w want) bool { return w.Reference == reference }):
+		case !slices.ContainsFunc(wants, func(w namedSource) bool { return w.Reference == reference }):
 			each.stop()
 			delete(own.byReference, reference)
 		case edited && !each.usable():
 			// An edit earns a new try, and is not judged by the last.
-			each.problem, each.failures, each.answered = nil, 0, time.Time{}
+			each.problem, each.failures, each.fetchedAt = nil, 0, time.Time{}
 		}
 	}
 	return own
 }
 
-// held returns the digest that a reference last resolved to, if any. For one that
+// resolvedDigest returns the digest that a reference last resolved to, if any. For one that
 // is new to this process it asks remember.
-func (a *appFetches) held(reference source.Reference, remember func() progress) fleetv1.Digest {
+func (a *appFetches) resolvedDigest(reference source.Reference, remember func() sourceState) fleetv1.Digest {
 	a.mutex.Lock()
 	defer a.mutex.Unlock()
 	if a.byReference[reference] == nil {
 		known := remember()
 		if known.artifact.Digest == "" && reference.Upload() {
-			known = a.checkedNearby(reference)
+			known = a.sharedUpload(reference)
 		}
-		a.byReference[reference] = &fetch{progress: known}
+		a.byReference[reference] = &fetch{sourceState: known}
 	}
 	return a.byReference[reference].artifact.Digest
 }
 
-// checkedNearby returns what another App of the namespace has found of an upload, which saves reading and checking it again.
-func (a *appFetches) checkedNearby(upload source.Reference) progress {
+// sharedUpload returns what another App of the namespace has found of an upload, which saves reading and checking it again.
+func (a *appFetches) sharedUpload(upload source.Reference) sourceState {
 	for key, other := range a.byApp {
-		if f := other.byReference[upload]; key.Namespace == a.key.Namespace && f != nil && f.settled(upload) {
-			return progress{artifact: f.artifact, origin: f.origin}
+		if f := other.byReference[upload]; key.Namespace == a.key.Namespace && f != nil && f.final(upload) {
+			return sourceState{artifact: f.artifact, origin: f.origin}
 		}
 	}
-	return progress{}
+	return sourceState{}
 }
 
-// lose starts a reference afresh, because its blob is gone.
-func (a *appFetches) lose(reference source.Reference, digest fleetv1.Digest) {
+// reset starts a reference afresh, because its blob is gone.
+func (a *appFetches) reset(reference source.Reference, digest fleetv1.Digest) {
 	a.mutex.Lock()
 	defer a.mutex.Unlock()
 	if f := a.byReference[reference]; digest != "" && f.artifact.Digest == digest {
 		f.stop()
-		f.progress = progress{}
+		f.sourceState = sourceState{}
 	}
 }
 
-// advance starts a fetch if one is due. It returns what is known now, and how
+// fetchIfDue starts a fetch if one is due. It returns what is known now, and how
 // soon to come back, or 0 if an event will say.
-func (a *appFetches) advance(reference source.Reference, access access) (progress, time.Duration) {
+func (a *appFetches) fetchIfDue(reference source.Reference, access access) (sourceState, time.Duration) {
 	a.mutex.Lock()
 	defer a.mutex.Unlock()
 	f := a.byReference[reference]
-	if f.settled(reference) {
+	if f.final(reference) {
 		// Blobs are not watched, so only looking shows that one has been deleted.
-		return f.progress, a.interval
+		return f.sourceState, a.interval
 	}
 	if f.login != access.login {
 		f.stop()
-		f.login, f.problem, f.failures, f.answered = access.login, nil, 0, time.Time{}
+		f.login, f.problem, f.failures, f.fetchedAt = access.login, nil, 0, time.Time{}
 	}
 	if access.problem != nil {
-		state := f.progress
+		state := f.sourceState
 		state.problem = access.problem
 		return state, 0
 	}
 	if f.cancel != nil {
-		return f.progress, 0
+		return f.sourceState, 0
 	}
 	if wait := f.due(a.interval).Sub(a.clock.Now()); wait > 0 {
-		return f.progress, wait
+		return f.sourceState, wait
 	}
 
 	request := access.request(reference)
 	request.Known, request.MaxAge = f.origin, a.interval/2
-	if f.answered.IsZero() {
+	if f.fetchedAt.IsZero() {
 		request.MaxAge = min(request.MaxAge, firstIndexAge)
 	}
 	var ctx context.Context
 	ctx, f.cancel = context.WithCancel(a.ctx)
-	go a.run(ctx, f, request, f.progress)
-	return f.progress, 0
+	go a.run(ctx, f, request, f.sourceState)
+	return f.sourceState, 0
 }
 
-func (a *appFetches) run(ctx context.Context, f *fetch, request source.Request, before progress) {
+func (a *appFetches) run(ctx context.Context, f *fetch, request source.Request, before sourceState) {
 	after, err := a.get(ctx, request, before)
 	a.mutex.Lock()
 	defer a.mutex.Unlock()
@@ -224,8 +224,8 @@ func (a *appFetches) run(ctx context.Context, f *fetch, request source.Request, 
 		f.problem = err
 		f.failures++
 	} else {
-		f.progress = after
+		f.sourceState = after
 	}
-	f.answered = a.clock.Now()
+	f.fetchedAt = a.clock.Now()
 	a.queue.Add(reconcile.Request{NamespacedName: a.key})
 }

@@ -22,7 +22,7 @@ func (r *reconciler) freeze(ctx context.Context, app *fleetv1.App, sources resol
 	if err != nil || sources.incomplete {
 		return 0, err
 	}
-	spec, err := frozen(app, sources.artifacts, values)
+	spec, err := revisionSpec(app, sources.artifacts, values)
 	if err != nil {
 		return 0, err
 	}
@@ -33,7 +33,7 @@ func (r *reconciler) freeze(ctx context.Context, app *fleetv1.App, sources resol
 		}
 	}
 	if values != nil {
-		if err := r.storage.keep(ctx, r.Blobs(app.Namespace), values, number != 0); err != nil {
+		if err := r.storage.put(ctx, r.Blobs(app.Namespace), values, number != 0); err != nil {
 			return 0, fmt.Errorf("spec.%s.valuesFrom: %w", app.Spec.HelmChartField(), err)
 		}
 	}
@@ -86,9 +86,9 @@ func (r *reconciler) create(ctx context.Context, app *fleetv1.App, spec fleetv1.
 	return spec.Number, nil
 }
 
-// frozen returns a revision without a number. It leaves out how sources are
+// revisionSpec returns a revision without a number. It leaves out how sources are
 // reached and how often, which may change while the revision stands.
-func frozen(app *fleetv1.App, artifacts []fleetv1.Artifact, values []byte) (fleetv1.AppRevisionSpec, error) {
+func revisionSpec(app *fleetv1.App, artifacts []fleetv1.Artifact, values []byte) (fleetv1.AppRevisionSpec, error) {
 	spec := fleetv1.AppRevisionSpec{App: app.Name, Content: *app.Spec.Content.DeepCopy(), Artifacts: artifacts, Secrets: secretsOf(app)}
 	if chart := spec.Content.HelmChart(); chart != nil {
 		chart.Interval, chart.SecretRef, chart.PlainHTTP, chart.ValuesFrom = nil, nil, false, nil

@@ -47,7 +47,7 @@ func (a access) request(reference source.Reference) source.Request {
 
 func (r *reconciler) accessOf(ctx context.Context, app *fleetv1.App) (access, error) {
 	found := access{store: r.Blobs(app.Namespace)}
-	found.addresses = r.Grants.Of(app.Namespace).Addresses()
+	found.addresses = r.Grants.ScopeOf(app.Namespace).Addresses()
 	if git := gitOf(&app.Spec.Content); git != nil {
 		found.plainHTTP = git.PlainHTTP
 	} else if chart := app.Spec.HelmChart(); chart != nil {

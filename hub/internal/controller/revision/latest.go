@@ -35,8 +35,8 @@ type outcome struct {
 	// revision holds the App's content, or is 0 if that could not be gathered.
 	revision int64
 	problem  error
-	// unheard is set while some source has yet to answer for the first time.
-	unheard bool
+	// pending is set while some source has yet to answer for the first time.
+	pending bool
 }
 
 // nextLatest decides status.latest.
@@ -45,7 +45,7 @@ func nextLatest(app *fleetv1.App, revisions history, found outcome) *fleetv1.Lat
 	sameSpec := before != nil && before.Generation == app.Generation
 	if found.problem == nil {
 		// A restart forgets failures. Clearing one before the source answers would only flap.
-		if found.revision == 0 || found.unheard && sameSpec && before.Revision == found.revision && isAboutSource(before.Reason) {
+		if found.revision == 0 || found.pending && sameSpec && before.Revision == found.revision && isAboutSource(before.Reason) {
 			return before
 		}
 		return &fleetv1.Latest{Generation: app.Generation, Revision: found.revision}

@@ -32,7 +32,7 @@ var _ = Describe("an operator from a chart", func() {
 	It("makes the same revision with keep: false as with no keep", func() {
 		with := func(keep *bool) fleetv1.AppRevisionSpec {
 			resources := []fleetv1.Resource{{ResourceTerms: agentv1.ResourceTerms{Keep: keep}}}
-			spec, err := frozen(&fleetv1.App{Spec: fleetv1.AppSpec{Content: fleetv1.Content{
+			spec, err := revisionSpec(&fleetv1.App{Spec: fleetv1.AppSpec{Content: fleetv1.Content{
 				Operator:  &fleetv1.Operator{Resources: resources},
 				Overrides: []fleetv1.Override{{Operator: &fleetv1.OperatorOverride{Resources: resources}}},
 			}}}, nil, nil)

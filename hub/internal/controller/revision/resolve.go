@@ -16,8 +16,8 @@ const (
 	minInterval     = time.Second
 )
 
-// want is one source that an App names.
-type want struct {
+// namedSource is one source that an App names.
+type namedSource struct {
 	source.Reference
 	field string
 }
@@ -26,7 +26,7 @@ type want struct {
 type resolution struct {
 	artifacts []fleetv1.Artifact
 	// incomplete is set if an artifact is lacking, and unheard if a source has yet to answer.
-	incomplete, unheard bool
+	incomplete, pending bool
 	// problem is the first that leaves an artifact lacking, or else the first failed re-check.
 	problem error
 	// wait is how soon to look again, or 0 if an event will say.
@@ -34,7 +34,7 @@ type resolution struct {
 }
 
 func (r *reconciler) resolve(ctx context.Context, app *fleetv1.App, revisions history) (resolution, error) {
-	wants := wantsOf(&app.Spec.Content)
+	wants := sourcesOf(&app.Spec.Content)
 	fetches := r.fetches.of(app, wants)
 	access, err := r.accessOf(ctx, app)
 	if err != nil {
@@ -44,20 +44,20 @@ func (r *reconciler) resolve(ctx context.Context, app *fleetv1.App, revisions hi
 	var all resolution
 	var lacking, recheck error
 	for _, want := range wants {
-		held := fetches.held(want.Reference, func() progress { return revisions.remember(want.Reference, currentNumber(app.Status)) })
+		held := fetches.resolvedDigest(want.Reference, func() sourceState { return revisions.lastResolved(want.Reference, currentNumber(app.Status)) })
 		// An edit does not wait to hear that a blob is still there. The pass that follows it looks.
 		if latest := app.Status.Latest; latest != nil && latest.Generation == app.Generation {
 			if stored, err := access.store.Has(ctx, string(held)); err != nil {
 				return resolution{}, err
 			} else if !stored {
-				fetches.lose(want.Reference, held)
+				fetches.reset(want.Reference, held)
 			}
 		}
-		state, wait := fetches.advance(want.Reference, access)
+		state, wait := fetches.fetchIfDue(want.Reference, access)
 
 		all.artifacts = append(all.artifacts, state.artifact)
 		all.incomplete = all.incomplete || !state.usable()
-		all.unheard = all.unheard || state.unheard(want.Reference)
+		all.pending = all.pending || state.pending(want.Reference)
 		if wait > 0 && (all.wait == 0 || wait < all.wait) {
 			all.wait = wait
 		}
@@ -75,14 +75,14 @@ func (r *reconciler) resolve(ctx context.Context, app *fleetv1.App, revisions hi
 	return all, nil
 }
 
-// wantsOf lists content's sources in the order of a revision's artifacts.
-func wantsOf(content *fleetv1.Content) []want {
-	var own want
+// sourcesOf lists content's sources in the order of a revision's artifacts.
+func sourcesOf(content *fleetv1.Content) []namedSource {
+	var own namedSource
 	switch chart, manifests := content.HelmChart(), content.Manifests; {
 	case chart != nil:
-		own = want{source.Reference{Repository: chart.Repository, Name: chart.Name, Version: chart.Version, Digest: string(chart.Digest)}, "spec." + content.HelmChartField()}
+		own = namedSource{source.Reference{Repository: chart.Repository, Name: chart.Name, Version: chart.Version, Digest: string(chart.Digest)}, "spec." + content.HelmChartField()}
 	case manifests != nil && manifests.Inline == "":
-		own = want{source.Reference{Manifests: true, Digest: string(manifests.Digest)}, "spec.manifests"}
+		own = namedSource{source.Reference{Manifests: true, Digest: string(manifests.Digest)}, "spec.manifests"}
 	default:
 		return nil
 	}
@@ -91,14 +91,14 @@ func wantsOf(content *fleetv1.Content) []want {
 		own.Git.SecretRef, own.Git.PlainHTTP = nil, false
 	}
 
-	wants := []want{own}
+	wants := []namedSource{own}
 	for i, override := range content.Overrides {
 		chart := override.HelmChart()
 		if chart == nil || chart.Version == "" ||
-			slices.ContainsFunc(wants, func(w want) bool { return w.Version == chart.Version }) {
+			slices.ContainsFunc(wants, func(w namedSource) bool { return w.Version == chart.Version }) {
 			continue
 		}
-		wants = append(wants, want{
+		wants = append(wants, namedSource{
 			source.Reference{Repository: own.Repository, Name: own.Name, Version: chart.Version},
 			fmt.Sprintf("spec.overrides[%d].%s", i, content.HelmChartField()),
 		})
@@ -127,17 +127,17 @@ func intervalOf(content *fleetv1.Content) time.Duration {
 	return max(interval, minInterval)
 }
 
-// remember finds what a reference resolved to in the current revision, or else in
+// lastResolved finds what a reference resolved to in the current revision, or else in
 // the newest that has it. This is what lets an App outlive its repository.
-func (h history) remember(reference source.Reference, current int64) progress {
-	var found progress
+func (h history) lastResolved(reference source.Reference, current int64) sourceState {
+	var found sourceState
 	for i := range h {
 		spec := &h[i].Spec
-		at := slices.IndexFunc(wantsOf(&spec.Content), func(w want) bool { return w.Reference == reference })
+		at := slices.IndexFunc(sourcesOf(&spec.Content), func(w namedSource) bool { return w.Reference == reference })
 		if at < 0 || at >= len(spec.Artifacts) || found.artifact.Digest != "" && spec.Number != current {
 			continue
 		}
-		found = progress{artifact: spec.Artifacts[at], fallback: spec.Number != current && !reference.Pinned()}
+		found = sourceState{artifact: spec.Artifacts[at], fallback: spec.Number != current && !reference.Pinned()}
 		// Only a Helm repository and Git manifests have their origin for a version.
 		// For the others it matches nothing, which costs one download.
 		found.origin = found.artifact.Version

@@ -38,7 +38,7 @@ const (
 // Options connect the controller to the rest of the hub.
 type Options struct {
 	// Grants says in which namespaces Apps are honoured, and blobs collected.
-	Grants *grant.Book
+	Grants *grant.Registry
 	// Blobs returns a namespace's store.
 	Blobs func(namespace string) blob.Store
 	// Clock times intervals, back-off and collection. The default is the real one.
@@ -71,12 +71,12 @@ func Setup(mgr manager.Manager, report func(client.ObjectKey, Result), options O
 	}
 	return builder.ControllerManagedBy(mgr).
 		Named("revision").
-		For(&fleetv1.App{}, builder.WithPredicates(predicate.Funcs{UpdateFunc: concernsRevisions})).
+		For(&fleetv1.App{}, builder.WithPredicates(predicate.Funcs{UpdateFunc: affectsRevisions})).
 		Owns(&fleetv1.AppRevision{}).
 		Watches(&corev1.Secret{}, r.readersOf(kindSecret)).
 		Watches(&corev1.ConfigMap{}, r.readersOf(kindConfigMap)).
 		WatchesRawSource(options.Grants.Source(&fleetv1.AppList{})).
-		WatchesRawSource(eventsource.Func(r.fetches.begin)).
+		WatchesRawSource(eventsource.Func(r.fetches.start)).
 		WithOptions(controller.Options{
 			MaxConcurrentReconciles: 4,
 			RateLimiter:             workqueue.NewTypedItemExponentialFailureRateLimiter[reconcile.Request](staleRetry, 30*time.Second),
@@ -84,8 +84,8 @@ func Setup(mgr manager.Manager, report func(client.ObjectKey, Result), options O
 		Complete(r)
 }
 
-// concernsRevisions passes over the conditions and counts, which change far more often.
-func concernsRevisions(change event.UpdateEvent) bool {
+// affectsRevisions passes over the conditions and counts, which change far more often.
+func affectsRevisions(change event.UpdateEvent) bool {
 	before, after := change.ObjectOld.(*fleetv1.App), change.ObjectNew.(*fleetv1.App)
 	return before.UID != after.UID || before.Generation != after.Generation ||
 		!equality.Semantic.DeepEqual(before.Status.Latest, after.Status.Latest) ||
@@ -96,7 +96,7 @@ func concernsRevisions(change event.UpdateEvent) bool {
 func (r *reconciler) Reconcile(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
 	app := &fleetv1.App{}
 	err := r.client.Get(ctx, request.NamespacedName, app)
-	if err != nil || !r.Grants.Honours(app.Namespace) || !app.DeletionTimestamp.IsZero() {
+	if err != nil || !r.Grants.MayDeploy(app.Namespace) || !app.DeletionTimestamp.IsZero() {
 		r.fetches.forget(request.NamespacedName)
 		return reconcile.Result{}, client.IgnoreNotFound(err)
 	}
@@ -131,7 +131,7 @@ func (r *reconciler) reconcile(ctx context.Context, app *fleetv1.App) (wait time
 		wait = min(cmp.Or(wait, time.Minute), time.Minute)
 	}
 
-	latest := nextLatest(app, revisions, outcome{revision: number, problem: cmp.Or(problem, sources.problem), unheard: sources.unheard})
+	latest := nextLatest(app, revisions, outcome{revision: number, problem: cmp.Or(problem, sources.problem), pending: sources.pending})
 	result := Result{Latest: latest, Revisions: revisions, app: app}
 	r.report(client.ObjectKeyFromObject(app), result)
 	if result.Changed() {

@@ -188,7 +188,7 @@ var _ = Describe("the time of the next fetch", func() {
 	now := time.Date(2026, time.March, 2, 12, 0, 0, 0, time.UTC)
 	DescribeTable("backs off after failures, up to the interval or five minutes",
 		func(failures int, interval, wait time.Duration) {
-			Expect(progress{answered: now, failures: failures}.due(interval)).To(Equal(now.Add(wait)))
+			Expect(sourceState{fetchedAt: now, failures: failures}.due(interval)).To(Equal(now.Add(wait)))
 		},
 		EntryDescription("%d failures with an interval of %s wait %s"),
 		Entry(nil, 0, time.Hour, time.Hour),

@@ -36,7 +36,7 @@ type storage struct {
 }
 
 // fetch gets and stores what a request means now.
-func (s *storage) fetch(ctx context.Context, request source.Request, before progress) (after progress, err error) {
+func (s *storage) fetch(ctx context.Context, request source.Request, before sourceState) (after sourceState, err error) {
 	// Several parsers read what anyone may have written, and none may take the hub down.
 	defer func() {
 		if cause := recover(); cause != nil {
@@ -46,27 +46,27 @@ func (s *storage) fetch(ctx context.Context, request source.Request, before prog
 	}()
 	result, err := s.fetcher.Fetch(ctx, request)
 	if err != nil {
-		return progress{}, err
+		return sourceState{}, err
 	}
 	if result.Data == nil {
-		return progress{artifact: before.artifact, origin: result.Origin}, nil
+		return sourceState{artifact: before.artifact, origin: result.Origin}, nil
 	}
 	// A withdrawn version, or a repository restored from a backup, must not downgrade a fleet.
 	if request.Repository != "" && !before.fallback && version.Before(result.Version, before.artifact.Version) {
-		return progress{}, fault.NotFound("version %s has been withdrawn, and stays installed; to go back, ask for %s itself", before.artifact.Version, result.Version)
+		return sourceState{}, fault.NotFound("version %s has been withdrawn, and stays installed; to go back, ask for %s itself", before.artifact.Version, result.Version)
 	}
 	artifact := fleetv1.Artifact{Requested: request.Version, Version: result.Version, Digest: fleetv1.Digest(blob.Digest(result.Data))}
 	if request.Upload() {
-		err = s.admit(ctx, request.Store, "", 0)
+		err = s.checkRoom(ctx, request.Store, "", 0)
 	} else {
-		err = s.keep(ctx, request.Store, result.Data, artifact.Digest == before.artifact.Digest)
+		err = s.put(ctx, request.Store, result.Data, artifact.Digest == before.artifact.Digest)
 	}
-	return progress{artifact: artifact, origin: result.Origin}, err
+	return sourceState{artifact: artifact, origin: result.Origin}, err
 }
 
-// keep stores a blob. One that a revision refers to is safe from collection, and
+// put stores a blob. One that a revision refers to is safe from collection, and
 // so is written only if it has gone missing.
-func (s *storage) keep(ctx context.Context, store blob.Store, data []byte, referenced bool) error {
+func (s *storage) put(ctx context.Context, store blob.Store, data []byte, referenced bool) error {
 	digest := blob.Digest(data)
 	if referenced {
 		if stored, err := store.Has(ctx, digest); stored || err != nil {
@@ -75,7 +75,7 @@ func (s *storage) keep(ctx context.Context, store blob.Store, data []byte, refer
 	}
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
-	if err := s.admit(ctx, store, digest, len(data)); err != nil {
+	if err := s.checkRoom(ctx, store, digest, len(data)); err != nil {
 		return err
 	}
 	_, err := store.Put(ctx, data)
@@ -85,8 +85,8 @@ func (s *storage) keep(ctx context.Context, store blob.Store, data []byte, refer
 	return err
 }
 
-// admit says whether there is room for a blob.
-func (s *storage) admit(ctx context.Context, store blob.Store, digest string, size int) error {
+// checkRoom says whether there is room for a blob.
+func (s *storage) checkRoom(ctx context.Context, store blob.Store, digest string, size int) error {
 	sizes, err := store.Sizes(ctx)
 	if _, stored := sizes[digest]; stored || err != nil {
 		return err
@@ -125,7 +125,7 @@ func collect(ctx context.Context, reader client.Reader, collector *blob.Collecto
 	}
 	referenced := sets.New[string]()
 	for i := range apps.Items {
-		for _, want := range wantsOf(&apps.Items[i].Spec.Content) {
+		for _, want := range sourcesOf(&apps.Items[i].Spec.Content) {
 			referenced.Insert(want.Digest)
 		}
 	}

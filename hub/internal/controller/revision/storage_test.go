@@ -46,10 +46,10 @@ var _ = Describe("blobs", func() {
 
 	It("stores nothing past the namespace's limit, but takes again what it holds", func() {
 		limited, store := &storage{limit: 100}, blobsIn(namespace)
-		Expect(limited.keep(ctx, store, make([]byte, 60), false)).To(Succeed())
-		Expect(limited.keep(ctx, store, make([]byte, 41), false)).To(WithTransform(fault.Reason, Equal(fleetv1.ReasonLimitExceeded)))
-		Expect(limited.keep(ctx, store, make([]byte, 40), false)).To(Succeed())
-		Expect(limited.keep(ctx, store, make([]byte, 60), false)).To(Succeed())
+		Expect(limited.put(ctx, store, make([]byte, 60), false)).To(Succeed())
+		Expect(limited.put(ctx, store, make([]byte, 41), false)).To(WithTransform(fault.Reason, Equal(fleetv1.ReasonLimitExceeded)))
+		Expect(limited.put(ctx, store, make([]byte, 40), false)).To(Succeed())
+		Expect(limited.put(ctx, store, make([]byte, 60), false)).To(Succeed())
 		Expect(store.Sizes(ctx)).To(ConsistOf(60, 40))
 	})
 

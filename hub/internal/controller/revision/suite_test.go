@@ -48,7 +48,7 @@ func newNamespace() string {
 }
 
 // grants is that of the running hub.
-var grants *grant.Book
+var grants *grant.Registry
 
 func setUp() {
 	namespace, repository = newNamespace(), sourcetest.NewRepository(false)
@@ -68,7 +68,7 @@ func startHub(alsoWatched ...string) {
 		Controller: config.Controller{SkipNameValidation: new(true)},
 	})
 	Expect(err).NotTo(HaveOccurred())
-	grants, err = grant.Open(ctx, grant.Options{Live: server.Client, AdminNamespaces: []string{namespace}})
+	grants, err = grant.NewRegistry(ctx, grant.Options{Live: server.Client, AdminNamespaces: []string{namespace}})
 	Expect(err).NotTo(HaveOccurred())
 	// save stands in for the App controller.
 	save := func(key client.ObjectKey, result Result) {

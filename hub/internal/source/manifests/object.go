@@ -71,7 +71,7 @@ func unknownField(object document.Map) string {
 	}
 	problems, _ := strictjson.UnmarshalStrict(keys, typed, strictjson.DisallowUnknownFields)
 	for _, problem := range problems {
-		if unknown, ok := errors.AsType[strictjson.FieldError](problem); ok && !expression.Mentioned(unknown.FieldPath()) {
+		if unknown, ok := errors.AsType[strictjson.FieldError](problem); ok && !expression.HasExpressions(unknown.FieldPath()) {
 			return unknown.FieldPath()
 		}
 	}

@@ -136,9 +136,9 @@ func deselectedClusters(ctx context.Context, hub *kube.Cluster, app *fleetv1.App
 		selected := entry != nil && entry.Claim != nil && entry.Claim.Removal == nil
 		// A Cluster's status may not show a new App yet. Only the hub knows which clusters a team's App is granted.
 		if entry == nil && beforeErr == nil && !app.Status.Confined && cluster.Spec.Decommission == nil {
-			selected, _ = before.Picks(subject)
+			selected, _ = before.Matches(subject)
 		}
-		if stays, err := after.Picks(subject); selected && !stays && err == nil {
+		if stays, err := after.Matches(subject); selected && !stays && err == nil {
 			names = append(names, cluster.Name)
 		}
 	}
