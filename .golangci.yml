@@ -36,9 +36,9 @@ linters:
     depguard:
       rules:
         helm:
-          files: ["${base-path}/hub/**", "${base-path}/agent/**", "!**/internal/helm/**", "!$test"]
+          files: ["${base-path}/hub/**", "${base-path}/agent/**", "!**/internal/helm/**", "!**/internal/source/helm/**", "!$test"]
           deny:
-            - {pkg: helm.sh/helm, desc: only internal/helm imports Helm}
+            - {pkg: helm.sh/helm, desc: only the helm packages import Helm}
         fakes:
           deny:
             - {pkg: sigs.k8s.io/controller-runtime/pkg/client/fake, desc: test against a real API server}

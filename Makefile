@@ -91,7 +91,7 @@ generate: ## Regenerate the deep copies, the CRDs and docs/reference
 	"$$generator" object paths=./api/... && \
 	"$$generator" crd paths=./api/fleet/... output:crd:dir=api/fleet/v1alpha1/crds && \
 	"$$generator" crd paths=./api/agent/... output:crd:dir=api/agent/v1alpha1/crds
-	go run ./hub/internal/reference
+	go run ./hub/cmd/docgen
 
 verify: ## Fail if a generated file is out of date
 	@before=$$(mktemp -d) && trap 'rm -rf "$$before"' EXIT && cp -R api docs/reference "$$before" && \

@@ -14,7 +14,7 @@ import (
 
 	agentv1 "pennant.dev/pennant/api/agent/v1alpha1"
 	fleetv1 "pennant.dev/pennant/api/fleet/v1alpha1"
-	"pennant.dev/pennant/hub/internal/document"
+	"pennant.dev/pennant/hub/internal/content/document"
 	"pennant.dev/pennant/hub/internal/source"
 	"pennant.dev/pennant/hub/internal/source/sourcetest"
 	"pennant.dev/pennant/messaging/blob"

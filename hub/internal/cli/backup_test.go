@@ -17,9 +17,9 @@ import (
 
 	fleetv1 "pennant.dev/pennant/api/fleet/v1alpha1"
 	"pennant.dev/pennant/charts"
-	"pennant.dev/pennant/hub/internal/backup"
-	"pennant.dev/pennant/hub/internal/certificate"
-	"pennant.dev/pennant/hub/internal/endpoint"
+	"pennant.dev/pennant/hub/internal/broker/certificate"
+	"pennant.dev/pennant/hub/internal/broker/endpoint"
+	"pennant.dev/pennant/hub/internal/cli/backup"
 	"pennant.dev/pennant/messaging"
 )
 

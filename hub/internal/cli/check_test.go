@@ -20,8 +20,8 @@ import (
 
 	agentv1 "pennant.dev/pennant/api/agent/v1alpha1"
 	"pennant.dev/pennant/charts"
+	"pennant.dev/pennant/hub/internal/broker/endpoint"
 	"pennant.dev/pennant/hub/internal/cli/check"
-	"pennant.dev/pennant/hub/internal/endpoint"
 )
 
 // checked runs check, and returns its results for the one program that the cluster has.

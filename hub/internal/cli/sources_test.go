@@ -19,7 +19,7 @@ import (
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 
 	fleetv1 "pennant.dev/pennant/api/fleet/v1alpha1"
-	"pennant.dev/pennant/hub/internal/backup"
+	"pennant.dev/pennant/hub/internal/cli/backup"
 	"pennant.dev/pennant/hub/internal/source/sourcetest"
 )
 

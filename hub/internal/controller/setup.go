@@ -22,8 +22,8 @@ import (
 	"pennant.dev/pennant/hub/internal/controller/app"
 	"pennant.dev/pennant/hub/internal/controller/cluster"
 	"pennant.dev/pennant/hub/internal/controller/revision"
-	"pennant.dev/pennant/hub/internal/hubhold"
 	"pennant.dev/pennant/hub/internal/state"
+	"pennant.dev/pennant/hub/internal/state/hubhold"
 	"pennant.dev/pennant/hub/internal/state/presence"
 )
 

@@ -17,7 +17,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/controller-runtime/pkg/log/zap"
 
-	"pennant.dev/pennant/hub/internal/crds"
+	"pennant.dev/pennant/hub/internal/server/crds"
 	"pennant.dev/pennant/hub/internal/source/build"
 )
 

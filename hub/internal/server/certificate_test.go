@@ -15,7 +15,7 @@ import (
 	"k8s.io/client-go/util/cert"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"pennant.dev/pennant/hub/internal/certificate"
+	"pennant.dev/pennant/hub/internal/broker/certificate"
 	"pennant.dev/pennant/messaging"
 )
 

@@ -9,7 +9,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	fleetv1 "pennant.dev/pennant/api/fleet/v1alpha1"
-	"pennant.dev/pennant/hub/internal/crds"
+	"pennant.dev/pennant/hub/internal/server/crds"
 	"pennant.dev/pennant/messaging"
 )
 

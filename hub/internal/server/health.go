@@ -9,8 +9,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/healthz"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
-	"pennant.dev/pennant/hub/internal/certificate"
-	"pennant.dev/pennant/hub/internal/metrics"
+	"pennant.dev/pennant/hub/internal/broker/certificate"
+	"pennant.dev/pennant/hub/internal/server/metrics"
 )
 
 // serveHealth puts the probes and the metrics on one port, as the agent does.

@@ -3,7 +3,7 @@ package server
 import (
 	"context"
 
-	"pennant.dev/pennant/hub/internal/hubhold"
+	"pennant.dev/pennant/hub/internal/state/hubhold"
 	"pennant.dev/pennant/messaging"
 	msgserver "pennant.dev/pennant/messaging/server"
 )

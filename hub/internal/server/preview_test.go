@@ -15,7 +15,7 @@ import (
 
 	agentv1 "pennant.dev/pennant/api/agent/v1alpha1"
 	fleetv1 "pennant.dev/pennant/api/fleet/v1alpha1"
-	"pennant.dev/pennant/hub/internal/preview"
+	"pennant.dev/pennant/hub/internal/controller/preview"
 	"pennant.dev/pennant/messaging"
 	"pennant.dev/pennant/messaging/blob"
 	msgclient "pennant.dev/pennant/messaging/client"

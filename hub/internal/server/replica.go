@@ -19,7 +19,7 @@ import (
 
 	"pennant.dev/pennant/hub/internal/broker"
 	"pennant.dev/pennant/hub/internal/broker/callout"
-	"pennant.dev/pennant/hub/internal/certificate"
+	"pennant.dev/pennant/hub/internal/broker/certificate"
 	"pennant.dev/pennant/hub/internal/state/presence"
 )
 

@@ -9,8 +9,8 @@ import (
 	. "github.com/onsi/gomega"
 
 	fleetv1 "pennant.dev/pennant/api/fleet/v1alpha1"
-	"pennant.dev/pennant/hub/internal/helm"
 	"pennant.dev/pennant/hub/internal/source"
+	"pennant.dev/pennant/hub/internal/source/helm"
 	"pennant.dev/pennant/hub/internal/source/manifests"
 	"pennant.dev/pennant/hub/internal/source/remote"
 	"pennant.dev/pennant/hub/internal/source/sourcetest"

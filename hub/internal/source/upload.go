@@ -10,9 +10,9 @@ import (
 	"path/filepath"
 	"strings"
 
-	"pennant.dev/pennant/hub/internal/helm"
 	"pennant.dev/pennant/hub/internal/source/build"
 	"pennant.dev/pennant/hub/internal/source/fault"
+	"pennant.dev/pennant/hub/internal/source/helm"
 	"pennant.dev/pennant/messaging/blob"
 )
 

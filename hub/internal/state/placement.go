@@ -4,8 +4,8 @@ import (
 	"fmt"
 
 	fleetv1 "pennant.dev/pennant/api/fleet/v1alpha1"
-	"pennant.dev/pennant/hub/internal/expression"
-	"pennant.dev/pennant/hub/internal/placement"
+	"pennant.dev/pennant/hub/internal/content/expression"
+	"pennant.dev/pennant/hub/internal/content/placement"
 	"pennant.dev/pennant/hub/internal/rollout"
 	"pennant.dev/pennant/messaging/window"
 )

@@ -11,10 +11,10 @@ import (
 
 	agentv1 "pennant.dev/pennant/api/agent/v1alpha1"
 	fleetv1 "pennant.dev/pennant/api/fleet/v1alpha1"
-	"pennant.dev/pennant/hub/internal/document"
-	"pennant.dev/pennant/hub/internal/expression"
+	"pennant.dev/pennant/hub/internal/content/document"
+	"pennant.dev/pennant/hub/internal/content/expression"
+	"pennant.dev/pennant/hub/internal/content/render"
 	"pennant.dev/pennant/hub/internal/grant"
-	"pennant.dev/pennant/hub/internal/render"
 	"pennant.dev/pennant/hub/internal/rollout"
 	"pennant.dev/pennant/messaging"
 	"pennant.dev/pennant/messaging/blob"

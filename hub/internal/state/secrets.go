@@ -7,7 +7,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	agentv1 "pennant.dev/pennant/api/agent/v1alpha1"
-	"pennant.dev/pennant/hub/internal/render"
+	"pennant.dev/pennant/hub/internal/content/render"
 )
 
 // SecretChanged renders again the content that copies a Secret, or that failed for want of it.

@@ -11,7 +11,7 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
-	"pennant.dev/pennant/hub/internal/endpoint"
+	"pennant.dev/pennant/hub/internal/broker/endpoint"
 	"pennant.dev/pennant/messaging"
 )
 

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"pennant.dev/pennant/hub/internal/document"
+	"pennant.dev/pennant/hub/internal/content/document"
 )
 
 // The patterns for keys match a key in snake case.

@@ -12,7 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	fleetv1 "pennant.dev/pennant/api/fleet/v1alpha1"
-	"pennant.dev/pennant/hub/internal/document"
+	"pennant.dev/pennant/hub/internal/content/document"
 )
 
 // kind is a kind that belongs on the hub's cluster.

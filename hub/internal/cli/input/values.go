@@ -12,8 +12,8 @@ import (
 	"github.com/spf13/pflag"
 
 	"pennant.dev/pennant/hub/internal/cli/print"
-	"pennant.dev/pennant/hub/internal/document"
-	"pennant.dev/pennant/hub/internal/helm"
+	"pennant.dev/pennant/hub/internal/content/document"
+	"pennant.dev/pennant/hub/internal/source/helm"
 )
 
 // Values are Helm values as given on a command line, with helm's flags and in helm's order.

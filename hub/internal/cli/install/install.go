@@ -17,7 +17,7 @@ import (
 	"pennant.dev/pennant/hub/internal/cli/input"
 	"pennant.dev/pennant/hub/internal/cli/kube"
 	"pennant.dev/pennant/hub/internal/cli/session"
-	"pennant.dev/pennant/hub/internal/helm"
+	"pennant.dev/pennant/hub/internal/source/helm"
 	"pennant.dev/pennant/messaging"
 )
 

@@ -15,7 +15,7 @@ import (
 	fleetv1 "pennant.dev/pennant/api/fleet/v1alpha1"
 	"pennant.dev/pennant/hub/internal/cli/kube"
 	"pennant.dev/pennant/hub/internal/cli/print"
-	"pennant.dev/pennant/hub/internal/removal"
+	"pennant.dev/pennant/hub/internal/rollout/removal"
 )
 
 // Session is what every command of one run shares. Data goes to Out, and everything else to Log.

@@ -10,8 +10,8 @@ import (
 
 	agentv1 "pennant.dev/pennant/api/agent/v1alpha1"
 	fleetv1 "pennant.dev/pennant/api/fleet/v1alpha1"
-	"pennant.dev/pennant/hub/internal/expression"
-	"pennant.dev/pennant/hub/internal/placement"
+	"pennant.dev/pennant/hub/internal/content/expression"
+	"pennant.dev/pennant/hub/internal/content/placement"
 )
 
 // sharedReasons are reasons whose advice is about Apps or clusters. For a request, the message says enough.

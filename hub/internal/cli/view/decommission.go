@@ -9,7 +9,7 @@ import (
 	agentv1 "pennant.dev/pennant/api/agent/v1alpha1"
 	fleetv1 "pennant.dev/pennant/api/fleet/v1alpha1"
 	"pennant.dev/pennant/hub/internal/cli/print"
-	"pennant.dev/pennant/hub/internal/removal"
+	"pennant.dev/pennant/hub/internal/rollout/removal"
 )
 
 // Decommission is what decommissioning a cluster will do to each App on it.

@@ -12,8 +12,8 @@ import (
 
 	agentv1 "pennant.dev/pennant/api/agent/v1alpha1"
 	fleetv1 "pennant.dev/pennant/api/fleet/v1alpha1"
-	"pennant.dev/pennant/hub/internal/expression"
-	"pennant.dev/pennant/hub/internal/placement"
+	"pennant.dev/pennant/hub/internal/content/expression"
+	"pennant.dev/pennant/hub/internal/content/placement"
 )
 
 // State is a fleetv1.AppState, or one of the few more that only the CLI shows.

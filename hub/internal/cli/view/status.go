@@ -16,7 +16,7 @@ import (
 	agentv1 "pennant.dev/pennant/api/agent/v1alpha1"
 	fleetv1 "pennant.dev/pennant/api/fleet/v1alpha1"
 	"pennant.dev/pennant/hub/internal/cli/print"
-	"pennant.dev/pennant/hub/internal/hubhold"
+	"pennant.dev/pennant/hub/internal/state/hubhold"
 	"pennant.dev/pennant/messaging"
 )
 

@@ -6,8 +6,8 @@ import (
 	"slices"
 
 	fleetv1 "pennant.dev/pennant/api/fleet/v1alpha1"
-	"pennant.dev/pennant/hub/internal/expression"
-	"pennant.dev/pennant/hub/internal/placement"
+	"pennant.dev/pennant/hub/internal/content/expression"
+	"pennant.dev/pennant/hub/internal/content/placement"
 )
 
 func stagesOf(app *fleetv1.App) []fleetv1.Stage {

@@ -10,8 +10,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	fleetv1 "pennant.dev/pennant/api/fleet/v1alpha1"
-	"pennant.dev/pennant/hub/internal/crds"
 	"pennant.dev/pennant/hub/internal/rollout"
+	"pennant.dev/pennant/hub/internal/server/crds"
 	"pennant.dev/pennant/hub/internal/state"
 )
 

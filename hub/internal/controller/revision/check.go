@@ -9,8 +9,8 @@ import (
 
 	agentv1 "pennant.dev/pennant/api/agent/v1alpha1"
 	fleetv1 "pennant.dev/pennant/api/fleet/v1alpha1"
-	"pennant.dev/pennant/hub/internal/document"
-	"pennant.dev/pennant/hub/internal/render"
+	"pennant.dev/pennant/hub/internal/content/document"
+	"pennant.dev/pennant/hub/internal/content/render"
 	"pennant.dev/pennant/hub/internal/source/fault"
 	"pennant.dev/pennant/hub/internal/source/manifests"
 )

@@ -14,8 +14,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	fleetv1 "pennant.dev/pennant/api/fleet/v1alpha1"
-	"pennant.dev/pennant/hub/internal/document"
-	"pennant.dev/pennant/hub/internal/render"
+	"pennant.dev/pennant/hub/internal/content/document"
+	"pennant.dev/pennant/hub/internal/content/render"
 	"pennant.dev/pennant/hub/internal/source/fault"
 	"pennant.dev/pennant/messaging/blob"
 )

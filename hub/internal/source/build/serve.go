@@ -8,8 +8,8 @@ import (
 	"os"
 
 	fleetv1 "pennant.dev/pennant/api/fleet/v1alpha1"
-	"pennant.dev/pennant/hub/internal/helm"
 	"pennant.dev/pennant/hub/internal/source/fault"
+	"pennant.dev/pennant/hub/internal/source/helm"
 	"pennant.dev/pennant/hub/internal/source/manifests"
 	"pennant.dev/pennant/messaging/worker"
 )

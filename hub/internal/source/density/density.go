@@ -6,7 +6,7 @@ package density
 import (
 	"bytes"
 
-	"pennant.dev/pennant/hub/internal/document"
+	"pennant.dev/pennant/hub/internal/content/document"
 	"pennant.dev/pennant/hub/internal/source/fault"
 )
 

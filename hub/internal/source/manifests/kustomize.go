@@ -17,7 +17,7 @@ import (
 	"sigs.k8s.io/kustomize/kyaml/filesys"
 	"sigs.k8s.io/kustomize/kyaml/openapi"
 
-	"pennant.dev/pennant/hub/internal/document"
+	"pennant.dev/pennant/hub/internal/content/document"
 	"pennant.dev/pennant/hub/internal/source/fault"
 )
 

@@ -8,7 +8,7 @@ import (
 	"slices"
 	"strings"
 
-	"pennant.dev/pennant/hub/internal/document"
+	"pennant.dev/pennant/hub/internal/content/document"
 	"pennant.dev/pennant/hub/internal/source/fault"
 )
 

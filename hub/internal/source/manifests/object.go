@@ -14,8 +14,8 @@ import (
 	clientgoscheme "k8s.io/client-go/kubernetes/scheme"
 	strictjson "sigs.k8s.io/json"
 
-	"pennant.dev/pennant/hub/internal/document"
-	"pennant.dev/pennant/hub/internal/expression"
+	"pennant.dev/pennant/hub/internal/content/document"
+	"pennant.dev/pennant/hub/internal/content/expression"
 )
 
 var builtInKinds = sync.OnceValue(func() *runtime.Scheme {

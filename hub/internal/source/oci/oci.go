@@ -18,8 +18,8 @@ import (
 	"oras.land/oras-go/v2/registry/remote/errcode"
 
 	fleetv1 "pennant.dev/pennant/api/fleet/v1alpha1"
-	"pennant.dev/pennant/hub/internal/helm"
 	"pennant.dev/pennant/hub/internal/source/fault"
+	"pennant.dev/pennant/hub/internal/source/helm"
 	"pennant.dev/pennant/hub/internal/source/remote"
 	"pennant.dev/pennant/hub/internal/source/version"
 	"pennant.dev/pennant/messaging/blob"

@@ -11,8 +11,8 @@ import (
 	"slices"
 	"time"
 
-	"pennant.dev/pennant/hub/internal/helm"
 	"pennant.dev/pennant/hub/internal/source/fault"
+	"pennant.dev/pennant/hub/internal/source/helm"
 	"pennant.dev/pennant/hub/internal/source/remote"
 	"pennant.dev/pennant/hub/internal/source/version"
 	"pennant.dev/pennant/messaging/blob"

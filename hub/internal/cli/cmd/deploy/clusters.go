@@ -15,8 +15,8 @@ import (
 	"pennant.dev/pennant/hub/internal/cli/kube"
 	"pennant.dev/pennant/hub/internal/cli/session"
 	"pennant.dev/pennant/hub/internal/cli/view"
-	"pennant.dev/pennant/hub/internal/expression"
-	"pennant.dev/pennant/hub/internal/placement"
+	"pennant.dev/pennant/hub/internal/content/expression"
+	"pennant.dev/pennant/hub/internal/content/placement"
 	"pennant.dev/pennant/hub/internal/rollout"
 )
 

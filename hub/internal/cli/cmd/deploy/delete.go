@@ -20,7 +20,7 @@ import (
 	"pennant.dev/pennant/hub/internal/cli/kube"
 	"pennant.dev/pennant/hub/internal/cli/session"
 	"pennant.dev/pennant/hub/internal/cli/view"
-	"pennant.dev/pennant/hub/internal/removal"
+	"pennant.dev/pennant/hub/internal/rollout/removal"
 )
 
 type deleteOptions struct {

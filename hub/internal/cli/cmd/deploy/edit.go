@@ -18,8 +18,8 @@ import (
 	"pennant.dev/pennant/hub/internal/cli/input"
 	"pennant.dev/pennant/hub/internal/cli/kube"
 	"pennant.dev/pennant/hub/internal/cli/session"
-	"pennant.dev/pennant/hub/internal/document"
-	"pennant.dev/pennant/hub/internal/render"
+	"pennant.dev/pennant/hub/internal/content/document"
+	"pennant.dev/pennant/hub/internal/content/render"
 	"pennant.dev/pennant/hub/internal/source"
 	"pennant.dev/pennant/messaging/blob"
 )

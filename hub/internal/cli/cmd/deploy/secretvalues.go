@@ -17,7 +17,7 @@ import (
 	"pennant.dev/pennant/hub/internal/cli/kube"
 	"pennant.dev/pennant/hub/internal/cli/session"
 	"pennant.dev/pennant/hub/internal/cli/view"
-	"pennant.dev/pennant/hub/internal/document"
+	"pennant.dev/pennant/hub/internal/content/document"
 )
 
 // secretValuesKey is the key in a Secret that --secret-values made.

@@ -19,7 +19,7 @@ import (
 	"pennant.dev/pennant/hub/internal/cli/input"
 	"pennant.dev/pennant/hub/internal/cli/kube"
 	"pennant.dev/pennant/hub/internal/cli/session"
-	"pennant.dev/pennant/hub/internal/document"
+	"pennant.dev/pennant/hub/internal/content/document"
 )
 
 // serverSideApply applies an object, and updates it from the reply. Its only option may be client.DryRunAll.

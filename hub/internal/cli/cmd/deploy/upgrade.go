@@ -14,8 +14,8 @@ import (
 	"pennant.dev/pennant/charts"
 	"pennant.dev/pennant/hub/internal/cli/kube"
 	"pennant.dev/pennant/hub/internal/cli/session"
-	"pennant.dev/pennant/hub/internal/document"
-	"pennant.dev/pennant/hub/internal/helm"
+	"pennant.dev/pennant/hub/internal/content/document"
+	"pennant.dev/pennant/hub/internal/source/helm"
 	"pennant.dev/pennant/messaging"
 	"pennant.dev/pennant/messaging/blob"
 )

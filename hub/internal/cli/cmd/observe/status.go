@@ -19,7 +19,7 @@ import (
 	"pennant.dev/pennant/hub/internal/cli/print"
 	"pennant.dev/pennant/hub/internal/cli/session"
 	"pennant.dev/pennant/hub/internal/cli/view"
-	"pennant.dev/pennant/hub/internal/hubhold"
+	"pennant.dev/pennant/hub/internal/state/hubhold"
 )
 
 // Commands returns the commands that the help lists under "Observe".

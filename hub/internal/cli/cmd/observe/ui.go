@@ -12,7 +12,7 @@ import (
 
 	fleetv1 "pennant.dev/pennant/api/fleet/v1alpha1"
 	"pennant.dev/pennant/hub/internal/cli/session"
-	"pennant.dev/pennant/hub/internal/cli/ui"
+	"pennant.dev/pennant/hub/internal/ui"
 )
 
 func uiCommand(s *session.Session) *cobra.Command {

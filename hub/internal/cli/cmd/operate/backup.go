@@ -15,13 +15,13 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"pennant.dev/pennant/charts"
-	"pennant.dev/pennant/hub/internal/backup"
+	"pennant.dev/pennant/hub/internal/cli/backup"
 	"pennant.dev/pennant/hub/internal/cli/input"
 	"pennant.dev/pennant/hub/internal/cli/kube"
 	"pennant.dev/pennant/hub/internal/cli/print"
 	"pennant.dev/pennant/hub/internal/cli/session"
 	"pennant.dev/pennant/hub/internal/cli/view"
-	"pennant.dev/pennant/hub/internal/helm"
+	"pennant.dev/pennant/hub/internal/source/helm"
 )
 
 type backupOptions struct {

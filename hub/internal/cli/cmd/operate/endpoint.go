@@ -16,13 +16,13 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"pennant.dev/pennant/charts"
-	"pennant.dev/pennant/hub/internal/certificate"
+	"pennant.dev/pennant/hub/internal/broker/certificate"
+	"pennant.dev/pennant/hub/internal/broker/endpoint"
 	"pennant.dev/pennant/hub/internal/cli/input"
 	"pennant.dev/pennant/hub/internal/cli/kube"
 	"pennant.dev/pennant/hub/internal/cli/print"
 	"pennant.dev/pennant/hub/internal/cli/session"
 	"pennant.dev/pennant/hub/internal/cli/view"
-	"pennant.dev/pennant/hub/internal/endpoint"
 	"pennant.dev/pennant/messaging"
 )
 

@@ -18,12 +18,12 @@ import (
 
 	fleetv1 "pennant.dev/pennant/api/fleet/v1alpha1"
 	"pennant.dev/pennant/charts"
-	"pennant.dev/pennant/hub/internal/backup"
+	"pennant.dev/pennant/hub/internal/cli/backup"
 	"pennant.dev/pennant/hub/internal/cli/install"
 	"pennant.dev/pennant/hub/internal/cli/kube"
 	"pennant.dev/pennant/hub/internal/cli/session"
 	"pennant.dev/pennant/hub/internal/cli/view"
-	"pennant.dev/pennant/hub/internal/hubhold"
+	"pennant.dev/pennant/hub/internal/state/hubhold"
 )
 
 const restoreArgument = "a file from 'pennant backup', or - for standard input"

@@ -15,7 +15,7 @@ import (
 	"pennant.dev/pennant/charts"
 	"pennant.dev/pennant/hub/internal/cli/kube"
 	"pennant.dev/pennant/hub/internal/cli/session"
-	"pennant.dev/pennant/hub/internal/helm"
+	"pennant.dev/pennant/hub/internal/source/helm"
 )
 
 type uninstallOptions struct {
