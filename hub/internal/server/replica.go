@@ -23,8 +23,8 @@ import (
 	"pennant.dev/pennant/hub/internal/state/presence"
 )
 
-// replica is one process's place among those of the hub. It is the lock that leader
-// election uses, and so learns who leads without a call of its own.
+// replica is this process among the hub's replicas. It wraps the lock that leader
+// election uses, and so learns who leads without an API call of its own.
 type replica struct {
 	resourcelock.Interface
 	// At most one of these is set.
@@ -105,7 +105,7 @@ func (r *replica) setLeader(holder string) {
 	r.leader = holder
 }
 
-// leaderAddress passes over a dead leader whose address this pod has been given.
+// leaderAddress returns "" if the Lease names a dead leader whose address this pod has since been given.
 func (r *replica) leaderAddress() string {
 	r.mu.Lock()
 	defer r.mu.Unlock()

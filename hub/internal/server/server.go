@@ -3,13 +3,11 @@ package server
 
 import (
 	"context"
-	"errors"
 	"fmt"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/client-go/rest"
-	"k8s.io/utils/clock"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/config"
@@ -18,19 +16,8 @@ import (
 	metricsserver "sigs.k8s.io/controller-runtime/pkg/metrics/server"
 
 	"pennant.dev/pennant/hub/internal/broker/certificate"
-	"pennant.dev/pennant/hub/internal/broker/endpoint"
-	"pennant.dev/pennant/hub/internal/controller"
-	"pennant.dev/pennant/hub/internal/controller/access"
-	"pennant.dev/pennant/hub/internal/controller/enrol"
-	"pennant.dev/pennant/hub/internal/controller/preview"
-	"pennant.dev/pennant/hub/internal/controller/profile"
-	"pennant.dev/pennant/hub/internal/controller/revision"
 	"pennant.dev/pennant/hub/internal/grant"
 	"pennant.dev/pennant/hub/internal/server/crds"
-	"pennant.dev/pennant/hub/internal/state"
-	"pennant.dev/pennant/messaging"
-	"pennant.dev/pennant/messaging/blob"
-	msgserver "pennant.dev/pennant/messaging/server"
 )
 
 // Run runs a hub until ctx ends, or until it loses the leadership.
@@ -60,7 +47,9 @@ func run(ctx context.Context, restConfig *rest.Config, options Options) error {
 	if options.AdminNamespaces, err = readableNamespaces(ctx, live, options.AdminNamespaces); err != nil {
 		return err
 	}
-	grants, err := grant.NewRegistry(ctx, grant.Options{Config: restConfig, Live: live, HubNamespace: options.Namespace, AdminNamespaces: options.AdminNamespaces})
+	grants, err := grant.NewRegistry(ctx, grant.Options{
+		Config: restConfig, Live: live, HubNamespace: options.Namespace, AdminNamespaces: options.AdminNamespaces,
+	})
 	if err != nil {
 		return err
 	}
@@ -75,69 +64,11 @@ func run(ctx context.Context, restConfig *rest.Config, options Options) error {
 	if err := mgr.Add(crds.Repairer{Client: live}); err != nil {
 		return fmt.Errorf("setting up the repair of CRDs: %w", err)
 	}
-	if err := addControllers(mgr, self, live, grants, certificates, options); err != nil {
+	parts := parts{options: options, replica: self, live: live, grants: grants, certificates: certificates}
+	if err := parts.addTo(mgr); err != nil {
 		return fmt.Errorf("setting up the controllers: %w", err)
 	}
 	return mgr.Start(ctx)
-}
-
-func addControllers(mgr manager.Manager, self *replica, live client.Client, grants *grant.Registry, certificates *certificate.Server, options Options) error {
-	now := clock.RealClock{}
-	blobs := func(namespace string) blob.Store {
-		return blob.Store{Client: live, Owner: blob.Hub, Namespace: namespace}
-	}
-	keys := &enrol.Keyring{Cache: mgr.GetCache()}
-	wire := &brokerRunner{listen: options.Listen, replica: self, certificates: certificates, keys: keys, sessions: access.SessionAuthorizer{Cache: mgr.GetCache()}, started: make(chan struct{})}
-
-	rotator := enrol.NewRotator(live)
-	announcer := &endpoint.Announcer{Client: mgr.GetClient(), Namespace: options.Namespace, Endpoint: func() messaging.Endpoint {
-		return certificates.Endpoint(options.Addresses, options.AlsoTrust)
-	}}
-
-	fleet, err := controller.Setup(mgr, controller.Options{
-		Namespace: options.Namespace,
-		Revisions: revision.Options{Grants: grants, Blobs: blobs, Clock: now},
-		State: state.Options{
-			Secrets:    mgr.GetCache(),
-			Blobs:      func(namespace string) state.BlobReader { return blobs(namespace) },
-			Heartbeat:  options.Heartbeat,
-			Clock:      now,
-			Nudge:      wire.nudger(msgserver.Nudge),
-			Endpoint:   announcer.IfChanged,
-			KeyOffered: rotator.Offer,
-		},
-	})
-	if err != nil {
-		return err
-	}
-	previews, err := preview.Setup(mgr, preview.Options{Live: live, Grants: grants, Blobs: blobs, Nudge: wire.nudger(msgserver.NudgePreview), Clock: now})
-	if err != nil {
-		return err
-	}
-	desk, err := access.Setup(mgr, access.Options{Live: live, Grants: grants, Endpoint: announcer.Endpoint, Nudge: wire.nudger(msgserver.NudgeAccess), Clock: now})
-	if err != nil {
-		return err
-	}
-	return errors.Join(
-		grants.Setup(mgr),
-		enrol.SetupTokens(mgr, announcer.Endpoint, now),
-		enrol.Index(mgr.GetFieldIndexer()),
-		mgr.Add(rotator),
-		mgr.Add(announcer),
-		mgr.Add(wire),
-		mgr.Add(manager.RunnableFunc(self.watchLead)),
-		mgr.Add(manager.RunnableFunc(func(ctx context.Context) error {
-			if !wire.waitForStart(ctx) {
-				return nil
-			}
-			if err := controller.Load(ctx, mgr.GetCache(), options.Namespace, fleet, self.previousLeadership()); err != nil {
-				return err
-			}
-			return wire.serve(ctx, fleet, previews, desk, enrol.NewRegistrar(live, keys, now))
-		})),
-		profile.Setup(mgr, options.ClusterProfileNamespace),
-		serveHealth(mgr, options.HealthAddress, wire.ready, certificates),
-	)
 }
 
 // readableNamespaces leaves out admin namespaces that the hub has no rights in, as after one

@@ -52,15 +52,15 @@ func (d *Drafter) Draft(ctx context.Context, app *fleetv1.App) (*Draft, error) {
 		return nil, err
 	}
 	var artifacts []fleetv1.Artifact
-	for _, want := range sourcesOf(&app.Spec.Content) {
-		known := history(draft.Earlier).lastResolved(want.Reference, currentNumber(app.Status))
-		result, err := d.get(ctx, want.Reference, access, known)
+	for _, named := range sourcesOf(&app.Spec.Content) {
+		known := history(draft.Earlier).lastResolved(named.Reference, currentNumber(app.Status))
+		result, err := d.get(ctx, named.Reference, access, known)
 		if err != nil {
-			return nil, fmt.Errorf("%s: %w", want.field, err)
+			return nil, fmt.Errorf("%s: %w", named.field, err)
 		}
 		digest := blob.Digest(result.Data)
 		draft.Blobs[digest] = result.Data
-		artifacts = append(artifacts, fleetv1.Artifact{Requested: want.Version, Version: result.Version, Digest: fleetv1.Digest(digest)})
+		artifacts = append(artifacts, fleetv1.Artifact{Requested: named.Version, Version: result.Version, Digest: fleetv1.Digest(digest)})
 	}
 	values, _, err := d.reader.valuesFrom(ctx, app)
 	if err != nil {

@@ -23,7 +23,7 @@ const (
 	firstIndexAge = 30 * time.Second
 )
 
-// sourceState is what is known of one reference.
+// sourceState is what is known of one source.
 type sourceState struct {
 	// artifact is the last that the reference resolved to, if it has a digest.
 	artifact fleetv1.Artifact
@@ -114,8 +114,8 @@ func (f *fetches) forgetLocked(key client.ObjectKey) {
 	}
 }
 
-// of returns an App's fetches, having stopped those that it no longer wants.
-func (f *fetches) of(app *fleetv1.App, wants []namedSource) *appFetches {
+// of returns an App's fetches, having stopped those that it no longer names.
+func (f *fetches) of(app *fleetv1.App, sources []namedSource) *appFetches {
 	f.mutex.Lock()
 	defer f.mutex.Unlock()
 	key := client.ObjectKeyFromObject(app)
@@ -129,11 +129,11 @@ func (f *fetches) of(app *fleetv1.App, wants []namedSource) *appFetches {
 	own.generation, own.interval = app.Generation, intervalOf(&app.Spec.Content)
 	for reference, each := range own.byReference {
 		switch {
-		case !slices.ContainsFunc(wants, func(w namedSource) bool { return w.Reference == reference }):
+		case !slices.ContainsFunc(sources, func(s namedSource) bool { return s.Reference == reference }):
 			each.stop()
 			delete(own.byReference, reference)
 		case edited && !each.usable():
-			// An edit earns a new try, and is not judged by the last.
+			// After an edit, the source is tried at once, and its last failure is forgotten.
 			each.problem, each.failures, each.fetchedAt = nil, 0, time.Time{}
 		}
 	}
@@ -141,12 +141,12 @@ func (f *fetches) of(app *fleetv1.App, wants []namedSource) *appFetches {
 }
 
 // resolvedDigest returns the digest that a reference last resolved to, if any. For one that
-// is new to this process it asks remember.
-func (a *appFetches) resolvedDigest(reference source.Reference, remember func() sourceState) fleetv1.Digest {
+// is new to this process it calls lastResolved.
+func (a *appFetches) resolvedDigest(reference source.Reference, lastResolved func() sourceState) fleetv1.Digest {
 	a.mutex.Lock()
 	defer a.mutex.Unlock()
 	if a.byReference[reference] == nil {
-		known := remember()
+		known := lastResolved()
 		if known.artifact.Digest == "" && reference.Upload() {
 			known = a.sharedUpload(reference)
 		}
@@ -176,13 +176,13 @@ func (a *appFetches) reset(reference source.Reference, digest fleetv1.Digest) {
 }
 
 // fetchIfDue starts a fetch if one is due. It returns what is known now, and how
-// soon to come back, or 0 if an event will say.
+// soon to reconcile again, or 0 if an event will trigger that.
 func (a *appFetches) fetchIfDue(reference source.Reference, access access) (sourceState, time.Duration) {
 	a.mutex.Lock()
 	defer a.mutex.Unlock()
 	f := a.byReference[reference]
 	if f.final(reference) {
-		// Blobs are not watched, so only looking shows that one has been deleted.
+		// Blobs are not watched, so a deleted one is found only by checking at each interval.
 		return f.sourceState, a.interval
 	}
 	if f.login != access.login {
@@ -217,7 +217,7 @@ func (a *appFetches) run(ctx context.Context, f *fetch, request source.Request, 
 	a.mutex.Lock()
 	defer a.mutex.Unlock()
 	if ctx.Err() != nil {
-		return // nobody wants it any more
+		return // the fetch was cancelled
 	}
 	f.stop()
 	if err != nil {

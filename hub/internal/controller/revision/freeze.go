@@ -46,8 +46,8 @@ func (r *reconciler) freeze(ctx context.Context, app *fleetv1.App, sources resol
 	return number, r.addValuesOnStable(ctx, app, number, revisions)
 }
 
-// add makes a revision, unless the cache merely lacks it. If the cache lacks any that
-// were made a moment ago, either the status names one or the next number is taken.
+// add makes a revision, unless it exists and the cache lacks it. There are two signs of a stale
+// cache: the status names a higher number than the cache has, or the next number already exists.
 func (r *reconciler) add(ctx context.Context, app *fleetv1.App, spec fleetv1.AppRevisionSpec, revisions *history) (int64, error) {
 	if revisions.nextNumber(app.Status) == revisions.nextNumber(fleetv1.AppStatus{}) {
 		if number, err := r.create(ctx, app, spec, revisions); !apierrors.IsAlreadyExists(err) {

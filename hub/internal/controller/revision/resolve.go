@@ -25,17 +25,17 @@ type namedSource struct {
 // resolution is how far an App's sources have got.
 type resolution struct {
 	artifacts []fleetv1.Artifact
-	// incomplete is set if an artifact is lacking, and unheard if a source has yet to answer.
+	// incomplete is set if an artifact is missing, and pending if a source has yet to answer.
 	incomplete, pending bool
 	// problem is the first that leaves an artifact lacking, or else the first failed re-check.
 	problem error
-	// wait is how soon to look again, or 0 if an event will say.
+	// wait is how soon to reconcile again, or 0 if an event will trigger that.
 	wait time.Duration
 }
 
 func (r *reconciler) resolve(ctx context.Context, app *fleetv1.App, revisions history) (resolution, error) {
-	wants := sourcesOf(&app.Spec.Content)
-	fetches := r.fetches.of(app, wants)
+	sources := sourcesOf(&app.Spec.Content)
+	fetches := r.fetches.of(app, sources)
 	access, err := r.accessOf(ctx, app)
 	if err != nil {
 		return resolution{}, err
@@ -43,21 +43,21 @@ func (r *reconciler) resolve(ctx context.Context, app *fleetv1.App, revisions hi
 
 	var all resolution
 	var lacking, recheck error
-	for _, want := range wants {
-		held := fetches.resolvedDigest(want.Reference, func() sourceState { return revisions.lastResolved(want.Reference, currentNumber(app.Status)) })
-		// An edit does not wait to hear that a blob is still there. The pass that follows it looks.
+	for _, named := range sources {
+		digest := fetches.resolvedDigest(named.Reference, func() sourceState { return revisions.lastResolved(named.Reference, currentNumber(app.Status)) })
+		// An edit does not wait for the check that its blob still exists. The next reconcile makes that check.
 		if latest := app.Status.Latest; latest != nil && latest.Generation == app.Generation {
-			if stored, err := access.store.Has(ctx, string(held)); err != nil {
+			if stored, err := access.store.Has(ctx, string(digest)); err != nil {
 				return resolution{}, err
 			} else if !stored {
-				fetches.reset(want.Reference, held)
+				fetches.reset(named.Reference, digest)
 			}
 		}
-		state, wait := fetches.fetchIfDue(want.Reference, access)
+		state, wait := fetches.fetchIfDue(named.Reference, access)
 
 		all.artifacts = append(all.artifacts, state.artifact)
 		all.incomplete = all.incomplete || !state.usable()
-		all.pending = all.pending || state.pending(want.Reference)
+		all.pending = all.pending || state.pending(named.Reference)
 		if wait > 0 && (all.wait == 0 || wait < all.wait) {
 			all.wait = wait
 		}
@@ -66,7 +66,7 @@ func (r *reconciler) resolve(ctx context.Context, app *fleetv1.App, revisions hi
 			first = &lacking
 		}
 		if state.problem != nil && *first == nil {
-			*first = fault.New(fleetv1.ReasonFetchFailed, "%s: %w", want.field, state.problem)
+			*first = fault.New(fleetv1.ReasonFetchFailed, "%s: %w", named.field, state.problem)
 		}
 	}
 	if all.problem = lacking; !all.incomplete {
@@ -80,7 +80,8 @@ func sourcesOf(content *fleetv1.Content) []namedSource {
 	var own namedSource
 	switch chart, manifests := content.HelmChart(), content.Manifests; {
 	case chart != nil:
-		own = namedSource{source.Reference{Repository: chart.Repository, Name: chart.Name, Version: chart.Version, Digest: string(chart.Digest)}, "spec." + content.HelmChartField()}
+		own.Reference = source.Reference{Repository: chart.Repository, Name: chart.Name, Version: chart.Version}
+		own.Digest, own.field = string(chart.Digest), "spec."+content.HelmChartField()
 	case manifests != nil && manifests.Inline == "":
 		own = namedSource{source.Reference{Manifests: true, Digest: string(manifests.Digest)}, "spec.manifests"}
 	default:
@@ -91,19 +92,19 @@ func sourcesOf(content *fleetv1.Content) []namedSource {
 		own.Git.SecretRef, own.Git.PlainHTTP = nil, false
 	}
 
-	wants := []namedSource{own}
+	sources := []namedSource{own}
 	for i, override := range content.Overrides {
 		chart := override.HelmChart()
 		if chart == nil || chart.Version == "" ||
-			slices.ContainsFunc(wants, func(w namedSource) bool { return w.Version == chart.Version }) {
+			slices.ContainsFunc(sources, func(s namedSource) bool { return s.Version == chart.Version }) {
 			continue
 		}
-		wants = append(wants, namedSource{
+		sources = append(sources, namedSource{
 			source.Reference{Repository: own.Repository, Name: own.Name, Version: chart.Version},
 			fmt.Sprintf("spec.overrides[%d].%s", i, content.HelmChartField()),
 		})
 	}
-	return wants
+	return sources
 }
 
 func gitOf(content *fleetv1.Content) *fleetv1.Git {
@@ -128,12 +129,12 @@ func intervalOf(content *fleetv1.Content) time.Duration {
 }
 
 // lastResolved finds what a reference resolved to in the current revision, or else in
-// the newest that has it. This is what lets an App outlive its repository.
+// the newest that has it. So an App keeps working if its repository is gone.
 func (h history) lastResolved(reference source.Reference, current int64) sourceState {
 	var found sourceState
 	for i := range h {
 		spec := &h[i].Spec
-		at := slices.IndexFunc(sourcesOf(&spec.Content), func(w namedSource) bool { return w.Reference == reference })
+		at := slices.IndexFunc(sourcesOf(&spec.Content), func(s namedSource) bool { return s.Reference == reference })
 		if at < 0 || at >= len(spec.Artifacts) || found.artifact.Digest != "" && spec.Number != current {
 			continue
 		}

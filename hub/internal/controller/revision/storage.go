@@ -125,8 +125,8 @@ func collect(ctx context.Context, reader client.Reader, collector *blob.Collecto
 	}
 	referenced := sets.New[string]()
 	for i := range apps.Items {
-		for _, want := range sourcesOf(&apps.Items[i].Spec.Content) {
-			referenced.Insert(want.Digest)
+		for _, named := range sourcesOf(&apps.Items[i].Spec.Content) {
+			referenced.Insert(named.Digest)
 		}
 	}
 	for _, revision := range revisions.Items {
