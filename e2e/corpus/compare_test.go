@@ -29,7 +29,7 @@ const (
 )
 
 // keptKinds hold data, so Pennant leaves them where Helm would delete them.
-var keptKinds = sets.New("CustomResourceDefinition", "PersistentVolumeClaim", "Namespace")
+var keptKinds = sets.New("Secret", "CustomResourceDefinition", "PersistentVolumeClaim", "Namespace")
 
 var _ = Describe("Pennant does what Helm does with", func() {
 	for _, chart := range charts {
@@ -200,7 +200,7 @@ func (c *comparison) uninstall(ctx context.Context) {
 		g.Expect(stray).To(BeEmpty())
 	}).WithTimeout(time.Minute).Should(Succeed())
 	if len(kept) > 0 {
-		record("clean, keeps %d CRDs or claims", len(kept))
+		record("clean, keeps %d CRDs, claims or Secrets", len(kept))
 	} else {
 		record("clean")
 	}

@@ -89,6 +89,33 @@ var _ = Describe("Data", func() {
 		web.expectGone()
 	})
 
+	Context("beside a Secret", func() {
+		const password = `{apiVersion: v1, kind: Secret, metadata: {name: password}, stringData: {password: generated} }`
+		thePassword := object{"v1", "Secret", "password"}
+
+		DescribeTable("keeps the Secret, without which it may be unreadable, until deleteData", func(data string, claimName string) {
+			web := create("web", manifests(data, password, page)).expectInstalled()
+			if !claimNamed(claimName).exists() {
+				put(strings.Replace(claim(claimName), "metadata: {", "metadata: {labels: {app: db}, ", 1))
+			}
+			web.change(removal(false)).expectGone()
+			Expect(thePage.exists()).To(BeFalse())
+			Expect(thePassword.exists()).To(BeTrue())
+
+			create("web", manifests(data, password)).expectInstalled().change(removal(true))
+			thePassword.expectDeleted()
+			claimNamed(claimName).expectDeleted()
+		},
+			Entry("as a claim", claim("data"), "data"),
+			Entry("as a StatefulSet's claim", statefulSet("Retain"), "disk-db-0"),
+		)
+
+		It("does not keep it as a CRD alone", func() {
+			create("web", manifests(widgetCRD("v1"), password)).expectInstalled().change(removal(false)).expectGone()
+			Expect(thePassword.exists()).To(BeFalse())
+		})
+	})
+
 	It("stays as a snapshot that an upgrade drops, and goes with deleteData", func() {
 		serveSnapshots()
 		web := create("web", manifests(snapshot, page)).expectInstalled().change(manifests(page)).expectInstalled()

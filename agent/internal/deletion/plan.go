@@ -58,7 +58,10 @@ func (p Pruner) plan(ctx context.Context, objects []*unstructured.Unstructured, 
 		}
 		steps = append(steps, more...)
 	}
-	if mode == DeleteData {
+	switch mode {
+	case Uninstall:
+		keepSecretsOfData(steps)
+	case DeleteData:
 		errs = multierror.Append(errs, planner.keepWhatIsInUse(ctx, steps))
 	}
 	return steps, errs.ErrorOrNil()

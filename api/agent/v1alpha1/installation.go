@@ -126,7 +126,7 @@ type Assignment struct {
 	// +optional
 	Gate Gate `json:"gate,omitzero"`
 
-	// cordon is the site's own. It beats the hub, which never sets or clears it.
+	// cordon is the site's own. The hub never sets it, and only decommissioning the cluster overrides it.
 	// +optional
 	Cordon *Cordon `json:"cordon,omitempty"`
 

@@ -119,8 +119,8 @@ spec:
                 format: int64
                 type: integer
               cordon:
-                description: cordon is the site's own. It beats the hub, which never
-                  sets or clears it.
+                description: cordon is the site's own. The hub never sets it, and
+                  only decommissioning the cluster overrides it.
                 properties:
                   reason:
                     description: reason is shown wherever the cordon is.
