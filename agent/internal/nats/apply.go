@@ -144,7 +144,8 @@ func immutable(live client.Object) bool {
 func restore(live, want client.Object) {
 	labelKeys, annotationKeys := live.GetAnnotations()[addedLabels], live.GetAnnotations()[addedAnnotations]
 	live.SetLabels(labels.Merge(without(live.GetLabels(), labelKeys), want.GetLabels()))
-	live.SetAnnotations(labels.Merge(without(live.GetAnnotations(), annotationKeys+","+addedLabels+","+addedAnnotations), want.GetAnnotations()))
+	live.SetAnnotations(labels.Merge(without(live.GetAnnotations(), annotationKeys+","+addedLabels+","+addedAnnotations),
+		want.GetAnnotations()))
 	switch live := live.(type) {
 	case *corev1.Secret:
 		live.Data = want.(*corev1.Secret).Data

@@ -117,7 +117,9 @@ func (b *builder) render(from secrets) (files, error) {
 		}
 	}
 	w.files[privateFile] = []byte(format(private))
-	return files{public: format(config) + "include " + privateFile + "\n", private: w.files, checksum: hex.EncodeToString(hash.Sum(nil))}, nil
+	return files{
+		public: format(config) + "include " + privateFile + "\n", private: w.files, checksum: hex.EncodeToString(hash.Sum(nil)),
+	}, nil
 }
 
 // clientUsers is nil if Pennant configures none.

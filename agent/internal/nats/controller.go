@@ -46,7 +46,8 @@ func Setup(mgr manager.Manager, keeper *installation.Keeper) error {
 		WatchesRawSource(watcher.Source()).
 		WithOptions(controller.Options{
 			MaxConcurrentReconciles: 4,
-			RateLimiter:             workqueue.NewTypedItemExponentialFailureRateLimiter[reconcile.Request](100*time.Millisecond, holdRecheck),
+			RateLimiter: workqueue.NewTypedItemExponentialFailureRateLimiter[reconcile.Request](
+				100*time.Millisecond, holdRecheck),
 		}).
 		Complete(&reconciler{
 			client: mgr.GetClient(), keeper: keeper, watcher: watcher,
@@ -85,7 +86,8 @@ func (r *reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 func (r *reconciler) reconcileCluster(ctx context.Context, pass *installation.Pass, nats *agentv1.NATS) (time.Duration, error) {
 	s, err := r.observe(ctx, nats)
 	if err != nil {
-		pass.Set(agentv1.ConditionHealthy, metav1.ConditionUnknown, agentv1.ReasonUnreadable, "The cluster's objects could not be read; see the agent's log")
+		pass.Set(agentv1.ConditionHealthy, metav1.ConditionUnknown, agentv1.ReasonUnreadable,
+			"The cluster's objects could not be read; see the agent's log")
 		return 0, err
 	}
 	want, invalid := resolve(nats.Spec.NATSConfig)
@@ -110,7 +112,8 @@ func (r *reconciler) reconcileCluster(ctx context.Context, pass *installation.Pa
 		recheck = cmp.Or(hold.RecheckIn, recheck)
 	case err == nil:
 		applied, s.last = true, &installed.record
-		pass.Set(agentv1.ConditionInstalled, metav1.ConditionTrue, agentv1.ReasonInstalled, "The StatefulSet and its companions are applied")
+		pass.Set(agentv1.ConditionInstalled, metav1.ConditionTrue, agentv1.ReasonInstalled,
+			"The StatefulSet and its companions are applied")
 	}
 
 	if !applied {

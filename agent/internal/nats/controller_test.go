@@ -142,11 +142,13 @@ var _ = Describe("A NATS cluster", func() {
 		b := s.install("bus", agentv1.NATSConfig{})
 		before := b.versions()
 		b.change(func(spec *agentv1.NATSSpec) { spec.Size, spec.Image = new(int32(1)), "nats:other" })
-		Eventually(b.status).Should(And(beIn(agentv1.NATSError), haveCondition(agentv1.ConditionInstalled, agentv1.ReasonRefused, "nats.size")))
+		Eventually(b.status).
+			Should(And(beIn(agentv1.NATSError), haveCondition(agentv1.ConditionInstalled, agentv1.ReasonRefused, "nats.size")))
 		Expect(b.versions()).To(Equal(before))
 
 		b.change(func(spec *agentv1.NATSSpec) { spec.Size = nil })
-		Eventually(b.status).Should(And(haveCondition(agentv1.ConditionInstalled, agentv1.ReasonInstalled), HaveField("Versions.App", "other")))
+		Eventually(b.status).
+			Should(And(haveCondition(agentv1.ConditionInstalled, agentv1.ReasonInstalled), HaveField("Versions.App", "other")))
 	})
 
 	It("grows its volumes where the class allows, and refuses where not", func() {
@@ -169,10 +171,12 @@ var _ = Describe("A NATS cluster", func() {
 	It("names a pod that cannot start, and replaces it once the content is corrected", func() {
 		b := s.install("bus", agentv1.NATSConfig{Image: "nats:broken"})
 		pod := b.addPod(0, corev1.PodStatus{ContainerStatuses: []corev1.ContainerStatus{{
-			Name: "nats", Image: "nats:broken", State: corev1.ContainerState{Waiting: &corev1.ContainerStateWaiting{Reason: "ErrImagePull"}},
+			Name: "nats", Image: "nats:broken",
+			State: corev1.ContainerState{Waiting: &corev1.ContainerStateWaiting{Reason: "ErrImagePull"}},
 		}}})
 		b.report(0)
-		Eventually(b.status).Should(haveCondition(agentv1.ConditionHealthy, agentv1.ReasonStarting, `pod bus-0 cannot pull image "nats:broken"`))
+		Eventually(b.status).
+			Should(haveCondition(agentv1.ConditionHealthy, agentv1.ReasonStarting, `pod bus-0 cannot pull image "nats:broken"`))
 		Expect(s.exists(pod)).To(BeTrue())
 
 		update(s.ctx, client.ObjectKeyFromObject(pod), func(pod *corev1.Pod) { pod.Labels[appsv1.StatefulSetRevisionLabel] = "old" })
@@ -189,7 +193,8 @@ var _ = Describe("A NATS cluster", func() {
 		Expect(first.versions()).To(Equal(before))
 		Expect(s.exists(claim)).To(BeTrue())
 
-		Expect(cluster.Create(s.ctx, &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: s.target, Name: "taken-config"}})).To(Succeed())
+		Expect(cluster.Create(s.ctx, &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: s.target, Name: "taken-config"}})).
+			To(Succeed())
 		third := s.create("taken", "taken", agentv1.NATSConfig{})
 		Eventually(third.status).Should(haveCondition(agentv1.ConditionInstalled, agentv1.ReasonOwnershipConflict, "taken-config"))
 		Expect(third.versions()).To(HaveLen(1))
@@ -199,13 +204,15 @@ var _ = Describe("A NATS cluster", func() {
 		b := s.install("bus", parse(`{size: 1}`))
 		pod, claim := b.addPod(0, running), b.addClaim(0)
 		b.change(func(spec *agentv1.NATSSpec) { spec.Remove = &agentv1.Removal{} })
-		Eventually(b.status).Should(And(beIn(agentv1.NATSDeleting), HaveField("Outputs", HaveKeyWithValue("blockers", "unreachable server bus-0")),
-			haveCondition(agentv1.ConditionInstalled, agentv1.ReasonRemovalBlocked, "unreachable server bus-0")))
+		Eventually(b.status).
+			Should(And(beIn(agentv1.NATSDeleting), HaveField("Outputs", HaveKeyWithValue("blockers", "unreachable server bus-0")),
+				haveCondition(agentv1.ConditionInstalled, agentv1.ReasonRemovalBlocked, "unreachable server bus-0")))
 		Expect(b.versions()).To(HaveLen(9))
 		Expect(s.exists(claim)).To(BeTrue())
 
 		b.change(func(spec *agentv1.NATSSpec) { spec.Remove.DeleteData = true })
-		Eventually(b.status).Should(haveCondition(agentv1.ConditionInstalled, agentv1.ReasonUninstalling, fmt.Sprintf("Pod %s/bus-0", s.target)))
+		Eventually(b.status).
+			Should(haveCondition(agentv1.ConditionInstalled, agentv1.ReasonUninstalling, fmt.Sprintf("Pod %s/bus-0", s.target)))
 		s.stop()
 		Expect(cluster.Delete(s.ctx, pod)).To(Succeed())
 		s.start()

@@ -92,7 +92,8 @@ var _ = Describe("A new NATS cluster", func() {
 	})
 
 	It("leaves the login and the syncing to an extraConfig that sets them", func() {
-		b := s.install("bus", parse(`{size: 1, extraConfig: {Authorization: {users: [{user: till, password: mine}]}, JetStream: {sync: 5s}}}`))
+		b := s.install("bus",
+			parse(`{size: 1, extraConfig: {Authorization: {users: [{user: till, password: mine}]}, JetStream: {sync: 5s}}}`))
 		n := b.run().awaitReady()
 		n.connect(natsclient.UserInfo("till", "mine"))
 		Expect(n.dial()).Error().To(MatchError(natsclient.ErrAuthorization))
@@ -154,7 +155,8 @@ var _ = Describe("A new NATS cluster", func() {
 		certificate := func(b bus) []byte { return read[corev1.Secret](s.ctx, b.private).Data[routeCertKey] }
 		first := s.install("bus", agentv1.NATSConfig{})
 		s.stop()
-		Expect(cluster.Delete(s.ctx, read[agentv1.NATS](s.ctx, watch.Ref{Namespace: first.key.Namespace, Name: first.key.Name}))).To(Succeed())
+		Expect(cluster.Delete(s.ctx, read[agentv1.NATS](s.ctx, watch.Ref{Namespace: first.key.Namespace, Name: first.key.Name}))).
+			To(Succeed())
 		s.target = cluster.NewNamespace(s.ctx)
 		s.start()
 		Expect(certificate(s.install("bus", agentv1.NATSConfig{}))).NotTo(Or(BeEmpty(), Equal(certificate(first))))
@@ -196,7 +198,8 @@ var _ = Describe("A new NATS cluster", func() {
 				map[bool]OmegaMatcher{true: Equal("anyone"), false: ContainSubstring("pennant-agent")}[open]))
 		},
 		Entry("such as one that denies all", `{podSelector: {}}`, false),
-		Entry("such as one that picks the clients", `{podSelector: {}, ingress: [{ports: [{port: 4222}], from: [{podSelector: {}}]}]}`, false),
+		Entry("such as one that picks the clients",
+			`{podSelector: {}, ingress: [{ports: [{port: 4222}], from: [{podSelector: {}}]}]}`, false),
 		Entry("unlike one that admits a scraper", `{podSelector: {}, ingress: [{ports: [{port: 8222}, {port: monitor}]}]}`, true),
 		Entry("unlike one for other pods", `{podSelector: {matchLabels: {app: web}}}`, true),
 		Entry("unlike one for egress", `{podSelector: {}, policyTypes: [Egress]}`, true),
@@ -213,7 +216,8 @@ var _ = Describe("A new NATS cluster", func() {
 	})
 
 	It("keeps its pods out of Istio's ambient mesh", func() {
-		Expect(s.install("bus", agentv1.NATSConfig{}).statefulSet().Spec.Template.Labels).To(HaveKeyWithValue("istio.io/dataplane-mode", "none"))
+		Expect(s.install("bus", agentv1.NATSConfig{}).statefulSet().Spec.Template.Labels).
+			To(HaveKeyWithValue("istio.io/dataplane-mode", "none"))
 	})
 
 	It("does not grow from one server that cannot be asked for its streams", func() {

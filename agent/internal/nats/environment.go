@@ -26,12 +26,14 @@ func (r *reconciler) readEnvironment(ctx context.Context, b *builder) (found env
 		return found, nil
 	}
 	namespace := &metav1.PartialObjectMetadata{TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "Namespace"}}
-	if err := r.client.Get(impersonate.Agent(ctx), client.ObjectKey{Name: b.servers.Namespace}, namespace); client.IgnoreNotFound(err) != nil {
+	err = r.client.Get(impersonate.Agent(ctx), client.ObjectKey{Name: b.servers.Namespace}, namespace)
+	if client.IgnoreNotFound(err) != nil {
 		return found, fmt.Errorf("reading namespace %s: %w", b.servers.Namespace, err)
 	}
 	found.assignsIDs = namespace.Annotations[uidRangeAnnotation] != ""
 	if b.want.hasNetworkPolicy() {
 		found.clientsRestricted, err = r.clientsRestricted(ctx, b)
+		return found, err
 	}
-	return found, err
+	return found, nil
 }

@@ -102,7 +102,8 @@ func (r *reconciler) admit(
 		return refusal(err), nil
 	}
 	if err := r.growVolumes(ctx, s, want, client.DryRunAll); rejected(err) {
-		return refusal(fmt.Errorf("nats.fileStorage.size cannot grow here; put it back, or let the StorageClass expand volumes (%w)", err)), nil
+		return refusal(fmt.Errorf(
+			"nats.fileStorage.size cannot grow here; put it back, or let the StorageClass expand volumes (%w)", err)), nil
 	} else if err != nil {
 		return nil, err
 	}

@@ -23,8 +23,11 @@ const (
 // findIstio gives the instance a DestinationRule if the kind is served. It asks
 // for the definition each time, since a mapper never forgets a kind.
 func (r *reconciler) findIstio(ctx context.Context, i *instance) error {
-	definition := &metav1.PartialObjectMetadata{TypeMeta: metav1.TypeMeta{APIVersion: "apiextensions.k8s.io/v1", Kind: "CustomResourceDefinition"}}
-	if err := r.client.Get(impersonate.Agent(ctx), client.ObjectKey{Name: "destinationrules.networking.istio.io"}, definition); err != nil || definition.DeletionTimestamp != nil {
+	definition := &metav1.PartialObjectMetadata{
+		TypeMeta: metav1.TypeMeta{APIVersion: "apiextensions.k8s.io/v1", Kind: "CustomResourceDefinition"},
+	}
+	err := r.client.Get(impersonate.Agent(ctx), client.ObjectKey{Name: "destinationrules.networking.istio.io"}, definition)
+	if err != nil || definition.DeletionTimestamp != nil {
 		return client.IgnoreNotFound(err)
 	}
 	mapping, err := r.client.RESTMapper().RESTMapping(schema.GroupKind{Group: "networking.istio.io", Kind: "DestinationRule"})

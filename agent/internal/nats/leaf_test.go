@@ -134,7 +134,8 @@ var _ = Describe("A leaf link", func() {
 
 		wire.cut()
 		down := And(beIn(agentv1.NATSWarning), haveLinks(agentv1.ReasonLeafLinkDown, "0/1 up"),
-			haveCondition(agentv1.ConditionHealthy, agentv1.ReasonLeafLinkDown), haveCondition(agentv1.ConditionProgressing, agentv1.ReasonSettled))
+			haveCondition(agentv1.ConditionHealthy, agentv1.ReasonLeafLinkDown),
+			haveCondition(agentv1.ConditionProgressing, agentv1.ReasonSettled))
 		Eventually(n.freshStatus).WithPolling(pace).Should(down)
 		edge.clock.Step(time.Hour)
 		Consistently(n.freshStatus, 3*pace, pace).Should(down)

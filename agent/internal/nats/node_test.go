@@ -169,7 +169,9 @@ func (n *node) moveToLoopback(options *natsserver.Options) {
 
 func (n *node) stopPod(ordinal int, pod *corev1.Pod, all []corev1.Pod) {
 	if pod.DeletionTimestamp != nil {
-		away := slices.DeleteFunc(slices.Clone(all), func(p corev1.Pod) bool { return p.DeletionTimestamp == nil && len(p.Status.Conditions) > 0 })
+		away := slices.DeleteFunc(slices.Clone(all), func(p corev1.Pod) bool {
+			return p.DeletionTimestamp == nil && len(p.Status.Conditions) > 0
+		})
 		n.mostLeaving.Store(max(n.mostLeaving.Load(), int32(len(away))))
 	}
 	n.mu.Lock()
@@ -193,7 +195,8 @@ func (n *node) Dial(network, _ string) (net.Conn, error) {
 
 func (n *node) dial(options ...natsclient.Option) (*natsclient.Conn, error) {
 	return natsclient.Connect("nats://127.0.0.1", append(options,
-		natsclient.SetCustomDialer(n), natsclient.Timeout(time.Minute), natsclient.MaxReconnects(-1), natsclient.ReconnectWait(50*time.Millisecond))...)
+		natsclient.SetCustomDialer(n), natsclient.Timeout(time.Minute),
+		natsclient.MaxReconnects(-1), natsclient.ReconnectWait(50*time.Millisecond))...)
 }
 
 func (n *node) connect(options ...natsclient.Option) jetstream.JetStream {

@@ -60,7 +60,9 @@ func (b *builder) objects() map[watch.Ref]client.Object {
 		return corev1.ServicePort{Name: name, Port: number, TargetPort: intstr.FromString(name), AppProtocol: new("tcp")}
 	}
 	objects := map[watch.Ref]client.Object{
-		b.secret:  &corev1.Secret{ObjectMeta: b.meta(b.secret), Data: map[string][]byte{usernameKey: []byte(systemUser), passwordKey: []byte(b.password)}},
+		b.secret: &corev1.Secret{
+			ObjectMeta: b.meta(b.secret), Data: map[string][]byte{usernameKey: []byte(systemUser), passwordKey: []byte(b.password)},
+		},
 		b.private: &corev1.Secret{ObjectMeta: b.meta(b.private), Data: maps.Clone(b.files.private)},
 		b.config:  &corev1.ConfigMap{ObjectMeta: b.meta(b.config), Data: map[string]string{configFile: b.files.public}},
 		// Servers are not ready until they have found each other.
@@ -99,7 +101,9 @@ func (b *builder) meta(ref watch.Ref) metav1.ObjectMeta {
 			annotations[key] = strings.Join(slices.Sorted(maps.Keys(added)), ",")
 		}
 	}
-	return metav1.ObjectMeta{Namespace: ref.Namespace, Name: ref.Name, Labels: labels.Merge(b.want.Labels, b.labels()), Annotations: annotations}
+	return metav1.ObjectMeta{
+		Namespace: ref.Namespace, Name: ref.Name, Labels: labels.Merge(b.want.Labels, b.labels()), Annotations: annotations,
+	}
 }
 
 func (b *builder) podLabels() labels.Set {

@@ -45,9 +45,11 @@ var _ = Describe("A NATS cluster in its surroundings", func() {
 		Expect(b.statefulSet().Spec.Template).To(And(
 			HaveField("Labels", HaveKeyWithValue("team", "pos")), HaveField("Annotations", HaveKeyWithValue("note", "hello")),
 			HaveField("Spec.NodeSelector", HaveKey("disk")), HaveField("Spec.PriorityClassName", "high"),
-			HaveField("Spec.Tolerations", HaveLen(1)), HaveField("Spec.ImagePullSecrets", HaveLen(1)), HaveField("Spec.Affinity.NodeAffinity", Not(BeNil()))))
+			HaveField("Spec.Tolerations", HaveLen(1)), HaveField("Spec.ImagePullSecrets", HaveLen(1)),
+			HaveField("Spec.Affinity.NodeAffinity", Not(BeNil()))))
 		container := b.statefulSet().Spec.Template.Spec.Containers[0]
-		Expect(fmt.Sprint(container.Resources.Requests.Cpu(), container.Resources.Requests.Memory(), container.Resources.Limits.Memory())).To(Equal("100m 1G 1G"))
+		Expect(fmt.Sprint(container.Resources.Requests.Cpu(), container.Resources.Requests.Memory(), container.Resources.Limits.Memory())).
+			To(Equal("100m 1G 1G"))
 		Expect(container.Env).To(ContainElement(corev1.EnvVar{Name: "GOMEMLIMIT", Value: "900000000"}))
 		Expect(read[corev1.Service](s.ctx, b.leaf)).To(And(
 			HaveField("Annotations", HaveKey("note")), HaveField("Spec.Ports", ConsistOf(HaveField("NodePort", int32(30422))))))
@@ -107,7 +109,9 @@ var _ = Describe("A NATS cluster in its surroundings", func() {
 		before := b.versions()
 		b.change(func(spec *agentv1.NATSSpec) {
 			spec.Image = "nats:other"
-			spec.Gate.Windows = []agentv1.Window{{Start: fmt.Sprintf("0 %d * * *", s.clock.Now().UTC().Add(3*time.Hour).Hour()), Duration: "2h"}}
+			spec.Gate.Windows = []agentv1.Window{
+				{Start: fmt.Sprintf("0 %d * * *", s.clock.Now().UTC().Add(3*time.Hour).Hour()), Duration: "2h"},
+			}
 		})
 		Eventually(b.status).Should(haveCondition(agentv1.ConditionInstalled, agentv1.ReasonWaitingForWindow))
 		Expect(b.versions()).To(Equal(before))
@@ -149,7 +153,8 @@ var _ = Describe("A NATS cluster in its surroundings", func() {
 		}
 		crd := &apiextensionsv1.CustomResourceDefinition{}
 		Expect(yaml.Unmarshal(text, crd)).To(Succeed())
-		_, err = envtest.InstallCRDs(cluster.Config, envtest.CRDInstallOptions{CRDs: []*apiextensionsv1.CustomResourceDefinition{crd}, MaxTime: time.Minute})
+		_, err = envtest.InstallCRDs(cluster.Config,
+			envtest.CRDInstallOptions{CRDs: []*apiextensionsv1.CustomResourceDefinition{crd}, MaxTime: time.Minute})
 		Expect(err).NotTo(HaveOccurred())
 		DeferCleanup(func() {
 			Expect(cluster.Delete(s.ctx, crd)).To(Succeed())

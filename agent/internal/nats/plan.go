@@ -63,7 +63,8 @@ func plan(g group, size int32) move {
 
 // sibling says whether a peer's name is like a server's, apart from the ordinal.
 func sibling(name string, s *server) bool {
-	return strings.HasPrefix(name, strings.TrimRight(s.podName, "0123456789")) && strings.HasSuffix(name, strings.TrimPrefix(s.name, s.podName))
+	return strings.HasPrefix(name, strings.TrimRight(s.podName, "0123456789")) &&
+		strings.HasSuffix(name, strings.TrimPrefix(s.name, s.podName))
 }
 
 func planRestart(g, outdated group) move {
@@ -71,7 +72,9 @@ func planRestart(g, outdated group) move {
 	if first := outdated[0]; first.alone && !first.leaving && len(g) > 1 {
 		// A client may have made a stream since the change was checked.
 		if streams := (group{first}).widerThan(-1); len(streams) > 0 {
-			return move{action: wait, blockers: streams, detail: "cannot grow from one server because of " + installation.Summarize(streams)}
+			return move{
+				action: wait, blockers: streams, detail: "cannot grow from one server because of " + installation.Summarize(streams),
+			}
 		}
 		return move{action: restart, servers: group{first}, detail: "is restarting " + first.podName}
 	}

@@ -14,8 +14,10 @@ func groupOf(words ...string) group {
 	g, meta := group{}, &raftGroup{}
 	for ordinal, word := range words {
 		has := func(trait string) bool { return strings.Contains(word, trait) }
-		s := &server{podName: fmt.Sprint("bus-", ordinal), name: fmt.Sprint("bus-", ordinal, "-site"), outdated: has("old"), ready: !has("down"), alone: has("alone")}
-		s.oldRoutes = has("plain")
+		s := &server{
+			podName: fmt.Sprint("bus-", ordinal), name: fmt.Sprint("bus-", ordinal, "-site"),
+			outdated: has("old"), ready: !has("down"), alone: has("alone"), oldRoutes: has("plain"),
+		}
 		if s.ready && !has("unreachable") {
 			s.answer, s.caughtUp = &answer{Meta: meta}, !has("behind")
 		}
@@ -54,7 +56,8 @@ var _ = Describe("The next move towards three servers", func() {
 		Entry("to restart a follower before the leader", groupOf("old", "old", "old leader"), restart, "bus-0"),
 		Entry("to wait for a restarted server", groupOf("old leader", "old", "down"), wait),
 		Entry("to wait for streams to catch up", groupOf("old leader", "old", "behind"), wait),
-		Entry("to go by readiness where no server can be asked", groupOf("old unreachable", "old unreachable", "unreachable"), restart, "bus-1"),
+		Entry("to go by readiness where no server can be asked",
+			groupOf("old unreachable", "old unreachable", "unreachable"), restart, "bus-1"),
 		Entry("to restart a server that is down anyway", groupOf("old down", "old leader", "old"), restart, "bus-0"),
 		Entry("to spare a server that is down if new ones do not start", groupOf("old down", "old leader", "down"), wait),
 		Entry("to restart a lone server that others wait for", groupOf("old alone", "down", "down"), restart, "bus-0"),
@@ -69,12 +72,15 @@ var _ = Describe("The next move towards three servers", func() {
 		Entry("to drop one that never started, ahead of a roll", groupOf("old leader", "old", "old", "down outside"), drop, "bus-3"),
 		Entry("to name a stream with too many replicas", groupOf("leader wide", "", "", "", ""), wait, "stream orders"),
 		Entry("to name a peer that cannot be asked", groupOf("leader", "", "", "", "down"), wait, "unreachable server bus-4"),
-		Entry("not to take a peer with no name for an outsider", groupOf("leader", "", "", "", "down nameless"), wait, "unreachable server bus-4"),
+		Entry("not to take a peer with no name for an outsider",
+			groupOf("leader", "", "", "", "down nameless"), wait, "unreachable server bus-4"),
 		Entry("to take the vote of a server that has gone", groupOf("leader", "", "", "gone"), removePeer, "bus-3"),
 	)
 
 	It("never takes down a second server, or one that holds the only copy of a stream", func() {
-		traits := rapid.SliceOfN(rapid.SampledFrom([]string{"", "", "", "old", "old", "down", "behind", "unreachable", "stream", "outside"}), 2, 2)
+		traits := rapid.SliceOfN(rapid.SampledFrom([]string{
+			"", "", "", "old", "old", "down", "behind", "unreachable", "stream", "outside",
+		}), 2, 2)
 		for seed := range 2000 {
 			var words []string
 			for _, pair := range rapid.SliceOfN(traits, 3, 5).Example(seed) {

@@ -94,7 +94,9 @@ func (b *builder) container() corev1.Container {
 		LivenessProbe:  probe("/healthz?js-enabled-only=true", 30, 3),
 		// In lame-duck mode a server hands over what it leads, lets its clients go a
 		// few at a time, and pays no heed to the SIGTERM that follows.
-		Lifecycle: &corev1.Lifecycle{PreStop: &corev1.LifecycleHandler{Exec: &corev1.ExecAction{Command: []string{"nats-server", "--signal", "ldm=1"}}}},
+		Lifecycle: &corev1.Lifecycle{
+			PreStop: &corev1.LifecycleHandler{Exec: &corev1.ExecAction{Command: []string{"nats-server", "--signal", "ldm=1"}}},
+		},
 		Resources: b.want.resources,
 		SecurityContext: &corev1.SecurityContext{
 			AllowPrivilegeEscalation: new(false), ReadOnlyRootFilesystem: new(true),

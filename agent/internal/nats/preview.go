@@ -28,7 +28,8 @@ func Preview(
 		return nil, nil, err
 	}
 	if set := s.found[s.servers].Live; set != nil && !s.owns(set) {
-		return nil, nil, fmt.Errorf("%s exists and is not this App's; remove it, or give this App another name or targetNamespace", s.servers)
+		return nil, nil, fmt.Errorf("%s exists and is not this App's; remove it, or give this App another name or targetNamespace",
+			s.servers)
 	}
 
 	applied := s.last != nil && s.last.Digest == wanted.Spec.Digest

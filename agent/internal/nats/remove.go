@@ -77,7 +77,8 @@ func (r *reconciler) reportBlockers(ctx context.Context, pass *installation.Pass
 	}
 	setOutput(nats, outputBlockers, installation.Summarize(blockers))
 	pass.Set(agentv1.ConditionInstalled, metav1.ConditionUnknown, agentv1.ReasonRemovalBlocked, fmt.Sprintf(
-		"Removal is blocked by %s; it goes on once every server answers and has no streams, or set removal.deleteData to give them up", installation.Summarize(blockers)))
+		"Removal is blocked by %s; it goes on once every server answers and has no streams, or set removal.deleteData to give them up",
+		installation.Summarize(blockers)))
 	return true, nil
 }
 

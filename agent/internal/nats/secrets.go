@@ -63,7 +63,8 @@ func (w *writer) refuse(field, secret, problem string) {
 	switch {
 	case w.err != nil:
 	case len(w.secrets[secret]) == 0:
-		w.err = fmt.Errorf("%s.secretName: Secret %s is missing or empty; add it to the App's secrets, or create it in the target namespace", field, secret)
+		w.err = fmt.Errorf("%s.secretName: Secret %s is missing or empty; "+
+			"add it to the App's secrets, or create it in the target namespace", field, secret)
 	default:
 		w.err = fmt.Errorf("%s.secretName: Secret %s %s", field, secret, problem)
 	}

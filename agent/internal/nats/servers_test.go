@@ -33,13 +33,15 @@ func (s *site) certificates() []byte {
 
 func (n *node) awaitReady() *node {
 	GinkgoHelper()
-	Eventually(n.status, 3*time.Minute).Should(And(beIn(agentv1.NATSReady), haveCondition(agentv1.ConditionJetStream, agentv1.ReasonLeaderElected)))
+	Eventually(n.status, 3*time.Minute).
+		Should(And(beIn(agentv1.NATSReady), haveCondition(agentv1.ConditionJetStream, agentv1.ReasonLeaderElected)))
 	return n
 }
 
 func createStream(js jetstream.JetStream, name string, replicas int) {
 	GinkgoHelper()
-	Eventually(js.CreateStream).WithArguments(context.Background(), jetstream.StreamConfig{Name: name, Replicas: replicas}).ShouldNot(BeNil())
+	Eventually(js.CreateStream).WithArguments(context.Background(), jetstream.StreamConfig{Name: name, Replicas: replicas}).
+		ShouldNot(BeNil())
 }
 
 var _ = Describe("Real servers", func() {
@@ -124,22 +126,27 @@ var _ = Describe("Real servers", func() {
 			extraConfig: {max_payload: 4194304, jetstream: {sync_interval: always}, server_tags: ["$HOME"]}}`)).run().awaitReady()
 		Expect(n.all()[0].Varz(nil)).To(And(HaveField("MaxPayload", 4194304), HaveField("Tags", ConsistOf(HavePrefix("$"))),
 			HaveField("JetStream.Config", And(
-				HaveField("MaxStore", int64(90e6)), HaveField("MaxMemory", BeZero()), HaveField("Domain", "shop"), HaveField("SyncAlways", true)))))
-		Expect(read[corev1.ConfigMap](ctx, n.config).Data[configFile]).To(And(ContainSubstring(`"debug": true`), ContainSubstring(`"trace": false`)))
+				HaveField("MaxStore", int64(90e6)), HaveField("MaxMemory", BeZero()),
+				HaveField("Domain", "shop"), HaveField("SyncAlways", true)))))
+		Expect(read[corev1.ConfigMap](ctx, n.config).Data[configFile]).
+			To(And(ContainSubstring(`"debug": true`), ContainSubstring(`"trace": false`)))
 		Expect(n.status()).To(HaveField("Outputs", HaveKeyWithValue("leader", "bus-0")))
 
 		Expect(n.dial()).Error().To(MatchError(natsclient.ErrAuthorization))
 		Expect(n.dial(natsclient.UserInfo(usernameKey, "till"))).Error().To(MatchError(natsclient.ErrAuthorization))
 		const ping = "$SYS.REQ.SERVER.PING.VARZ"
-		Expect(n.connect(natsclient.UserInfo("till", awkward)).Conn().Request(ping, nil, time.Minute)).Error().To(MatchError(natsclient.ErrNoResponders))
+		Expect(n.connect(natsclient.UserInfo("till", awkward)).Conn().Request(ping, nil, time.Minute)).Error().
+			To(MatchError(natsclient.ErrNoResponders))
 		system := read[corev1.Secret](ctx, n.secret).Data
-		Expect(n.connect(natsclient.UserInfo(string(system[usernameKey]), string(system[passwordKey]))).Conn().Request(ping, nil, time.Minute)).NotTo(BeNil())
+		Expect(n.connect(natsclient.UserInfo(string(system[usernameKey]), string(system[passwordKey]))).Conn().
+			Request(ping, nil, time.Minute)).NotTo(BeNil())
 	})
 
 	It("carry a message between two sites of one App, over authenticated TLS links to a third", func() {
 		s.putSecret("links", map[string]string{"edge-0": awkward, "edge-1": awkward + "1"})
 		chain := s.certificates()
-		central := s.install("bus", parse(`{size: 1, domain: central, leafNodes: {listener: {auth: {secretName: links}, tls: {secretName: tls}}}}`)).run().awaitReady()
+		central := s.install("bus", parse(
+			`{size: 1, domain: central, leafNodes: {listener: {auth: {secretName: links}, tls: {secretName: tls}}}}`)).run().awaitReady()
 		varz, err := central.all()[0].Varz(nil)
 		Expect(err).NotTo(HaveOccurred())
 		var edges []*natsclient.Conn

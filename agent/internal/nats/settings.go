@@ -53,10 +53,13 @@ func resolve(config agentv1.NATSConfig) (settings, error) {
 	file, leaves := ptr.Deref(config.FileStorage, agentv1.NATSFileStorage{}), ptr.Deref(config.LeafNodes, agentv1.NATSLeafNodes{})
 	s := settings{
 		NATSConfig: config,
-		shape:      shape{Servers: ptr.Deref(config.Size, defaultServers), Class: file.StorageClassName, Volume: quantity(cmp.Or(file.Size, defaultVolume))},
-		resources:  resources(ptr.Deref(config.Resources, agentv1.NATSResources{})),
-		listener:   leaves.Listener,
-		remotes:    leaves.Remotes,
+		shape: shape{
+			Servers: ptr.Deref(config.Size, defaultServers), Class: file.StorageClassName,
+			Volume: quantity(cmp.Or(file.Size, defaultVolume)),
+		},
+		resources: resources(ptr.Deref(config.Resources, agentv1.NATSResources{})),
+		listener:  leaves.Listener,
+		remotes:   leaves.Remotes,
 	}
 	s.Image = cmp.Or(s.Image, defaultImage)
 
@@ -84,9 +87,11 @@ func resolve(config agentv1.NATSConfig) (settings, error) {
 	case strings.ContainsFunc(s.Image, unicode.IsSpace):
 		return s, errors.New("nats.image must not hold white space")
 	case inMemory && s.memory <= 0:
-		return s, errors.New("nats.memoryStorage.size must be more than 0 while memory storage is enabled; give a size such as 256Mi, or set enabled to false")
+		return s, errors.New("nats.memoryStorage.size must be more than 0 while memory storage is enabled; " +
+			"give a size such as 256Mi, or set enabled to false")
 	case limit > 0 && s.memory >= limit:
-		return s, errors.New("nats.memoryStorage.size must be less than resources.limits.memory, or full streams would get the servers killed")
+		return s, errors.New(
+			"nats.memoryStorage.size must be less than resources.limits.memory, or full streams would get the servers killed")
 	case s.Volume.Value() < smallestVolume:
 		return s, errors.New("nats.fileStorage.size must be at least 16Mi")
 	case s.Class != "" && len(validation.IsDNS1123Subdomain(s.Class)) > 0:
@@ -127,7 +132,8 @@ func (s shape) checkChangeTo(next shape) error {
 	case s.Servers > 1 && next.Servers == 1:
 		return fmt.Errorf("nats.size cannot go from %d servers to 1, which would lose the streams; keep 3 or more", s.Servers)
 	case next.Class != s.Class:
-		return fmt.Errorf("nats.fileStorage.storageClassName cannot change from %q to %q; put it back, or create another App and move the streams", s.Class, next.Class)
+		return fmt.Errorf("nats.fileStorage.storageClassName cannot change from %q to %q; "+
+			"put it back, or create another App and move the streams", s.Class, next.Class)
 	case next.Volume.Cmp(s.Volume) < 0:
 		return fmt.Errorf("nats.fileStorage.size cannot shrink from %s to %s; keep the size or raise it", &s.Volume, &next.Volume)
 	}

@@ -110,7 +110,8 @@ func (r *reconciler) findClaims(ctx context.Context, s *snapshot) error {
 // recordOn is nil if the annotation has been taken off or spoilt.
 func recordOn(set metav1.Object) *record {
 	var r record
-	if json.Unmarshal([]byte(set.GetAnnotations()[appliedAnnotation]), &r) != nil || r.Servers < 1 || r.Running < r.Servers || r.Site == "" {
+	if json.Unmarshal([]byte(set.GetAnnotations()[appliedAnnotation]), &r) != nil || r.Servers < 1 || r.Running < r.Servers ||
+		r.Site == "" {
 		return nil
 	}
 	return &r

@@ -22,7 +22,8 @@ var _ = Describe("A change to a NATS cluster", Ordered, ContinueOnFailure, func(
 		data, err := fleetv1.CRDs.ReadFile("crds/fleet.pennant.dev_apps.yaml")
 		Expect(err).NotTo(HaveOccurred())
 		Expect(yaml.Unmarshal(data, &apps)).To(Succeed())
-		_, err = envtest.InstallCRDs(cluster.Config, envtest.CRDInstallOptions{CRDs: []*apiextensionsv1.CustomResourceDefinition{&apps}, MaxTime: time.Minute})
+		_, err = envtest.InstallCRDs(cluster.Config,
+			envtest.CRDInstallOptions{CRDs: []*apiextensionsv1.CustomResourceDefinition{&apps}, MaxTime: time.Minute})
 		Expect(err).NotTo(HaveOccurred())
 	})
 
@@ -56,7 +57,8 @@ var _ = Describe("A change to a NATS cluster", Ordered, ContinueOnFailure, func(
 		Entry("for an even size", `{}`, `{size: 4}`, "size"),
 		Entry("for no servers", `{}`, `{size: 0}`, "size"),
 		Entry("for going from the default three servers to one", `{}`, `{size: 1}`, "size"),
-		Entry("for another class", `{fileStorage: {storageClassName: a}}`, `{fileStorage: {storageClassName: b}}`, "fileStorage.storageClassName"),
+		Entry("for another class", `{fileStorage: {storageClassName: a}}`,
+			`{fileStorage: {storageClassName: b}}`, "fileStorage.storageClassName"),
 		Entry("for setting the class", `{}`, `{fileStorage: {storageClassName: b}}`, "fileStorage.storageClassName"),
 		Entry("for unsetting the class", `{fileStorage: {storageClassName: a}}`, `{}`, "fileStorage.storageClassName"),
 		Entry("for less storage", `{fileStorage: {size: 2Gi}}`, `{fileStorage: {size: 2G}}`, "fileStorage.size"),
@@ -87,24 +89,31 @@ var _ = DescribeTable("The agent refuses, naming the field,",
 		if err == nil {
 			b := &builder{record: record{shape: resolved.shape, Running: resolved.Servers}, want: resolved}
 			_, err = b.render(secrets{
-				"junk": {"tls.crt": []byte("hunter2"), "ca.crt": []byte("hunter2")}, "half": {"username": []byte("hunter2")}, "system": {"system": []byte("hunter2")},
+				"junk": {"tls.crt": []byte("hunter2"), "ca.crt": []byte("hunter2")},
+				"half": {"username": []byte("hunter2")}, "system": {"system": []byte("hunter2")},
 			})
 		}
 		Expect(err).To(MatchError(And(HavePrefix(want), Not(ContainSubstring("hunter2")))))
 	},
-	Entry("memory storage beyond the memory limit", `{memoryStorage: {size: 1Gi}, resources: {limits: {memory: 1Gi}}}`, "nats.memoryStorage.size must be less"),
+	Entry("memory storage beyond the memory limit",
+		`{memoryStorage: {size: 1Gi}, resources: {limits: {memory: 1Gi}}}`, "nats.memoryStorage.size must be less"),
 	Entry("a domain with a dot", `{domain: a.b}`, "nats.domain"),
 	Entry("a listener that anyone could link to", `{leafNodes: {listener: {}}}`, "nats.leafNodes.listener.auth is required"),
-	Entry("a node port on a ClusterIP", `{leafNodes: {listener: {auth: {secretName: a}, nodePort: 30000}}}`, "nats.leafNodes.listener.nodePort"),
+	Entry("a node port on a ClusterIP", `{leafNodes: {listener: {auth: {secretName: a}, nodePort: 30000}}}`,
+		"nats.leafNodes.listener.nodePort"),
 	Entry("a password in a URL", `{leafNodes: {remotes: [{urls: ["nats://a:hunter2@example.com"]}]}}`, "nats.leafNodes.remotes[0].urls"),
-	Entry("a mix of WebSocket and other URLs", `{leafNodes: {remotes: [{urls: ["wss://a", "tls://b"]}]}}`, "nats.leafNodes.remotes[0].urls"),
+	Entry("a mix of WebSocket and other URLs",
+		`{leafNodes: {remotes: [{urls: ["wss://a", "tls://b"]}]}}`, "nats.leafNodes.remotes[0].urls"),
 	Entry("two sync intervals", `{fileStorage: {syncInterval: 1s}, extraConfig: {jetstream: {sync: 2s}}}`, "nats.fileStorage.syncInterval"),
 	Entry("a missing Secret", `{auth: {secretName: absent}}`, "nats.auth.secretName: Secret absent is missing"),
 	Entry("a user with no password", `{auth: {secretName: half}}`, "nats.auth.secretName: Secret half has an empty"),
-	Entry("a user with the system account's name", `{auth: {secretName: system}}`, "nats.auth.secretName: Secret system has a user named system"),
+	Entry("a user with the system account's name", `{auth: {secretName: system}}`,
+		"nats.auth.secretName: Secret system has a user named system"),
 	Entry("a certificate that is none", `{tls: {secretName: junk}}`, "nats.tls.secretName: Secret junk needs"),
-	Entry("half a remote's credentials", `{leafNodes: {remotes: [{urls: ["nats://a"], credentials: {secretName: half}}]}}`, "nats.leafNodes.remotes[0].credentials.secretName"),
-	Entry("extra configuration that replaces its own", `{extraConfig: {JetStream: {store_dir: /tmp}}}`, "nats.extraConfig.JetStream.store_dir is set by Pennant"),
+	Entry("half a remote's credentials", `{leafNodes: {remotes: [{urls: ["nats://a"], credentials: {secretName: half}}]}}`,
+		"nats.leafNodes.remotes[0].credentials.secretName"),
+	Entry("extra configuration that replaces its own", `{extraConfig: {JetStream: {store_dir: /tmp}}}`,
+		"nats.extraConfig.JetStream.store_dir is set by Pennant"),
 	Entry("extra configuration that moves a port", `{extraConfig: {port: 1}}`, "nats.extraConfig.port"),
 	Entry("extra configuration that breaks out of a key", `{extraConfig: {mappings: {'a": 1, "b': c}}}`, "nats.extraConfig may hold no"),
 )
