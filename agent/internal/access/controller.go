@@ -64,7 +64,7 @@ func (r *reconciler) step(ctx context.Context, grant *agentv1.AccessGrant, l *li
 		defer stop()
 		defer context.AfterFunc(l.ctx, stop)()
 
-		err := r.grantAccess(r.keeper.Confine(granting, grant.Spec.Grant), grant, l)
+		err := r.grantAccess(r.installations.Impersonate(granting, grant.Spec.Grant), grant, l)
 		if cause, ok := errors.AsType[*endError](err); ok {
 			l.end(cause)
 		} else if l.ended() == nil {

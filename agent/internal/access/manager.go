@@ -41,12 +41,12 @@ type Manager struct {
 
 // reconciler is the controller of AccessGrants. Each controller manager gets a new one.
 type reconciler struct {
-	namespace string
-	client    client.Client
-	keeper    *installation.Keeper
-	metadata  metadata.Interface
-	clock     clock.PassiveClock
-	changed   func()
+	namespace     string
+	client        client.Client
+	installations *installation.Manager
+	metadata      metadata.Interface
+	clock         clock.PassiveClock
+	changed       func()
 
 	// These two are set when the controller starts. ctx ends when it stops.
 	ctx   context.Context
@@ -65,13 +65,13 @@ func NewManager(config *rest.Config) *Manager {
 }
 
 // Setup adds the controller to a controller manager. Access works for as long as that runs.
-func (m *Manager) Setup(mgr manager.Manager, keeper *installation.Keeper) error {
+func (m *Manager) Setup(mgr manager.Manager, installations *installation.Manager) error {
 	watcher, err := metadata.NewForConfigAndClient(mgr.GetConfig(), mgr.GetHTTPClient())
 	if err != nil {
 		return fmt.Errorf("making a metadata client: %w", err)
 	}
 	r := &reconciler{
-		namespace: keeper.Namespace, client: mgr.GetClient(), keeper: keeper, metadata: watcher, clock: keeper.Clock, changed: m.changed,
+		namespace: installations.Namespace, client: mgr.GetClient(), installations: installations, metadata: watcher, clock: installations.Clock, changed: m.changed,
 		targets: map[agentv1.AccessTarget]*targetWatch{}, lifetimes: map[string]*lifetime{},
 	}
 	start := func(ctx context.Context, queue workqueue.TypedRateLimitingInterface[reconcile.Request]) error {

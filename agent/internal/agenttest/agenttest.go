@@ -89,11 +89,11 @@ func (c *Cluster) Blobs(namespace string) blob.Store {
 
 // RunManager runs a manager like the agent's, with the controllers that setup
 // adds. It stops when stop is called, or else with the Ginkgo node that called this.
-func (c *Cluster) RunManager(namespace string, clock clock.Clock, setup func(manager.Manager, *installation.Keeper) error) (stop func()) {
+func (c *Cluster) RunManager(namespace string, clock clock.Clock, setup func(manager.Manager, *installation.Manager) error) (stop func()) {
 	GinkgoHelper()
 	mgr, err := manager.New(impersonate.Config(c.Config), installation.ControllerRuntimeOptions(namespace))
 	Expect(err).NotTo(HaveOccurred())
-	installations, err := installation.NewKeeper(mgr, namespace, clock)
+	installations, err := installation.NewManager(mgr, namespace, clock)
 	Expect(err).NotTo(HaveOccurred())
 	Expect(setup(mgr, installations)).To(Succeed())
 	return Run(mgr.Start)

@@ -28,7 +28,7 @@ import (
 )
 
 // Setup adds the controller to a manager.
-func Setup(mgr manager.Manager, installations *installation.Keeper) error {
+func Setup(mgr manager.Manager, installations *installation.Manager) error {
 	cluster, err := helm.NewCluster(mgr.GetConfig(), installations.Workers, installations.Memory)
 	if err != nil {
 		return fmt.Errorf("preparing Helm: %w", err)
@@ -46,7 +46,7 @@ func Setup(mgr manager.Manager, installations *installation.Keeper) error {
 			RateLimiter:             retries,
 		}).
 		Complete(&reconciler{
-			client:        installations.Own,
+			client:        installations.AgentClient,
 			cache:         mgr.GetCache(),
 			installations: installations,
 			cluster:       cluster,
@@ -58,7 +58,7 @@ func Setup(mgr manager.Manager, installations *installation.Keeper) error {
 type reconciler struct {
 	client        client.Client
 	cache         client.Reader
-	installations *installation.Keeper
+	installations *installation.Manager
 	cluster       *helm.Cluster
 	watcher       *watch.Watcher
 	checker       *health.Checker
@@ -90,12 +90,12 @@ func (r *reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 	}
 
 	rec := &reconciliation{
-		reconciler: r, Pass: r.installations.Begin(chart),
+		reconciler: r, Reconciliation: r.installations.Begin(chart),
 		chart: chart, key: request.NamespacedName, tracker: r.trackerFor(chart),
 	}
-	ctx = r.installations.ConfineInstallation(ctx, chart)
+	ctx = r.installations.ImpersonateFor(ctx, chart)
 	err = rec.run(ctx)
-	forbidden := installation.Denial(ctx, err)
+	forbidden := installation.CheckForbidden(ctx, err)
 	switch {
 	case ctx.Err() != nil:
 		return reconcile.Result{}, nil //nolint:nilerr // The manager is stopping, and the next one will resume the work.

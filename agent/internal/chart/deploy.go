@@ -47,9 +47,9 @@ func (r *reconciliation) deploy(ctx context.Context, s observation) (changed boo
 }
 
 // checkDeploy says why the content must not be applied now, or returns nil.
-func (r *reconciliation) checkDeploy(ctx context.Context, s observation) (blocker *installation.Hold, err error) {
+func (r *reconciliation) checkDeploy(ctx context.Context, s observation) (blocker *installation.Blocker, err error) {
 	if invalid := health.Validate(s.spec.HealthChecks); invalid != nil {
-		blocker = &installation.Hold{Status: metav1.ConditionFalse, Reason: agentv1.ReasonRefused, Message: invalid.Error()}
+		blocker = &installation.Blocker{Status: metav1.ConditionFalse, Reason: agentv1.ReasonRefused, Message: invalid.Error()}
 		return blocker, nil //nolint:nilerr // The error is reported in the status.
 	}
 	if s.startsUpgrade() {
@@ -70,12 +70,12 @@ func (r *reconciliation) checkDeploy(ctx context.Context, s observation) (blocke
 }
 
 // checkHookLimit blocks content whose hooks have failed too often. A failing migration may do harm each time that it runs.
-func checkHookLimit(s observation) *installation.Hold {
+func checkHookLimit(s observation) *installation.Blocker {
 	failures, last := s.history.Latest().HookFailures(attemptID(s.spec))
 	if failures < maxHookFailures {
 		return nil
 	}
-	return &installation.Hold{
+	return &installation.Blocker{
 		Status: metav1.ConditionFalse, Reason: agentv1.ReasonHookFailed,
 		Message: fmt.Sprintf("%s. After %d failed runs, it is not run again until the App changes or its rollout is resumed",
 			last, failures),
@@ -88,7 +88,7 @@ type missingError string
 func (e missingError) Error() string { return string(e) + " is not stored" }
 
 // install makes one attempt, or returns a blocker if a blob is missing.
-func (r *reconciliation) install(ctx context.Context, s observation) (*installation.Hold, error) {
+func (r *reconciliation) install(ctx context.Context, s observation) (*installation.Blocker, error) {
 	watching, stopWatching := context.WithCancel(ctx)
 	defer stopWatching()
 	request := requestFor(s.spec)

@@ -27,13 +27,13 @@ type inventory struct {
 	refs, optional []watch.Ref
 	jobs           map[watch.Ref]expiringJob
 	policy         agentv1.Drift
-	corrector      *drift.Guard
+	corrector      *drift.Corrector
 	redacted       redact.Cache
 }
 
 // reconcileDeployed repairs drift and checks health, for a release that has the desired content.
 func (r *reconciliation) reconcileDeployed(ctx context.Context, s observation) (err error) {
-	var blocker *installation.Hold
+	var blocker *installation.Blocker
 	if !r.prepared {
 		if blocker, err = r.installations.Prepare(ctx, r.chart, true); err != nil {
 			return err
@@ -46,7 +46,7 @@ func (r *reconciliation) reconcileDeployed(ctx context.Context, s observation) (
 	r.setHealth(r.checkHealth(ctx, s.history.Latest()))
 	switch {
 	case blocker != nil:
-		r.Hold(blocker)
+		r.Block(blocker)
 		r.Recheck(blocker.RecheckIn)
 	case drifted != "":
 		r.Set(agentv1.ConditionInstalled, metav1.ConditionTrue, agentv1.ReasonDrifted, drifted)
@@ -106,17 +106,17 @@ func (r *reconciliation) correctDrift(ctx context.Context, record helm.Record) (
 		// Repairs would stop people from scaling the agent down, and could replace its pod without a trial.
 		policy.Mode = agentv1.DriftOff
 	}
-	if cordon := r.installations.Cordoned(r.chart, true); cordon != nil {
+	if cordon := r.installations.CheckCordon(r.chart, true); cordon != nil {
 		policy.Mode = agentv1.DriftOff
 		r.Recheck(cordon.RecheckIn)
 	}
 	if inv.corrector == nil || !reflect.DeepEqual(inv.policy, policy) {
-		inv.policy, inv.corrector = policy, drift.NewGuard(policy)
+		inv.policy, inv.corrector = policy, drift.NewCorrector(policy)
 	}
 	r.chart.Status.Versions = inv.versions
 	r.watcher.Track(r.key, string(record.UID), inv.refs)
 
-	target := drift.Subject{
+	target := drift.Target{
 		Client: r.release.Client, Live: r.watcher.Read(ctx, r.key), Manifest: manifest, Optional: inv.optional,
 		Redact: r.redactor(ctx, deployed.get),
 	}
@@ -124,7 +124,7 @@ func (r *reconciliation) correctDrift(ctx context.Context, record helm.Record) (
 	report, err := inv.corrector.Check(ctx, target, r.installations.Clock.Now())
 	if len(report.Repaired) > 0 {
 		r.watcher.Refresh(r.key)
-		r.Repaired(report.Repaired)
+		r.RecordRepairs(report.Repaired)
 	}
 	r.Recheck(report.RecheckIn)
 	return report.Message, err

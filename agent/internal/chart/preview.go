@@ -25,7 +25,7 @@ type PreviewResult struct {
 // Preview returns what the controller would deploy for a spec. existing is the spec of the App's
 // current Chart, or nil. gone lists objects that would have been deleted first.
 func Preview(
-	ctx context.Context, installations *installation.Keeper, cluster *helm.Cluster, spec, existing *agentv1.ChartSpec, gone []watch.Ref,
+	ctx context.Context, installations *installation.Manager, cluster *helm.Cluster, spec, existing *agentv1.ChartSpec, gone []watch.Ref,
 	fetch func(context.Context) (helm.Content, error),
 ) (result PreviewResult, err error) {
 	if err := health.Validate(spec.HealthChecks); err != nil {

@@ -28,7 +28,7 @@ const (
 // reconciliation is one reconcile of one Chart.
 type reconciliation struct {
 	*reconciler
-	*installation.Pass
+	*installation.Reconciliation
 
 	chart   *agentv1.Chart
 	key     client.ObjectKey
@@ -45,7 +45,7 @@ func (r *reconciliation) run(ctx context.Context) (err error) {
 	if r.release, err = r.cluster.Release(spec.TargetNamespace, spec.ReleaseName); err != nil {
 		return err
 	}
-	defer func() { r.Kept(ctx, r.release.TakeKept()) }()
+	defer func() { r.RecordKept(ctx, r.release.TakeKept()) }()
 	key := client.ObjectKey{Namespace: spec.TargetNamespace, Name: spec.ReleaseName}
 	_, lockedByOther := r.releaseLocks.LoadOrStore(key, nil)
 	if !lockedByOther {
@@ -64,7 +64,7 @@ func (r *reconciliation) run(ctx context.Context) (err error) {
 }
 
 func (r *reconciliation) observe(ctx context.Context, lockedByOther bool) (observation, error) {
-	history, err := r.release.History(installation.Surveying(ctx, r.chart))
+	history, err := r.release.History(installation.ReadContext(ctx, r.chart))
 	spec := &r.chart.Spec
 	s := observation{
 		spec: spec, history: history, lockedByOther: lockedByOther, self: isSelf(r.installations, spec), now: r.installations.Clock.Now(),
@@ -110,7 +110,7 @@ func (r *reconciliation) act(ctx context.Context, s observation) (changed bool, 
 }
 
 func (r *reconciliation) unlock(ctx context.Context, s observation) (changed bool, err error) {
-	if blocker := r.installations.Cordoned(r.chart, false); blocker != nil {
+	if blocker := r.installations.CheckCordon(r.chart, false); blocker != nil {
 		r.setBlocked(blocker)
 		return false, nil
 	}
@@ -123,14 +123,14 @@ func (r *reconciliation) waitForOther(s observation) {
 		r.Recheck(pollInterval)
 		return
 	}
-	r.setBlocked(&installation.Hold{
+	r.setBlocked(&installation.Blocker{
 		Status: metav1.ConditionUnknown, Reason: agentv1.ReasonPending, RecheckIn: pollInterval,
 		Message: fmt.Sprintf("Another Helm client is creating revision %d of the release; the agent waits up to %s for it to finish",
 			s.history.Latest().Revision, s.spec.Timeout.Or(helm.DefaultTimeout)),
 	})
 }
 
-func conflictBlocker(s observation) *installation.Hold {
+func conflictBlocker(s observation) *installation.Blocker {
 	const advice = "set adopt: Release to take it over, or use another releaseName"
 	owner := s.history.Owner()
 	problem := "exists and no App owns it; " + advice
@@ -139,7 +139,7 @@ func conflictBlocker(s observation) *installation.Hold {
 	} else if owner != (helm.Owner{}) {
 		problem = fmt.Sprintf("was left by App %s; %s", owner, advice)
 	}
-	return &installation.Hold{
+	return &installation.Blocker{
 		Status: metav1.ConditionFalse, Reason: agentv1.ReasonConflict, RecheckIn: conflictRecheck,
 		Message: fmt.Sprintf("Helm release %s/%s %s", s.spec.TargetNamespace, s.spec.ReleaseName, problem),
 	}
@@ -151,7 +151,7 @@ func (r *reconciliation) reportProgress(ctx context.Context, reason, message str
 	if r.tracker.attempts.failed() {
 		return nil
 	}
-	r.setBlocked(&installation.Hold{Status: metav1.ConditionUnknown, Reason: reason, Message: message})
+	r.setBlocked(&installation.Blocker{Status: metav1.ConditionUnknown, Reason: reason, Message: message})
 	return r.Save(ctx)
 }
 
@@ -182,8 +182,8 @@ func (r *reconciliation) recordAttempt(err error) error {
 }
 
 // setBlocked reports why the desired content is not installed, and sets its health to Unknown.
-func (r *reconciliation) setBlocked(blocker *installation.Hold) {
-	r.Hold(blocker)
+func (r *reconciliation) setBlocked(blocker *installation.Blocker) {
+	r.Block(blocker)
 	r.Recheck(blocker.RecheckIn)
 	verdict := health.NotCreated()
 	verdict.Healthy.Message = "Health is judged only while this content is installed"

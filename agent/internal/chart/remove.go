@@ -21,7 +21,7 @@ const maxLeftoverPoll = 30 * time.Second
 // remove takes the next action of a removal, unless something blocks it.
 func (r *reconciliation) remove(ctx context.Context, s observation, next action) (changed bool, err error) {
 	if next == finishRemoval {
-		return false, r.Retire(ctx)
+		return false, r.FinishRemoval(ctx)
 	}
 	blocker, err := r.installations.PrepareRemoval(ctx, r.chart)
 	if err != nil {
@@ -69,7 +69,7 @@ func (r *reconciliation) stillDeletesData(ctx context.Context) (bool, error) {
 		return false, nil
 	}
 	var live agentv1.Chart
-	if err := r.installations.Own.Get(ctx, r.key, &live); err != nil {
+	if err := r.installations.AgentClient.Get(ctx, r.key, &live); err != nil {
 		return false, client.IgnoreNotFound(err)
 	}
 	return live.UID == r.chart.UID && live.Spec.Remove != nil && live.Spec.Remove.DeleteData, nil
@@ -85,9 +85,9 @@ func (r *reconciliation) deleteLeftovers(ctx context.Context, s observation) (ch
 		r.tracker.attempts = attempts{}.after(nil, s.now)
 	}
 	waited := s.now.Sub(r.tracker.attempts.last)
-	r.setBlocked(&installation.Hold{
+	r.setBlocked(&installation.Blocker{
 		Status: metav1.ConditionUnknown, Reason: agentv1.ReasonUninstalling, RecheckIn: min(max(waited/4, pollInterval), maxLeftoverPoll),
-		Message: fmt.Sprintf("Waiting for %s to be deleted; if an object stays, look at its finalizers", installation.Summarize(left)),
+		Message: fmt.Sprintf("Waiting for %s to be deleted; if an object stays, look at its finalizers", installation.ListNames(left)),
 	})
 	return false, nil
 }

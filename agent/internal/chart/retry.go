@@ -58,11 +58,11 @@ func (a attempts) after(failure *helm.Error, now time.Time) attempts {
 }
 
 // blocker says why the next attempt must wait, or returns nil if it is due.
-func (a attempts) blocker(now time.Time) *installation.Hold {
+func (a attempts) blocker(now time.Time) *installation.Blocker {
 	if a.count == 0 {
 		return nil
 	}
-	blocker := &installation.Hold{Status: metav1.ConditionUnknown, Reason: agentv1.ReasonInstalling}
+	blocker := &installation.Blocker{Status: metav1.ConditionUnknown, Reason: agentv1.ReasonInstalling}
 	var delay time.Duration
 	switch {
 	case !a.failed():

@@ -29,7 +29,7 @@ const (
 // hubRecheck is how often an upgrade that waits for the hub checks the connection.
 const hubRecheck = 5 * time.Second
 
-func isSelf(installations *installation.Keeper, spec *agentv1.ChartSpec) bool {
+func isSelf(installations *installation.Manager, spec *agentv1.ChartSpec) bool {
 	return spec.TargetNamespace == installations.Namespace && spec.ReleaseName == installations.Release
 }
 
@@ -69,7 +69,7 @@ func (r *reconciliation) verifyUpgrade(ctx context.Context, s observation) (chan
 		return true, r.release.Reject(ctx, latest, attemptID(s.spec), fmt.Sprintf(
 			"The upgrade was undone after %s, since the new agent %s", timeout, deployment.RolloutProblem(ctx, r.client)))
 	}
-	r.setBlocked(&installation.Hold{
+	r.setBlocked(&installation.Blocker{
 		Status: metav1.ConditionUnknown, Reason: agentv1.ReasonInstalling, RecheckIn: pollInterval,
 		Message: fmt.Sprintf("The new agent has %s to reach the hub, and the old agent keeps running until then", timeout),
 	})
@@ -86,7 +86,7 @@ func (r *reconciliation) revert(ctx context.Context, s observation) (changed boo
 func (r *reconciliation) declineUpgrade(ctx context.Context, s observation) error {
 	latest := s.history.Latest()
 	if latest.Status != helm.Deployed {
-		r.setBlocked(&installation.Hold{
+		r.setBlocked(&installation.Blocker{
 			Status: metav1.ConditionFalse, Reason: agentv1.ReasonRefused, RecheckIn: conflictRecheck,
 			Message: "The agent's own Helm release is not deployed, and an agent never installs itself; install it with 'pennant join'",
 		})
@@ -94,17 +94,17 @@ func (r *reconciliation) declineUpgrade(ctx context.Context, s observation) erro
 	}
 	details, err := r.release.Details(ctx, latest)
 	if err == nil {
-		r.setBlocked(&installation.Hold{Status: metav1.ConditionFalse, Reason: agentv1.ReasonReverted, Message: details.Description})
+		r.setBlocked(&installation.Blocker{Status: metav1.ConditionFalse, Reason: agentv1.ReasonReverted, Message: details.Description})
 	}
 	return err
 }
 
 // checkHubConnected blocks an upgrade of the agent while the hub is unreachable, because the new agent would fail its trial.
-func (r *reconciliation) checkHubConnected(s observation) *installation.Hold {
+func (r *reconciliation) checkHubConnected(s observation) *installation.Blocker {
 	if !s.self || r.installations.HubConnected() {
 		return nil
 	}
-	return &installation.Hold{
+	return &installation.Blocker{
 		Status: metav1.ConditionUnknown, Reason: agentv1.ReasonPending, RecheckIn: hubRecheck,
 		Message: "The agent upgrades itself only while it is connected to the hub",
 	}
@@ -113,7 +113,7 @@ func (r *reconciliation) checkHubConnected(s observation) *installation.Hold {
 // protectSelf changes a request for the agent's own release: it merges in the site's values, and
 // rejects a revision that would break the agent.
 func protectSelf(
-	ctx context.Context, installations *installation.Keeper, release *helm.Release, s observation, request *helm.Request,
+	ctx context.Context, installations *installation.Manager, release *helm.Release, s observation, request *helm.Request,
 ) error {
 	good, deployed := s.history.LastGood()
 	if !s.self || !deployed {
@@ -123,7 +123,7 @@ func protectSelf(
 	if err != nil {
 		return err
 	}
-	deployment, err := self.Read(ctx, installations.Own, installations.Namespace)
+	deployment, err := self.Read(ctx, installations.AgentClient, installations.Namespace)
 	if err != nil {
 		return err
 	}

@@ -51,7 +51,7 @@ var _ = Describe("The agent's own release", func() {
 		release *helm.Release
 	)
 	start := func() {
-		setup := func(mgr manager.Manager, installations *installation.Keeper) error {
+		setup := func(mgr manager.Manager, installations *installation.Manager) error {
 			installations.Release, installations.HubConnected = self.Name, func() bool { return !hubAway.Load() }
 			return chart.Setup(mgr, installations)
 		}

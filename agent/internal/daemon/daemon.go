@@ -40,7 +40,7 @@ const (
 )
 
 // Controller adds a controller to a manager.
-type Controller func(manager.Manager, *installation.Keeper) error
+type Controller func(manager.Manager, *installation.Manager) error
 
 // Options describe an agent.
 type Options struct {
@@ -184,7 +184,7 @@ func (a *Agent) runControllers(ctx context.Context, config *rest.Config) error {
 	if err != nil {
 		return fmt.Errorf("making the manager: %w", err)
 	}
-	installations, err := installation.NewKeeper(mgr, a.options.Namespace, a.options.Clock)
+	installations, err := installation.NewManager(mgr, a.options.Namespace, a.options.Clock)
 	if err != nil {
 		return err
 	}

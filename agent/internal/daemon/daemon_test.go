@@ -46,7 +46,7 @@ func startProcess(namespace, holder string) *process {
 func (p *process) start(namespace, holder string) *process {
 	GinkgoHelper()
 	config := agenttest.Intercept(cluster.Config, p.injectFaults)
-	controller := func(mgr manager.Manager, _ *installation.Keeper) error {
+	controller := func(mgr manager.Manager, _ *installation.Manager) error {
 		return mgr.Add(manager.RunnableFunc(func(ctx context.Context) error {
 			p.writer.Store(new(mgr.GetClient()))
 			defer p.writer.Store(nil)

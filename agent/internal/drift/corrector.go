@@ -26,9 +26,9 @@ const FieldManager = "pennant"
 // shownObjects is how many objects a message names.
 const shownObjects = 3
 
-// Guard detects and repairs drift in the objects of one revision. It keeps only their fingerprints,
+// Corrector detects and repairs drift in the objects of one revision. It keeps only their fingerprints,
 // and loads the manifest when one of them has changed.
-type Guard struct {
+type Corrector struct {
 	policy  agentv1.Drift
 	objects map[watch.Ref]*objectState
 }
@@ -42,8 +42,8 @@ type objectState struct {
 	repairs repairBackoff
 }
 
-// Subject is the set of objects to check.
-type Subject struct {
+// Target is the set of objects to check.
+type Target struct {
 	Client client.Client
 	// Live holds the watcher's copies of the objects.
 	Live []watch.Object
@@ -65,13 +65,13 @@ type Result struct {
 	RecheckIn time.Duration
 }
 
-// NewGuard applies a drift policy. The first Check compares every object.
-func NewGuard(policy agentv1.Drift) *Guard {
-	return &Guard{policy: policy, objects: map[watch.Ref]*objectState{}}
+// NewCorrector applies a drift policy. The first Check compares every object.
+func NewCorrector(policy agentv1.Drift) *Corrector {
+	return &Corrector{policy: policy, objects: map[watch.Ref]*objectState{}}
 }
 
 // Check compares the objects that have changed, and repairs them if the policy says to.
-func (c *Guard) Check(ctx context.Context, target Subject, now time.Time) (Result, error) {
+func (c *Corrector) Check(ctx context.Context, target Target, now time.Time) (Result, error) {
 	var result Result
 	if c.policy.Mode == agentv1.DriftOff {
 		return result, nil
@@ -109,17 +109,17 @@ func (c *Guard) Check(ctx context.Context, target Subject, now time.Time) (Resul
 	return result, ctx.Err()
 }
 
-func (c *Guard) due(object *objectState, live watch.Object, now time.Time) bool {
+func (c *Corrector) due(object *objectState, live watch.Object, now time.Time) bool {
 	changed := object.fingerprint == nil || *object.fingerprint != live.Fingerprint
 	retry := object.problem != "" && c.corrects() && object.repairs.wait(now) == 0
 	return live.Err == nil && (changed || retry)
 }
 
-func (c *Guard) corrects() bool { return c.policy.Mode != agentv1.DriftReport }
+func (c *Corrector) corrects() bool { return c.policy.Mode != agentv1.DriftReport }
 
 // reconcileObject compares one object, and repairs it if that is allowed. It describes the repair, or returns "".
-func (c *Guard) reconcileObject(
-	ctx context.Context, target Subject, object *objectState, desired *unstructured.Unstructured, now time.Time,
+func (c *Corrector) reconcileObject(
+	ctx context.Context, target Target, object *objectState, desired *unstructured.Unstructured, now time.Time,
 ) string {
 	found, err := compare(ctx, target.Client, desired, c.ignored(desired))
 	switch {
@@ -151,7 +151,7 @@ func (c *Guard) reconcileObject(
 	return description
 }
 
-func (c *Guard) ignored(object *unstructured.Unstructured) []string {
+func (c *Corrector) ignored(object *unstructured.Unstructured) []string {
 	var paths []string
 	for _, rule := range c.policy.Ignore {
 		if Selects(rule.Target, object) {
@@ -165,7 +165,7 @@ func (c *Guard) ignored(object *unstructured.Unstructured) []string {
 	return paths
 }
 
-func (c *Guard) summary(now time.Time) (message string, recheckIn time.Duration) {
+func (c *Corrector) summary(now time.Time) (message string, recheckIn time.Duration) {
 	var problems []string
 	soonest := func(wait time.Duration) {
 		if wait > 0 && (recheckIn == 0 || wait < recheckIn) {

@@ -31,7 +31,7 @@ var _ = Describe("A Checker on a real API server", Ordered, ContinueOnFailure, f
 	)
 	BeforeAll(func() {
 		cluster = agenttest.Start()
-		cluster.RunManager("default", clock, func(mgr manager.Manager, _ *installation.Keeper) (err error) {
+		cluster.RunManager("default", clock, func(mgr manager.Manager, _ *installation.Manager) (err error) {
 			watcher, err = watch.New(mgr, watch.Helm)
 			return err
 		})

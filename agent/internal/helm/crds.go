@@ -113,7 +113,7 @@ func (d *deployOperation) planCRDs(ctx context.Context, next *candidate) (change
 	}
 	if len(foreign) > 0 {
 		next.state.Warnings = append(next.state.Warnings, "Something else installed these CRDs, so they were not updated: "+
-			installation.Summarize(foreign)+"; set adopt: Resources to take them over, or crds: Create to leave them")
+			installation.ListNames(foreign)+"; set adopt: Resources to take them over, or crds: Create to leave them")
 	}
 	return changes, nil
 }

@@ -54,7 +54,7 @@ func (warningHandler) HandleWarningHeaderWithContext(ctx context.Context, _ int,
 }
 
 func describeUnknownFields(fields []string) string {
-	return "Kubernetes ignored fields that it does not know: " + installation.Summarize(fields)
+	return "Kubernetes ignored fields that it does not know: " + installation.ListNames(fields)
 }
 
 // applyError describes a failed write. For unknown fields it lists only their paths, since the API server's message quotes the object.

@@ -15,17 +15,17 @@ import (
 // maxClockWait limits each wait for a time of day. One long timer would be wrong if the clock were set, or the machine slept.
 const maxClockWait = time.Minute
 
-// Cordoned returns a blocker if the installation is cordoned. During a cordon, the caller may write
+// CheckCordon returns a blocker if the installation is cordoned. During a cordon, the caller may write
 // nothing. Set applied if the desired content is already installed: Installed then stays True.
-func (m *Keeper) Cordoned(installation agentv1.Installation, applied bool) *Hold {
+func (m *Manager) CheckCordon(installation agentv1.Installation, applied bool) *Blocker {
 	return cordonBlocker(installation.Assigned(), applied, m.Clock.Now())
 }
 
 // PrepareUpgrade is like Prepare, but also waits for a maintenance window. Call it before starting to
 // replace running content. To continue an upgrade that has started, call Prepare.
-func (m *Keeper) PrepareUpgrade(ctx context.Context, installation agentv1.Installation) (*Hold, error) {
+func (m *Manager) PrepareUpgrade(ctx context.Context, installation agentv1.Installation) (*Blocker, error) {
 	closed := windowBlocker(installation.Assigned().Gate, m.Clock.Now())
-	if closed == nil || m.Cordoned(installation, false) != nil {
+	if closed == nil || m.CheckCordon(installation, false) != nil {
 		return m.Prepare(ctx, installation, false)
 	}
 	// Copied Secrets are kept up to date while the upgrade waits.
@@ -33,7 +33,7 @@ func (m *Keeper) PrepareUpgrade(ctx context.Context, installation agentv1.Instal
 	return cmp.Or(blocker, closed), err
 }
 
-func cordonBlocker(spec *agentv1.Assignment, applied bool, now time.Time) *Hold {
+func cordonBlocker(spec *agentv1.Assignment, applied bool, now time.Time) *Blocker {
 	var cordon *agentv1.Cordon
 	var where, howToEnd string
 	switch {
@@ -46,7 +46,7 @@ func cordonBlocker(spec *agentv1.Assignment, applied bool, now time.Time) *Hold 
 	default:
 		return nil
 	}
-	blocker := &Hold{Status: metav1.ConditionUnknown, Reason: agentv1.ReasonCordoned, Message: "Cordoned " + where}
+	blocker := &Blocker{Status: metav1.ConditionUnknown, Reason: agentv1.ReasonCordoned, Message: "Cordoned " + where}
 	if cordon.Until != nil {
 		blocker.Message += " until " + cordon.Until.UTC().Format(time.RFC3339)
 		blocker.RecheckIn = min(cordon.Until.Sub(now), maxClockWait)
@@ -64,13 +64,13 @@ func cordonBlocker(spec *agentv1.Assignment, applied bool, now time.Time) *Hold 
 	return blocker
 }
 
-func windowBlocker(gate agentv1.Gate, now time.Time) *Hold {
+func windowBlocker(gate agentv1.Gate, now time.Time) *Blocker {
 	opens, err := window.Opening(gate, now)
 	switch {
 	case err != nil:
-		return &Hold{Status: metav1.ConditionFalse, Reason: agentv1.ReasonRefused, Message: "The upgrade has no window: " + err.Error()}
+		return &Blocker{Status: metav1.ConditionFalse, Reason: agentv1.ReasonRefused, Message: "The upgrade has no window: " + err.Error()}
 	case opens.After(now):
-		return &Hold{
+		return &Blocker{
 			Status: metav1.ConditionUnknown, Reason: agentv1.ReasonWaitingForWindow, RecheckIn: min(opens.Sub(now), maxClockWait),
 			Message: fmt.Sprintf("The upgrade is stored, and starts when the next window opens, at %s (%s)",
 				opens.Format(time.RFC3339), opens.Location()),

@@ -20,7 +20,7 @@ import (
 
 // Controller starts building the controller for one kind of installation. The controller reconciles an object when its spec or annotations
 // change, when an App that it waits for changes, and when one of its copied Secrets changes. A change of status alone does not trigger it.
-func (m *Keeper) Controller(mgr manager.Manager, kind agentv1.Installation) *builder.Builder {
+func (m *Manager) Controller(mgr manager.Manager, kind agentv1.Installation) *builder.Builder {
 	controller := builder.ControllerManagedBy(mgr).
 		For(kind, builder.WithPredicates(predicate.Or[client.Object](
 			predicate.GenerationChangedPredicate{}, predicate.AnnotationChangedPredicate{}, removingOrRecreated))).
@@ -38,7 +38,7 @@ var removingOrRecreated = predicate.Funcs{UpdateFunc: func(e event.UpdateEvent) 
 	return e.ObjectNew.(agentv1.Installation).Assigned().Remove != nil || e.ObjectOld.GetUID() != e.ObjectNew.GetUID()
 }}
 
-func (m *Keeper) ownerOfCopy(_ context.Context, secret *metav1.PartialObjectMetadata) []reconcile.Request {
+func (m *Manager) ownerOfCopy(_ context.Context, secret *metav1.PartialObjectMetadata) []reconcile.Request {
 	owner := secret.Annotations[annotationCopyFor]
 	if owner == "" {
 		return nil
@@ -48,7 +48,7 @@ func (m *Keeper) ownerOfCopy(_ context.Context, secret *metav1.PartialObjectMeta
 
 // waitingFor maps a changed installation to the objects of one kind that may be waiting for it. Direct
 // neighbours are enough: a change of their status then enqueues the next Apps of a cycle.
-func (m *Keeper) waitingFor(kind agentv1.Installation) handler.MapFunc {
+func (m *Manager) waitingFor(kind agentv1.Installation) handler.MapFunc {
 	return func(ctx context.Context, object client.Object) []reconcile.Request {
 		changed := object.(agentv1.Installation)
 		all, err := List(ctx, m.cache, m.Namespace, client.UnsafeDisableDeepCopy)

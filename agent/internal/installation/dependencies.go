@@ -11,11 +11,11 @@ import (
 )
 
 // dependencyBlocker says why dependsOn blocks an installation, or returns nil. Content that is already applied is blocked only by a cycle.
-func dependencyBlocker(self agentv1.Installation, all []agentv1.Installation, applied bool) *Hold {
+func dependencyBlocker(self agentv1.Installation, all []agentv1.Installation, applied bool) *Blocker {
 	apps := graphOf(self, all)
 	name := self.Assigned().App.Name
 	if cycle := apps.path(name, name); cycle != nil {
-		return &Hold{
+		return &Blocker{
 			Status: metav1.ConditionFalse, Reason: agentv1.ReasonDependencyCycle,
 			Message: fmt.Sprintf("dependsOn has a cycle (%s); remove one of these dependencies", strings.Join(cycle, " -> ")),
 		}
@@ -35,13 +35,13 @@ func dependencyBlocker(self agentv1.Installation, all []agentv1.Installation, ap
 	}
 	switch {
 	case len(absent) > 0:
-		return &Hold{
+		return &Blocker{
 			Status: metav1.ConditionFalse, Reason: agentv1.ReasonDependencyNotSelected,
 			Message: fmt.Sprintf("This App depends on %s, which this cluster does not have; "+
 				"select this cluster in that App, or take it out of dependsOn", appNames(absent)),
 		}
 	case len(unready) > 0:
-		return &Hold{
+		return &Blocker{
 			Status: metav1.ConditionUnknown, Reason: agentv1.ReasonDependencyNotReady,
 			Message: fmt.Sprintf("Waiting for %s to be ready; 'pennant explain %s' says why it is not",
 				appNames(unready), slices.Min(unready)),
@@ -52,7 +52,7 @@ func dependencyBlocker(self agentv1.Installation, all []agentv1.Installation, ap
 
 // dependantBlocker blocks an uninstall until the dependants that are also being removed have gone. A dependant
 // that stays does not block it, since the wait would never end. Apps in a cycle do not wait for each other.
-func dependantBlocker(self agentv1.Installation, all []agentv1.Installation) *Hold {
+func dependantBlocker(self agentv1.Installation, all []agentv1.Installation) *Blocker {
 	apps := graphOf(self, all)
 	name := self.Assigned().App.Name
 	var removing []string
@@ -64,7 +64,7 @@ func dependantBlocker(self agentv1.Installation, all []agentv1.Installation) *Ho
 	if len(removing) == 0 {
 		return nil
 	}
-	return &Hold{
+	return &Blocker{
 		Status: metav1.ConditionUnknown, Reason: agentv1.ReasonDependantsRemain,
 		Message: fmt.Sprintf("Waiting for %s to be removed first, because of dependsOn", appNames(removing)),
 	}
@@ -115,5 +115,5 @@ func appNames(names []string) string {
 	if slices.Min(names) == slices.Max(names) {
 		return "App " + names[0]
 	}
-	return "Apps " + Summarize(names)
+	return "Apps " + ListNames(names)
 }

@@ -14,14 +14,14 @@ import (
 	agentv1 "pennant.dev/pennant/api/agent/v1alpha1"
 )
 
-// Confine returns a context whose API calls impersonate the account of an App's grant. An App with no grant has the agent's rights.
-func (m *Keeper) Confine(ctx context.Context, grant *agentv1.Grant) context.Context {
+// Impersonate returns a context whose API calls impersonate the account of an App's grant. An App with no grant has the agent's rights.
+func (m *Manager) Impersonate(ctx context.Context, grant *agentv1.Grant) context.Context {
 	return m.confine(ctx, grant, m.podSecurityCheck(grant))
 }
 
-// ConfineInstallation returns that context for a reconcile of an installation. Prepare checks the Pod Security of the installation's own
+// ImpersonateFor returns that context for a reconcile of an installation. Prepare checks the Pod Security of the installation's own
 // namespaces. Other namespaces are checked as they are written to, except by the repair of content that is installed.
-func (m *Keeper) ConfineInstallation(ctx context.Context, installation agentv1.Installation) context.Context {
+func (m *Manager) ImpersonateFor(ctx context.Context, installation agentv1.Installation) context.Context {
 	spec, status := installation.Assigned(), installation.Observed()
 	if spec.Remove == nil && status.Digest == spec.Digest && meta.IsStatusConditionTrue(status.Conditions, agentv1.ConditionInstalled) {
 		return m.confine(ctx, spec.Grant, nil)
@@ -29,7 +29,7 @@ func (m *Keeper) ConfineInstallation(ctx context.Context, installation agentv1.I
 	return m.confine(ctx, spec.Grant, m.podSecurityCheck(spec.Grant, ownNamespaces(installation)...))
 }
 
-func (m *Keeper) confine(ctx context.Context, grant *agentv1.Grant, check impersonate.WriteCheck) context.Context {
+func (m *Manager) confine(ctx context.Context, grant *agentv1.Grant, check impersonate.WriteCheck) context.Context {
 	if grant == nil {
 		return ctx
 	}
@@ -37,28 +37,28 @@ func (m *Keeper) confine(ctx context.Context, grant *agentv1.Grant, check impers
 		&impersonate.Actor{Grant: grant, AgentNamespace: m.Namespace, Mapper: m.client.RESTMapper(), CheckWrite: check})
 }
 
-// Denial returns a blocker if err means that the App's grant forbids a call, and otherwise nil.
-func Denial(ctx context.Context, err error) *Hold {
+// CheckForbidden returns a blocker if err means that the App's grant forbids a call, and otherwise nil.
+func CheckForbidden(ctx context.Context, err error) *Blocker {
 	if !impersonate.Refused(ctx, err) {
 		return nil
 	}
-	return &Hold{Status: metav1.ConditionFalse, Reason: agentv1.ReasonForbidden, Message: err.Error(), RecheckIn: pollInterval}
+	return &Blocker{Status: metav1.ConditionFalse, Reason: agentv1.ReasonForbidden, Message: err.Error(), RecheckIn: pollInterval}
 }
 
-// Trespass returns a blocker if the grant of the context's App does not cover a namespace, and otherwise nil.
-func Trespass(ctx context.Context, namespace string) *Hold {
+// CheckNamespace returns a blocker if the grant of the context's App does not cover a namespace, and otherwise nil.
+func CheckNamespace(ctx context.Context, namespace string) *Blocker {
 	if actor := impersonate.From(ctx); actor == nil || actor.Permits(namespace) {
 		return nil
 	}
-	return &Hold{
+	return &Blocker{
 		Status: metav1.ConditionFalse, Reason: agentv1.ReasonForbidden,
 		Message: fmt.Sprintf("Namespace %s is outside the App's ClusterGrant; no ClusterGrant covers the agent's own namespace", namespace),
 	}
 }
 
-// Surveying returns the context for reading an installation's objects. A removal reads with the
+// ReadContext returns the context for reading an installation's objects. A removal reads with the
 // agent's own rights, so that an App whose grant never gave it access can still be removed.
-func Surveying(ctx context.Context, installation agentv1.Installation) context.Context {
+func ReadContext(ctx context.Context, installation agentv1.Installation) context.Context {
 	if installation.Assigned().Remove != nil {
 		return impersonate.Agent(ctx)
 	}

@@ -25,8 +25,8 @@ import (
 // pollInterval is how often to check something that no watch covers.
 const pollInterval = 10 * time.Second
 
-// Keeper holds the clients and settings that the chart, NATS and operator controllers share, and runs their common steps.
-type Keeper struct {
+// Manager holds the clients and settings that the chart, NATS and operator controllers share, and runs their common steps.
+type Manager struct {
 	// Namespace is the agent's own. It holds the installations and their blobs.
 	Namespace string
 	// Release is the name of the agent's own Helm release in that namespace.
@@ -37,8 +37,8 @@ type Keeper struct {
 	Blobs blob.Store
 	// Clock times conditions and grace periods.
 	Clock clock.Clock
-	// Own never impersonates an App's account. Use it for the agent's own objects.
-	Own client.Client
+	// AgentClient never impersonates an App's account. Use it for the agent's own objects.
+	AgentClient client.Client
 	// Workers render charts, and Memory limits the size of unpacked releases. Both last as long as the process.
 	Workers *worker.Pool
 	Memory  *memory.Budget
@@ -49,8 +49,8 @@ type Keeper struct {
 	events events.EventRecorder
 }
 
-// NewKeeper needs a controller manager that was made with ControllerRuntimeOptions.
-func NewKeeper(mgr manager.Manager, namespace string, clock clock.Clock) (*Keeper, error) {
+// NewManager needs a controller manager that was made with ControllerRuntimeOptions.
+func NewManager(mgr manager.Manager, namespace string, clock clock.Clock) (*Manager, error) {
 	copies, err := newCopyCache(mgr)
 	if err != nil {
 		return nil, fmt.Errorf("watching copied Secrets: %w", err)
@@ -59,20 +59,20 @@ func NewKeeper(mgr manager.Manager, namespace string, clock clock.Clock) (*Keepe
 	if err != nil {
 		return nil, fmt.Errorf("making a client: %w", err)
 	}
-	return &Keeper{
-		Namespace: namespace,
-		Blobs:     blob.Store{Client: own, Owner: blob.Agent, Namespace: namespace},
-		Clock:     clock,
-		Own:       own,
-		client:    mgr.GetClient(),
-		cache:     mgr.GetCache(),
-		copies:    copies,
-		events:    mgr.GetEventRecorder(FieldManager),
+	return &Manager{
+		Namespace:   namespace,
+		Blobs:       blob.Store{Client: own, Owner: blob.Agent, Namespace: namespace},
+		Clock:       clock,
+		AgentClient: own,
+		client:      mgr.GetClient(),
+		cache:       mgr.GetCache(),
+		copies:      copies,
+		events:      mgr.GetEventRecorder(FieldManager),
 	}, nil
 }
 
-// Hold says why an installation cannot proceed yet. It becomes the Installed condition.
-type Hold struct {
+// Blocker says why an installation cannot proceed yet. It becomes the Installed condition.
+type Blocker struct {
 	Status  metav1.ConditionStatus
 	Reason  string
 	Message string
@@ -84,8 +84,8 @@ type Hold struct {
 // and copies Secrets. Call it on every reconcile, since it also restores the copies. If it returns a blocker, write nothing.
 //
 // Set applied if the desired content is already installed. Dependencies that are not ready then do not block it.
-func (m *Keeper) Prepare(ctx context.Context, installation agentv1.Installation, applied bool) (*Hold, error) {
-	if blocker := m.Cordoned(installation, applied); blocker != nil {
+func (m *Manager) Prepare(ctx context.Context, installation agentv1.Installation, applied bool) (*Blocker, error) {
+	if blocker := m.CheckCordon(installation, applied); blocker != nil {
 		return blocker, nil
 	}
 	if blocker, err := m.checkDependencies(ctx, installation, applied); blocker != nil || err != nil {
@@ -98,11 +98,11 @@ func (m *Keeper) Prepare(ctx context.Context, installation agentv1.Installation,
 }
 
 // PrepareRemoval blocks an uninstall during a cordon, and until the dependants that are also being removed have gone.
-func (m *Keeper) PrepareRemoval(ctx context.Context, installation agentv1.Installation) (*Hold, error) {
-	if blocker := m.Cordoned(installation, false); blocker != nil {
+func (m *Manager) PrepareRemoval(ctx context.Context, installation agentv1.Installation) (*Blocker, error) {
+	if blocker := m.CheckCordon(installation, false); blocker != nil {
 		return blocker, nil
 	}
-	all, err := List(ctx, m.Own, m.Namespace)
+	all, err := List(ctx, m.AgentClient, m.Namespace)
 	if err != nil {
 		return nil, err
 	}
@@ -110,19 +110,19 @@ func (m *Keeper) PrepareRemoval(ctx context.Context, installation agentv1.Instal
 }
 
 // ContentMissing returns the blocker for a blob that is not stored. When the hub sees its reason, it sends the blob again.
-func ContentMissing(what string) *Hold {
-	return &Hold{
+func ContentMissing(what string) *Blocker {
+	return &Blocker{
 		Status: metav1.ConditionFalse, Reason: agentv1.ReasonContentMissing, RecheckIn: pollInterval,
 		Message: fmt.Sprintf("The agent's stored copy of the %s was deleted; the hub sends it again once the agent is connected", what),
 	}
 }
 
-func (m *Keeper) checkDependencies(ctx context.Context, installation agentv1.Installation, applied bool) (*Hold, error) {
+func (m *Manager) checkDependencies(ctx context.Context, installation agentv1.Installation, applied bool) (*Blocker, error) {
 	if len(installation.Assigned().DependsOn) == 0 {
 		return nil, nil
 	}
 	// Read from the API server, because the cache could still show a dependency as ready on its earlier content.
-	var reader client.Reader = m.Own
+	var reader client.Reader = m.AgentClient
 	if applied {
 		reader = m.cache
 	}
@@ -133,27 +133,27 @@ func (m *Keeper) checkDependencies(ctx context.Context, installation agentv1.Ins
 	return dependencyBlocker(installation, all, applied), nil
 }
 
-func (m *Keeper) ensureNamespace(ctx context.Context, name string, applied bool) (*Hold, error) {
-	if blocker := Trespass(ctx, name); blocker != nil {
+func (m *Manager) ensureNamespace(ctx context.Context, name string, applied bool) (*Blocker, error) {
+	if blocker := CheckNamespace(ctx, name); blocker != nil {
 		return blocker, nil
 	}
 	// Helm gives this label to a namespace that it creates, and older policies select on it.
 	namespace := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: name, Labels: map[string]string{"name": name}}}
-	err := m.Own.Get(ctx, client.ObjectKeyFromObject(namespace), namespace)
+	err := m.AgentClient.Get(ctx, client.ObjectKeyFromObject(namespace), namespace)
 	if apierrors.IsNotFound(err) {
 		SetPodSecurity(ctx, namespace)
-		err = client.IgnoreAlreadyExists(m.Own.Create(ctx, namespace))
+		err = client.IgnoreAlreadyExists(m.AgentClient.Create(ctx, namespace))
 	}
 	switch {
 	case apierrors.IsForbidden(err) || apierrors.IsInvalid(err):
-		return &Hold{
+		return &Blocker{
 			Status: metav1.ConditionFalse, Reason: agentv1.ReasonInstallFailed, RecheckIn: time.Minute,
 			Message: fmt.Sprintf("Namespace %s cannot be created; create it by hand, or allow it: %v", name, err),
 		}, nil
 	case err != nil:
 		return nil, fmt.Errorf("creating namespace %s: %w", name, err)
 	case namespace.DeletionTimestamp != nil:
-		return &Hold{
+		return &Blocker{
 			Status: metav1.ConditionUnknown, Reason: agentv1.ReasonPending, RecheckIn: pollInterval,
 			Message: fmt.Sprintf("Namespace %s is being deleted, and will be created again once it has gone", name),
 		}, nil

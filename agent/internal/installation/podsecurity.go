@@ -27,31 +27,31 @@ func SetPodSecurity(ctx context.Context, namespace *corev1.Namespace) {
 
 // EnsurePodSecurity gives one of an App's own namespaces the level of the context's grant, or returns a blocker if the
 // namespace enforces less and the agent must not change it. With installed, the App's content is there already.
-func (m *Keeper) EnsurePodSecurity(ctx context.Context, name string, installed bool) (*Hold, error) {
+func (m *Manager) EnsurePodSecurity(ctx context.Context, name string, installed bool) (*Blocker, error) {
 	actor, namespace := impersonate.From(ctx), &corev1.Namespace{}
 	if actor == nil {
 		return nil, nil
 	}
-	if err := m.Own.Get(ctx, client.ObjectKey{Name: name}, namespace); err != nil {
+	if err := m.AgentClient.Get(ctx, client.ObjectKey{Name: name}, namespace); err != nil {
 		return nil, fmt.Errorf("reading namespace %s: %w", name, err)
 	}
-	refusal, err := m.enforce(ctx, m.Own, namespace, actor.Grant, installed)
+	refusal, err := m.enforce(ctx, m.AgentClient, namespace, actor.Grant, installed)
 	if refusal == "" {
 		return nil, err
 	}
-	return &Hold{Status: metav1.ConditionFalse, Reason: agentv1.ReasonForbidden, Message: refusal, RecheckIn: pollInterval}, nil
+	return &Blocker{Status: metav1.ConditionFalse, Reason: agentv1.ReasonForbidden, Message: refusal, RecheckIn: pollInterval}, nil
 }
 
 // podSecurityCheck returns the check for one reconcile's writes under a grant. A chart may put objects in any granted namespace,
 // so each is checked at its first write, apart from the exempt ones.
-func (m *Keeper) podSecurityCheck(grant *agentv1.Grant, exempt ...string) impersonate.WriteCheck {
+func (m *Manager) podSecurityCheck(grant *agentv1.Grant, exempt ...string) impersonate.WriteCheck {
 	var passed sync.Map
 	return func(ctx context.Context, name string, dryRun bool) (refusal string, err error) {
 		if _, known := passed.Load(name); known || slices.Contains(exempt, name) {
 			return "", nil
 		}
-		namespace, writer := &corev1.Namespace{}, m.Own
-		if err := m.Own.Get(ctx, client.ObjectKey{Name: name}, namespace); err != nil {
+		namespace, writer := &corev1.Namespace{}, m.AgentClient
+		if err := m.AgentClient.Get(ctx, client.ObjectKey{Name: name}, namespace); err != nil {
 			return "", client.IgnoreNotFound(err) // the write itself reports a missing namespace
 		}
 		if podsecurity.Enforced(namespace).AtLeast(grant.PodSecurityLevel()) {
@@ -66,7 +66,7 @@ func (m *Keeper) podSecurityCheck(grant *agentv1.Grant, exempt ...string) impers
 }
 
 // enforce labels a namespace if the agent may. It returns why the namespace cannot be used, or "".
-func (m *Keeper) enforce(
+func (m *Manager) enforce(
 	ctx context.Context, writer client.Writer, namespace *corev1.Namespace, grant *agentv1.Grant, installed bool,
 ) (refusal string, err error) {
 	level := grant.PodSecurityLevel()
@@ -92,10 +92,10 @@ func (m *Keeper) enforce(
 }
 
 // obstacleToLabel says why a namespace must keep the level that it has, or returns "".
-func (m *Keeper) obstacleToLabel(
+func (m *Manager) obstacleToLabel(
 	ctx context.Context, namespace *corev1.Namespace, level agentv1.PodSecurityLevel, action podsecurity.Action,
 ) (string, error) {
-	all, err := List(ctx, m.Own, m.Namespace)
+	all, err := List(ctx, m.AgentClient, m.Namespace)
 	if err != nil {
 		return "", err
 	}
@@ -106,7 +106,7 @@ func (m *Keeper) obstacleToLabel(
 	}
 	// In answer to a dry run, the API server warns of the pods that violate the new level.
 	var warnings []string
-	err = label(context.WithValue(ctx, warningsKey{}, &warnings), client.NewDryRunClient(m.Own), namespace, level)
+	err = label(context.WithValue(ctx, warningsKey{}, &warnings), client.NewDryRunClient(m.AgentClient), namespace, level)
 	if apierrors.IsForbidden(err) || apierrors.IsInvalid(err) {
 		return fmt.Sprintf("the cluster refuses the label (%v)", err), nil
 	}

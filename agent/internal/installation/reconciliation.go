@@ -20,18 +20,18 @@ import (
 	"pennant.dev/pennant/messaging"
 )
 
-// Unjudged is the summary of content that no controller has reconciled yet.
-var Unjudged = Headline{Reason: agentv1.ReasonPending, Message: "The agent has stored this content and has not reconciled it yet"}
+// NotReconciled is the summary of content that no controller has reconciled yet.
+var NotReconciled = Summary{Reason: agentv1.ReasonPending, Message: "The agent has stored this content and has not reconciled it yet"}
 
-// Pass is one reconcile of one installation. Change the object's status, directly or with Set, and
+// Reconciliation is one reconcile of one installation. Change the object's status, directly or with Set, and
 // then save it, or finish the object's removal.
-type Pass struct {
+type Reconciliation struct {
 	// Previous is the status at the start of the reconcile. It may describe earlier content.
 	Previous *agentv1.InstallationStatus
 	// RecheckIn is the shortest time that Recheck was given, or zero.
 	RecheckIn time.Duration
 
-	manager      *Keeper
+	manager      *Manager
 	installation agentv1.Installation
 	stored       agentv1.Installation
 	deleted      bool
@@ -39,12 +39,12 @@ type Pass struct {
 
 // Begin starts a reconcile. If the content is new, it resets the three conditions to Unknown, so that
 // the health of the earlier content is not reported for the new content.
-func (m *Keeper) Begin(installation agentv1.Installation) *Pass {
+func (m *Manager) Begin(installation agentv1.Installation) *Reconciliation {
 	status := installation.Observed()
-	reconciliation := &Pass{Previous: status.DeepCopy(), manager: m, installation: installation, stored: clone(installation)}
+	reconciliation := &Reconciliation{Previous: status.DeepCopy(), manager: m, installation: installation, stored: clone(installation)}
 	for _, condition := range []string{agentv1.ConditionInstalled, agentv1.ConditionHealthy, agentv1.ConditionProgressing} {
 		if status.Digest != installation.Assigned().Digest || meta.FindStatusCondition(status.Conditions, condition) == nil {
-			reconciliation.Set(condition, metav1.ConditionUnknown, Unjudged.Reason, Unjudged.Message)
+			reconciliation.Set(condition, metav1.ConditionUnknown, NotReconciled.Reason, NotReconciled.Message)
 		}
 	}
 	status.Digest, status.ObservedGeneration = installation.Assigned().Digest, installation.GetGeneration()
@@ -52,33 +52,33 @@ func (m *Keeper) Begin(installation agentv1.Installation) *Pass {
 }
 
 // Set sets a condition. Save fills in its time and generation.
-func (r *Pass) Set(condition string, status metav1.ConditionStatus, reason, message string) {
+func (r *Reconciliation) Set(condition string, status metav1.ConditionStatus, reason, message string) {
 	meta.SetStatusCondition(&r.installation.Observed().Conditions,
 		metav1.Condition{Type: condition, Status: status, Reason: reason, Message: message})
 }
 
 // SetAll calls Set for each condition.
-func (r *Pass) SetAll(conditions ...metav1.Condition) {
+func (r *Reconciliation) SetAll(conditions ...metav1.Condition) {
 	for _, c := range conditions {
 		r.Set(c.Type, c.Status, c.Reason, c.Message)
 	}
 }
 
 // Recheck requests another reconcile within a duration. The shortest request wins, and zero is ignored.
-func (r *Pass) Recheck(in time.Duration) {
+func (r *Reconciliation) Recheck(in time.Duration) {
 	if in > 0 && (r.RecheckIn == 0 || in < r.RecheckIn) {
 		r.RecheckIn = in
 	}
 }
 
-// Repaired records an event that lists the drift that was repaired.
-func (r *Pass) Repaired(repairs []string) {
+// RecordRepairs records an event that lists the drift that was repaired.
+func (r *Reconciliation) RecordRepairs(repairs []string) {
 	note := messaging.Truncate("Repaired: " + strings.Join(repairs, "; "))
 	r.manager.events.Eventf(clone(r.installation), nil, corev1.EventTypeNormal, "DriftRepaired", "Repair", "%s", note)
 }
 
-// Kept logs the objects that were left in the cluster instead of being deleted, and records an event that lists them.
-func (r *Pass) Kept(ctx context.Context, objects []string) {
+// RecordKept logs the objects that were left in the cluster instead of being deleted, and records an event that lists them.
+func (r *Reconciliation) RecordKept(ctx context.Context, objects []string) {
 	if len(objects) == 0 {
 		return
 	}
@@ -87,8 +87,8 @@ func (r *Pass) Kept(ctx context.Context, objects []string) {
 	r.manager.events.Eventf(clone(r.installation), nil, corev1.EventTypeNormal, "ObjectsKept", "Delete", "%s", note)
 }
 
-// Hold sets the Installed condition from a blocker.
-func (r *Pass) Hold(blocker *Hold) {
+// Block sets the Installed condition from a blocker.
+func (r *Reconciliation) Block(blocker *Blocker) {
 	r.Set(agentv1.ConditionInstalled, blocker.Status, blocker.Reason, blocker.Message)
 }
 
@@ -97,14 +97,14 @@ func (r *Pass) Hold(blocker *Hold) {
 //
 // Save may be called several times, such as before a long action. It leaves the in-memory spec
 // unchanged. It writes no status once the object has been deleted.
-func (r *Pass) Save(ctx context.Context) error {
+func (r *Reconciliation) Save(ctx context.Context) error {
 	if err := r.saveStatus(ctx); err != nil {
 		return err
 	}
 	return r.manager.pruneUnusedSecrets(ctx, r.installation)
 }
 
-func (r *Pass) saveStatus(ctx context.Context) error {
+func (r *Reconciliation) saveStatus(ctx context.Context) error {
 	r.finishConditions()
 	before, err := statusOf(r.stored)
 	if err != nil {
@@ -120,7 +120,7 @@ func (r *Pass) saveStatus(ctx context.Context) error {
 	patch := fmt.Appendf(nil, `[{"op":"test","path":"/metadata/uid","value":%q},{"op":"add","path":"/status","value":%s}]`,
 		r.installation.GetUID(), after)
 	written := clone(r.installation)
-	err = r.manager.Own.Status().Patch(ctx, written, client.RawPatch(types.JSONPatchType, patch))
+	err = r.manager.AgentClient.Status().Patch(ctx, written, client.RawPatch(types.JSONPatchType, patch))
 	if apierrors.IsNotFound(err) {
 		return nil
 	} else if err != nil {
@@ -134,15 +134,15 @@ func (r *Pass) saveStatus(ctx context.Context) error {
 	return nil
 }
 
-// Retire deletes the copied Secrets and then the installation itself. Call it once the workload has gone. If the object has changed
+// FinishRemoval deletes the copied Secrets and then the installation itself. Call it once the workload has gone. If the object has changed
 // since it was read, the removal may have been cancelled. The object then stays, and the change triggers another reconcile.
-func (r *Pass) Retire(ctx context.Context) error {
+func (r *Reconciliation) FinishRemoval(ctx context.Context) error {
 	object := r.installation
 	if err := r.manager.deleteAllCopies(ctx, object); err != nil {
 		return err
 	}
 	unchanged := client.Preconditions{UID: new(object.GetUID()), ResourceVersion: new(object.GetResourceVersion())}
-	err := r.manager.Own.Delete(ctx, object, unchanged)
+	err := r.manager.AgentClient.Delete(ctx, object, unchanged)
 	if client.IgnoreNotFound(err) != nil && !apierrors.IsConflict(err) {
 		return fmt.Errorf("deleting %s: %w", object.GetName(), err)
 	}
@@ -152,7 +152,7 @@ func (r *Pass) Retire(ctx context.Context) error {
 
 // finishConditions truncates messages, and sets generations and transition times. A transition time
 // changes only if the condition's final status differs from the stored one.
-func (r *Pass) finishConditions() {
+func (r *Reconciliation) finishConditions() {
 	conditions := r.installation.Observed().Conditions
 	for i := range conditions {
 		condition := &conditions[i]
@@ -166,10 +166,10 @@ func (r *Pass) finishConditions() {
 	}
 }
 
-func (r *Pass) recordEvent(ctx context.Context) {
+func (r *Reconciliation) recordEvent(ctx context.Context) {
 	before, after := r.stored.Observed(), r.installation.Observed()
-	summary := HeadlineOf(after.Conditions)
-	if before.Digest == after.Digest && HeadlineOf(before.Conditions).Reason == summary.Reason {
+	summary := SummaryOf(after.Conditions)
+	if before.Digest == after.Digest && SummaryOf(before.Conditions).Reason == summary.Reason {
 		return
 	}
 	if summary.Reason == "" {

@@ -20,14 +20,14 @@ var _ = Describe("A reconcile", func() {
 		s   *site
 		web agentv1.Installation
 	)
-	run := func(steps func(*installation.Pass)) {
+	run := func(steps func(*installation.Reconciliation)) {
 		GinkgoHelper()
 		r := s.installations.Begin(live(web))
 		steps(r)
 		Expect(r.Save(ctx)).To(Succeed())
 	}
-	unhealthy := func(message string) func(*installation.Pass) {
-		return func(r *installation.Pass) {
+	unhealthy := func(message string) func(*installation.Reconciliation) {
+		return func(r *installation.Reconciliation) {
 			r.Set(agentv1.ConditionHealthy, metav1.ConditionFalse, agentv1.ReasonUnhealthy, message)
 		}
 	}
@@ -38,12 +38,12 @@ var _ = Describe("A reconcile", func() {
 
 	It("starts all three conditions Unknown, and again for new content", func() {
 		pending := And(HaveLen(3), HaveEach(And(HaveField("Status", metav1.ConditionUnknown), HaveField("Reason", agentv1.ReasonPending))))
-		run(func(*installation.Pass) {})
+		run(func(*installation.Reconciliation) {})
 		Expect(live(web).Observed().Conditions).To(pending)
 
 		run(setReady)
 		edit(web, upgrade)
-		run(func(*installation.Pass) {})
+		run(func(*installation.Reconciliation) {})
 		Expect(live(web).Observed()).To(And(
 			HaveField("Conditions", pending), HaveField("Digest", "v1+"), HaveField("ObservedGeneration", int64(2))))
 	})
@@ -53,7 +53,7 @@ var _ = Describe("A reconcile", func() {
 		Eventually(s.writes.List).Should(ContainElement(HaveSuffix("/events")))
 		writes := s.writes.List()
 		s.clock.Step(time.Hour)
-		run(func(r *installation.Pass) {
+		run(func(r *installation.Reconciliation) {
 			unhealthy("for a moment")(r)
 			setReady(r)
 		})
@@ -72,8 +72,8 @@ var _ = Describe("A reconcile", func() {
 		run(setReady)
 		run(unhealthy("one pod"))
 		run(unhealthy("two pods"))
-		run(func(r *installation.Pass) {
-			r.Hold(&installation.Hold{Status: metav1.ConditionUnknown, Reason: agentv1.ReasonInstalling, Message: "100%"})
+		run(func(r *installation.Reconciliation) {
+			r.Block(&installation.Blocker{Status: metav1.ConditionUnknown, Reason: agentv1.ReasonInstalling, Message: "100%"})
 		})
 
 		events := func() (found []string, err error) {
@@ -93,7 +93,7 @@ var _ = Describe("A reconcile", func() {
 	})
 
 	It("reports no health for content that arrived while it ran", func() {
-		run(func(r *installation.Pass) {
+		run(func(r *installation.Reconciliation) {
 			edit(web, upgrade)
 			Expect(r.Save(ctx)).To(Succeed())
 			setReady(r)
@@ -116,13 +116,13 @@ var _ = Describe("A reconcile", func() {
 		r := s.installations.Begin(live(web))
 		edit(web, func(object agentv1.Installation) { object.Assigned().Remove = nil })
 		Expect(r.Save(ctx)).To(Succeed())
-		Expect(r.Retire(ctx)).To(Succeed())
+		Expect(r.FinishRemoval(ctx)).To(Succeed())
 		Expect(exists(web)).To(BeTrue())
 
 		edit(web, remove)
-		run(func(r *installation.Pass) {
+		run(func(r *installation.Reconciliation) {
 			Expect(r.Save(ctx)).To(Succeed())
-			Expect(r.Retire(ctx)).To(Succeed())
+			Expect(r.FinishRemoval(ctx)).To(Succeed())
 		})
 		Expect(exists(web)).To(BeFalse())
 	})
@@ -138,7 +138,7 @@ var _ = DescribeTable("The summary",
 			conditions = append(conditions,
 				metav1.Condition{Type: kind, Status: metav1.ConditionStatus(status), Reason: reason, Message: reason})
 		}
-		Expect(installation.HeadlineOf(conditions)).To(Equal(installation.Headline{Reason: reason, Message: reason, Warning: warning}))
+		Expect(installation.SummaryOf(conditions)).To(Equal(installation.Summary{Reason: reason, Message: reason, Warning: warning}))
 	},
 	Entry("is a failed install first", "False UpgradeFailed", "False Unhealthy", "True Stuck", "UpgradeFailed", true),
 	Entry("then one under way", "Unknown Installing", "False Unhealthy", "True Stuck", "Installing", false),

@@ -8,7 +8,7 @@ import (
 )
 
 // NewRedactor returns a Redactor that knows the data of the installation's copied Secrets.
-func (m *Keeper) NewRedactor(ctx context.Context, installation agentv1.Installation) (*redact.Redactor, error) {
+func (m *Manager) NewRedactor(ctx context.Context, installation agentv1.Installation) (*redact.Redactor, error) {
 	copies, err := m.wantedSecrets(ctx, installation.Assigned().Secrets)
 	if err != nil {
 		return nil, err

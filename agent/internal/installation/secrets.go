@@ -52,8 +52,8 @@ func newCopyCache(mgr manager.Manager) (cache.Cache, error) {
 
 // pruneUnusedSecrets deletes the copies that spec.secrets no longer lists, once the content is ready.
 // Until then, the pods of the last good content may still use them, and a rollback would need them.
-func (m *Keeper) pruneUnusedSecrets(ctx context.Context, installation agentv1.Installation) error {
-	if !agentv1.Ready(installation) || m.Cordoned(installation, true) != nil {
+func (m *Manager) pruneUnusedSecrets(ctx context.Context, installation agentv1.Installation) error {
+	if !agentv1.Ready(installation) || m.CheckCordon(installation, true) != nil {
 		return nil
 	}
 	// If the cache lags, the event for a copy that it lacks triggers another reconcile.
@@ -77,7 +77,7 @@ func (m *Keeper) pruneUnusedSecrets(ctx context.Context, installation agentv1.In
 }
 
 // copySecrets creates or corrects the copy of each Secret in spec.secrets.
-func (m *Keeper) copySecrets(ctx context.Context, installation agentv1.Installation) (*Hold, error) {
+func (m *Manager) copySecrets(ctx context.Context, installation agentv1.Installation) (*Blocker, error) {
 	wanted, err := m.wantedSecrets(ctx, installation.Assigned().Secrets)
 	if errors.Is(err, blob.ErrNotFound) {
 		return ContentMissing("Secrets"), nil
@@ -85,18 +85,18 @@ func (m *Keeper) copySecrets(ctx context.Context, installation agentv1.Installat
 		return nil, err
 	}
 
-	var blocker *Hold
+	var blocker *Blocker
 	for _, secret := range wanted {
 		name := installation.Assigned().TargetNamespace + "/" + secret.Name
 		err := m.copySecret(ctx, installation, secret)
 		switch {
 		case errors.Is(err, errNotOwned):
-			blocker = cmp.Or(blocker, &Hold{
+			blocker = cmp.Or(blocker, &Blocker{
 				Status: metav1.ConditionFalse, Reason: agentv1.ReasonOwnershipConflict, RecheckIn: pollInterval,
 				Message: fmt.Sprintf("Secret %s exists and is not this App's; delete it, or use another name in spec.secrets", name),
 			})
 		case apierrors.IsInvalid(err):
-			blocker = cmp.Or(blocker, &Hold{
+			blocker = cmp.Or(blocker, &Blocker{
 				Status: metav1.ConditionFalse, Reason: agentv1.ReasonRefused,
 				Message: fmt.Sprintf("Secret %s is not valid here (%s); correct its source on the hub", name, invalidFields(err)),
 			})
@@ -107,7 +107,7 @@ func (m *Keeper) copySecrets(ctx context.Context, installation agentv1.Installat
 	return blocker, nil
 }
 
-func (m *Keeper) wantedSecrets(ctx context.Context, digest string) ([]messaging.Secret, error) {
+func (m *Manager) wantedSecrets(ctx context.Context, digest string) ([]messaging.Secret, error) {
 	if digest == "" {
 		return nil, nil
 	}
@@ -123,7 +123,7 @@ func (m *Keeper) wantedSecrets(ctx context.Context, digest string) ([]messaging.
 	return secrets, nil
 }
 
-func (m *Keeper) copySecret(ctx context.Context, installation agentv1.Installation, secret messaging.Secret) error {
+func (m *Manager) copySecret(ctx context.Context, installation agentv1.Installation, secret messaging.Secret) error {
 	wanted := &corev1.Secret{
 		ObjectMeta: metav1.ObjectMeta{
 			Namespace:   installation.Assigned().TargetNamespace,
@@ -159,7 +159,7 @@ func (m *Keeper) copySecret(ctx context.Context, installation agentv1.Installati
 }
 
 // replaceSecret deletes and creates a Secret, to change an immutable field. A dry run first checks that the new Secret is valid.
-func (m *Keeper) replaceSecret(ctx context.Context, live, wanted *corev1.Secret) error {
+func (m *Manager) replaceSecret(ctx context.Context, live, wanted *corev1.Secret) error {
 	if err := m.client.Create(ctx, wanted.DeepCopy(), client.DryRunAll); client.IgnoreAlreadyExists(err) != nil {
 		return err
 	}
@@ -181,15 +181,15 @@ func listCopies(ctx context.Context, reader client.Reader, installation agentv1.
 }
 
 // deleteAllCopies lists from the API server, since the cache could miss a new copy.
-func (m *Keeper) deleteAllCopies(ctx context.Context, installation agentv1.Installation) error {
-	copies, err := listCopies(ctx, m.Own, installation)
+func (m *Manager) deleteAllCopies(ctx context.Context, installation agentv1.Installation) error {
+	copies, err := listCopies(ctx, m.AgentClient, installation)
 	if err != nil {
 		return err
 	}
 	return m.deleteCopies(ctx, copies)
 }
 
-func (m *Keeper) deleteCopies(ctx context.Context, copies []metav1.PartialObjectMetadata) error {
+func (m *Manager) deleteCopies(ctx context.Context, copies []metav1.PartialObjectMetadata) error {
 	for _, found := range copies {
 		secret := &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: found.Namespace, Name: found.Name}}
 		err := m.client.Delete(ctx, secret, client.Preconditions{UID: &found.UID})
@@ -221,12 +221,12 @@ func invalidFields(err error) string {
 }
 
 // CopySecretsTo keeps copies of an installation's Secrets in a second namespace, as Prepare does in the target namespace.
-func (m *Keeper) CopySecretsTo(ctx context.Context, installation agentv1.Installation, namespace string) (*Hold, error) {
+func (m *Manager) CopySecretsTo(ctx context.Context, installation agentv1.Installation, namespace string) (*Blocker, error) {
 	return m.copySecrets(ctx, withTargetNamespace(namespace, installation))
 }
 
 // DeleteSecretsIn deletes the copies that CopySecretsTo made.
-func (m *Keeper) DeleteSecretsIn(ctx context.Context, installation agentv1.Installation, namespace string) error {
+func (m *Manager) DeleteSecretsIn(ctx context.Context, installation agentv1.Installation, namespace string) error {
 	return m.deleteAllCopies(ctx, withTargetNamespace(namespace, installation))
 }
 

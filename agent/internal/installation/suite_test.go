@@ -40,7 +40,7 @@ const annotationStall = "test/stall"
 // site is an agent's namespace, and a target namespace that does not exist yet.
 type site struct {
 	namespace, target string
-	installations     *installation.Keeper
+	installations     *installation.Manager
 	clock             *clocktesting.FakeClock
 	writes            *agenttest.Writes
 	reconciles        atomic.Int32
@@ -55,7 +55,7 @@ func startSite(kinds ...agentv1.Installation) *site {
 	s.target = s.namespace + "-target"
 	var recorded *agenttest.Cluster
 	recorded, s.writes = cluster.Recording()
-	recorded.RunManager(s.namespace, s.clock, func(mgr manager.Manager, installations *installation.Keeper) error {
+	recorded.RunManager(s.namespace, s.clock, func(mgr manager.Manager, installations *installation.Manager) error {
 		s.installations = installations
 		for _, kind := range kinds {
 			reconciler := reconcile.Func(func(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
@@ -77,7 +77,7 @@ func startSite(kinds ...agentv1.Installation) *site {
 func (s *site) reconcile(ctx context.Context, object agentv1.Installation) (err error) {
 	r, spec, status := s.installations.Begin(object), object.Assigned(), object.Observed()
 	stalled := object.GetAnnotations()[annotationStall] != ""
-	var blocker *installation.Hold
+	var blocker *installation.Blocker
 	if spec.Remove != nil {
 		blocker, err = s.installations.PrepareRemoval(ctx, object)
 	} else {
@@ -87,9 +87,9 @@ func (s *site) reconcile(ctx context.Context, object agentv1.Installation) (err 
 	case err != nil:
 		return err
 	case blocker != nil:
-		r.Hold(blocker)
+		r.Block(blocker)
 	case spec.Remove != nil && !stalled:
-		return r.Retire(ctx)
+		return r.FinishRemoval(ctx)
 	default:
 		status.Outputs = map[string]string{"applied": spec.Digest}
 		setReady(r)
@@ -100,7 +100,7 @@ func (s *site) reconcile(ctx context.Context, object agentv1.Installation) (err 
 	return r.Save(ctx)
 }
 
-func setReady(r *installation.Pass) {
+func setReady(r *installation.Reconciliation) {
 	r.Set(agentv1.ConditionInstalled, metav1.ConditionTrue, agentv1.ReasonInstalled, "")
 	r.Set(agentv1.ConditionHealthy, metav1.ConditionTrue, agentv1.ReasonHealthy, "")
 	r.Set(agentv1.ConditionProgressing, metav1.ConditionFalse, agentv1.ReasonSettled, "")

@@ -10,8 +10,8 @@ import (
 	"pennant.dev/pennant/messaging"
 )
 
-// Headline is the reason and message of the condition that most needs attention. It is empty if the installation is ready.
-type Headline struct {
+// Summary is the reason and message of the condition that most needs attention. It is empty if the installation is ready.
+type Summary struct {
 	Reason  string
 	Message string
 	// Warning is true for a problem, and false for work in progress.
@@ -45,14 +45,14 @@ var conditionPriority = []conditionRule{
 	{agentv1.ConditionProgressing, "", "", true},
 }
 
-// HeadlineOf returns the condition that most needs attention.
-func HeadlineOf(conditions []metav1.Condition) Headline {
+// SummaryOf returns the condition that most needs attention.
+func SummaryOf(conditions []metav1.Condition) Summary {
 	for _, rule := range conditionPriority {
 		if found := meta.FindStatusCondition(conditions, rule.condition); found != nil && rule.matches(found) {
-			return Headline{Reason: found.Reason, Message: found.Message, Warning: rule.warning}
+			return Summary{Reason: found.Reason, Message: found.Message, Warning: rule.warning}
 		}
 	}
-	return Headline{}
+	return Summary{}
 }
 
 func (c conditionRule) matches(condition *metav1.Condition) bool {
@@ -63,7 +63,7 @@ func (c conditionRule) matches(condition *metav1.Condition) bool {
 	return (c.status == "" || c.status == condition.Status) && (c.reason == "" || c.reason == condition.Reason)
 }
 
-// Summarize lists up to five names and counts the rest. The same names give the same text in any order.
-func Summarize(names []string) string {
+// ListNames lists up to five names and counts the rest. The same names give the same text in any order.
+func ListNames(names []string) string {
 	return messaging.Summarize(slices.Compact(slices.Sorted(slices.Values(names))), 5)
 }

@@ -27,22 +27,22 @@ import (
 const holdRecheck = 30 * time.Second
 
 type reconciler struct {
-	client  client.Client
-	keeper  *installation.Keeper
-	watcher *watch.Watcher
-	checker *health.Checker
-	monitor monitor
+	client        client.Client
+	installations *installation.Manager
+	watcher       *watch.Watcher
+	checker       *health.Checker
+	monitor       monitor
 	// matches holds a match for each watch.Ref.
 	matches sync.Map
 }
 
 // Setup adds the NATS controller to a manager.
-func Setup(mgr manager.Manager, keeper *installation.Keeper) error {
+func Setup(mgr manager.Manager, installations *installation.Manager) error {
 	watcher, err := watch.New(mgr, managedBy)
 	if err != nil {
 		return err
 	}
-	return keeper.Controller(mgr, &agentv1.NATS{}).
+	return installations.Controller(mgr, &agentv1.NATS{}).
 		WatchesRawSource(watcher.Source()).
 		WithOptions(controller.Options{
 			MaxConcurrentReconciles: 4,
@@ -50,8 +50,8 @@ func Setup(mgr manager.Manager, keeper *installation.Keeper) error {
 				100*time.Millisecond, holdRecheck),
 		}).
 		Complete(&reconciler{
-			client: mgr.GetClient(), keeper: keeper, watcher: watcher,
-			checker: health.NewChecker(watcher, keeper.Clock), monitor: newMonitor(),
+			client: mgr.GetClient(), installations: installations, watcher: watcher,
+			checker: health.NewChecker(watcher, installations.Clock), monitor: newMonitor(),
 		})
 }
 
@@ -65,14 +65,14 @@ func (r *reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 		return reconcile.Result{}, client.IgnoreNotFound(err)
 	}
 
-	pass, step := r.keeper.Begin(nats), r.reconcileCluster
+	pass, step := r.installations.Begin(nats), r.reconcileCluster
 	if nats.Spec.Remove != nil {
 		step = r.remove
 	}
-	ctx = r.keeper.ConfineInstallation(ctx, nats)
+	ctx = r.installations.ImpersonateFor(ctx, nats)
 	recheck, err := step(ctx, pass, nats)
-	if denial := installation.Denial(ctx, err); denial != nil {
-		pass.Hold(denial)
+	if denial := installation.CheckForbidden(ctx, err); denial != nil {
+		pass.Block(denial)
 		recheck, err = denial.RecheckIn, nil
 	}
 	nats.Status.State = stateOf(nats)
@@ -83,7 +83,7 @@ func (r *reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 }
 
 // reconcileCluster installs the content if it may, and judges it if it is installed.
-func (r *reconciler) reconcileCluster(ctx context.Context, pass *installation.Pass, nats *agentv1.NATS) (time.Duration, error) {
+func (r *reconciler) reconcileCluster(ctx context.Context, pass *installation.Reconciliation, nats *agentv1.NATS) (time.Duration, error) {
 	s, err := r.observe(ctx, nats)
 	if err != nil {
 		pass.Set(agentv1.ConditionHealthy, metav1.ConditionUnknown, agentv1.ReasonUnreadable,
@@ -98,18 +98,18 @@ func (r *reconciler) reconcileCluster(ctx context.Context, pass *installation.Pa
 	want.defaults = s.defaultsFor(want, applied)
 
 	var installed *builder
-	hold, recheck := refusal(invalid), holdRecheck
-	if hold == nil {
-		installed, hold, err = r.install(ctx, nats, s, want, applied)
+	blocker, recheck := refusal(invalid), holdRecheck
+	if blocker == nil {
+		installed, blocker, err = r.install(ctx, nats, s, want, applied)
 	}
 	switch {
 	case rejected(err) && s.last != nil:
 		pass.Set(agentv1.ConditionInstalled, metav1.ConditionFalse, agentv1.ReasonUpgradeFailed, err.Error())
 	case rejected(err):
 		pass.Set(agentv1.ConditionInstalled, metav1.ConditionFalse, agentv1.ReasonInstallFailed, err.Error())
-	case hold != nil:
-		pass.Hold(hold)
-		recheck = cmp.Or(hold.RecheckIn, recheck)
+	case blocker != nil:
+		pass.Block(blocker)
+		recheck = cmp.Or(blocker.RecheckIn, recheck)
 	case err == nil:
 		applied, s.last = true, &installed.record
 		pass.Set(agentv1.ConditionInstalled, metav1.ConditionTrue, agentv1.ReasonInstalled,

@@ -111,9 +111,9 @@ func (r *reconciler) storeCredentials(ctx context.Context, s *snapshot, b *build
 		return nil
 	}
 	if s.stored.Data = data; s.stored.UID == "" {
-		err = r.keeper.Own.Create(ctx, s.stored)
+		err = r.installations.AgentClient.Create(ctx, s.stored)
 	} else {
-		err = r.keeper.Own.Update(ctx, s.stored)
+		err = r.installations.AgentClient.Update(ctx, s.stored)
 	}
 	if err != nil {
 		return fmt.Errorf("storing the generated passwords: %w", err)

@@ -18,9 +18,9 @@ import (
 // returns what it applied, or else why not.
 func (r *reconciler) install(
 	ctx context.Context, nats *agentv1.NATS, s *snapshot, want settings, applied bool,
-) (*builder, *installation.Hold, error) {
-	if hold := s.conflict(want); hold != nil {
-		return nil, hold, nil
+) (*builder, *installation.Blocker, error) {
+	if blocker := s.conflict(want); blocker != nil {
+		return nil, blocker, nil
 	}
 	changing := s.last != nil && !applied
 	var servers group
@@ -30,12 +30,12 @@ func (r *reconciler) install(
 			return nil, nil, err
 		}
 	}
-	if hold, err := r.admit(ctx, nats, s, want, servers, applied); hold != nil || err != nil {
-		return nil, hold, err
+	if blocker, err := r.admit(ctx, nats, s, want, servers, applied); blocker != nil || err != nil {
+		return nil, blocker, err
 	}
-	b, hold, err := r.newBuilder(ctx, nats, s, want)
-	if hold != nil || err != nil {
-		return nil, hold, err
+	b, blocker, err := r.newBuilder(ctx, nats, s, want)
+	if blocker != nil || err != nil {
+		return nil, blocker, err
 	}
 	if changing {
 		b.AwaitedLinks = linksToRestore(servers, *s.last, want, nats.Spec.Rollback)
@@ -57,7 +57,7 @@ func (r *reconciler) install(
 }
 
 // newBuilder gathers all that the objects are made from, and renders the servers' configuration.
-func (r *reconciler) newBuilder(ctx context.Context, nats *agentv1.NATS, s *snapshot, want settings) (*builder, *installation.Hold, error) {
+func (r *reconciler) newBuilder(ctx context.Context, nats *agentv1.NATS, s *snapshot, want settings) (*builder, *installation.Blocker, error) {
 	credentials, err := r.loadCredentials(ctx, s, want.defaults)
 	if err != nil {
 		return nil, nil, err
@@ -94,9 +94,9 @@ func (r *reconciler) askBeforeChange(ctx context.Context, s *snapshot, want sett
 // admit says whether the content may be applied now, and readies its namespace.
 func (r *reconciler) admit(
 	ctx context.Context, nats *agentv1.NATS, s *snapshot, want settings, servers group, applied bool,
-) (*installation.Hold, error) {
+) (*installation.Blocker, error) {
 	if applied {
-		return r.keeper.Prepare(ctx, nats, true)
+		return r.installations.Prepare(ctx, nats, true)
 	}
 	if err := s.checkChange(want, nats.Spec.Rollback); err != nil {
 		return refusal(err), nil
@@ -108,12 +108,12 @@ func (r *reconciler) admit(
 		return nil, err
 	}
 	if s.last == nil {
-		return r.keeper.Prepare(ctx, nats, false)
+		return r.installations.Prepare(ctx, nats, false)
 	}
 	if err := servers.checkStreams(*s.last, want); err != nil {
 		return refusal(err), nil
 	}
-	return r.keeper.PrepareUpgrade(ctx, nats)
+	return r.installations.PrepareUpgrade(ctx, nats)
 }
 
 // checkChange refuses new content for what can be told without asking the servers.
@@ -147,11 +147,11 @@ func (g group) checkStreams(last record, want settings) error {
 	}
 	if wide := g.widerThan(want.Servers); len(wide) > 0 {
 		return fmt.Errorf("nats.size cannot be %d, which is fewer than the replicas of %s; lower those first",
-			want.Servers, installation.Summarize(wide))
+			want.Servers, installation.ListNames(wide))
 	}
 	if atRisk := append(g.inMemory(), g.unasked(last.Servers)...); last.switchesRoutes(want) && len(atRisk) > 0 {
 		return fmt.Errorf("nats.secureRoutes restarts all servers together, which empties streams in memory, and is blocked by %s; "+
-			"it goes on once every server answers and has no such stream", installation.Summarize(atRisk))
+			"it goes on once every server answers and has no such stream", installation.ListNames(atRisk))
 	}
 	return nil
 }
@@ -169,11 +169,11 @@ func (r *reconciler) readSecrets(ctx context.Context, namespace string, want set
 	return found, nil
 }
 
-func refusal(err error) *installation.Hold {
+func refusal(err error) *installation.Blocker {
 	if err == nil {
 		return nil
 	}
-	return &installation.Hold{
+	return &installation.Blocker{
 		Status: metav1.ConditionFalse, Reason: agentv1.ReasonRefused, RecheckIn: askEvery,
 		Message: "The servers were left as they are: " + err.Error(),
 	}

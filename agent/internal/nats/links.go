@@ -58,7 +58,7 @@ func (awaited links) missingFrom(up links, want settings) string {
 	switch {
 	case up.Dialled < awaited.Dialled:
 		return fmt.Sprintf("a leaf link that was up before this change is down; check nats.leafNodes.remotes (%s) and their Secrets",
-			installation.Summarize(want.remoteHosts()))
+			installation.ListNames(want.remoteHosts()))
 	case awaited.Accepted && !up.Accepted:
 		return "no site has linked again since this change; check nats.leafNodes.listener and its Secrets"
 	}
@@ -82,7 +82,7 @@ func (g group) linkStatus(hosts []string) (condition metav1.Condition, output st
 	default:
 		condition.Status, condition.Reason = metav1.ConditionFalse, agentv1.ReasonLeafLinkDown
 		condition.Message = fmt.Sprintf("Of the leaf links to %s, %d of %d are up; the servers' logs say which, and why",
-			installation.Summarize(hosts), up.Dialled, len(hosts))
+			installation.ListNames(hosts), up.Dialled, len(hosts))
 	}
 	return condition, output
 }

@@ -73,7 +73,7 @@ func planRestart(g, outdated group) move {
 		// A client may have made a stream since the change was checked.
 		if streams := (group{first}).widerThan(-1); len(streams) > 0 {
 			return move{
-				action: wait, blockers: streams, detail: "cannot grow from one server because of " + installation.Summarize(streams),
+				action: wait, blockers: streams, detail: "cannot grow from one server because of " + installation.ListNames(streams),
 			}
 		}
 		return move{action: restart, servers: group{first}, detail: "is restarting " + first.podName}
@@ -117,7 +117,7 @@ func planScaleDown(g group, size int32) move {
 	behind := g.where(func(s *server) bool { return !s.caughtUp && slices.Contains(members, s.name) })
 	switch {
 	case len(blockers) > 0:
-		return move{action: wait, blockers: blockers, detail: "cannot scale down because of " + installation.Summarize(blockers)}
+		return move{action: wait, blockers: blockers, detail: "cannot scale down because of " + installation.ListNames(blockers)}
 	case members == nil:
 		return move{action: wait, detail: "is waiting for a JetStream leader that knows all its peers before it scales down"}
 	case holds:

@@ -24,18 +24,18 @@ const (
 )
 
 // remove takes the cluster down, and then deletes its local object.
-func (r *reconciler) remove(ctx context.Context, pass *installation.Pass, nats *agentv1.NATS) (time.Duration, error) {
-	hold, err := r.keeper.PrepareRemoval(ctx, nats)
+func (r *reconciler) remove(ctx context.Context, pass *installation.Reconciliation, nats *agentv1.NATS) (time.Duration, error) {
+	blocker, err := r.installations.PrepareRemoval(ctx, nats)
 	if err != nil {
 		return 0, err
 	}
-	if hold != nil {
-		pass.Hold(hold)
-		return hold.RecheckIn, nil
+	if blocker != nil {
+		pass.Block(blocker)
+		return blocker.RecheckIn, nil
 	}
 
 	r.watcher.Refresh(client.ObjectKeyFromObject(nats))
-	s, err := r.observe(installation.Surveying(ctx, nats), nats)
+	s, err := r.observe(installation.ReadContext(ctx, nats), nats)
 	if err != nil {
 		return 0, err
 	}
@@ -57,14 +57,14 @@ func (r *reconciler) remove(ctx context.Context, pass *installation.Pass, nats *
 		pass.Set(agentv1.ConditionInstalled, metav1.ConditionUnknown, agentv1.ReasonUninstalling, "Waiting for "+waitingFor+" to go")
 		return removalRecheck, nil
 	}
-	if err := r.keeper.Own.Delete(ctx, s.agentSecret()); client.IgnoreNotFound(err) != nil {
+	if err := r.installations.AgentClient.Delete(ctx, s.agentSecret()); client.IgnoreNotFound(err) != nil {
 		return 0, fmt.Errorf("deleting the generated passwords: %w", err)
 	}
-	return 0, pass.Retire(ctx)
+	return 0, pass.FinishRemoval(ctx)
 }
 
 // reportBlockers asks the servers for their streams, and reports what stands in the way.
-func (r *reconciler) reportBlockers(ctx context.Context, pass *installation.Pass, nats *agentv1.NATS, s *snapshot) (bool, error) {
+func (r *reconciler) reportBlockers(ctx context.Context, pass *installation.Reconciliation, nats *agentv1.NATS, s *snapshot) (bool, error) {
 	pods, err := r.watcher.Pods(ctx, s.pods())
 	if err != nil {
 		return true, err
@@ -75,10 +75,10 @@ func (r *reconciler) reportBlockers(ctx context.Context, pass *installation.Pass
 	if len(blockers) == 0 {
 		return false, nil
 	}
-	setOutput(nats, outputBlockers, installation.Summarize(blockers))
+	setOutput(nats, outputBlockers, installation.ListNames(blockers))
 	pass.Set(agentv1.ConditionInstalled, metav1.ConditionUnknown, agentv1.ReasonRemovalBlocked, fmt.Sprintf(
 		"Removal is blocked by %s; it goes on once every server answers and has no streams, or set removal.deleteData to give them up",
-		installation.Summarize(blockers)))
+		installation.ListNames(blockers)))
 	return true, nil
 }
 

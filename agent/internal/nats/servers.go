@@ -32,7 +32,7 @@ const (
 // reconcileServers moves the servers one step on, and judges them. Without a builder, as
 // under a cordon, it only judges.
 func (r *reconciler) reconcileServers(
-	ctx context.Context, pass *installation.Pass, nats *agentv1.NATS, s *snapshot, want settings, b *builder,
+	ctx context.Context, pass *installation.Reconciliation, nats *agentv1.NATS, s *snapshot, want settings, b *builder,
 ) (time.Duration, error) {
 	set, err := r.statefulSet(ctx, s)
 	if err != nil {
@@ -102,7 +102,7 @@ func (s *snapshot) criteria(want settings, set *appsv1.StatefulSet, next move, f
 
 // reportLinks sets the condition and the output of the leaf links, and says whether one is down.
 // On servers that are otherwise settled, that also becomes the reason of Healthy, which the hub shows.
-func reportLinks(pass *installation.Pass, nats *agentv1.NATS, servers group, want settings, settled bool) (down bool) {
+func reportLinks(pass *installation.Reconciliation, nats *agentv1.NATS, servers group, want settings, settled bool) (down bool) {
 	hosts := want.remoteHosts()
 	if len(hosts) == 0 {
 		clearLinkStatus(nats)
@@ -200,7 +200,7 @@ func (r *reconciler) inTooFewZones(ctx context.Context, servers group) bool {
 	zones := sets.New[string]()
 	for _, s := range servers {
 		node := &metav1.PartialObjectMetadata{TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "Node"}}
-		if len(servers) < enough || s.pod == nil || r.keeper.Own.Get(ctx, client.ObjectKey{Name: s.pod.Spec.NodeName}, node) != nil ||
+		if len(servers) < enough || s.pod == nil || r.installations.AgentClient.Get(ctx, client.ObjectKey{Name: s.pod.Spec.NodeName}, node) != nil ||
 			node.Labels[corev1.LabelTopologyZone] == "" {
 			return false
 		}

@@ -118,25 +118,25 @@ func recordOn(set metav1.Object) *record {
 }
 
 // conflict names the first object that is in the way.
-func (s *snapshot) conflict(want settings) *installation.Hold {
-	hold := func(name string, object metav1.Object) *installation.Hold {
+func (s *snapshot) conflict(want settings) *installation.Blocker {
+	blocker := func(name string, object metav1.Object) *installation.Blocker {
 		reason, whose := agentv1.ReasonOwnershipConflict, "exists and is not this App's"
 		if object.GetLabels()[ownerKey] != "" {
 			reason, whose = agentv1.ReasonConflict, "belongs to another NATS App"
 		}
-		return &installation.Hold{
+		return &installation.Blocker{
 			Status: metav1.ConditionFalse, Reason: reason,
 			Message: fmt.Sprintf("%s %s; remove it, or give this App another name or targetNamespace", name, whose),
 		}
 	}
 	for _, ref := range slices.Backward(s.refs()) {
 		if live := s.found[ref].Live; live != nil && !s.owns(live) && !slices.Contains(s.unused(want), ref) {
-			return hold(ref.String(), live)
+			return blocker(ref.String(), live)
 		}
 	}
 	for _, claim := range s.claims {
 		if !s.owns(&claim) {
-			return hold(claimName(&claim), &claim)
+			return blocker(claimName(&claim), &claim)
 		}
 	}
 	return nil

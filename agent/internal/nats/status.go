@@ -32,7 +32,7 @@ func setOutput(nats *agentv1.NATS, key, value string) {
 }
 
 // reportNotApplied gives no verdict: whatever is running is not this content.
-func reportNotApplied(pass *installation.Pass, nats *agentv1.NATS, running bool) {
+func reportNotApplied(pass *installation.Reconciliation, nats *agentv1.NATS, running bool) {
 	verdict := health.NotCreated()
 	if running {
 		const message = "This revision is not applied; the servers run as they did before"
@@ -52,8 +52,8 @@ func clearLinkStatus(nats *agentv1.NATS) {
 // setOutputs sets all outputs but that of the leaf links. It comes after the conditions.
 func setOutputs(nats *agentv1.NATS, i instance, want settings, servers group, next move) {
 	setOutput(nats, outputLeader, cmp.Or(servers.leader(), &server{}).podName)
-	setOutput(nats, outputBlockers, installation.Summarize(next.blockers))
-	setOutput(nats, outputOldDefaults, installation.Summarize(want.oldDefaults()))
+	setOutput(nats, outputBlockers, installation.ListNames(next.blockers))
+	setOutput(nats, outputOldDefaults, installation.ListNames(want.oldDefaults()))
 	if agentv1.Ready(nats) {
 		setOutput(nats, outputURL, i.url())
 	}

@@ -17,10 +17,10 @@ import (
 )
 
 // reconcileCompleted repairs drift, unless there is a hold, and checks health.
-func (r *reconciliation) reconcileCompleted(ctx context.Context, c *compiledSpec, operator operatorState, hold *installation.Hold) error {
+func (r *reconciliation) reconcileCompleted(ctx context.Context, c *compiledSpec, operator operatorState, blocker *installation.Blocker) error {
 	r.watcher.Track(r.key, r.operator.Spec.Digest, c.refs)
 	var drifted string
-	if hold == nil {
+	if blocker == nil {
 		var err error
 		drifted, err = r.repairDrift(ctx, c)
 		if err != nil {
@@ -39,11 +39,11 @@ func (r *reconciliation) reconcileCompleted(ctx context.Context, c *compiledSpec
 
 	release := meta.FindStatusCondition(operator.conditions, agentv1.ConditionInstalled)
 	switch {
-	case hold != nil:
-		r.Hold(hold)
-		r.Recheck(hold.RecheckIn)
+	case blocker != nil:
+		r.Block(blocker)
+		r.Recheck(blocker.RecheckIn)
 	case r.operator.Spec.Release != nil && (release == nil || release.Status != metav1.ConditionTrue):
-		r.Hold(operator.blocker)
+		r.Block(operator.blocker)
 	case drifted != "":
 		r.Set(agentv1.ConditionInstalled, metav1.ConditionTrue, agentv1.ReasonDrifted, drifted)
 	case release != nil && release.Reason == agentv1.ReasonDrifted:
@@ -65,14 +65,14 @@ func (r *reconciliation) reconcileCompleted(ctx context.Context, c *compiledSpec
 
 // repairDrift restores the resources, and describes the drift that remains.
 func (r *reconciliation) repairDrift(ctx context.Context, c *compiledSpec) (string, error) {
-	outcome, err := c.guard.Check(ctx, drift.Subject{
+	outcome, err := c.guard.Check(ctx, drift.Target{
 		Client: r.client, Live: r.watcher.Read(ctx, r.key)[:len(c.objects)], Optional: slices.Collect(maps.Keys(c.jobs)),
 		Manifest: func(context.Context) ([]*unstructured.Unstructured, error) { return c.objects, nil },
 		Redact:   r.redactor(ctx, c),
-	}, r.keeper.Clock.Now())
+	}, r.installations.Clock.Now())
 	if len(outcome.Repaired) > 0 {
 		r.watcher.Refresh(r.key)
-		r.Repaired(outcome.Repaired)
+		r.RecordRepairs(outcome.Repaired)
 	}
 	r.Recheck(outcome.RecheckIn)
 	return outcome.Message, err

@@ -11,19 +11,19 @@ import (
 )
 
 // checkNamespace refuses what others have put in the way of an install or upgrade. After that, trouble is a matter of health.
-func (s subscription) checkNamespace(ctx context.Context) (*installation.Hold, error) {
+func (s subscription) checkNamespace(ctx context.Context) (*installation.Blocker, error) {
 	if s.completed() {
 		return nil, nil
 	}
-	if hold, err := s.checkOtherInstalls(ctx); hold != nil || err != nil {
-		return hold, err
+	if blocker, err := s.checkOtherInstalls(ctx); blocker != nil || err != nil {
+		return blocker, err
 	}
 	return s.checkGroup(ctx)
 }
 
 // checkOtherInstalls refuses to subscribe to an operator that somebody else runs here. OLM would report their CSV as
 // this Subscription's, or replace their CRDs and only then find the conflict.
-func (s subscription) checkOtherInstalls(ctx context.Context) (*installation.Hold, error) {
+func (s subscription) checkOtherInstalls(ctx context.Context) (*installation.Blocker, error) {
 	const wayOut = "uninstall that one, or use it as it is, with the resources in an App of manifests"
 	spec := &s.operator.Spec
 	subscriptions, err := listOLM[olmSubscription](ctx, s, subscriptionKind)

@@ -30,18 +30,18 @@ import (
 
 type reconciler struct {
 	// client writes under the name that drift repair uses.
-	client  client.Client
-	keeper  *installation.Keeper
-	cluster *helm.Cluster
-	watcher *watch.Watcher
-	checker *health.Checker
+	client        client.Client
+	installations *installation.Manager
+	cluster       *helm.Cluster
+	watcher       *watch.Watcher
+	checker       *health.Checker
 	// compiled holds a *compiledSpec for the key of each Operator.
 	compiled sync.Map
 }
 
 // Setup adds the controller to a manager, which must also run the Chart controller.
-func Setup(mgr manager.Manager, keeper *installation.Keeper) error {
-	cluster, err := helm.NewCluster(mgr.GetConfig(), keeper.Workers, keeper.Memory)
+func Setup(mgr manager.Manager, installations *installation.Manager) error {
+	cluster, err := helm.NewCluster(mgr.GetConfig(), installations.Workers, installations.Memory)
 	if err != nil {
 		return fmt.Errorf("preparing Helm: %w", err)
 	}
@@ -49,7 +49,7 @@ func Setup(mgr manager.Manager, keeper *installation.Keeper) error {
 	if err != nil {
 		return fmt.Errorf("watching resources: %w", err)
 	}
-	return keeper.Controller(mgr, &agentv1.Operator{}).
+	return installations.Controller(mgr, &agentv1.Operator{}).
 		Watches(&agentv1.Chart{}, handler.EnqueueRequestsFromMapFunc(operatorOfChart)).
 		WatchesRawSource(watcher.Source()).
 		WithOptions(controller.Options{
@@ -58,8 +58,8 @@ func Setup(mgr manager.Manager, keeper *installation.Keeper) error {
 				longestPoll),
 		}).
 		Complete(&reconciler{
-			client: client.WithFieldOwner(mgr.GetClient(), drift.FieldManager),
-			keeper: keeper, cluster: cluster, watcher: watcher, checker: health.NewChecker(watcher, keeper.Clock),
+			client:        client.WithFieldOwner(mgr.GetClient(), drift.FieldManager),
+			installations: installations, cluster: cluster, watcher: watcher, checker: health.NewChecker(watcher, installations.Clock),
 		})
 }
 
@@ -87,9 +87,9 @@ func (r *reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 	if operator.Spec.Remove != nil {
 		run = rec.reconcileRemoval
 	}
-	ctx = r.keeper.ConfineInstallation(ctx, operator)
+	ctx = r.installations.ImpersonateFor(ctx, operator)
 	err := run(ctx)
-	if denial := installation.Denial(ctx, err); denial != nil {
+	if denial := installation.CheckForbidden(ctx, err); denial != nil {
 		rec.setBlocked(denial)
 		err = nil
 	} else if refusal, refused := errors.AsType[*refusedError](err); refused {

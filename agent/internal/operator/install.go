@@ -13,28 +13,28 @@ import (
 
 // reconcileInstall installs the content as far as it can, and maintains it once it is complete.
 func (r *reconciliation) reconcileInstall(ctx context.Context) error {
-	c, hold, err := r.loadSpec(ctx)
+	c, blocker, err := r.loadSpec(ctx)
 	if c != nil {
-		hold, err = r.prepare(ctx, c)
+		blocker, err = r.prepare(ctx, c)
 	}
 	if err != nil {
 		return err
 	}
-	operator, err := r.source.install(ctx, hold != nil)
+	operator, err := r.source.install(ctx, blocker != nil)
 	if err != nil {
 		return err
 	}
-	if hold == nil && !r.completed() {
-		hold, err = r.applyResources(ctx, c, operator)
+	if blocker == nil && !r.completed() {
+		blocker, err = r.applyResources(ctx, c, operator)
 		if err != nil {
 			return err
 		}
 	}
 	if c == nil || !r.completed() {
-		r.setBlocked(hold)
+		r.setBlocked(blocker)
 		return nil
 	}
-	return r.reconcileCompleted(ctx, c, operator, hold)
+	return r.reconcileCompleted(ctx, c, operator, blocker)
 }
 
 func (r *reconciliation) completed() bool {
@@ -42,12 +42,12 @@ func (r *reconciliation) completed() bool {
 }
 
 // prepare checks the gates and creates the operator's namespace. A hold means that nothing more may be written.
-func (r *reconciliation) prepare(ctx context.Context, c *compiledSpec) (*installation.Hold, error) {
-	if hold := r.keeper.Cordoned(r.operator, r.completed()); hold != nil {
-		return hold, nil
+func (r *reconciliation) prepare(ctx context.Context, c *compiledSpec) (*installation.Blocker, error) {
+	if blocker := r.installations.CheckCordon(r.operator, r.completed()); blocker != nil {
+		return blocker, nil
 	}
-	if hold, err := r.checkGates(ctx, c); hold != nil || err != nil {
-		return hold, err
+	if blocker, err := r.checkGates(ctx, c); blocker != nil || err != nil {
+		return blocker, err
 	}
 	spec, status := &r.operator.Spec, &r.operator.Status
 	if status.Started != spec.Digest {
@@ -66,7 +66,7 @@ func (r *reconciliation) prepare(ctx context.Context, c *compiledSpec) (*install
 }
 
 // checkGates makes content wait for its dependencies and, if it changes a completed install, for a maintenance window.
-func (r *reconciliation) checkGates(ctx context.Context, c *compiledSpec) (*installation.Hold, error) {
+func (r *reconciliation) checkGates(ctx context.Context, c *compiledSpec) (*installation.Blocker, error) {
 	started := r.operator.Status.Started == r.operator.Spec.Digest
 	if !started && r.operator.Status.Completed != "" {
 		changes, err := r.changesWorkload(ctx, c)
@@ -74,10 +74,10 @@ func (r *reconciliation) checkGates(ctx context.Context, c *compiledSpec) (*inst
 			return nil, err
 		}
 		if changes {
-			return r.keeper.PrepareUpgrade(ctx, r.operator)
+			return r.installations.PrepareUpgrade(ctx, r.operator)
 		}
 	}
-	return r.keeper.Prepare(ctx, r.operator, started)
+	return r.installations.Prepare(ctx, r.operator, started)
 }
 
 // changesWorkload says whether the content differs from what runs in more than its Secrets and its checks.
@@ -94,16 +94,16 @@ func (r *reconciliation) changesWorkload(ctx context.Context, c *compiledSpec) (
 }
 
 // applyResources applies resources until one must be waited for. After the last, the content is complete.
-func (r *reconciliation) applyResources(ctx context.Context, c *compiledSpec, operator operatorState) (*installation.Hold, error) {
+func (r *reconciliation) applyResources(ctx context.Context, c *compiledSpec, operator operatorState) (*installation.Blocker, error) {
 	for last := none; ; {
 		resources, err := r.observe(ctx, c)
 		if err != nil {
 			return nil, err
 		}
-		next, hold := nextStep(operator.blocker, resources)
+		next, blocker := nextStep(operator.blocker, resources)
 		switch {
-		case hold != nil:
-			return hold, nil
+		case blocker != nil:
+			return blocker, nil
 		case next == none:
 			return r.finishInstall(ctx)
 		case next <= last:
@@ -130,14 +130,14 @@ func (r *reconciliation) applyResource(ctx context.Context, c *compiledSpec, ind
 }
 
 // finishInstall deletes the resources that have left the spec, which is the last step.
-func (r *reconciliation) finishInstall(ctx context.Context) (*installation.Hold, error) {
+func (r *reconciliation) finishInstall(ctx context.Context) (*installation.Blocker, error) {
 	unlisted, err := r.unlistedResources(ctx)
 	if err != nil {
 		return nil, err
 	}
 	if len(unlisted) > 0 {
-		hold := waiting(agentv1.ReasonAwaitingComponents, "Waiting for %s to go, having left operator.resources", names(unlisted))
-		return hold, r.deleteAll(ctx, unlisted)
+		blocker := waiting(agentv1.ReasonAwaitingComponents, "Waiting for %s to go, having left operator.resources", names(unlisted))
+		return blocker, r.deleteAll(ctx, unlisted)
 	}
 	r.operator.Status.Completed = r.operator.Spec.Digest
 	return nil, nil

@@ -37,19 +37,19 @@ type offer struct {
 }
 
 // advancePlan approves OLM's plan if it installs the wanted version and nothing that it should not. It returns what to wait for.
-func (s subscription) advancePlan(ctx context.Context) (*installation.Hold, error) {
+func (s subscription) advancePlan(ctx context.Context) (*installation.Blocker, error) {
 	o, err := s.readOffer(ctx)
 	if err != nil {
 		return nil, err
 	}
-	action, hold := o.decide()
+	action, blocker := o.decide()
 	if action == leavePlan {
-		return hold, nil
+		return blocker, nil
 	}
 	plan := s.refTo(planKind, o.plan.Name)
 	if action == approvePlan {
 		patch := fmt.Appendf(nil, `{"metadata": {"resourceVersion": %q}, "spec": {"approved": true}}`, o.plan.ResourceVersion)
-		return hold, wrapWriteError("approve", plan, s.client.Patch(ctx, plan.Object(), client.RawPatch(types.MergePatchType, patch)))
+		return blocker, wrapWriteError("approve", plan, s.client.Patch(ctx, plan.Object(), client.RawPatch(types.MergePatchType, patch)))
 	}
 	// The precondition spares a plan that somebody has just approved.
 	err = s.client.Delete(ctx, plan.Object(), client.Preconditions{ResourceVersion: &o.plan.ResourceVersion})
@@ -57,7 +57,7 @@ func (s subscription) advancePlan(ctx context.Context) (*installation.Hold, erro
 		return nil, wrapWriteError("delete", plan, err)
 	}
 	patch := fmt.Appendf(nil, `{"metadata": {"annotations": {%q: %q}}}`, annotationReplanned, o.planInputs())
-	return hold, wrapWriteError("change", s.ref(), s.client.Patch(ctx, s.ref().Object(), client.RawPatch(types.MergePatchType, patch)))
+	return blocker, wrapWriteError("change", s.ref(), s.client.Patch(ctx, s.ref().Object(), client.RawPatch(types.MergePatchType, patch)))
 }
 
 func (s subscription) readOffer(ctx context.Context) (offer, error) {
@@ -79,7 +79,7 @@ func (s subscription) readOffer(ctx context.Context) (offer, error) {
 	return o, err
 }
 
-func (o offer) decide() (planAction, *installation.Hold) {
+func (o offer) decide() (planAction, *installation.Blocker) {
 	offered, installed := o.own.Status.CurrentCSV, o.own.Status.InstalledCSV
 	switch {
 	case offered != o.wanted && isLater(installed, o.wanted):
@@ -108,7 +108,7 @@ func (o offer) decide() (planAction, *installation.Hold) {
 }
 
 // decideOnOtherCSVs approves a plan for the wanted version only if each other CSV in it is wanted too.
-func (o offer) decideOnOtherCSVs() (planAction, *installation.Hold) {
+func (o offer) decideOnOtherCSVs() (planAction, *installation.Blocker) {
 	for _, csv := range slices.Sorted(slices.Values(o.plan.Spec.CSVs)) {
 		i := slices.IndexFunc(o.all, func(other *olmSubscription) bool { return other.Status.CurrentCSV == csv })
 		switch {
@@ -154,12 +154,12 @@ func (o offer) planInputs() string {
 	return blob.Digest(inputs)
 }
 
-func (o offer) awaitPlan(detail string) *installation.Hold {
+func (o offer) awaitPlan(detail string) *installation.Blocker {
 	return waiting(agentv1.ReasonAwaitingOperator, "Waiting for OLM to plan the install of %s%s%s", o.wanted, detail,
 		quoteCondition(o.own.Status.Conditions, "True", "ResolutionFailed", "BundleUnpackFailed", "CatalogSourcesUnhealthy"))
 }
 
-func (o offer) awaitInstall() *installation.Hold {
+func (o offer) awaitInstall() *installation.Blocker {
 	return waiting(agentv1.ReasonAwaitingOperator, "Waiting for OLM to carry out InstallPlan %s/%s, for %s",
 		o.plan.Namespace, o.plan.Name, o.own.Status.CurrentCSV)
 }

@@ -33,13 +33,13 @@ func (r *reconciliation) get(ctx context.Context, ref watch.Ref) (watch.Object, 
 }
 
 // ensureNamespace creates the operator's namespace, with the App's label, and copies the App's Secrets there.
-func (r *reconciliation) ensureNamespace(ctx context.Context) (*installation.Hold, error) {
+func (r *reconciliation) ensureNamespace(ctx context.Context) (*installation.Blocker, error) {
 	name := r.operator.Spec.OperatorNamespace
 	if name == r.operator.Spec.TargetNamespace {
 		return nil, nil
 	}
-	if hold := installation.Trespass(ctx, name); hold != nil {
-		return hold, nil
+	if blocker := installation.CheckNamespace(ctx, name); blocker != nil {
+		return blocker, nil
 	}
 	found, err := r.namespace(ctx)
 	switch {
@@ -48,24 +48,24 @@ func (r *reconciliation) ensureNamespace(ctx context.Context) (*installation.Hol
 	case found.Missing():
 		namespace := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: name, Labels: ownerLabel(r.operator)}}
 		installation.SetPodSecurity(ctx, namespace)
-		if err := r.keeper.Own.Create(ctx, namespace); client.IgnoreAlreadyExists(err) != nil {
+		if err := r.installations.AgentClient.Create(ctx, namespace); client.IgnoreAlreadyExists(err) != nil {
 			return nil, wrapWriteError("create", found.Ref, err)
 		}
 	case found.Live.GetDeletionTimestamp() != nil:
-		hold := waiting(agentv1.ReasonPending, "Namespace %s is being deleted, and will be created again once it has gone", name)
-		hold.RecheckIn = longestPoll / 4
-		return hold, nil
+		blocker := waiting(agentv1.ReasonPending, "Namespace %s is being deleted, and will be created again once it has gone", name)
+		blocker.RecheckIn = longestPoll / 4
+		return blocker, nil
 	}
-	if hold, err := r.keeper.EnsurePodSecurity(ctx, name, r.completed()); hold != nil || err != nil {
-		return hold, err
+	if blocker, err := r.installations.EnsurePodSecurity(ctx, name, r.completed()); blocker != nil || err != nil {
+		return blocker, err
 	}
-	return r.keeper.CopySecretsTo(ctx, r.operator, name)
+	return r.installations.CopySecretsTo(ctx, r.operator, name)
 }
 
 // cleanUpNamespace deletes the copied Secrets. The namespace may hold what the operator made, such as keys,
 // so it goes only with deleteData, and only if it was created for this App and nothing in it must stay.
-func (r *reconciliation) cleanUpNamespace(ctx context.Context, kept []metav1.PartialObjectMetadata) (*installation.Hold, error) {
-	if err := r.keeper.DeleteSecretsIn(ctx, r.operator, r.operator.Spec.OperatorNamespace); err != nil || !r.deletingData() {
+func (r *reconciliation) cleanUpNamespace(ctx context.Context, kept []metav1.PartialObjectMetadata) (*installation.Blocker, error) {
+	if err := r.installations.DeleteSecretsIn(ctx, r.operator, r.operator.Spec.OperatorNamespace); err != nil || !r.deletingData() {
 		return nil, err
 	}
 	found, err := r.namespace(ctx)
@@ -91,7 +91,7 @@ func (r *reconciliation) namespaceInUse(ctx context.Context, namespace string, k
 	if len(result.Kept) > 0 || err != nil {
 		return true, err
 	}
-	all, err := installation.List(ctx, r.keeper.Own, r.keeper.Namespace)
+	all, err := installation.List(ctx, r.installations.AgentClient, r.installations.Namespace)
 	return slices.ContainsFunc(all, func(other agentv1.Installation) bool {
 		operator, ok := other.(*agentv1.Operator)
 		return other.GetUID() != r.operator.UID &&

@@ -81,7 +81,7 @@ func (r *reconciliation) list(
 	mapping, err := r.client.RESTMapper().RESTMapping(kind)
 	if err == nil {
 		list.SetGroupVersionKind(mapping.GroupVersionKind.GroupVersion().WithKind(kind.Kind + "List"))
-		err = r.keeper.Own.List(ctx, list, options...)
+		err = r.installations.AgentClient.List(ctx, list, options...)
 	}
 	if err != nil && !meta.IsNoMatchError(err) && !apierrors.IsNotFound(err) {
 		return nil, fmt.Errorf("listing objects of kind %s: %w", kind, err)
@@ -122,5 +122,5 @@ func names(objects []metav1.PartialObjectMetadata) string {
 	for i := range objects {
 		all[i] = watch.RefTo(&objects[i]).String()
 	}
-	return installation.Summarize(all)
+	return installation.ListNames(all)
 }

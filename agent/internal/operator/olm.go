@@ -105,7 +105,7 @@ func decode[T any](object *unstructured.Unstructured) (*T, error) {
 func listOLM[T any](ctx context.Context, s subscription, kind schema.GroupVersionKind) ([]*T, error) {
 	list := &unstructured.UnstructuredList{}
 	list.SetGroupVersionKind(kind.GroupVersion().WithKind(kind.Kind + "List"))
-	err := client.IgnoreNotFound(s.keeper.Own.List(ctx, list, s.inNamespace()))
+	err := client.IgnoreNotFound(s.installations.AgentClient.List(ctx, list, s.inNamespace()))
 	if err != nil && !meta.IsNoMatchError(err) {
 		return nil, fmt.Errorf("listing objects of kind %s: %w", kind.Kind, err)
 	}

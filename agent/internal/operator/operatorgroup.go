@@ -79,7 +79,7 @@ func (s subscription) targetsOf(ctx context.Context, group *operatorGroup) (all 
 		return true, nil, nil
 	}
 	var namespaces corev1.NamespaceList
-	if err := s.keeper.Own.List(ctx, &namespaces, client.MatchingLabelsSelector{Selector: selector}); err != nil {
+	if err := s.installations.AgentClient.List(ctx, &namespaces, client.MatchingLabelsSelector{Selector: selector}); err != nil {
 		return false, nil, fmt.Errorf("listing the namespaces of OperatorGroup %s: %w", group.Name, err)
 	}
 	for _, namespace := range namespaces.Items {
@@ -89,7 +89,7 @@ func (s subscription) targetsOf(ctx context.Context, group *operatorGroup) (all 
 }
 
 // checkGroup refuses somebody else's OperatorGroup unless the operator would then see the App's resources.
-func (s subscription) checkGroup(ctx context.Context) (*installation.Hold, error) {
+func (s subscription) checkGroup(ctx context.Context) (*installation.Blocker, error) {
 	scope, err := s.watchScope(ctx)
 	if err != nil || len(scope.foreignGroups) == 0 {
 		return nil, err
@@ -114,7 +114,7 @@ func (s subscription) checkGroup(ctx context.Context) (*installation.Hold, error
 
 // explainInstallModes says what to do about a CSV that OLM has failed for its install modes.
 // The agent never widens the group by itself, since the operator would then act on other people's namespaces.
-func (s subscription) explainInstallModes(ctx context.Context, csv *clusterServiceVersion) (*installation.Hold, error) {
+func (s subscription) explainInstallModes(ctx context.Context, csv *clusterServiceVersion) (*installation.Blocker, error) {
 	scope, err := s.watchScope(ctx)
 	if err != nil {
 		return nil, err

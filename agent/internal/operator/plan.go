@@ -41,7 +41,7 @@ type observation struct {
 const none = -1
 
 // nextStep returns the resource to apply, or else what to wait for. With neither, all are complete.
-func nextStep(operator *installation.Hold, resources []observation) (apply int, hold *installation.Hold) {
+func nextStep(operator *installation.Blocker, resources []observation) (apply int, blocker *installation.Blocker) {
 	if operator != nil {
 		return none, operator
 	}
@@ -89,7 +89,7 @@ type teardownStep struct {
 }
 
 // nextRemoval returns what to delete, and what to report meanwhile. With no hold, the operator may go.
-func nextRemoval(operator presence, steps []teardownStep) ([]metav1.PartialObjectMetadata, *installation.Hold) {
+func nextRemoval(operator presence, steps []teardownStep) ([]metav1.PartialObjectMetadata, *installation.Blocker) {
 	var dependent, others, undecided []metav1.PartialObjectMetadata
 	for _, t := range steps {
 		others, undecided = append(others, t.others...), append(undecided, t.undecided...)

@@ -36,8 +36,8 @@ var _ = Describe("Whatever is in the cluster", func() {
 				return s.state != current || s.reading.Problem != "" || s.missingSecret != ""
 			})
 
-			apply, hold := nextStep(nil, resources)
-			Expect(apply == none && hold == nil).To(Equal(first < 0))
+			apply, blocker := nextStep(nil, resources)
+			Expect(apply == none && blocker == nil).To(Equal(first < 0))
 			if apply != none {
 				Expect(apply).To(Equal(first))
 				Expect(resources[apply].state).To(BeElementOf(absent, outdated))
@@ -61,8 +61,8 @@ var _ = Describe("Whatever is in the cluster", func() {
 			}
 			first := slices.IndexFunc(tiers, func(t teardownStep) bool { return len(t.toDelete) > 0 })
 
-			doomed, hold := nextRemoval(operator, tiers)
-			Expect(hold == nil).To(Equal(first < 0 && (strangers == 0 || operator == gone)))
+			doomed, blocker := nextRemoval(operator, tiers)
+			Expect(blocker == nil).To(Equal(first < 0 && (strangers == 0 || operator == gone)))
 			if len(doomed) > 0 {
 				Expect(doomed).To(Equal(tiers[first].toDelete))
 				Expect(operator == running || !tiers[first].custom).To(BeTrue())

@@ -22,8 +22,8 @@ type Outcome struct {
 }
 
 // Preview says what the controller would delete and keep, if the Operator had the given spec. It writes nothing.
-func Preview(ctx context.Context, c client.Client, keeper *installation.Keeper, operator *agentv1.Operator) (Outcome, error) {
-	r := &reconciliation{reconciler: &reconciler{client: c, keeper: keeper}, operator: operator}
+func Preview(ctx context.Context, c client.Client, installations *installation.Manager, operator *agentv1.Operator) (Outcome, error) {
+	r := &reconciliation{reconciler: &reconciler{client: c, installations: installations}, operator: operator}
 	own, others, err := r.listResources(ctx, teardownOrder(operator))
 	if err != nil {
 		return Outcome{}, err

@@ -29,13 +29,13 @@ type source interface {
 	// presence says how much of the operator is there.
 	presence(ctx context.Context) (presence, error)
 	// uninstall removes the operator. It returns what it still waits for, or nil when it is done.
-	uninstall(ctx context.Context) (*installation.Hold, error)
+	uninstall(ctx context.Context) (*installation.Blocker, error)
 }
 
 // operatorState is the state of the operator itself, apart from its resources.
 type operatorState struct {
 	// blocker is why resources must wait for the operator, or nil.
-	blocker  *installation.Hold
+	blocker  *installation.Blocker
 	versions agentv1.Versions
 	// conditions are those of its Chart, if it has one.
 	conditions []metav1.Condition
@@ -44,7 +44,7 @@ type operatorState struct {
 // reconciliation is one reconcile of one Operator.
 type reconciliation struct {
 	*reconciler
-	*installation.Pass
+	*installation.Reconciliation
 
 	operator *agentv1.Operator
 	key      client.ObjectKey
@@ -52,7 +52,7 @@ type reconciliation struct {
 }
 
 func newReconciliation(shared *reconciler, operator *agentv1.Operator) *reconciliation {
-	r := &reconciliation{reconciler: shared, Pass: shared.keeper.Begin(operator), operator: operator}
+	r := &reconciliation{reconciler: shared, Reconciliation: shared.installations.Begin(operator), operator: operator}
 	r.key = client.ObjectKeyFromObject(operator)
 	r.source = release{r}
 	if operator.Spec.Subscription != nil {
@@ -68,7 +68,7 @@ func (r *reconciliation) save(ctx context.Context) error {
 
 // phaseOf sums up the conditions.
 func phaseOf(operator *agentv1.Operator) agentv1.OperatorPhase {
-	reason := installation.HeadlineOf(operator.Status.Conditions).Reason
+	reason := installation.SummaryOf(operator.Status.Conditions).Reason
 	switch {
 	case agentv1.Ready(operator):
 		return agentv1.OperatorCompleted
@@ -84,24 +84,24 @@ func phaseOf(operator *agentv1.Operator) agentv1.OperatorPhase {
 
 // failing says whether the hub would count an installation with these conditions as failed.
 func failing(conditions []metav1.Condition) bool {
-	reason := installation.HeadlineOf(conditions).Reason
+	reason := installation.SummaryOf(conditions).Reason
 	return meta.IsStatusConditionFalse(conditions, agentv1.ConditionInstalled) || reason == agentv1.ReasonUnhealthy ||
 		reason == agentv1.ReasonStuck
 }
 
 // setBlocked reports what the Operator waits for. Health is Unknown until every step is done.
-func (r *reconciliation) setBlocked(hold *installation.Hold) {
-	r.Hold(hold)
+func (r *reconciliation) setBlocked(blocker *installation.Blocker) {
+	r.Block(blocker)
 	for _, condition := range []string{agentv1.ConditionHealthy, agentv1.ConditionProgressing} {
 		r.Set(condition, metav1.ConditionUnknown, agentv1.ReasonNotCreated,
 			"Health is judged only while the operator and all its resources are installed")
 	}
 	var waited time.Duration
 	before := meta.FindStatusCondition(r.Previous.Conditions, agentv1.ConditionInstalled)
-	if before != nil && before.Reason == hold.Reason {
-		waited = r.keeper.Clock.Since(before.LastTransitionTime.Time)
+	if before != nil && before.Reason == blocker.Reason {
+		waited = r.installations.Clock.Since(before.LastTransitionTime.Time)
 	}
-	r.Recheck(cmp.Or(hold.RecheckIn, min(max(waited/10, shortestPoll), longestPoll)))
+	r.Recheck(cmp.Or(blocker.RecheckIn, min(max(waited/10, shortestPoll), longestPoll)))
 }
 
 // setRefused reports a write that the API server refused.
@@ -113,10 +113,10 @@ func (r *reconciliation) setRefused(refusal *refusedError) {
 	r.setBlocked(failure(reason, "%s", refusal.message))
 }
 
-func waiting(reason, format string, args ...any) *installation.Hold {
-	return &installation.Hold{Status: metav1.ConditionUnknown, Reason: reason, Message: fmt.Sprintf(format, args...)}
+func waiting(reason, format string, args ...any) *installation.Blocker {
+	return &installation.Blocker{Status: metav1.ConditionUnknown, Reason: reason, Message: fmt.Sprintf(format, args...)}
 }
 
-func failure(reason, format string, args ...any) *installation.Hold {
-	return &installation.Hold{Status: metav1.ConditionFalse, Reason: reason, Message: fmt.Sprintf(format, args...)}
+func failure(reason, format string, args ...any) *installation.Blocker {
+	return &installation.Blocker{Status: metav1.ConditionFalse, Reason: reason, Message: fmt.Sprintf(format, args...)}
 }

@@ -18,12 +18,12 @@ func (r *reconciliation) redactor(ctx context.Context, c *compiledSpec) func(str
 
 // loadSecrets gathers the copied Secrets, the chart's values, the resources that are Secrets, and the Secrets that resources wait for.
 func (r *reconciliation) loadSecrets(ctx context.Context, c *compiledSpec) (*redact.Redactor, error) {
-	secrets, err := r.keeper.NewRedactor(ctx, r.operator)
+	secrets, err := r.installations.NewRedactor(ctx, r.operator)
 	if err != nil {
 		return nil, err
 	}
 	if digest := r.operator.Spec.Values; digest != "" {
-		stored, err := r.keeper.Blobs.Get(ctx, digest)
+		stored, err := r.installations.Blobs.Get(ctx, digest)
 		if err != nil {
 			return nil, err
 		}

@@ -46,7 +46,7 @@ func (r release) charts(ctx context.Context) (want, live *agentv1.Chart, err err
 	want.Spec.Rollback, want.Spec.AllowEmpty = spec.Rollback, spec.AllowEmpty
 
 	live = &agentv1.Chart{}
-	err = r.keeper.Own.Get(ctx, client.ObjectKeyFromObject(want), live)
+	err = r.installations.AgentClient.Get(ctx, client.ObjectKeyFromObject(want), live)
 	if apierrors.IsNotFound(err) {
 		return want, nil, nil
 	}
@@ -61,14 +61,14 @@ func (r release) write(ctx context.Context, want, live *agentv1.Chart) (*agentv1
 	var err error
 	switch {
 	case live == nil:
-		err = r.keeper.Own.Create(ctx, want)
+		err = r.installations.AgentClient.Create(ctx, want)
 	case equality.Semantic.DeepEqual(want.Spec, live.Spec):
 		return live, nil
 	default:
 		spec := want.Spec
 		want = live.DeepCopy()
 		want.Spec = spec
-		err = client.IgnoreNotFound(r.keeper.Own.Patch(ctx, want, client.MergeFrom(live)))
+		err = client.IgnoreNotFound(r.installations.AgentClient.Patch(ctx, want, client.MergeFrom(live)))
 	}
 	if err != nil {
 		return nil, fmt.Errorf("writing Chart %s: %w", want.Name, err)
@@ -99,10 +99,10 @@ func (r release) install(ctx context.Context, held bool) (operatorState, error) 
 }
 
 func stateOfChart(part *agentv1.Chart) operatorState {
-	s, headline := operatorState{}, installation.Unjudged
+	s, headline := operatorState{}, installation.NotReconciled
 	if part.Status.Digest == part.Spec.Digest {
 		s.versions, s.conditions = part.Status.Versions, part.Status.Conditions
-		headline = installation.HeadlineOf(part.Status.Conditions)
+		headline = installation.SummaryOf(part.Status.Conditions)
 	}
 	switch {
 	case agentv1.Ready(part):
@@ -122,7 +122,7 @@ func (r release) presence(ctx context.Context) (presence, error) {
 	if err != nil {
 		return gone, err
 	}
-	history, err := handle.History(installation.Surveying(ctx, r.operator))
+	history, err := handle.History(installation.ReadContext(ctx, r.operator))
 	if err != nil || !chart.Owns(&agentv1.ChartSpec{Assignment: spec.Assignment}, history) {
 		return gone, err
 	}
@@ -133,7 +133,7 @@ func (r release) presence(ctx context.Context) (presence, error) {
 	return running, nil
 }
 
-func (r release) uninstall(ctx context.Context) (*installation.Hold, error) {
+func (r release) uninstall(ctx context.Context) (*installation.Blocker, error) {
 	want, live, err := r.charts(ctx)
 	if err != nil {
 		return nil, err
@@ -151,13 +151,13 @@ func (r release) uninstall(ctx context.Context) (*installation.Hold, error) {
 	if live, err = r.write(ctx, want, live); err != nil {
 		return nil, err
 	}
-	hold := waiting(agentv1.ReasonUninstalling, "Uninstalling the operator from namespace %s", live.Spec.TargetNamespace)
+	blocker := waiting(agentv1.ReasonUninstalling, "Uninstalling the operator from namespace %s", live.Spec.TargetNamespace)
 	installed := meta.FindStatusCondition(live.Status.Conditions, agentv1.ConditionInstalled)
 	if installed != nil && installed.ObservedGeneration == live.Generation {
-		hold.Message += ": " + installed.Message
+		blocker.Message += ": " + installed.Message
 		if installed.Status == metav1.ConditionFalse {
-			hold.Status, hold.Reason = installed.Status, installed.Reason
+			blocker.Status, blocker.Reason = installed.Status, installed.Reason
 		}
 	}
-	return hold, nil
+	return blocker, nil
 }

@@ -16,22 +16,22 @@ import (
 
 // reconcileRemoval takes the next step of a teardown, and retires the Operator after the last.
 func (r *reconciliation) reconcileRemoval(ctx context.Context) error {
-	hold, err := r.keeper.PrepareRemoval(ctx, r.operator)
-	if hold == nil && err == nil {
-		hold, err = r.tearDown(ctx)
+	blocker, err := r.installations.PrepareRemoval(ctx, r.operator)
+	if blocker == nil && err == nil {
+		blocker, err = r.tearDown(ctx)
 	}
 	switch {
 	case err != nil:
 		return err
-	case hold != nil:
-		r.setBlocked(hold)
+	case blocker != nil:
+		r.setBlocked(blocker)
 		return nil
 	}
-	return r.Retire(ctx)
+	return r.FinishRemoval(ctx)
 }
 
 // tearDown deletes the resources kind by kind, then the operator, and with deleteData its namespace.
-func (r *reconciliation) tearDown(ctx context.Context) (*installation.Hold, error) {
+func (r *reconciliation) tearDown(ctx context.Context) (*installation.Blocker, error) {
 	r.forget(r.key)
 	if status := &r.operator.Status; status.Started != "" {
 		// If the removal is cancelled, the deleted resources must be created again in order.
@@ -50,12 +50,12 @@ func (r *reconciliation) tearDown(ctx context.Context) (*installation.Hold, erro
 	if err != nil {
 		return nil, err
 	}
-	toDelete, hold := nextRemoval(operator, steps)
-	if hold != nil {
-		return hold, r.deleteResources(ctx, toDelete)
+	toDelete, blocker := nextRemoval(operator, steps)
+	if blocker != nil {
+		return blocker, r.deleteResources(ctx, toDelete)
 	}
-	if hold, err := r.source.uninstall(ctx); hold != nil || err != nil {
-		return hold, err
+	if blocker, err := r.source.uninstall(ctx); blocker != nil || err != nil {
+		return blocker, err
 	}
 	return r.cleanUpNamespace(ctx, kept)
 }

@@ -36,12 +36,12 @@ type compiledSpec struct {
 	unchecked []watch.Ref
 	// jobs holds a digest of each resource that is a Job with ttlSecondsAfterFinished.
 	jobs     map[watch.Ref]string
-	guard    *drift.Guard
+	guard    *drift.Corrector
 	redacted redact.Cache
 }
 
 // loadSpec returns the compiled spec, or why it cannot be compiled.
-func (r *reconciliation) loadSpec(ctx context.Context) (*compiledSpec, *installation.Hold, error) {
+func (r *reconciliation) loadSpec(ctx context.Context) (*compiledSpec, *installation.Blocker, error) {
 	if known, ok := r.compiled.Load(r.key); ok {
 		c := known.(*compiledSpec)
 		if c.uid == r.operator.UID && c.generation == r.operator.Generation {
@@ -51,7 +51,7 @@ func (r *reconciliation) loadSpec(ctx context.Context) (*compiledSpec, *installa
 	var stored []byte
 	if digest := r.operator.Spec.Objects; digest != "" {
 		var err error
-		stored, err = r.keeper.Blobs.Get(ctx, digest)
+		stored, err = r.installations.Blobs.Get(ctx, digest)
 		if errors.Is(err, blob.ErrNotFound) {
 			return nil, installation.ContentMissing("resources"), nil
 		}
@@ -72,7 +72,7 @@ func (r *reconciliation) compile(stored []byte) (*compiledSpec, error) {
 	c := &compiledSpec{
 		uid: r.operator.UID, generation: r.operator.Generation,
 		probes: map[watch.Ref]*health.Probe{}, jobs: map[watch.Ref]string{},
-		guard: drift.NewGuard(ptr.Deref(spec.Drift, agentv1.Drift{})),
+		guard: drift.NewCorrector(ptr.Deref(spec.Drift, agentv1.Drift{})),
 	}
 	// The decoder's own error could quote a secret.
 	undecodable := stored != nil && json.Unmarshal(stored, &c.objects) != nil

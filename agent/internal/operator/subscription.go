@@ -122,8 +122,8 @@ func (s subscription) install(ctx context.Context, held bool) (operatorState, er
 	if err := s.labelCSVs(ctx); err != nil {
 		return operatorState{}, err
 	}
-	if hold, err := s.checkNamespace(ctx); hold != nil || err != nil {
-		return operatorState{blocker: hold}, err
+	if blocker, err := s.checkNamespace(ctx); blocker != nil || err != nil {
+		return operatorState{blocker: blocker}, err
 	}
 	for _, object := range pending {
 		if err := s.apply(ctx, object); err != nil {
@@ -135,8 +135,8 @@ func (s subscription) install(ctx context.Context, held bool) (operatorState, er
 		return operatorState{}, err
 	}
 	if csv.Missing() {
-		hold, err := s.advancePlan(ctx)
-		return operatorState{blocker: hold}, err
+		blocker, err := s.advancePlan(ctx)
+		return operatorState{blocker: blocker}, err
 	}
 	return s.readCSV(ctx, csv)
 }
@@ -154,8 +154,8 @@ func (s subscription) readCSV(ctx context.Context, object watch.Object) (operato
 	reading := probe.Read(object)
 	switch {
 	case reading.Failed && csv.Status.Reason == "UnsupportedOperatorGroup":
-		hold, err := s.explainInstallModes(ctx, csv)
-		return operatorState{blocker: hold}, err
+		blocker, err := s.explainInstallModes(ctx, csv)
+		return operatorState{blocker: blocker}, err
 	case reading.Failed && csv.Status.Reason == "InterOperatorGroupOwnerConflict":
 		return operatorState{blocker: failure(agentv1.ReasonOwnershipConflict,
 			"%s; another operator provides the same kinds in these namespaces, so uninstall one of the two", reading.Problem)}, nil
@@ -216,7 +216,7 @@ func (s subscription) presence(ctx context.Context) (presence, error) {
 }
 
 // uninstall deletes the Subscription first, or OLM would plan another install.
-func (s subscription) uninstall(ctx context.Context) (*installation.Hold, error) {
+func (s subscription) uninstall(ctx context.Context) (*installation.Blocker, error) {
 	for _, kind := range []schema.GroupVersionKind{subscriptionKind, csvKind, groupKind} {
 		if kind == groupKind {
 			// Somebody else's Subscription may have come to rely on the group.
@@ -233,8 +233,8 @@ func (s subscription) uninstall(ctx context.Context) (*installation.Hold, error)
 				"remove that owner reference, or set removal.deleteData", kept), err
 		}
 		if len(left) > 0 {
-			hold := waiting(agentv1.ReasonUninstalling, "Uninstalling the operator: waiting for %s to go", names(left))
-			return hold, s.deleteAll(ctx, left)
+			blocker := waiting(agentv1.ReasonUninstalling, "Uninstalling the operator: waiting for %s to go", names(left))
+			return blocker, s.deleteAll(ctx, left)
 		}
 	}
 	return nil, nil

@@ -207,7 +207,7 @@ func (s *site) summary() (string, error) {
 	} else if err != nil || operator.Status.ObservedGeneration != operator.Generation {
 		return "", err
 	}
-	headline := installation.HeadlineOf(operator.Status.Conditions)
+	headline := installation.SummaryOf(operator.Status.Conditions)
 	return fmt.Sprintf("%s/%s: %s", operator.Status.Phase, headline.Reason, headline.Message), nil
 }
 

@@ -57,9 +57,9 @@ func (c *comparison) collect(ctx context.Context) error {
 	if err != nil {
 		return fmt.Errorf("this agent, version %s, cannot read the content; upgrade the agent (%w)", messaging.Version, err)
 	}
-	ctx = c.installations.Confine(ctx, content.Grant)
+	ctx = c.installations.Impersonate(ctx, content.Grant)
 	c.public = []string{c.app.Name, content.TargetNamespace}
-	if c.existing, err = installation.Find(ctx, c.installations.Own, c.installations.Namespace, c.app); err != nil {
+	if c.existing, err = installation.Find(ctx, c.installations.AgentClient, c.installations.Namespace, c.app); err != nil {
 		return fmt.Errorf("reading the App's local object: %w", err)
 	}
 	if err := c.uninstallIfReplaced(ctx, content); err != nil {

@@ -25,11 +25,11 @@ type Previewer struct{ current atomic.Pointer[clusterAccess] }
 type clusterAccess struct {
 	config        *rest.Config
 	client        client.Client
-	installations *installation.Keeper
+	installations *installation.Manager
 }
 
 // Setup lets the previewer answer for as long as the manager runs.
-func (p *Previewer) Setup(mgr manager.Manager, installations *installation.Keeper) error {
+func (p *Previewer) Setup(mgr manager.Manager, installations *installation.Manager) error {
 	s := &clusterAccess{config: mgr.GetConfig(), client: client.NewDryRunClient(mgr.GetClient()), installations: installations}
 	return mgr.Add(manager.RunnableFunc(func(ctx context.Context) error {
 		p.current.Store(s)

@@ -55,13 +55,13 @@ func (c *comparison) noteKeptResources(ctx context.Context, existing *agentv1.Op
 
 // removal notes what removing the App would do to each of its objects.
 func (c *comparison) removal(ctx context.Context, terms *messaging.RemovalProposal) (err error) {
-	c.existing, err = installation.Find(ctx, c.installations.Own, c.installations.Namespace, c.app)
+	c.existing, err = installation.Find(ctx, c.installations.AgentClient, c.installations.Namespace, c.app)
 	if c.existing == nil {
 		return err
 	}
 	assigned := c.existing.Assigned()
 	assigned.Remove = &agentv1.Removal{DeleteData: terms.DeleteData}
-	ctx = c.installations.Confine(ctx, assigned.Grant)
+	ctx = c.installations.Impersonate(ctx, assigned.Grant)
 	var copies []messaging.Secret
 	if err := c.read(ctx, assigned.Secrets, &copies); err != nil {
 		return err

@@ -18,7 +18,7 @@ const collectEvery = 5 * time.Minute
 // blobCollector deletes the blobs that no local object has named for blob.Grace.
 type blobCollector struct {
 	reader        client.Reader
-	installations *installation.Keeper
+	installations *installation.Manager
 }
 
 // Start implements manager.Runnable.

@@ -53,9 +53,9 @@ func fromHub(object agentv1.Installation) bool {
 
 func describe(object agentv1.Installation, now time.Time) messaging.Installation {
 	spec, status := object.Assigned(), object.Observed()
-	conditions, summary := status.Conditions, installation.HeadlineOf(status.Conditions)
+	conditions, summary := status.Conditions, installation.SummaryOf(status.Conditions)
 	if status.Digest != spec.Digest {
-		conditions, summary = nil, installation.Unjudged
+		conditions, summary = nil, installation.NotReconciled
 	}
 	return messaging.Installation{
 		App: spec.App, Stamp: spec.Stamp, Removing: spec.Remove != nil, DeletingData: spec.Remove != nil && spec.Remove.DeleteData,

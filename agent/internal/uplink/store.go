@@ -23,13 +23,13 @@ const maxCalls = 8
 // store reads and writes local objects and blobs, without a cache.
 type store struct {
 	client        client.Client
-	installations *installation.Keeper
+	installations *installation.Manager
 	namespace     string
 	clock         clock.PassiveClock
 	calls         *semaphore.Weighted
 }
 
-func newStore(c client.Client, installations *installation.Keeper) *store {
+func newStore(c client.Client, installations *installation.Manager) *store {
 	return &store{
 		client: client.WithFieldValidation(c, "Strict"), installations: installations, namespace: installations.Namespace,
 		clock: installations.Clock, calls: semaphore.NewWeighted(maxCalls),

@@ -91,7 +91,7 @@ func (u *Uplink) Report() (messaging.Report, bool) {
 }
 
 // Setup makes the uplink store and report for as long as the manager runs.
-func (u *Uplink) Setup(mgr manager.Manager, installations *installation.Keeper) error {
+func (u *Uplink) Setup(mgr manager.Manager, installations *installation.Manager) error {
 	facts, err := newFacts(mgr, u.changed)
 	if err != nil {
 		return fmt.Errorf("watching nodes: %w", err)
