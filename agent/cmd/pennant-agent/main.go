@@ -22,13 +22,13 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/controller-runtime/pkg/manager/signals"
 
-	"pennant.dev/pennant/agent/internal/access"
-	"pennant.dev/pennant/agent/internal/chart"
+	"pennant.dev/pennant/agent/internal/controller/access"
+	"pennant.dev/pennant/agent/internal/controller/chart"
+	"pennant.dev/pennant/agent/internal/controller/nats"
+	"pennant.dev/pennant/agent/internal/controller/operator"
 	"pennant.dev/pennant/agent/internal/daemon"
 	"pennant.dev/pennant/agent/internal/helm"
-	"pennant.dev/pennant/agent/internal/memory"
-	"pennant.dev/pennant/agent/internal/nats"
-	"pennant.dev/pennant/agent/internal/operator"
+	"pennant.dev/pennant/agent/internal/helm/memory"
 	"pennant.dev/pennant/agent/internal/preview"
 	"pennant.dev/pennant/messaging"
 )

@@ -22,9 +22,9 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
-	"pennant.dev/pennant/agent/internal/bootstrap"
-	"pennant.dev/pennant/agent/internal/impersonate"
-	"pennant.dev/pennant/agent/internal/installation"
+	"pennant.dev/pennant/agent/internal/controller/installation"
+	"pennant.dev/pennant/agent/internal/daemon/bootstrap"
+	"pennant.dev/pennant/agent/internal/kube/impersonate"
 	"pennant.dev/pennant/messaging"
 	"pennant.dev/pennant/messaging/blob"
 )

@@ -7,7 +7,7 @@ import (
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"pennant.dev/pennant/agent/internal/bootstrap"
+	"pennant.dev/pennant/agent/internal/daemon/bootstrap"
 )
 
 var _ = Describe("Bootstrap", func() {

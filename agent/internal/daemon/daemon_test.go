@@ -20,9 +20,9 @@ import (
 
 	"pennant.dev/pennant/agent/internal/agenttest"
 	"pennant.dev/pennant/agent/internal/agenttest/scripted"
+	"pennant.dev/pennant/agent/internal/controller/installation"
 	"pennant.dev/pennant/agent/internal/daemon"
-	"pennant.dev/pennant/agent/internal/installation"
-	"pennant.dev/pennant/agent/internal/lease"
+	"pennant.dev/pennant/agent/internal/daemon/lease"
 	"pennant.dev/pennant/messaging"
 )
 

@@ -6,7 +6,7 @@ import (
 	"io"
 	"net/http"
 
-	"pennant.dev/pennant/agent/internal/self"
+	"pennant.dev/pennant/agent/internal/controller/chart/self"
 	agentv1 "pennant.dev/pennant/api/agent/v1alpha1"
 )
 

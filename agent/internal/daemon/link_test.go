@@ -19,8 +19,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"pennant.dev/pennant/agent/internal/agenttest/scripted"
-	"pennant.dev/pennant/agent/internal/lease"
-	"pennant.dev/pennant/agent/internal/link"
+	"pennant.dev/pennant/agent/internal/daemon/lease"
+	"pennant.dev/pennant/agent/internal/daemon/link"
 	agentv1 "pennant.dev/pennant/api/agent/v1alpha1"
 	"pennant.dev/pennant/messaging"
 	msgclient "pennant.dev/pennant/messaging/client"

@@ -16,7 +16,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"pennant.dev/pennant/agent/internal/deletion"
+	"pennant.dev/pennant/agent/internal/kube/deletion"
 	"pennant.dev/pennant/agent/internal/watch"
 	"pennant.dev/pennant/messaging"
 )

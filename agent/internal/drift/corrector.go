@@ -14,7 +14,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/metrics"
 
-	"pennant.dev/pennant/agent/internal/deletion"
+	"pennant.dev/pennant/agent/internal/kube/deletion"
 	"pennant.dev/pennant/agent/internal/watch"
 	agentv1 "pennant.dev/pennant/api/agent/v1alpha1"
 	"pennant.dev/pennant/messaging"

@@ -6,7 +6,7 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"pennant.dev/pennant/agent/internal/merge"
+	"pennant.dev/pennant/agent/internal/kube/merge"
 )
 
 // manualManagers are the field managers of the commands that people edit objects with.

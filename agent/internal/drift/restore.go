@@ -6,7 +6,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 
-	"pennant.dev/pennant/agent/internal/merge"
+	"pennant.dev/pennant/agent/internal/kube/merge"
 )
 
 // restore returns the live object with every field of the manifest restored. It keeps the fields that controllers added,

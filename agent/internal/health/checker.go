@@ -16,7 +16,7 @@ import (
 	"k8s.io/utils/clock"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"pennant.dev/pennant/agent/internal/impersonate"
+	"pennant.dev/pennant/agent/internal/kube/impersonate"
 	"pennant.dev/pennant/agent/internal/watch"
 	agentv1 "pennant.dev/pennant/api/agent/v1alpha1"
 )

@@ -14,7 +14,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
 	"pennant.dev/pennant/agent/internal/agenttest"
-	"pennant.dev/pennant/agent/internal/installation"
+	"pennant.dev/pennant/agent/internal/controller/installation"
 	"pennant.dev/pennant/agent/internal/watch"
 	agentv1 "pennant.dev/pennant/api/agent/v1alpha1"
 )

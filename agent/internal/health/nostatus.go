@@ -7,7 +7,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
-	"pennant.dev/pennant/agent/internal/impersonate"
+	"pennant.dev/pennant/agent/internal/kube/impersonate"
 	"pennant.dev/pennant/agent/internal/watch"
 )
 

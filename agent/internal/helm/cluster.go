@@ -16,9 +16,9 @@ import (
 	"k8s.io/client-go/restmapper"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"pennant.dev/pennant/agent/internal/deletion"
 	"pennant.dev/pennant/agent/internal/drift"
-	agentmemory "pennant.dev/pennant/agent/internal/memory"
+	agentmemory "pennant.dev/pennant/agent/internal/helm/memory"
+	"pennant.dev/pennant/agent/internal/kube/deletion"
 	"pennant.dev/pennant/messaging/worker"
 )
 

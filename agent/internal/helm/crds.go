@@ -18,9 +18,9 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"pennant.dev/pennant/agent/internal/controller/installation"
 	"pennant.dev/pennant/agent/internal/drift"
-	"pennant.dev/pennant/agent/internal/installation"
-	"pennant.dev/pennant/agent/internal/merge"
+	"pennant.dev/pennant/agent/internal/kube/merge"
 	agentv1 "pennant.dev/pennant/api/agent/v1alpha1"
 )
 

@@ -14,7 +14,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 
-	"pennant.dev/pennant/agent/internal/impersonate"
+	"pennant.dev/pennant/agent/internal/kube/impersonate"
 	agentv1 "pennant.dev/pennant/api/agent/v1alpha1"
 )
 

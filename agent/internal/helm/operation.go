@@ -11,7 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
-	"pennant.dev/pennant/agent/internal/memory"
+	"pennant.dev/pennant/agent/internal/helm/memory"
 	"pennant.dev/pennant/agent/internal/redact"
 )
 

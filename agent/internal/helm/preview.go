@@ -11,7 +11,7 @@ import (
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"pennant.dev/pennant/agent/internal/merge"
+	"pennant.dev/pennant/agent/internal/kube/merge"
 	"pennant.dev/pennant/agent/internal/watch"
 	agentv1 "pennant.dev/pennant/api/agent/v1alpha1"
 )

@@ -17,7 +17,7 @@ import (
 	"helm.sh/helm/v3/pkg/releaseutil"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
-	"pennant.dev/pennant/agent/internal/memory"
+	"pennant.dev/pennant/agent/internal/helm/memory"
 	"pennant.dev/pennant/agent/internal/redact"
 	agentv1 "pennant.dev/pennant/api/agent/v1alpha1"
 	"pennant.dev/pennant/messaging/worker"

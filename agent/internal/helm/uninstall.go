@@ -14,7 +14,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
-	"pennant.dev/pennant/agent/internal/deletion"
+	"pennant.dev/pennant/agent/internal/kube/deletion"
 	"pennant.dev/pennant/agent/internal/watch"
 	agentv1 "pennant.dev/pennant/api/agent/v1alpha1"
 )

@@ -13,8 +13,8 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"pennant.dev/pennant/agent/internal/installation"
-	"pennant.dev/pennant/agent/internal/merge"
+	"pennant.dev/pennant/agent/internal/controller/installation"
+	"pennant.dev/pennant/agent/internal/kube/merge"
 	agentv1 "pennant.dev/pennant/api/agent/v1alpha1"
 )
 

@@ -16,7 +16,7 @@ import (
 	apiwatch "k8s.io/apimachinery/pkg/watch"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"pennant.dev/pennant/agent/internal/impersonate"
+	"pennant.dev/pennant/agent/internal/kube/impersonate"
 	"pennant.dev/pennant/agent/internal/watch"
 )
 

@@ -12,10 +12,10 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
-	"pennant.dev/pennant/agent/internal/chart"
+	"pennant.dev/pennant/agent/internal/controller/chart"
+	"pennant.dev/pennant/agent/internal/controller/installation"
+	"pennant.dev/pennant/agent/internal/controller/nats"
 	"pennant.dev/pennant/agent/internal/helm"
-	"pennant.dev/pennant/agent/internal/installation"
-	"pennant.dev/pennant/agent/internal/nats"
 	"pennant.dev/pennant/agent/internal/watch"
 	agentv1 "pennant.dev/pennant/api/agent/v1alpha1"
 	"pennant.dev/pennant/messaging"

@@ -12,7 +12,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
-	"pennant.dev/pennant/agent/internal/installation"
+	"pennant.dev/pennant/agent/internal/controller/installation"
 	agentv1 "pennant.dev/pennant/api/agent/v1alpha1"
 	"pennant.dev/pennant/messaging"
 	msgclient "pennant.dev/pennant/messaging/client"

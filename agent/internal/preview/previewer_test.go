@@ -15,8 +15,8 @@ import (
 
 	"pennant.dev/pennant/agent/internal/agenttest"
 	"pennant.dev/pennant/agent/internal/agenttest/daemontest"
-	"pennant.dev/pennant/agent/internal/chart"
-	"pennant.dev/pennant/agent/internal/nats"
+	"pennant.dev/pennant/agent/internal/controller/chart"
+	"pennant.dev/pennant/agent/internal/controller/nats"
 	"pennant.dev/pennant/agent/internal/preview"
 	agentv1 "pennant.dev/pennant/api/agent/v1alpha1"
 	"pennant.dev/pennant/messaging"

@@ -3,7 +3,7 @@ package preview
 import (
 	"context"
 
-	"pennant.dev/pennant/agent/internal/installation"
+	"pennant.dev/pennant/agent/internal/controller/installation"
 	agentv1 "pennant.dev/pennant/api/agent/v1alpha1"
 	"pennant.dev/pennant/messaging"
 )

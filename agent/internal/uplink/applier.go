@@ -14,7 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"pennant.dev/pennant/agent/internal/installation"
+	"pennant.dev/pennant/agent/internal/controller/installation"
 	agentv1 "pennant.dev/pennant/api/agent/v1alpha1"
 	"pennant.dev/pennant/messaging"
 	"pennant.dev/pennant/messaging/blob"

@@ -8,7 +8,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
-	"pennant.dev/pennant/agent/internal/installation"
+	"pennant.dev/pennant/agent/internal/controller/installation"
 	agentv1 "pennant.dev/pennant/api/agent/v1alpha1"
 	"pennant.dev/pennant/messaging/blob"
 )

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"time"
 
-	"pennant.dev/pennant/agent/internal/installation"
+	"pennant.dev/pennant/agent/internal/controller/installation"
 	agentv1 "pennant.dev/pennant/api/agent/v1alpha1"
 	fleetv1 "pennant.dev/pennant/api/fleet/v1alpha1"
 	"pennant.dev/pennant/messaging"

@@ -15,8 +15,8 @@ import (
 	"pennant.dev/pennant/agent/internal/agenttest"
 	"pennant.dev/pennant/agent/internal/daemon"
 	"pennant.dev/pennant/agent/internal/helm"
+	"pennant.dev/pennant/agent/internal/helm/memory"
 	"pennant.dev/pennant/agent/internal/identity"
-	"pennant.dev/pennant/agent/internal/memory"
 )
 
 // The test binary is also run as the render worker.
