@@ -89,7 +89,7 @@ var _ = Describe("A NATS cluster", Ordered, func() {
 		Eventually(ctx, bus.CreateStream).WithArguments(jetstream.StreamConfig{Name: "orders", Replicas: 3}).ShouldNot(BeNil())
 	})
 
-	It("hears what is published in another cluster, over a leaf link that needs a password", func(ctx context.Context) {
+	It("hears what is published in another cluster, over a leaf link that needs a password", func() {
 		Expect(dialNATS("edge-1", "bus")).Error().To(MatchError(nats.ErrAuthorization))
 		heard, err := bus.Conn().SubscribeSync("sales")
 		Expect(err).NotTo(HaveOccurred())

@@ -73,7 +73,8 @@ var _ = Describe("A cluster's identity", func() {
 
 	DescribeTable("needs acceptance by default only if its token is shared", func(ctx context.Context, args string, needed bool) {
 		r := pennant(strings.Fields("token create " + args)...)
-		Expect(completeToken(ctx).Spec.Approval == fleetv1.JoinManual).To(Equal(needed))
+		manual := completeToken(ctx).Spec.Approval == fleetv1.JoinManual
+		Expect(manual).To(Equal(needed))
 		r.succeeds()
 		Expect(strings.Contains(r.log(), "pennant accept")).To(Equal(needed))
 	},

@@ -120,18 +120,19 @@ func requestFor(spec *agentv1.ChartSpec) helm.Request {
 // requested. The work queue cannot interrupt a running reconcile, so obsolete polls the cache until ctx ends.
 func (r *reconciliation) obsolete(ctx context.Context) <-chan struct{} {
 	started := r.chart.DeepCopy()
-	changed := func(ctx context.Context) (bool, error) {
+	changed := func(ctx context.Context) bool {
 		var now agentv1.Chart
 		if err := r.cache.Get(ctx, r.key, &now); err != nil {
-			return apierrors.IsNotFound(err), nil
+			return apierrors.IsNotFound(err)
 		}
 		otherInput := inputDigest(&now.Spec) != inputDigest(&started.Spec)
 		otherSpec := otherInput || now.Spec.Remove != nil || !ptr.Equal(now.Spec.Timeout, started.Spec.Timeout)
-		return now.UID != started.UID || now.Generation > started.Generation && otherSpec, nil
+		return now.UID != started.UID || now.Generation > started.Generation && otherSpec
 	}
 	obsolete := make(chan struct{})
 	go func() {
-		if err := wait.PollUntilContextCancel(ctx, obsoletePoll, false, changed); err == nil {
+		err := wait.PollUntilContextCancel(ctx, obsoletePoll, false, func(ctx context.Context) (bool, error) { return changed(ctx), nil })
+		if err == nil {
 			close(obsolete)
 		}
 	}()

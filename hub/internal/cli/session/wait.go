@@ -14,7 +14,7 @@ import (
 )
 
 const (
-	// Polling starts quickly, and slows to this.
+	// PollInterval is the longest time between two polls. The first ones come sooner.
 	PollInterval = 250 * time.Millisecond
 	// No progress is shown for a wait that is shorter than this.
 	quietStart = 400 * time.Millisecond
