@@ -27,7 +27,9 @@ func TestCharts(t *testing.T) {
 	RunSpecs(t, "Charts")
 }
 
-var token = messaging.Token{Endpoint: messaging.Endpoint{Addresses: []string{"wss://hub.example.com"}}, ID: "edge-1-x", Secret: "s"}.Encode()
+var token = messaging.Token{
+	Endpoint: messaging.Endpoint{Addresses: []string{"wss://hub.example.com"}}, ID: "edge-1-x", Secret: "s",
+}.Encode()
 
 // required are the values without which a chart is refused.
 var required = map[string]string{
@@ -84,8 +86,9 @@ var _ = DescribeTableSubtree("The chart", func(name string) {
 
 	It("passes on the image, scheduling and environment values", func() {
 		digest := "sha256:" + strings.Repeat("a", 64)
-		spec := pod(name, "image.tag=edge,image.digest="+digest+",imagePullSecrets[0].name=pull,nodeSelector.disk=ssd,priorityClassName=high,"+
-			"tolerations[0].operator=Exists,env[0].name=HTTPS_PROXY,env[0].value=proxy,podSecurityContext.runAsUser=1000").Spec
+		spec := pod(name,
+			"image.tag=edge,image.digest="+digest+",imagePullSecrets[0].name=pull,nodeSelector.disk=ssd,priorityClassName=high,"+
+				"tolerations[0].operator=Exists,env[0].name=HTTPS_PROXY,env[0].value=proxy,podSecurityContext.runAsUser=1000").Spec
 
 		Expect(spec.Containers[0].Image).To(HaveSuffix(":edge@" + digest))
 		Expect(spec.ImagePullSecrets).To(ConsistOf(corev1.LocalObjectReference{Name: "pull"}))

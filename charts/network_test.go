@@ -30,7 +30,8 @@ var _ = Describe("The hub's chart, with several replicas,", func() {
 
 	It("takes an external NATS cluster only with its certificate", func() {
 		const urls = "nats.urls={tls://a:4222,tls://b:4222}"
-		Expect(pod(charts.Hub, urls+",tls.secretName=nats").Spec.Containers[0].Args).To(ContainElements("--nats-url=tls://a:4222", "--nats-url=tls://b:4222"))
+		Expect(pod(charts.Hub, urls+",tls.secretName=nats").Spec.Containers[0].Args).
+			To(ContainElements("--nats-url=tls://a:4222", "--nats-url=tls://b:4222"))
 		Expect(render(charts.Hub, urls)).Error().To(MatchError(ContainSubstring("nats.urls needs tls.secretName")))
 		Expect(render(charts.Hub, "nats.urls={nats://a:4222},tls.secretName=nats")).Error().To(MatchError(ContainSubstring("/nats/urls/0")))
 	})

@@ -14,8 +14,10 @@ import (
 var _ = DescribeTableSubtree("The pod", func(name string) {
 	It("leaves its user and group IDs to the platform, as OpenShift demands", func() {
 		spec := pod(name, "").Spec
-		Expect(spec.SecurityContext).To(And(HaveField("RunAsUser", BeNil()), HaveField("RunAsGroup", BeNil()), HaveField("FSGroup", BeNil())))
-		Expect(spec.Containers).To(HaveEach(HaveField("SecurityContext", And(HaveField("RunAsUser", BeNil()), HaveField("RunAsGroup", BeNil())))))
+		Expect(spec.SecurityContext).
+			To(And(HaveField("RunAsUser", BeNil()), HaveField("RunAsGroup", BeNil()), HaveField("FSGroup", BeNil())))
+		Expect(spec.Containers).
+			To(HaveEach(HaveField("SecurityContext", And(HaveField("RunAsUser", BeNil()), HaveField("RunAsGroup", BeNil())))))
 	})
 
 	It("is not root elsewhere, by a user of its image that the kubelet can check", func() {

@@ -85,36 +85,37 @@ var _ = Describe("One cluster with a real agent", Ordered, ContinueOnFailure, fu
 		compare("releases100", took, time.Since(began))
 	})
 
-	It("holds little memory with 100 releases, in any size of cluster", Label("agentMemory100", "agentAnonymous100"), func(ctx context.Context) {
-		if !installed {
-			install(ctx)
-		}
-		alone := s.memoryAtRest(ctx)
-		s.crowd(ctx, 10_000)
-		crowded := s.memoryAtRest(ctx)
+	It("holds little memory with 100 releases, in any size of cluster",
+		Label("agentMemory100", "agentAnonymous100"), func(ctx context.Context) {
+			if !installed {
+				install(ctx)
+			}
+			alone := s.memoryAtRest(ctx)
+			s.crowd(ctx, 10_000)
+			crowded := s.memoryAtRest(ctx)
 
-		By("restarting the agent, so that its watches begin by listing that cluster")
-		Expect(s.Kill(ctx, edgeName)).To(Succeed())
-		Expect(s.Start(ctx, edgeName)).To(Succeed())
-		apps := watchOf[*fleetv1.App](ctx, s.hub, &fleetv1.AppList{})
-		app := &fleetv1.App{ObjectMeta: metav1.ObjectMeta{Namespace: metav1.NamespaceDefault, Name: "app-0"}}
-		Expect(s.hub.Patch(ctx, app, mergePatch(`{"spec":{"chart":{"values":{"text":"restarted"}}}}`))).To(Succeed())
-		apps.until(func(seen *fleetv1.App) bool {
-			return seen.UID == app.UID && seen.Generation == app.Generation && isReady(seen)
+			By("restarting the agent, so that its watches begin by listing that cluster")
+			Expect(s.Kill(ctx, edgeName)).To(Succeed())
+			Expect(s.Start(ctx, edgeName)).To(Succeed())
+			apps := watchOf[*fleetv1.App](ctx, s.hub, &fleetv1.AppList{})
+			app := &fleetv1.App{ObjectMeta: metav1.ObjectMeta{Namespace: metav1.NamespaceDefault, Name: "app-0"}}
+			Expect(s.hub.Patch(ctx, app, mergePatch(`{"spec":{"chart":{"values":{"text":"restarted"}}}}`))).To(Succeed())
+			apps.until(func(seen *fleetv1.App) bool {
+				return seen.UID == app.UID && seen.Generation == app.Generation && isReady(seen)
+			})
+			restarted := s.memoryAtRest(ctx)
+			Eventually(ctx, s.workers).Should(BeZero())
+			workerless := s.memoryAtRest(ctx)
+
+			Expect(s.Crashes(ctx, fleet.Hub)).To(BeZero())
+			Expect(s.Crashes(ctx, edgeName)).To(BeZero())
+			record("agentMemory100", mebibytes(max(alone.Resident, crowded.Resident, restarted.Resident)))
+			record("agentAnonymous100", mebibytes(max(alone.Anonymous, crowded.Anonymous, restarted.Anonymous)))
+			note("agentMemory100, alone: %s", describeMemory(alone))
+			note("agentMemory100, beside 10,000 Secrets and 10,000 pods: %s", describeMemory(crowded))
+			note("agentMemory100, restarted beside them: %s", describeMemory(restarted))
+			note("agentMemory100, once the idle worker has exited: %s", describeMemory(workerless))
 		})
-		restarted := s.memoryAtRest(ctx)
-		Eventually(ctx, s.workers).Should(BeZero())
-		workerless := s.memoryAtRest(ctx)
-
-		Expect(s.Crashes(ctx, fleet.Hub)).To(BeZero())
-		Expect(s.Crashes(ctx, edgeName)).To(BeZero())
-		record("agentMemory100", mebibytes(max(alone.Resident, crowded.Resident, restarted.Resident)))
-		record("agentAnonymous100", mebibytes(max(alone.Anonymous, crowded.Anonymous, restarted.Anonymous)))
-		note("agentMemory100, alone: %s", describeMemory(alone))
-		note("agentMemory100, beside 10,000 Secrets and 10,000 pods: %s", describeMemory(crowded))
-		note("agentMemory100, restarted beside them: %s", describeMemory(restarted))
-		note("agentMemory100, once the idle worker has exited: %s", describeMemory(workerless))
-	})
 })
 
 var _ = Describe("One cluster whose agent has no worker running", func() {
@@ -133,7 +134,8 @@ var _ = Describe("One cluster whose agent has no worker running", func() {
 })
 
 func isReady(app *fleetv1.App) bool {
-	return app.Status.ObservedGeneration == app.Generation && app.Status.Summary != nil && *app.Status.Summary == fleetv1.Summary{Selected: 1, Ready: 1} &&
+	return app.Status.ObservedGeneration == app.Generation && app.Status.Summary != nil &&
+		*app.Status.Summary == fleetv1.Summary{Selected: 1, Ready: 1} &&
 		meta.IsStatusConditionTrue(app.Status.Conditions, fleetv1.ConditionReady)
 }
 

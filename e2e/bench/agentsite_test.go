@@ -47,7 +47,9 @@ func startOneSite(ctx context.Context, agentArgs ...string) *oneSite {
 	})
 	Expect(err).NotTo(HaveOccurred())
 	DeferCleanup(f.Close)
-	s := &oneSite{User: user.User{Fleet: f}, hub: f.Cluster(fleet.Hub), edge: f.Cluster(edgeName), chart: filepath.Join("testdata", "setting")}
+	s := &oneSite{
+		User: user.User{Fleet: f}, hub: f.Cluster(fleet.Hub), edge: f.Cluster(edgeName), chart: filepath.Join("testdata", "setting"),
+	}
 	s.helmPath, err = checkout.Tool(ctx, "helm")
 	Expect(err).NotTo(HaveOccurred())
 	Eventually(ctx, func() (string, error) {
@@ -69,7 +71,9 @@ func (s *oneSite) newApp(ctx context.Context, name string) *fleetv1.App {
 		ObjectMeta: metav1.ObjectMeta{Namespace: metav1.NamespaceDefault, Name: name},
 		Spec: fleetv1.AppSpec{
 			Clusters: fleetv1.ClusterSelector{All: true},
-			Content:  fleetv1.Content{Chart: &fleetv1.Chart{Digest: s.Upload(ctx, s.chart), Values: &runtime.RawExtension{Raw: []byte("{}")}}},
+			Content: fleetv1.Content{
+				Chart: &fleetv1.Chart{Digest: s.Upload(ctx, s.chart), Values: &runtime.RawExtension{Raw: []byte("{}")}},
+			},
 		},
 	}
 }
@@ -142,7 +146,9 @@ type sighting[Object client.Object] struct {
 }
 
 // watchOf watches until the spec ends.
-func watchOf[Object client.Object](ctx context.Context, on *cluster.Cluster, list client.ObjectList, options ...client.ListOption) sightings[Object] {
+func watchOf[Object client.Object](
+	ctx context.Context, on *cluster.Cluster, list client.ObjectList, options ...client.ListOption,
+) sightings[Object] {
 	GinkgoHelper()
 	watcher, err := client.NewWithWatch(on.Config, client.Options{Scheme: on.Scheme(), Mapper: on.RESTMapper(), Log: GinkgoLogr})
 	Expect(err).NotTo(HaveOccurred())

@@ -59,7 +59,8 @@ func bareFanout(ctx context.Context, agents, replySize int) time.Duration {
 
 	trust := &tls.Config{RootCAs: x509.NewCertPool()}
 	dial := func() (*nats.Conn, error) {
-		return nats.Connect("wss://"+address.String(), nats.Secure(trust), nats.NoReconnect(), nats.Timeout(time.Minute), nats.PingInterval(time.Hour))
+		return nats.Connect("wss://"+address.String(), nats.Secure(trust),
+			nats.NoReconnect(), nats.Timeout(time.Minute), nats.PingInterval(time.Hour))
 	}
 	var starter *nats.Conn
 	Expect(bare.StartAndAwait(ctx, func(context.Context) error {

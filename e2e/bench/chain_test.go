@@ -67,7 +67,8 @@ func startChain(ctx context.Context) *chain {
 		if name == changing.Name {
 			clusters = "--selector=" + simulator.Selector
 		}
-		c.Run(ctx, "apply", name, clusters, "--chart", filepath.Join(root, "docs", "examples", "web"), "--values", "testdata/store-values.yaml")
+		c.Run(ctx, "apply", name, clusters, "--chart",
+			filepath.Join(root, "docs", "examples", "web"), "--values", "testdata/store-values.yaml")
 	}
 	return c
 }

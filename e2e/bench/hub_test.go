@@ -55,7 +55,8 @@ var _ = Describe("A hub", Ordered, ContinueOnFailure, func() {
 			c.awaitRest(ctx)
 		}
 		compare("fanout1k", median(samples), bare)
-		note("A change to 1000 clusters cost the hub %.2f s of CPU, statuses included.", (c.usage().CPU-before.CPU).Seconds()/float64(len(samples)))
+		note("A change to 1000 clusters cost the hub %.2f s of CPU, statuses included.",
+			(c.usage().CPU-before.CPU).Seconds()/float64(len(samples)))
 	})
 
 	// A larger fleet has a longer interval, which would flatter this row.
@@ -105,7 +106,8 @@ var _ = Describe("A hub", Ordered, ContinueOnFailure, func() {
 
 		Expect(calledSilent()).To(BeEmpty())
 		record("recover10k", last.Sub(killed).Seconds())
-		note("The killed hub was listening again after %.0f s, and the first agent was back after %.0f s.", listening.Seconds(), first.Sub(killed).Seconds())
+		note("The killed hub was listening again after %.0f s, and the first agent was back after %.0f s.",
+			listening.Seconds(), first.Sub(killed).Seconds())
 	})
 
 	It("holds 10,000 clusters in memory", Label("hubMemory10k"), func(ctx context.Context) {

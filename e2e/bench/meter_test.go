@@ -62,6 +62,7 @@ func (m meter) bytesPerDay(ctx context.Context) float64 {
 	var counted int64
 	Eventually(ctx, m.counted).WithTimeout(time.Duration(m.beats+1) * m.interval).Should(Receive(&counted))
 	Expect(counted).To(BeNumerically(">", 0), "the agent sent no heartbeat")
-	note("With a heartbeat every %v, %d bytes crossed an idle agent's socket in %v.", m.interval, counted, time.Duration(m.beats)*m.interval)
+	note("With a heartbeat every %v, %d bytes crossed an idle agent's socket in %v.",
+		m.interval, counted, time.Duration(m.beats)*m.interval)
 	return float64(counted) / float64(m.beats) * (float64(day/m.interval) + pingsPerDay)
 }

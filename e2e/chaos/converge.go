@@ -89,7 +89,8 @@ func (s *soak) settledOnMembers(ctx context.Context, app string) error {
 		if want := objectsOf(app, wanted, member); !slices.Equal(objects, want) {
 			return fmt.Errorf("%s has %q, and should have %q", member, objects, want)
 		}
-		if listed && (len(records) == 0 || len(records) > keptRecords || records[len(records)-1] != "deployed") || !listed && len(records) > 0 {
+		if listed && (len(records) == 0 || len(records) > keptRecords || records[len(records)-1] != "deployed") ||
+			!listed && len(records) > 0 {
 			return fmt.Errorf("on %s, the release's history is %q", member, records)
 		}
 	}

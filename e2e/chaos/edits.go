@@ -49,7 +49,8 @@ func (s *soak) install(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if _, err := s.Fleet.Pennant(ctx, "apply", steady, "--chart", filepath.Join(root, "e2e", "chaos", "chart"), "--selector", "chaos=none"); err != nil {
+	if _, err := s.Fleet.Pennant(ctx, "apply", steady, "--chart",
+		filepath.Join(root, "e2e", "chaos", "chart"), "--selector", "chaos=none"); err != nil {
 		return err
 	}
 	uploaded, err := s.app(ctx, steady)

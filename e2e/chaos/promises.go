@@ -54,8 +54,11 @@ func (s *soak) watchPromises(ctx context.Context, watches *sync.WaitGroup, broke
 }
 
 // follow returns judge's first error. Unlike an informer it never backs off, and so misses little after an outage.
-func follow(ctx context.Context, on *cluster.Cluster, list client.ObjectList, judge func(watch.Event) error, options ...client.ListOption) error {
-	watcher, err := client.NewWithWatch(on.Config, client.Options{Scheme: on.Scheme(), Mapper: on.RESTMapper(), Log: logr.FromSlogHandler(slog.DiscardHandler)})
+func follow(
+	ctx context.Context, on *cluster.Cluster, list client.ObjectList, judge func(watch.Event) error, options ...client.ListOption,
+) error {
+	watcher, err := client.NewWithWatch(on.Config,
+		client.Options{Scheme: on.Scheme(), Mapper: on.RESTMapper(), Log: logr.FromSlogHandler(slog.DiscardHandler)})
 	if err != nil {
 		return err
 	}

@@ -120,7 +120,8 @@ func (s *soak) inventory(ctx context.Context) (sets.Set[string], error) {
 		var secrets corev1.SecretList
 		site := s.Fleet.Cluster(member)
 		chart, err := s.steadyChart(ctx, member)
-		if err := errors.Join(err, site.List(ctx, &configMaps, client.HasLabels{"chaos"}), site.List(ctx, &secrets, onlyCopies)); err != nil {
+		if err := errors.Join(err, site.List(ctx, &configMaps, client.HasLabels{"chaos"}),
+			site.List(ctx, &secrets, onlyCopies)); err != nil {
 			return nil, err
 		}
 		for _, object := range configMaps.Items {

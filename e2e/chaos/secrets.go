@@ -79,7 +79,8 @@ func (l passwordLog) judge(member string, copied *corev1.Secret) error {
 	for _, other := range l {
 		// A watch that starts again lists the copies by name, not in the order of their writes.
 		if other.Namespace == copied.Namespace && passwordOf(other) > password && etcdRevision(other) < etcdRevision(copied) {
-			return fmt.Errorf("on %s, Secret %s was given password %d after %s had %d", member, key, password, other.Name, passwordOf(other))
+			return fmt.Errorf("on %s, Secret %s was given password %d after %s had %d",
+				member, key, password, other.Name, passwordOf(other))
 		}
 	}
 	l[key] = copied

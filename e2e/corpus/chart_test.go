@@ -58,7 +58,9 @@ func chartsIn(dir string) ([]chart, error) {
 }
 
 func (c chart) render(ctx context.Context, on *cluster.Cluster) (string, error) {
-	return on.Helm(ctx, slices.Concat([]string{"template", c.name, c.path, "--namespace", c.name, "--dry-run=server", "--kube-version", serverVersion(on)}, c.values)...)
+	return on.Helm(ctx, slices.Concat([]string{
+		"template", c.name, c.path, "--namespace", c.name, "--dry-run=server", "--kube-version", serverVersion(on),
+	}, c.values)...)
 }
 
 // randomFields finds what the chart makes up anew each time, such as passwords and certificates.
@@ -103,7 +105,8 @@ const marker = "corpus-upgraded"
 
 // annotationValues are where charts commonly take annotations or labels.
 var annotationValues = []string{
-	"podAnnotations", "controller.podAnnotations", "deployment.podAnnotations", "podAnnotations.keda", "podTemplate.merge.metadata.annotations",
+	"podAnnotations", "controller.podAnnotations", "deployment.podAnnotations",
+	"podAnnotations.keda", "podTemplate.merge.metadata.annotations",
 	"commonLabels", "crds.annotations",
 }
 

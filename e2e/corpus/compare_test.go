@@ -88,12 +88,14 @@ func newComparison(ctx context.Context, chart chart) *comparison {
 	})
 	Expect(hub.AwaitConnected(ctx, chart.name)).To(Succeed())
 
-	return &comparison{chart: chart, helm: newSide(ctx, reference, chart), pennant: newSide(ctx, member, chart), random: chart.randomFields(ctx, reference.Cluster)}
+	return &comparison{chart: chart, helm: newSide(ctx, reference, chart), pennant: newSide(ctx,
+		member, chart), random: chart.randomFields(ctx, reference.Cluster)}
 }
 
 // deploy gives both sides the chart, and says whether Helm could take it.
 func (c *comparison) deploy(ctx context.Context, chart chart, verb string, flags ...string) bool {
-	_, err := hub.Pennant(ctx, slices.Concat([]string{"apply", c.name, "--chart", c.path, "--selector", "chart=" + c.name}, chart.values)...)
+	_, err := hub.Pennant(ctx,
+		slices.Concat([]string{"apply", c.name, "--chart", c.path, "--selector", "chart=" + c.name}, chart.values)...)
 	if !c.runHelm(ctx, slices.Concat([]string{verb, c.name, c.path}, chart.values, flags)...) {
 		return false
 	}
@@ -161,7 +163,8 @@ func (c *comparison) expectRest() {
 		return len(before) == len(previous)
 	}).WithTimeout(time.Minute).WithPolling(settling).Should(BeTrue(), "Pennant never stopped writing")
 	Expect(before).NotTo(BeEmpty())
-	Consistently(func() int { return len(writes()) }, rest, time.Second).Should(Equal(len(before)), "Pennant wrote at rest; see the audit logs")
+	Consistently(func() int { return len(writes()) }, rest, time.Second).
+		Should(Equal(len(before)), "Pennant wrote at rest; see the audit logs")
 }
 
 func (c *comparison) upgrade(ctx context.Context) bool {

@@ -85,7 +85,8 @@ func snapshot(ctx context.Context, g Gomega, from *cluster.Cluster) objects {
 }
 
 func isBookkeeping(object *unstructured.Unstructured) bool {
-	return object.GetName() == "kube-root-ca.crt" || object.GetLabels()["owner"] == "helm" || strings.HasSuffix(object.GetName(), ".pennant.dev")
+	return object.GetName() == "kube-root-ca.crt" || object.GetLabels()["owner"] == "helm" ||
+		strings.HasSuffix(object.GetName(), ".pennant.dev")
 }
 
 func (o objects) without(baseline objects) objects {
@@ -106,7 +107,8 @@ func differences(helm, pennant objects, random sets.Set[string]) []string {
 		default:
 			for path := range sets.KeySet(helm[id]).Union(sets.KeySet(pennant[id])) {
 				if helm[id][path] != pennant[id][path] && !assigned.MatchString(path) && !random.Has(id.field(path)) {
-					found = append(found, fmt.Sprintf("%s: %s is %.60q with Helm and %.60q with Pennant", id, path, helm[id][path], pennant[id][path]))
+					found = append(found,
+						fmt.Sprintf("%s: %s is %.60q with Helm and %.60q with Pennant", id, path, helm[id][path], pennant[id][path]))
 				}
 			}
 		}

@@ -133,7 +133,8 @@ func (l *localProvider) configure(ctx context.Context, p program, local *localPr
 	if err != nil {
 		return err
 	}
-	local.Env = []string{"KUBECONFIG=" + kubeconfig, fmt.Sprintf("GOMEMLIMIT=%d000000", pod.Containers[0].Resources.Limits.Memory().Value()>>20)}
+	local.Env = []string{"KUBECONFIG=" + kubeconfig, fmt.Sprintf("GOMEMLIMIT=%d000000",
+		pod.Containers[0].Resources.Limits.Memory().Value()>>20)}
 	local.Args = slices.Concat(pod.Containers[0].Args, p.args, []string{"--health-address=" + local.health.String()})
 	if p.isHub() {
 		local.Args = append(local.Args, l.listenFlags(p.name)...)

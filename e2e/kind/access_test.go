@@ -62,7 +62,8 @@ var _ = Describe("Someone on call, with no credentials for a cluster,", Ordered,
 		})
 		f.Run(ctx, "apply", "-f", filepath.Join(webChart, "..", "access.yaml"))
 		DeferCleanup(f.RemoveAccess)
-		alice, lead = f.NewPerson(ctx, "alice", "oncall", "pennant-access-requester"), f.NewPerson(ctx, "lead", "leads", "pennant-access-approver")
+		alice, lead = f.NewPerson(ctx, "alice", "oncall",
+			"pennant-access-requester"), f.NewPerson(ctx, "lead", "leads", "pennant-access-approver")
 		request = alice.Ask(ctx, "web-shell", site)
 	})
 
@@ -109,13 +110,15 @@ var _ = Describe("Someone on call, with no credentials for a cluster,", Ordered,
 		Expect(string(session.Out.Contents())).To(Equal("SHOUT"))
 		Expect(string(session.Err.Contents())).To(Equal("oops\n"))
 
-		Expect(alice.Pennant(ctx, "exec", request.Name, "-c", "other", "--", "true")).Error().To(MatchError(ContainSubstring("name one of: web")))
+		Expect(alice.Pennant(ctx, "exec", request.Name, "-c", "other", "--", "true")).Error().
+			To(MatchError(ContainSubstring("name one of: web")))
 		Expect(alice.Pennant(ctx, "exec", request.Name, "--", "nonesuch")).Error().To(MatchError(ContainSubstring("not found")))
 	})
 
 	It("pipes out 50 MB whole, though the reader stalls near the end, and the cluster stays connected", func(ctx context.Context) {
 		const size = 50_000_000
-		cmd, reported, received := inPod(ctx, request, fmt.Sprintf("cd /dev/shm; head -c %d /dev/urandom >f; sha256sum f >&2; cat f", size)), gbytes.NewBuffer(), sha256.New()
+		cmd, reported, received := inPod(ctx, request,
+			fmt.Sprintf("cd /dev/shm; head -c %d /dev/urandom >f; sha256sum f >&2; cat f", size)), gbytes.NewBuffer(), sha256.New()
 		output, pipe, err := os.Pipe()
 		Expect(err).NotTo(HaveOccurred())
 		defer output.Close()
@@ -125,14 +128,16 @@ var _ = Describe("Someone on call, with no credentials for a cluster,", Ordered,
 		Expect(pipe.Close()).To(Succeed())
 
 		Expect(io.CopyN(received, output, size-4<<20)).Error().To(Succeed())
-		Consistently(ctx, f.ClusterStatus, "6s", "1s").WithArguments(site).Should(user.HaveCondition(fleetv1.ConditionConnected, metav1.ConditionTrue))
+		Consistently(ctx, f.ClusterStatus, "6s", "1s").WithArguments(site).
+			Should(user.HaveCondition(fleetv1.ConditionConnected, metav1.ConditionTrue))
 		Expect(io.Copy(received, output)).To(BeEquivalentTo(4 << 20))
 		Expect(cmd.Wait()).To(Succeed())
 		Expect(reported).To(gbytes.Say("%x", received.Sum(nil)))
 
 		status, err := f.ClusterStatus(ctx, site)
 		Expect(err).NotTo(HaveOccurred())
-		Expect(meta.FindStatusCondition(status.Conditions, fleetv1.ConditionConnected).LastTransitionTime.Time).To(BeTemporally("<", started))
+		Expect(meta.FindStatusCondition(status.Conditions, fleetv1.ConditionConnected).LastTransitionTime.Time).
+			To(BeTemporally("<", started))
 	})
 
 	It("follows the log, and cannot read it with a kubeconfig", func(ctx context.Context) {
@@ -151,7 +156,9 @@ var _ = Describe("Someone on call, with no credentials for a cluster,", Ordered,
 
 	It("acts in the cluster under their own name, with the Role's rights and none of the agent's", func(ctx context.Context) {
 		unbound := alice.Ask(ctx, "web-shell", site)
-		Expect(f.Cluster(site).Delete(ctx, &rbacv1.RoleBinding{ObjectMeta: metav1.ObjectMeta{Namespace: "web", Name: "pennant-access-" + string(unbound.UID)}})).To(Succeed())
+		Expect(f.Cluster(site).Delete(ctx, &rbacv1.RoleBinding{
+			ObjectMeta: metav1.ObjectMeta{Namespace: "web", Name: "pennant-access-" + string(unbound.UID)},
+		})).To(Succeed())
 		Eventually(func() error {
 			_, err := alice.Pennant(ctx, "exec", unbound.Name, "--", "true")
 			return err

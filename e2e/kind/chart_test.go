@@ -33,7 +33,8 @@ var _ = Describe("A chart", func() {
 		for cluster, replicas := range map[string]int{"edge-1": 2, "edge-2": 1, "management": 1} {
 			Eventually(ctx, greeting).WithArguments(cluster, "web").Should(Equal("Hello from " + cluster))
 			Expect(pods(ctx, cluster, "web")).To(HaveLen(replicas))
-			Expect(f.Releases(ctx, cluster, "web")).To(ConsistOf(user.Release{Name: "web", Chart: "web-1.0.0", Revision: "1", Status: "deployed"}))
+			Expect(f.Releases(ctx, cluster, "web")).
+				To(ConsistOf(user.Release{Name: "web", Chart: "web-1.0.0", Revision: "1", Status: "deployed"}))
 		}
 
 		f.Remove(ctx, "web")

@@ -59,7 +59,8 @@ func (d forwarder) forward(ctx context.Context) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	endpoint, err := url.Parse(fmt.Sprintf("%s/api/v1/namespaces/%s/pods/%[2]s-%d/portforward", config.Host, d.namespace, rand.IntN(len(lives))))
+	endpoint, err := url.Parse(fmt.Sprintf("%s/api/v1/namespaces/%s/pods/%[2]s-%d/portforward",
+		config.Host, d.namespace, rand.IntN(len(lives))))
 	if err != nil {
 		return "", err
 	}
@@ -85,7 +86,8 @@ func (d forwarder) forward(ctx context.Context) (string, error) {
 // dialNATS connects to the NATS App of that name, and reconnects for as long as it takes.
 func dialNATS(cluster, name string, options ...nats.Option) (*nats.Conn, error) {
 	return nats.Connect("nats://127.0.0.1", append(options, nats.SetCustomDialer(forwarder{cluster, name}),
-		nats.Timeout(10*time.Second), nats.MaxReconnects(-1), nats.ReconnectWait(200*time.Millisecond), nats.PingInterval(2*time.Second))...)
+		nats.Timeout(10*time.Second), nats.MaxReconnects(-1),
+		nats.ReconnectWait(200*time.Millisecond), nats.PingInterval(2*time.Second))...)
 }
 
 // connectNATS leaves it to the caller to close the connection, which may serve several specs.

@@ -101,28 +101,29 @@ var _ = Describe("A NATS cluster", Ordered, func() {
 		shop.Close()
 	})
 
-	It("is sent no password over a tls:// link, since its listener lacks TLS, and the hub shows the link as down", func(ctx context.Context) {
-		shop := func(ctx context.Context) (fleetv1.ClusterApp, error) {
-			entries, err := f.Entries(ctx, "edge-2")
-			return entries["shop"], err
-		}
-		Eventually(ctx, shop).Should(HaveField("Outputs", HaveKeyWithValue("leafLinks", "1/1 up")))
-		sent := func(ctx context.Context) (string, error) { return podLog(ctx, "edge-2", relay) }
-		before, err := sent(ctx)
-		Expect(err).NotTo(HaveOccurred())
-		Expect(before).To(ContainSubstring("open sesame"), "what nats:// sent")
+	It("is sent no password over a tls:// link, since its listener lacks TLS, and the hub shows the link as down",
+		func(ctx context.Context) {
+			shop := func(ctx context.Context) (fleetv1.ClusterApp, error) {
+				entries, err := f.Entries(ctx, "edge-2")
+				return entries["shop"], err
+			}
+			Eventually(ctx, shop).Should(HaveField("Outputs", HaveKeyWithValue("leafLinks", "1/1 up")))
+			sent := func(ctx context.Context) (string, error) { return podLog(ctx, "edge-2", relay) }
+			before, err := sent(ctx)
+			Expect(err).NotTo(HaveOccurred())
+			Expect(before).To(ContainSubstring("open sesame"), "what nats:// sent")
 
-		f.Apply(ctx, "shop", fmt.Sprintf(shopSpec, "tls", relay.Status.PodIP)+"\n  health: {gracePeriod: 10s}")
-		Eventually(ctx, shop).Should(And(HaveField("State", fleetv1.StateFailed), HaveField("Message", ContainSubstring("leaf link")),
-			HaveField("Outputs", HaveKeyWithValue("leafLinks", "0/1 up"))))
-		AddReportEntry("pennant explain", f.Run(ctx, "explain", "shop"))
-		const handshake = "\x16\x03\x01"
-		Eventually(ctx, sent).Should(ContainSubstring(handshake))
-		Expect(sent(ctx)).To(WithTransform(func(all string) string { return all[len(before):] }, Not(ContainSubstring("open sesame"))))
+			f.Apply(ctx, "shop", fmt.Sprintf(shopSpec, "tls", relay.Status.PodIP)+"\n  health: {gracePeriod: 10s}")
+			Eventually(ctx, shop).Should(And(HaveField("State", fleetv1.StateFailed), HaveField("Message", ContainSubstring("leaf link")),
+				HaveField("Outputs", HaveKeyWithValue("leafLinks", "0/1 up"))))
+			AddReportEntry("pennant explain", f.Run(ctx, "explain", "shop"))
+			const handshake = "\x16\x03\x01"
+			Eventually(ctx, sent).Should(ContainSubstring(handshake))
+			Expect(sent(ctx)).To(WithTransform(func(all string) string { return all[len(before):] }, Not(ContainSubstring("open sesame"))))
 
-		f.Remove(ctx, "shop")
-		Expect(f.Cluster("edge-2").Delete(ctx, relay)).To(Succeed())
-	})
+			f.Remove(ctx, "shop")
+			Expect(f.Cluster("edge-2").Delete(ctx, relay)).To(Succeed())
+		})
 
 	It("loses no acknowledged message through a change of configuration and a scaling from 3 to 5 to 3", func(ctx context.Context) {
 		writing, stop := context.WithCancel(ctx)

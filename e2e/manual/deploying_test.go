@@ -46,13 +46,16 @@ func deploying() {
 	})
 
 	It("applies and deletes in each way", patience, func(ctx context.Context) {
-		write("web.yaml", app("web", `{clusters: {all: true}, chart: {repository: "https://charts.example.com", name: web, version: 1.4.2}}`))
-		write("more/old-web.yaml", app("old-web", `{clusters: {names: [edge-1]}, removal: {policy: Keep}, manifests: {inline: "`+configMap("old")+`"}}`))
+		write("web.yaml",
+			app("web", `{clusters: {all: true}, chart: {repository: "https://charts.example.com", name: web, version: 1.4.2}}`))
+		write("more/old-web.yaml",
+			app("old-web", `{clusters: {names: [edge-1]}, removal: {policy: Keep}, manifests: {inline: "`+configMap("old")+`"}}`))
 		write("settings/site.yaml", configMap("site"))
 		write("overlays/prod/site.yaml", configMap("site"))
 		write("overlays/prod/kustomization.yaml", "{resources: [site.yaml], namePrefix: prod-}")
 
-		Expect(cli.enter(ctx, "pennant apply -f")).To(And(ContainSubstring("\nweb is Ready on 2"), ContainSubstring("old-web is Ready on 1")))
+		Expect(cli.enter(ctx, "pennant apply -f")).
+			To(And(ContainSubstring("\nweb is Ready on 2"), ContainSubstring("old-web is Ready on 1")))
 		Expect(cli.agree(ctx, "pennant delete web")).To(ContainSubstring("gone from every cluster"))
 		cli.follow(ctx, "pennant apply web")
 		await(ctx, "pennant status", And(MatchRegexp(`\nweb +Ready`), MatchRegexp(`settings +Ready`)))
@@ -85,7 +88,8 @@ func deploying() {
 		run(ctx, "pennant join edge-3 --label env=prod --cluster-context spare", "pennant apply web --chart ./web --all --wait")
 		page("diff.md").see(ctx, "pennant diff", "# ", "Clusters: ")
 
-		run(ctx, patchWeb(`{"rollout": {"stages": [{"name": "canary", "clusters": {"names": ["edge-1"]}}, {"name": "rest", "approval": "Manual"}]}}`),
+		run(ctx, patchWeb(
+			`{"rollout": {"stages": [{"name": "canary", "clusters": {"names": ["edge-1"]}}, {"name": "rest", "approval": "Manual"}]}}`),
 			"pennant apply web --chart ./web --set greeting=Hi")
 		cli.see(ctx, "pennant rollout status")
 		Expect(page("monitoring.md").enter(ctx, "kubectl events")).To(ContainSubstring("StageReached"))

@@ -50,7 +50,8 @@ func installing() {
 
 	It("simulates a fleet", patience, func(ctx context.Context) {
 		standIns["--clusters 10000"] = "--clusters 20"
-		Expect(page("scale.md").converse(ctx, "bin/pennant-demo simulate", "Press Ctrl-C", interrupt)).To(ContainSubstring("Added 20 of 20 clusters"))
+		Expect(page("scale.md").converse(ctx, "bin/pennant-demo simulate", "Press Ctrl-C", interrupt)).
+			To(ContainSubstring("Added 20 of 20 clusters"))
 	})
 
 	// These are tests themselves, or take longer than all of this one.

@@ -79,7 +79,8 @@ func operating() {
 
 		availability.enter(ctx, "pennant broker-config")
 		standIns["nats.example.com"] = clusters["spare"].IP
-		configuration := regexp.MustCompile("(?s)include pennant.conf[^`]*").FindString(read(filepath.Join(root, "docs", string(availability))))
+		configuration := regexp.MustCompile("(?s)include pennant.conf[^`]*").
+			FindString(read(filepath.Join(root, "docs", string(availability))))
 		write("nats.conf", regexp.MustCompile(`nats-\d.example.com`).ReplaceAllString(configuration, "127.0.0.1"))
 		write("nats.yaml", natsPod)
 		run(ctx, "kubectl create secret generic nats-files --from-file nats.conf,pennant.conf,tls.crt,tls.key,route.crt=tls.crt,route.key=tls.key,route-ca.crt=ca.crt",
@@ -116,7 +117,8 @@ func operating() {
 
 	It("restores that backup on another cluster", patience, func(ctx context.Context) {
 		operations.enter(ctx, "pennant restore hub.backup --identity")
-		Expect(run(ctx, "pennant status --context new-hub")).To(And(ContainSubstring("edge-2"), ContainSubstring("till"), ContainSubstring("held")))
+		Expect(run(ctx, "pennant status --context new-hub")).
+			To(And(ContainSubstring("edge-2"), ContainSubstring("till"), ContainSubstring("held")))
 		operations.agree(ctx, "pennant restore --confirm")
 		wipeSpare(ctx, "hub")
 	})
@@ -146,7 +148,8 @@ func operating() {
 		availability.enter(ctx, "pennant install --set replicas")
 		page("scale.md").enter(ctx, "pennant install") // this replaces the replicas one by one
 
-		Expect(run(ctx, "kubectl -n pennant-system get podmonitors,prometheusrules -o name")).To(And(ContainSubstring("podmonitor"), ContainSubstring("prometheusrule")))
+		Expect(run(ctx, "kubectl -n pennant-system get podmonitors,prometheusrules -o name")).
+			To(And(ContainSubstring("podmonitor"), ContainSubstring("prometheusrule")))
 		Expect(run(ctx, "kubectl -n pennant-system get deployment pennant-hub -o yaml")).To(And(
 			ContainSubstring("readyReplicas: 2"), ContainSubstring("1600Mi"), ContainSubstring("fleet-inventory")))
 		expectToDeliver(ctx, "replicated")

@@ -81,7 +81,9 @@ func (p page) take(start string) *command {
 // following returns what is left to type of the block that a command is in.
 func (c *command) following() []*command {
 	after := commands[slices.Index(commands, c):]
-	return slices.DeleteFunc(slices.Clone(after), func(other *command) bool { return other.typed || other.page != c.page || other.block != c.block })
+	return slices.DeleteFunc(slices.Clone(after), func(other *command) bool {
+		return other.typed || other.page != c.page || other.block != c.block
+	})
 }
 
 // printAsShown matches output that has the words of each line that the page shows, figures aside.

@@ -61,7 +61,8 @@ type proxy struct {
 }
 
 func (p *proxy) ServeHTTP(w http.ResponseWriter, request *http.Request) {
-	if request.Host != p.target || request.Header.Get("Proxy-Authorization") != "Basic "+base64.StdEncoding.EncodeToString([]byte(p.login)) {
+	if request.Host != p.target ||
+		request.Header.Get("Proxy-Authorization") != "Basic "+base64.StdEncoding.EncodeToString([]byte(p.login)) {
 		w.WriteHeader(http.StatusProxyAuthRequired)
 		return
 	}

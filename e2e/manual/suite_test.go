@@ -114,7 +114,8 @@ func writeKubeconfig() {
 	GinkgoHelper()
 	config := clientcmdapi.NewConfig()
 	for name, contexts := range map[string][]string{
-		"hub": {"hub", "kind-hub", "old-hub"}, "edge-1": {"edge-1", "kind-edge-1"}, "edge-2": {"edge-2"}, "spare": {"spare", "shop-7", "new-hub"},
+		"hub": {"hub", "kind-hub", "old-hub"}, "edge-1": {"edge-1", "kind-edge-1"},
+		"edge-2": {"edge-2"}, "spare": {"spare", "shop-7", "new-hub"},
 	} {
 		own, err := clientcmd.LoadFromFile(clusters[name].Kubeconfig)
 		Expect(err).NotTo(HaveOccurred())
@@ -149,7 +150,9 @@ func cut(ctx context.Context, name string) (heal func()) {
 // wipeSpare leaves nothing of Pennant on the spare cluster.
 func wipeSpare(ctx context.Context, program string) {
 	GinkgoHelper()
-	uninstall := map[string]string{"hub": "pennant uninstall hub --context spare --yes", "agent": "pennant uninstall agent --cluster-context spare --yes"}
+	uninstall := map[string]string{
+		"hub": "pennant uninstall hub --context spare --yes", "agent": "pennant uninstall agent --cluster-context spare --yes",
+	}
 	run(ctx, uninstall[program], "kubectl --context spare delete namespace pennant-system",
 		"kubectl --context spare get crds -o name | grep pennant.dev | xargs kubectl --context spare delete")
 }

@@ -41,7 +41,9 @@ var _ = Describe("A release", Ordered, func() {
 			Root: root, Built: GinkgoT().TempDir(), Out: filepath.Join(GinkgoT().TempDir(), "dist"),
 		}
 		// Each program is a script that prints its own name.
-		for _, program := range []string{"linux_arm64/pennant", "linux_arm64/pennant-hub", "linux_arm64/pennant-agent", "windows_amd64/pennant.exe"} {
+		for _, program := range []string{
+			"linux_arm64/pennant", "linux_arm64/pennant-hub", "linux_arm64/pennant-agent", "windows_amd64/pennant.exe",
+		} {
 			Expect(os.MkdirAll(filepath.Join(r.Built, filepath.Dir(program)), 0o700)).To(Succeed())
 			Expect(os.WriteFile(filepath.Join(r.Built, program), []byte("#!/bin/sh\necho "+program), 0o600)).To(Succeed())
 		}
@@ -81,7 +83,8 @@ var _ = Describe("A release", Ordered, func() {
 		Expect(err).NotTo(HaveOccurred())
 		file, err := image.ConfigFile()
 		Expect(file, err).To(HaveField("Architecture", "arm64"))
-		Expect(os.ReadFile(filepath.Join(r.Root, "Dockerfile"))).To(ContainSubstring("USER %s\nENTRYPOINT %q", file.Config.User, file.Config.Entrypoint))
+		Expect(os.ReadFile(filepath.Join(r.Root, "Dockerfile"))).
+			To(ContainSubstring("USER %s\nENTRYPOINT %q", file.Config.User, file.Config.Entrypoint))
 
 		files := tar.NewReader(mutate.Extract(image))
 		Expect(files.Next()).To(And(HaveField("Name", "pennant-agent"), HaveField("Mode", int64(0o755))))

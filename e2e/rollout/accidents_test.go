@@ -115,7 +115,9 @@ var _ = Describe("Nothing is uninstalled or downgraded", Ordered, func() {
 		// The hub could do harm only while it has its Clusters, so those go last.
 		for _, kinds := range [][]string{{"apps", "apprevisions"}, {"apppreviews", "jointokens", "clusters"}} {
 			crd := func(kind string) client.Object {
-				return &apiextensionsv1.CustomResourceDefinition{ObjectMeta: metav1.ObjectMeta{Name: kind + "." + fleetv1.GroupVersion.Group}}
+				return &apiextensionsv1.CustomResourceDefinition{
+					ObjectMeta: metav1.ObjectMeta{Name: kind + "." + fleetv1.GroupVersion.Group},
+				}
 			}
 			for _, kind := range kinds {
 				Expect(u.Cluster(fleet.Hub).Delete(ctx, crd(kind))).To(Succeed())
@@ -146,7 +148,8 @@ var _ = Describe("An App whose namespace is deleted", func() {
 		DeferCleanup(u.InstallHub, "adminNamespaces={default}")
 
 		file := filepath.Join(GinkgoT().TempDir(), "rota.yaml")
-		Expect(os.WriteFile(file, []byte("{apiVersion: v1, kind: ConfigMap, metadata: {name: rota}, data: {index.html: nights}}"), 0o600)).To(Succeed())
+		Expect(os.WriteFile(file, []byte("{apiVersion: v1, kind: ConfigMap, metadata: {name: rota}, data: {index.html: nights}}"), 0o600)).
+			To(Succeed())
 		u.Run(ctx, "apply", "rota", "--namespace", team.Name, "--manifests", file, "--selector", "env=prod", "--wait")
 		expectOnProd(ctx, user.HaveState("rota", fleetv1.StateReady))
 

@@ -43,9 +43,10 @@ var _ = Describe("A revision whose pods never start", Ordered, func() {
 	// expectRolledBack takes the Helm revision that the canary reaches by going there and back.
 	expectRolledBack := func(ctx context.Context, revision string) {
 		GinkgoHelper()
-		Eventually(ctx, u.AppStatus).WithArguments("till").Should(And(inPhase(fleetv1.PhaseRolledBack), HaveField("Conditions", ContainElement(And(
-			HaveField("Type", fleetv1.ConditionStalled), HaveField("Status", metav1.ConditionTrue),
-			HaveField("Reason", fleetv1.ReasonRolledBack), HaveField("Message", ContainSubstring(canary.Name)))))))
+		Eventually(ctx, u.AppStatus).WithArguments("till").
+			Should(And(inPhase(fleetv1.PhaseRolledBack), HaveField("Conditions", ContainElement(And(
+				HaveField("Type", fleetv1.ConditionStalled), HaveField("Status", metav1.ConditionTrue),
+				HaveField("Reason", fleetv1.ReasonRolledBack), HaveField("Message", ContainSubstring(canary.Name)))))))
 		Eventually(ctx, u.Releases).WithArguments(canary.Name, "till").Should(user.BeAtRevision(revision))
 		Expect(image(ctx, canary.Name)).To(Equal("till:1"))
 		Expect(elsewhere()).To(BeEmpty())

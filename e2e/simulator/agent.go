@@ -195,5 +195,6 @@ func (a *Agent) finish(installing []messaging.Installation) {
 }
 
 func find(installations []messaging.Installation, app agentv1.AppReference) (int, bool) {
-	return slices.BinarySearchFunc(installations, app, func(i messaging.Installation, app agentv1.AppReference) int { return i.App.Compare(app) })
+	return slices.BinarySearchFunc(installations, app,
+		func(i messaging.Installation, app agentv1.AppReference) int { return i.App.Compare(app) })
 }

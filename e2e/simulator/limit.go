@@ -15,7 +15,8 @@ func Fits(agents int) error {
 		return fmt.Errorf("reading the limit on open files: %w", err)
 	}
 	if needed := uint64(agents) + spareFiles; files.Cur < needed {
-		return fmt.Errorf("%d clusters need %d open files, and the limit is %d; simulate fewer, or raise it with 'ulimit -n'", agents, needed, files.Cur)
+		return fmt.Errorf("%d clusters need %d open files, and the limit is %d; simulate fewer, or raise it with 'ulimit -n'",
+			agents, needed, files.Cur)
 	}
 	return nil
 }

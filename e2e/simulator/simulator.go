@@ -96,7 +96,9 @@ func (s *Simulator) EnrolAs(ctx context.Context, token messaging.Token, name str
 
 // Register creates Clusters that already hold a key, as a restore from a backup does, and starts
 // an agent for each. That is far quicker than enrolment, which the hub paces.
-func (s *Simulator) Register(ctx context.Context, hub client.Writer, endpoint messaging.Endpoint, clusters ...*fleetv1.Cluster) ([]*Agent, error) {
+func (s *Simulator) Register(
+	ctx context.Context, hub client.Writer, endpoint messaging.Endpoint, clusters ...*fleetv1.Cluster,
+) ([]*Agent, error) {
 	agents := make([]*Agent, len(clusters))
 	steps, ctx := errgroup.WithContext(ctx)
 	steps.SetLimit(registrars)

@@ -40,7 +40,8 @@ var _ = Describe("The access example", Ordered, ContinueOnFailure, func() {
 	}
 	template := func(ctx context.Context, kind, namespace, name string) {
 		GinkgoHelper()
-		create(ctx, fleet.Hub, fmt.Sprintf(`{apiVersion: fleet.pennant.dev/v1alpha1, kind: AccessTemplate, metadata: {name: %[3]s, namespace: default},
+		create(ctx, fleet.Hub,
+			fmt.Sprintf(`{apiVersion: fleet.pennant.dev/v1alpha1, kind: AccessTemplate, metadata: {name: %[3]s, namespace: default},
   spec: {clusters: {names: [%[4]s]}, allowedGroups: [oncall], kubectlAccess: true,
     target: {kind: %[1]s, namespace: %[2]s, name: %[3]s}}}`, kind, namespace, name, site))
 	}
@@ -51,7 +52,9 @@ var _ = Describe("The access example", Ordered, ContinueOnFailure, func() {
 	}
 	mayExec := func(ctx context.Context, who, pod string) (bool, error) {
 		review := &authorizationv1.SubjectAccessReview{Spec: authorizationv1.SubjectAccessReviewSpec{
-			User: who, ResourceAttributes: &authorizationv1.ResourceAttributes{Namespace: "web", Verb: "create", Resource: "pods", Subresource: "exec", Name: pod},
+			User: who, ResourceAttributes: &authorizationv1.ResourceAttributes{
+				Namespace: "web", Verb: "create", Resource: "pods", Subresource: "exec", Name: pod,
+			},
 		}}
 		err := u.Cluster(site).Create(ctx, review)
 		return review.Status.Allowed, err
@@ -81,10 +84,13 @@ var _ = Describe("The access example", Ordered, ContinueOnFailure, func() {
 	})
 
 	It("is not Ready where its target is missing, and grants on the other cluster all the same", func(ctx context.Context) {
-		Eventually(ctx, templateStatus).WithArguments("web-shell").Should(And(user.HaveCondition(fleetv1.ConditionReady, metav1.ConditionFalse),
-			HaveField("Summary", HaveValue(Equal(fleetv1.TargetSummary{Selected: 2, Ready: 1, Missing: 1})))))
-		Expect(refusal(ctx, alice, "web-shell", "--cluster", "edge-2")).To(MatchError(ContainSubstring("Denied (TargetNotFound): Cluster edge-2 has no Deployment web/web")))
-		Expect(alice.Pennant(ctx, "access", "request", "web-shell", "--cluster", site, "--reason", "INC-42")).To(MatchRegexp(`^pennant exec web-shell-\w+ -n default -- sh\n$`))
+		Eventually(ctx, templateStatus).WithArguments("web-shell").
+			Should(And(user.HaveCondition(fleetv1.ConditionReady, metav1.ConditionFalse),
+				HaveField("Summary", HaveValue(Equal(fleetv1.TargetSummary{Selected: 2, Ready: 1, Missing: 1})))))
+		Expect(refusal(ctx, alice, "web-shell", "--cluster", "edge-2")).
+			To(MatchError(ContainSubstring("Denied (TargetNotFound): Cluster edge-2 has no Deployment web/web")))
+		Expect(alice.Pennant(ctx, "access", "request", "web-shell", "--cluster", site, "--reason", "INC-42")).
+			To(MatchRegexp(`^pennant exec web-shell-\w+ -n default -- sh\n$`))
 	})
 
 	It("binds one person to one pod", func(ctx context.Context) {
@@ -98,8 +104,10 @@ var _ = Describe("The access example", Ordered, ContinueOnFailure, func() {
 		Expect(mayExec(ctx, alias, pods[0])).To(BeFalse())
 		Expect(mayExec(ctx, "carol", pods[1])).To(BeFalse(), "the template has no kubectlAccess")
 		Expect(mayExec(ctx, "bob", pods[1])).To(BeFalse())
-		Expect(alice.Pennant(ctx, "exec", request.Name, "--", "sh")).Error().To(MatchError(ContainSubstring("belongs to carol, and you are alice")))
-		Expect(alice.Pennant(ctx, "access", "revoke", request.Name)).Error().To(MatchError(ContainSubstring(`takes the RBAC verb "revoke"`)))
+		Expect(alice.Pennant(ctx, "exec", request.Name, "--", "sh")).Error().
+			To(MatchError(ContainSubstring("belongs to carol, and you are alice")))
+		Expect(alice.Pennant(ctx, "access", "revoke", request.Name)).Error().
+			To(MatchError(ContainSubstring(`takes the RBAC verb "revoke"`)))
 		Expect(alice.Pennant(ctx, "access", "list")).To(MatchRegexp(`%s +carol +%s +%s +Active`, request.Name, site, pods[1]))
 
 		Expect(carol.Pennant(ctx, "access", "revoke", request.Name)).Error().To(Succeed())
@@ -109,26 +117,30 @@ var _ = Describe("The access example", Ordered, ContinueOnFailure, func() {
 
 	It("refuses another group, a pod outside the target, and approving oneself", func(ctx context.Context) {
 		Expect(refusal(ctx, bob, "web-shell")).To(MatchError(ContainSubstring("Denied (NotAllowed)")))
-		create(ctx, site, `{apiVersion: v1, kind: Pod, metadata: {name: lookalike, namespace: web, labels: {app.kubernetes.io/instance: web}},
+		create(ctx, site,
+			`{apiVersion: v1, kind: Pod, metadata: {name: lookalike, namespace: web, labels: {app.kubernetes.io/instance: web}},
   spec: {containers: [{name: main, image: vault}]}}`)
 		Expect(refusal(ctx, alice, "web-shell", "--pod", "lookalike")).To(MatchError(ContainSubstring("Denied (PodNotInTarget)")))
 
 		own := bob.Ask(ctx, "web-clone", site, "--wait=false")
-		Expect(bob.Pennant(ctx, "access", "approve", own.Name)).Error().To(MatchError(ContainSubstring("nobody may approve their own request")))
+		Expect(bob.Pennant(ctx, "access", "approve", own.Name)).Error().
+			To(MatchError(ContainSubstring("nobody may approve their own request")))
 		u.AwaitAccess(ctx, own, fleetv1.AccessPending)
 	})
 
 	DescribeTable("has its like for a", func(ctx context.Context, apiVersion, kind string) {
 		name := strings.ToLower(kind)
 		template(ctx, kind, "web", name)
-		Eventually(ctx, templateStatus).WithArguments(name).Should(HaveField("Unready", ConsistOf(HaveField("Reason", agentv1.ReasonTargetNotFound))))
+		Eventually(ctx, templateStatus).WithArguments(name).
+			Should(HaveField("Unready", ConsistOf(HaveField("Reason", agentv1.ReasonTargetNotFound))))
 
 		if kind == "Rollout" {
 			crd := filepath.Join(os.Getenv("PENNANT_TESTDATA"), "crds", "argoproj.io_rollouts.yaml")
 			if _, err := os.Stat(crd); err != nil {
 				Skip("PENNANT_TESTDATA has no CRD of Argo Rollouts")
 			}
-			Expect(envtest.InstallCRDs(u.Cluster(site).Config, envtest.CRDInstallOptions{Paths: []string{crd}, MaxTime: time.Minute})).Error().To(Succeed())
+			Expect(envtest.InstallCRDs(u.Cluster(site).Config, envtest.CRDInstallOptions{Paths: []string{crd}, MaxTime: time.Minute})).
+				Error().To(Succeed())
 		}
 		const workload = `{apiVersion: %s, kind: %s, metadata: {name: %[3]s, namespace: web}, spec: {selector: {matchLabels: {app: %[3]s}},
   template: {metadata: {labels: {app: %[3]s}}, spec: {containers: [{name: main, image: shop}]}}}}`
@@ -149,8 +161,10 @@ var _ = Describe("The access example", Ordered, ContinueOnFailure, func() {
 		Eventually(ctx, mayExec).WithArguments("alice", request.Status.Pod).Should(BeTrue())
 
 		By("ending with its pod, whatever comes in its place")
-		Expect(u.Cluster(site).Delete(ctx, &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: "web", Name: request.Status.Pod}})).To(Succeed())
-		Expect(u.AwaitAccess(ctx, request, fleetv1.AccessRevoked).Status.Conditions).To(ConsistOf(HaveField("Reason", agentv1.ReasonPodNotFound)))
+		Expect(u.Cluster(site).Delete(ctx, &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: "web", Name: request.Status.Pod}})).
+			To(Succeed())
+		Expect(u.AwaitAccess(ctx, request, fleetv1.AccessRevoked).Status.Conditions).
+			To(ConsistOf(HaveField("Reason", agentv1.ReasonPodNotFound)))
 		Expect(u.Given(ctx, request)).To(BeEmpty())
 	},
 		Entry("DaemonSet", "apps/v1", "DaemonSet"),
@@ -161,7 +175,8 @@ var _ = Describe("The access example", Ordered, ContinueOnFailure, func() {
 	It("is what explain suggests for a workload that is failing", func(ctx context.Context) {
 		u.Apply(ctx, "till", "\n  clusters: {names: ["+site+"]}"+user.Server("till", "till:broken"))
 		DeferCleanup(u.Remove, "till")
-		Eventually(ctx, u.Pennant).WithArguments("explain", "till").Should(And(ContainSubstring("cannot pull image"), Not(ContainSubstring("pennant access"))))
+		Eventually(ctx, u.Pennant).WithArguments("explain", "till").
+			Should(And(ContainSubstring("cannot pull image"), Not(ContainSubstring("pennant access"))))
 
 		template(ctx, "Deployment", "till", "till")
 		Eventually(ctx, u.Pennant).WithArguments("explain", "till").Should(
@@ -178,7 +193,8 @@ var _ = Describe("The access example", Ordered, ContinueOnFailure, func() {
 		Expect(u.Kill(ctx, site)).To(Succeed())
 		Expect(u.Given(ctx, clone)).To(ConsistOf("Role", "RoleBinding", "Pod"))
 		Expect(u.Start(ctx, site)).To(Succeed())
-		Expect(alice.Command(ctx, "access", "revoke", revoked.Name, "--timeout", "1s").CombinedOutput()).To(ContainSubstring("Revocation is pending"))
+		Expect(alice.Command(ctx, "access", "revoke", revoked.Name, "--timeout", "1s").CombinedOutput()).
+			To(ContainSubstring("Revocation is pending"))
 
 		Eventually(ctx, u.Given).WithPolling(50 * time.Millisecond).WithArguments(clone).Should(BeEmpty())
 		Expect(time.Now()).To(BeTemporally("~", clone.Status.ExpiresAt.Add(2*time.Second), 3*time.Second))

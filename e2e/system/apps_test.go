@@ -57,7 +57,8 @@ var _ = Describe("An App", func() {
 		DeferCleanup(u.Remove, "sign")
 
 		sign := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: "sign", Name: "sign"}}
-		Expect(u.Cluster("edge-1").Patch(ctx, sign, client.RawPatch(types.MergePatchType, []byte(`{"data": {"index.html": "shut"}}`)))).To(Succeed())
+		Expect(u.Cluster("edge-1").Patch(ctx, sign, client.RawPatch(types.MergePatchType, []byte(`{"data": {"index.html": "shut"}}`)))).
+			To(Succeed())
 		Eventually(ctx, u.Entries).WithArguments("edge-1").Should(user.HaveReason("sign", agentv1.ReasonUnhealthy))
 		Expect(u.Page(ctx, "edge-1", "sign")).To(Equal("shut"))
 

@@ -80,7 +80,8 @@ data:
 		var made corev1.ConfigMapList
 		Expect(u.Cluster("edge-1").List(ctx, &made, client.InNamespace("undone"))).To(Succeed())
 		Expect(made.Items).To(And(
-			ContainElements(HaveField("Name", "pre-upgrade-new"), HaveField("Name", "pre-rollback-old"), HaveField("Name", "post-rollback-old")),
+			ContainElements(HaveField("Name", "pre-upgrade-new"),
+				HaveField("Name", "pre-rollback-old"), HaveField("Name", "post-rollback-old")),
 			Not(ContainElement(HaveField("Name", "pre-upgrade-old")))))
 	})
 

@@ -24,7 +24,8 @@ var _ = Describe("pennant check", Ordered, func() {
 	})
 
 	It("passes a hub and an agent that work", func(ctx context.Context) {
-		Eventually(ctx, u.Pennant).WithArguments("check").Should(And(MatchRegexp(`ok +Address +wss://\S+ leads to the hub`), MatchRegexp(`ok +Clusters +2 of 2 connected`)))
+		Eventually(ctx, u.Pennant).WithArguments("check").
+			Should(And(MatchRegexp(`ok +Address +wss://\S+ leads to the hub`), MatchRegexp(`ok +Clusters +2 of 2 connected`)))
 		Eventually(ctx, atSite).Should(And(MatchRegexp(`ok +Hub +connected as edge-1`), Not(ContainSubstring("exit status"))))
 	})
 
@@ -32,7 +33,8 @@ var _ = Describe("pennant check", Ordered, func() {
 		u.Apply(ctx, "scales", onEdge1+user.Server("scales", "example.com/scales:broken"))
 		DeferCleanup(u.Remove, "scales")
 		Eventually(ctx, atSite).Should(And(
-			MatchRegexp(`warn +App default/scales +Failed .*cannot pull image.*\n +Do: +The cluster cannot get the image`), Not(ContainSubstring("exit status"))))
+			MatchRegexp(`warn +App default/scales +Failed .*cannot pull image.*\n +Do: +The cluster cannot get the image`),
+			Not(ContainSubstring("exit status"))))
 	})
 
 	It("says at a site that is cut off why it is, and what the site runs", func(ctx context.Context) {

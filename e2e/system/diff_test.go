@@ -38,7 +38,8 @@ func diff(ctx context.Context, code int, args ...string) string {
 func proposal(name, spec string) string {
 	GinkgoHelper()
 	file := filepath.Join(GinkgoT().TempDir(), "app.yaml")
-	Expect(os.WriteFile(file, []byte("apiVersion: fleet.pennant.dev/v1alpha1\nkind: App\nmetadata: {name: "+name+"}\nspec:"+spec), 0o600)).To(Succeed())
+	Expect(os.WriteFile(file, []byte("apiVersion: fleet.pennant.dev/v1alpha1\nkind: App\nmetadata: {name: "+name+"}\nspec:"+spec), 0o600)).
+		To(Succeed())
 	return "--filename=" + file
 }
 
@@ -53,7 +54,8 @@ var _ = Describe("pennant diff", func() {
 		applyWeb(ctx, "menu", "--all", "--wait")
 		DeferCleanup(u.Remove, "menu")
 		Expect(diff(ctx, 0, "menu", chart)).To(ContainSubstring("Clusters: 2 unchanged."))
-		Expect(diff(ctx, 0, "menu", chart, "-o", "json")).To(MatchJSON(`[{"kind": "App", "namespace": "default", "name": "menu", "outcome": "unchanged",
+		Expect(diff(ctx, 0, "menu", chart, "-o", "json")).
+			To(MatchJSON(`[{"kind": "App", "namespace": "default", "name": "menu", "outcome": "unchanged",
 			"groups": [{"outcome": "Unchanged", "count": 2, "clusters": ["edge-1", "edge-2"]}]}]`))
 		Expect(diff(ctx, 1, "menu", chart, "--set-string", "greeting=Hi")).To(And(
 			ContainSubstring("# 2 clusters would change: edge-1, edge-2"),
@@ -68,7 +70,8 @@ var _ = Describe("pennant diff", func() {
 		Expect(diff(ctx, 1, "menu", chart, "--cluster", "edge-1")).To(And(
 			ContainSubstring("Clusters: 1 would lose the app; 1 unchanged."),
 			ContainSubstring("# Deployment.apps/menu/menu would be deleted.")))
-		Expect(diff(ctx, 2, "menu", chart, "--set-string", "greeting=${{ cluster.labels.canary }}")).To(ContainSubstring("# 1 cluster would fail: edge-2"))
+		Expect(diff(ctx, 2, "menu", chart, "--set-string", "greeting=${{ cluster.labels.canary }}")).
+			To(ContainSubstring("# 1 cluster would fail: edge-2"))
 		Expect(diff(ctx, 2, "menu", "--no-such-flag")).To(ContainSubstring("unknown flag"))
 		Expect(u.Releases(ctx, "edge-1", "menu")).To(user.BeAtRevision("1"))
 
@@ -76,7 +79,8 @@ var _ = Describe("pennant diff", func() {
 		var app fleetv1.App
 		Expect(hub.Get(ctx, client.ObjectKey{Namespace: "default", Name: "menu"}, &app)).To(Succeed())
 		Expect(hub.Create(ctx, &corev1.Secret{
-			ObjectMeta: metav1.ObjectMeta{Namespace: "default", Name: "menu"}, StringData: map[string]string{"old": "swordfish-1", "new": "swordfish-2"},
+			ObjectMeta: metav1.ObjectMeta{Namespace: "default", Name: "menu"},
+			StringData: map[string]string{"old": "swordfish-1", "new": "swordfish-2"},
 		})).To(Succeed())
 		from := func(key string) string {
 			return "\n  clusters: {all: true}\n  chart: {digest: '" + string(app.Spec.Chart.Digest) +
@@ -101,7 +105,8 @@ var _ = Describe("pennant diff", func() {
 			{APIGroups: group, Resources: []string{"apps"}, ResourceNames: []string{"mine"}, Verbs: []string{"patch"}},
 		}})).To(Succeed())
 		Expect(hub.Create(ctx, &rbacv1.RoleBinding{
-			ObjectMeta: who, RoleRef: rbacv1.RoleRef{Kind: "Role", Name: who.Name}, Subjects: []rbacv1.Subject{{Kind: rbacv1.UserKind, Name: who.Name}},
+			ObjectMeta: who, RoleRef: rbacv1.RoleRef{Kind: "Role", Name: who.Name},
+			Subjects: []rbacv1.Subject{{Kind: rbacv1.UserKind, Name: who.Name}},
 		})).To(Succeed())
 		config := rest.CopyConfig(hub.Config)
 		config.Impersonate.UserName = who.Name

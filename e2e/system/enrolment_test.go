@@ -45,7 +45,8 @@ var _ = Describe("A token for fifty clusters", func() {
 		_, err = agents.EnrolAs(ctx, token, "shop-51")
 		Expect(err).To(MatchError(ContainSubstring("has had all 50 of its uses")))
 
-		Eventually(ctx, shops).Should(And(HaveLen(50), HaveEach(HaveField("Status", user.HaveCondition(fleetv1.ConditionReady, metav1.ConditionTrue)))))
+		Eventually(ctx, shops).
+			Should(And(HaveLen(50), HaveEach(HaveField("Status", user.HaveCondition(fleetv1.ConditionReady, metav1.ConditionTrue)))))
 		Expect(u.Run(ctx, "token", "list", "-o", "wide")).To(MatchRegexp(token.ID + ` +Used +50 +50 .*shop-51 cannot join`))
 	})
 })

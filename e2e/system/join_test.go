@@ -73,7 +73,8 @@ var _ = Describe("An agent installed with helm and a token", Ordered, func() {
 
 	It("comes back with a new token, and its Apps carry on as they were", func(ctx context.Context) {
 		upgradeWith(ctx, newToken(ctx, name, "--label", "env=office"))
-		Eventually(ctx, u.Entries).WithArguments(name).Should(And(user.HaveState("memo", fleetv1.StateReady), user.HaveState("rota", fleetv1.StateReady)))
+		Eventually(ctx, u.Entries).WithArguments(name).
+			Should(And(user.HaveState("memo", fleetv1.StateReady), user.HaveState("rota", fleetv1.StateReady)))
 		Expect(u.Releases(ctx, name, "memo")).To(user.BeAtRevision("1"))
 	})
 

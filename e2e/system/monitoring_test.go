@@ -88,7 +88,8 @@ var _ = Describe("A fleet that is being monitored", Ordered, func() {
 	})
 
 	It("tells of an App, of Helm and of drift on the agent", func(ctx context.Context) {
-		Expect(u.Cluster("edge-1").Delete(ctx, &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: "watched", Name: "watched"}})).To(Succeed())
+		Expect(u.Cluster("edge-1").Delete(ctx, &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: "watched", Name: "watched"}})).
+			To(Succeed())
 		Eventually(ctx, u.Metrics).WithArguments("edge-1").Should(And(
 			ContainSubstring("\npennant_agent_connected 1\n"),
 			ContainSubstring("\npennant_agent_app_ready"+watched+"} 1\n"),
@@ -109,7 +110,8 @@ var _ = Describe("A fleet that is being monitored", Ordered, func() {
 				labels = labels.Union(served[name])
 			}
 			used := strings.Fields(strings.ReplaceAll(strings.Join(captured(grouping, query), " "), ",", " "))
-			Expect(sets.List(labels)).To(ContainElements(slices.Compact(slices.Sorted(slices.Values(append(used, captured(labelName, query)...))))), query)
+			Expect(sets.List(labels)).
+				To(ContainElements(slices.Compact(slices.Sorted(slices.Values(append(used, captured(labelName, query)...))))), query)
 		}
 	},
 		Entry("the hub's alerts", fleet.Hub, "pennant-hub/files/alerts.yaml"),
@@ -141,7 +143,8 @@ var _ = Describe("A fleet that is being monitored", Ordered, func() {
 				Expect([]string{e.Time, e.Level}).NotTo(ContainElement(""), line)
 				entries = append(entries, e)
 			}
-			Expect(entries).To(ContainElement(And(HaveField("Msg", "Event"), HaveField("Reason", "Ready"), HaveField("Name", ContainSubstring("watched")))))
+			Expect(entries).To(ContainElement(And(HaveField("Msg", "Event"),
+				HaveField("Reason", "Ready"), HaveField("Name", ContainSubstring("watched")))))
 		}
 	})
 

@@ -42,7 +42,8 @@ var _ = Describe("A fleet whose hub moves", Ordered, func() {
 	}
 	deploy := func(ctx context.Context, greeting string) {
 		GinkgoHelper()
-		u.Run(ctx, "apply", "web", "--chart", filepath.Join(root, "docs", "examples", "web"), "--all", "--set", "greeting="+greeting, "--wait")
+		u.Run(ctx, "apply", "web", "--chart", filepath.Join(root, "docs", "examples", "web"),
+			"--all", "--set", "greeting="+greeting, "--wait")
 	}
 	// expectReleases waits until each App is ready on both members, and checks its Helm revision there.
 	expectReleases := func(ctx context.Context, revisions map[string]string) {
@@ -70,7 +71,8 @@ var _ = Describe("A fleet whose hub moves", Ordered, func() {
 
 	It("takes in an agent that names itself, once it is accepted", func(ctx context.Context) {
 		token := strings.TrimSpace(u.Run(ctx, "token", "create", "--max-uses", "2"))
-		Expect(u.Add(ctx, fleet.Member{Name: "office", OnHub: true, Token: token, Values: []string{fleet.Direct, "clusterName=office"}})).To(Succeed())
+		Expect(u.Add(ctx, fleet.Member{Name: "office", OnHub: true, Token: token, Values: []string{fleet.Direct, "clusterName=office"}})).
+			To(Succeed())
 		Expect(u.Cluster(fleet.Hub).Create(ctx, &corev1.Secret{
 			ObjectMeta: metav1.ObjectMeta{Namespace: "default", Name: "till"}, StringData: map[string]string{"pin": "4711"},
 		})).To(Succeed())
@@ -109,7 +111,8 @@ var _ = Describe("A fleet whose hub moves", Ordered, func() {
 		Expect(keyOf(ctx, "ship")).NotTo(Equal(saved))
 		Eventually(ctx, u.Logs).WithArguments("ship").Should(ContainSubstring("now uses another key"))
 
-		Expect(u.MoveHub(ctx, "new-hub", listen, file, "--identity", write("key", []byte(identity.String())), "--confirm", "--yes")).To(Succeed())
+		Expect(u.MoveHub(ctx, "new-hub", listen, file, "--identity", write("key", []byte(identity.String())), "--confirm", "--yes")).
+			To(Succeed())
 		Expect(u.Run(ctx, "endpoint", "--wait")).To(ContainSubstring("2 of 2 clusters"))
 		expectReleases(ctx, map[string]string{"web": "2", "memo": "1"})
 		Expect(u.Run(ctx, "rollout", "history", "web")).To(MatchRegexp(`(?m)^\W*1 `))
@@ -140,7 +143,8 @@ var _ = Describe("A fleet whose hub moves", Ordered, func() {
 		Expect(err).NotTo(HaveOccurred())
 		u.Run(ctx, "revoke", "ship", "--yes")
 		Expect(u.ConfigureHub(ctx, "tls.secretName=given", "tls.alsoTrust=null")).To(Succeed())
-		Eventually(ctx, u.Pennant).WithArguments("endpoint").Should(And(MatchRegexp(`Trusted: +`+pin+`\n`), ContainSubstring("1 of 1 cluster")))
+		Eventually(ctx, u.Pennant).WithArguments("endpoint").
+			Should(And(MatchRegexp(`Trusted: +`+pin+`\n`), ContainSubstring("1 of 1 cluster")))
 
 		Expect(u.Join(ctx, fleet.Member{Name: "ship", Values: []string{fleet.Direct}})).To(Succeed())
 		Expect(u.AwaitConnected(ctx, "ship")).To(Succeed())

@@ -94,11 +94,13 @@ var _ = Describe("The cloud resources example, with the agent killed at each ste
 		GinkgoHelper()
 		files, err := filepath.Glob(filepath.Join(os.Getenv("PENNANT_TESTDATA"), "crds", group+"_*.yaml"))
 		Expect(files, err).NotTo(BeEmpty())
-		Expect(envtest.InstallCRDs(u.Cluster(site).Config, envtest.CRDInstallOptions{Paths: files, MaxTime: time.Minute})).Error().NotTo(HaveOccurred())
+		Expect(envtest.InstallCRDs(u.Cluster(site).Config, envtest.CRDInstallOptions{Paths: files, MaxTime: time.Minute})).Error().
+			NotTo(HaveOccurred())
 	}
 	hubSays := func(ctx context.Context, reason, words string) {
 		GinkgoHelper()
-		Eventually(ctx, u.Entries).WithArguments(site).Should(HaveKeyWithValue(app, And(HaveField("Reason", reason), HaveField("Message", ContainSubstring(words)))))
+		Eventually(ctx, u.Entries).WithArguments(site).
+			Should(HaveKeyWithValue(app, And(HaveField("Reason", reason), HaveField("Message", ContainSubstring(words)))))
 	}
 	whileKilled := func(ctx context.Context, happen func()) {
 		GinkgoHelper()
@@ -179,8 +181,9 @@ var _ = Describe("The cloud resources example, with the agent killed at each ste
 
 		hubSays(ctx, agentv1.ReasonRemovalBlocked, "Postgres cloud-resources/orders")
 		Expect(life(ctx, postgres, redis)).To(HaveEach("there"))
-		Expect(u.Cluster(fleet.Hub).Patch(ctx, named(fleetv1.GroupVersion.String(), "App", "default", app), client.RawPatch(types.JSONPatchType,
-			[]byte(`[{"op": "add", "path": "/spec/operator/resources/1/keep", "value": false}]`)))).To(Succeed())
+		Expect(u.Cluster(fleet.Hub).Patch(ctx, named(fleetv1.GroupVersion.String(), "App", "default", app),
+			client.RawPatch(types.JSONPatchType,
+				[]byte(`[{"op": "add", "path": "/spec/operator/resources/1/keep", "value": false}]`)))).To(Succeed())
 
 		hubSays(ctx, agentv1.ReasonUninstalling, "Postgres cloud-resources/orders")
 		Expect(life(ctx, postgres, redis, subscription)).To(HaveExactElements("going", "there", "there"))

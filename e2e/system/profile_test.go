@@ -26,7 +26,8 @@ func profileCRD(ctx context.Context) *apiextensionsv1.CustomResourceDefinition {
 	GinkgoHelper()
 	module, err := process.Output(exec.CommandContext(ctx, "go", "list", "-m", "-f", "{{.Dir}}", "sigs.k8s.io/cluster-inventory-api"))
 	Expect(err).NotTo(HaveOccurred())
-	text, err := os.ReadFile(filepath.Join(strings.TrimSpace(module), "config", "crd", "bases", "multicluster.x-k8s.io_clusterprofiles.yaml"))
+	text, err := os.ReadFile(filepath.Join(strings.TrimSpace(module), "config",
+		"crd", "bases", "multicluster.x-k8s.io_clusterprofiles.yaml"))
 	Expect(err).NotTo(HaveOccurred())
 	crd := &apiextensionsv1.CustomResourceDefinition{}
 	Expect(yaml.Unmarshal(text, crd)).To(Succeed())

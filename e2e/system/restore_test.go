@@ -29,7 +29,9 @@ var _ = Describe("A hub that is restored from an old backup", Ordered, func() {
 	)
 	setSecret := func(ctx context.Context, name, password string) {
 		GinkgoHelper()
-		secret := &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: "default", Name: name}, StringData: map[string]string{"password": password}}
+		secret := &corev1.Secret{
+			ObjectMeta: metav1.ObjectMeta{Namespace: "default", Name: name}, StringData: map[string]string{"password": password},
+		}
 		Expect(client.IgnoreAlreadyExists(u.Cluster(fleet.Hub).Create(ctx, secret.DeepCopy()))).To(Succeed())
 		Expect(u.Cluster(fleet.Hub).Update(ctx, secret)).To(Succeed())
 	}
@@ -117,7 +119,8 @@ var _ = Describe("A hub that is restored from an old backup", Ordered, func() {
 		Expect(err).To(MatchError(ContainSubstring("still held")))
 		Expect(shown + err.Error()).To(And(
 			MatchRegexp(`default/fresh +shop, stolen +Revision 1 would be installed`), MatchRegexp(`(?s)are let in.*stolen.*tokens.*late`),
-			MatchRegexp(`default/rotated +shop +The cluster has newer copied Secrets`), MatchRegexp(`default/fixed +shop +The cluster has a cordon`),
+			MatchRegexp(`default/rotated +shop +The cluster has newer copied Secrets`),
+			MatchRegexp(`default/fixed +shop +The cluster has a cordon`),
 			MatchRegexp(`default/deleted +shop +The App was removed`), MatchRegexp(`default/moved +shop +The App was removed`),
 			MatchRegexp(`default/extended +shop `)))
 		u.Run(ctx, "revoke", "stolen", "--yes")

@@ -83,7 +83,8 @@ var _ = Describe("The hub's ServiceAccount", Ordered, ContinueOnFailure, func() 
 		Expect(hub.Create(ctx, hubBindingIn(system))).To(beForbidden)
 		manifest, err := yaml.Marshal(hubBindingIn(system))
 		Expect(err).NotTo(HaveOccurred())
-		Expect(hub.Patch(ctx, hubBindingIn(system), client.RawPatch(types.ApplyPatchType, manifest), client.FieldOwner("hub"))).To(beForbidden)
+		Expect(hub.Patch(ctx, hubBindingIn(system), client.RawPatch(types.ApplyPatchType, manifest), client.FieldOwner("hub"))).
+			To(beForbidden)
 	})
 
 	It("may change nothing that decides what it may do", func(ctx context.Context) {
@@ -105,7 +106,9 @@ var _ = Describe("The hub's ServiceAccount", Ordered, ContinueOnFailure, func() 
 			{Resource: "serviceaccounts", Subresource: "token", Namespace: fleet.Namespace},
 		} {
 			for _, target.Verb = range []string{"create", "update", "patch", "delete", "bind", "escalate", "impersonate"} {
-				review := &authorizationv1.SelfSubjectAccessReview{Spec: authorizationv1.SelfSubjectAccessReviewSpec{ResourceAttributes: &target}}
+				review := &authorizationv1.SelfSubjectAccessReview{
+					Spec: authorizationv1.SelfSubjectAccessReviewSpec{ResourceAttributes: &target},
+				}
 				Expect(hub.Create(ctx, review)).To(Succeed())
 				Expect(review.Status.Allowed).To(BeFalse(), "%+v", target)
 			}

@@ -61,11 +61,16 @@ var _ = Describe("The team of the example", Ordered, ContinueOnFailure, func() {
 		for _, role := range []string{"viewer", "deployer", "admin"} {
 			who := metav1.ObjectMeta{Namespace: team, Name: role}
 			subjects := []rbacv1.Subject{{Kind: rbacv1.ServiceAccountKind, Namespace: team, Name: role}}
-			everywhere := map[string]string{"viewer": "pennant-viewer", "deployer": "pennant-cluster-viewer", "admin": "pennant-admin"}[role]
+			everywhere := map[string]string{
+				"viewer": "pennant-viewer", "deployer": "pennant-cluster-viewer", "admin": "pennant-admin",
+			}[role]
 			Expect(hub.Create(ctx, &corev1.ServiceAccount{ObjectMeta: who})).To(Succeed())
-			Expect(hub.Create(ctx, &rbacv1.RoleBinding{ObjectMeta: who, Subjects: subjects, RoleRef: rbacv1.RoleRef{Kind: "ClusterRole", Name: "pennant-" + role}})).To(Succeed())
+			Expect(hub.Create(ctx, &rbacv1.RoleBinding{
+				ObjectMeta: who, Subjects: subjects, RoleRef: rbacv1.RoleRef{Kind: "ClusterRole", Name: "pennant-" + role},
+			})).To(Succeed())
 			Expect(hub.Create(ctx, &rbacv1.ClusterRoleBinding{
-				ObjectMeta: metav1.ObjectMeta{Name: team + "-" + role}, Subjects: subjects, RoleRef: rbacv1.RoleRef{Kind: "ClusterRole", Name: everywhere},
+				ObjectMeta: metav1.ObjectMeta{Name: team + "-" + role}, Subjects: subjects,
+				RoleRef: rbacv1.RoleRef{Kind: "ClusterRole", Name: everywhere},
 			})).To(Succeed())
 			var err error
 			kubeconfigs[role], err = u.Local(fleet.Hub).KubeconfigAs(ctx, team, role)
@@ -73,22 +78,26 @@ var _ = Describe("The team of the example", Ordered, ContinueOnFailure, func() {
 		}
 		for _, cluster := range []string{fleet.Hub, "edge-1"} {
 			Expect(u.Cluster(cluster).Create(ctx, &corev1.Secret{
-				ObjectMeta: metav1.ObjectMeta{Namespace: "default", Name: "theirs"}, StringData: map[string]string{"values.yaml": "greeting: " + password},
+				ObjectMeta: metav1.ObjectMeta{Namespace: "default", Name: "theirs"},
+				StringData: map[string]string{"values.yaml": "greeting: " + password},
 			})).To(Succeed())
 		}
 		u.Run(ctx, "apply", "-f", example, "--wait")
 		DeferCleanup(func(ctx context.Context) {
 			u.Run(ctx, "delete", "-f", example, "--yes", "--wait")
-			Eventually(ctx, hub.Get).WithArguments(client.ObjectKey{Namespace: team, Name: "pennant-hub-team"}, &rbacv1.RoleBinding{}).Should(beAbsent)
+			Eventually(ctx, hub.Get).WithArguments(client.ObjectKey{Namespace: team, Name: "pennant-hub-team"}, &rbacv1.RoleBinding{}).
+				Should(beAbsent)
 		})
 		Eventually(ctx, u.Pennant).WithArguments("get", "grants", "-o", "wide").Should(ContainSubstring("The grant is in force"))
 	})
 
 	It("runs a chart, Secrets, NATS and an operator on its own clusters, all as its account", func(ctx context.Context) {
 		writes := u.WritesFromNow("edge-1")
-		Expect(u.Cluster(fleet.Hub).Create(ctx, &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: team, Name: "login"}})).To(Succeed())
+		Expect(u.Cluster(fleet.Hub).Create(ctx, &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: team, Name: "login"}})).
+			To(Succeed())
 		deployer(ctx, "apply", "pos-web", "--chart", web, "--all", "--wait")
-		deployer(ctx, "apply", proposal("pos-bus", "\n  clusters: {all: true}\n  nats: {size: 1}\n  secrets: [{name: login}]\n  removal: {deleteData: true}"), "--wait")
+		deployer(ctx, "apply", proposal("pos-bus",
+			"\n  clusters: {all: true}\n  nats: {size: 1}\n  secrets: [{name: login}]\n  removal: {deleteData: true}"), "--wait")
 		deployer(ctx, "apply", "--wait", proposal("pos-db", `
   clusters: {all: true}
   operator:
@@ -140,21 +149,26 @@ var _ = Describe("The team of the example", Ordered, ContinueOnFailure, func() {
 		Expect(u.Entries(ctx, "edge-2")).To(BeEmpty())
 		deployer(ctx, "delete", "pos-bad", "--yes", "--wait")
 	},
-		Entry("another cluster", inSpec("\n  clusters: {names: [edge-2]}"+user.Setting("loot", "x")), fleetv1.ReasonNotGranted, "run on edge-2"),
-		Entry("another target namespace", inSpec(onEdge1+"\n  targetNamespace: default"+user.Setting("loot", "x")), fleetv1.ReasonNotGranted, "pos-*"),
+		Entry("another cluster", inSpec("\n  clusters: {names: [edge-2]}"+user.Setting("loot", "x")),
+			fleetv1.ReasonNotGranted, "run on edge-2"),
+		Entry("another target namespace", inSpec(onEdge1+"\n  targetNamespace: default"+user.Setting("loot", "x")),
+			fleetv1.ReasonNotGranted, "pos-*"),
 		Entry("an object in another namespace", inChart(`{apiVersion: v1, kind: ConfigMap, metadata: {name: loot, namespace: default}}`),
 			agentv1.ReasonForbidden, "in namespace default"),
 		Entry("a ClusterRoleBinding", inChart(binding), agentv1.ReasonForbidden, "clusterrolebindings"),
-		Entry("a ClusterRoleBinding in a hook", inChart(strings.Replace(binding, "{}", "{helm.sh/hook: pre-install}", 1)), agentv1.ReasonForbidden, "pre-install"),
+		Entry("a ClusterRoleBinding in a hook", inChart(strings.Replace(binding, "{}", "{helm.sh/hook: pre-install}", 1)),
+			agentv1.ReasonForbidden, "pre-install"),
 		Entry("a lookup of someone else's Secret", inChart(lookup), agentv1.ReasonForbidden, "secrets in namespace default"),
 		Entry("a copy of another namespace's Secret", inSpec(onEdge1+"\n  secrets: [{name: theirs}]"+user.Setting("loot", "x")),
 			fleetv1.ReasonSecretNotFound, "namespace "+team),
 		Entry("values from another namespace's Secret", func(ctx context.Context) []string {
 			deployer(ctx, "apply", "pos-bad", "--chart", web, "--selector=nowhere=true")
-			return []string{proposal("pos-bad", onEdge1+"\n  chart: {digest: '"+digestOf(ctx, team, "pos-bad")+"', valuesFrom: [{kind: Secret, name: theirs}]}")}
+			return []string{proposal("pos-bad",
+				onEdge1+"\n  chart: {digest: '"+digestOf(ctx, team, "pos-bad")+"', valuesFrom: [{kind: Secret, name: theirs}]}")}
 		}, fleetv1.ReasonValuesNotFound, "namespace "+team),
 		Entry("another namespace's uploaded chart", func(ctx context.Context) []string {
-			u.Run(ctx, "apply", "private", "--cluster=edge-1", "--wait", chartWith(`{apiVersion: v1, kind: ConfigMap, metadata: {name: loot}}`))
+			u.Run(ctx, "apply", "private", "--cluster=edge-1", "--wait",
+				chartWith(`{apiVersion: v1, kind: ConfigMap, metadata: {name: loot}}`))
 			DeferCleanup(u.Remove, "private")
 			return []string{proposal("pos-bad", onEdge1+"\n  chart: {digest: '"+digestOf(ctx, "default", "private")+"'}")}
 		}, fleetv1.ReasonVersionNotFound, team),
@@ -215,20 +229,23 @@ var _ = Describe("The team of the example", Ordered, ContinueOnFailure, func() {
 		deployer(ctx, "apply", "pos-web", "--chart", web, "--all", "--wait")
 		Eventually(template("other-namespace", fleetv1.ClusterSelector{All: true}, "kube-system")).Should(notGranted)
 		Eventually(template("other-cluster", fleetv1.ClusterSelector{Names: []string{"edge-2"}}, "pos-web")).Should(notGranted)
-		Eventually(template("shell", fleetv1.ClusterSelector{All: true}, "pos-web")).Should(user.HaveCondition(fleetv1.ConditionReady, metav1.ConditionTrue))
+		Eventually(template("shell", fleetv1.ClusterSelector{All: true}, "pos-web")).
+			Should(user.HaveCondition(fleetv1.ConditionReady, metav1.ConditionTrue))
 		Eventually(ask("edge-2")).Should(And(HaveField("Phase", fleetv1.AccessDenied), notGranted))
 
 		writes, request := u.WritesFromNow("edge-1"), ask("edge-1")
 		Eventually(request).Should(HaveField("Phase", fleetv1.AccessActive))
 		for _, resource := range []string{"roles", "pods", "rolebindings"} {
-			Eventually(writes).Should(ContainElement(And(HaveField("Verb", "create"), HaveField("Resource", resource), HaveField("As", account))))
+			Eventually(writes).
+				Should(ContainElement(And(HaveField("Verb", "create"), HaveField("Resource", resource), HaveField("As", account))))
 		}
 
 		u.Run(ctx, "delete", "grant", team, "--yes")
 		Eventually(request).Should(HaveField("Phase", fleetv1.AccessRevoked))
 		u.Run(ctx, "apply", "-f", example)
 		Eventually(ctx, u.Entries).WithArguments("edge-1").Should(user.HaveState("pos-web", fleetv1.StateReady))
-		Eventually(ctx, stored).WithArguments(team, "pos-web").Should(HaveField("Status", user.HaveCondition(fleetv1.ConditionReady, metav1.ConditionTrue)))
+		Eventually(ctx, stored).WithArguments(team, "pos-web").
+			Should(HaveField("Status", user.HaveCondition(fleetv1.ConditionReady, metav1.ConditionTrue)))
 		deployer(ctx, "delete", "pos-web", "--yes", "--wait")
 	})
 
@@ -245,7 +262,8 @@ var _ = Describe("The team of the example", Ordered, ContinueOnFailure, func() {
 		grant := filepath.Join(GinkgoT().TempDir(), "grant.yaml")
 		Expect(os.WriteFile(grant, grantYAML("system", "[kube-system]"), 0o600)).To(Succeed())
 		Expect(as(ctx, "admin", "apply", "-f", grant)).To(Equal("clustergrant/system created\n"))
-		Expect(u.Cluster(fleet.Hub).Get(ctx, client.ObjectKey{Namespace: "kube-system", Name: teamRole}, &rbacv1.RoleBinding{})).To(beAbsent)
+		Expect(u.Cluster(fleet.Hub).Get(ctx, client.ObjectKey{Namespace: "kube-system", Name: teamRole}, &rbacv1.RoleBinding{})).
+			To(beAbsent)
 		Expect(as(ctx, "admin", "delete", "-f", grant, "--yes")).Error().NotTo(HaveOccurred())
 	})
 

@@ -53,7 +53,8 @@ func takeSnapshot(ctx context.Context) snapshot {
 		Expect(err).NotTo(HaveOccurred())
 		for app, lines := range s {
 			entry := entries[app]
-			lines.Insert(fmt.Sprintf("%s: App %s has revision %d, digest %s, pinned %t", cluster, app, entry.Revision, entry.Digest, entry.Pinned))
+			lines.Insert(fmt.Sprintf("%s: App %s has revision %d, digest %s, pinned %t",
+				cluster, app, entry.Revision, entry.Digest, entry.Pinned))
 		}
 	}
 	return s

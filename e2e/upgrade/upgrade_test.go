@@ -100,7 +100,8 @@ var _ = Describe("A fleet that the last release made", Ordered, func() {
 		Expect(u.Metrics(ctx, fleet.Hub)).To(ContainSubstring(`pennant_hub_info{version=%q}`, messaging.Version))
 
 		expectNothingChanged(ctx)
-		Expect(u.Run(ctx, "status")).To(ContainSubstring("agents run %s on 2 clusters; the hub runs %s", releasedVersion, messaging.Version))
+		Expect(u.Run(ctx, "status")).
+			To(ContainSubstring("agents run %s on 2 clusters; the hub runs %s", releasedVersion, messaging.Version))
 	})
 
 	It("carries on with the rollout that was under way", func(ctx context.Context) {

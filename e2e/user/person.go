@@ -67,7 +67,8 @@ func (p Person) Pennant(ctx context.Context, args ...string) (string, error) {
 // Ask runs `pennant access request`, and expects it to succeed.
 func (p Person) Ask(ctx context.Context, template, cluster string, flags ...string) *fleetv1.AccessRequest {
 	GinkgoHelper()
-	printed, err := p.Pennant(ctx, append([]string{"access", "request", template, "--cluster", cluster, "--reason", "INC-42", "-o", "json"}, flags...)...)
+	printed, err := p.Pennant(ctx,
+		append([]string{"access", "request", template, "--cluster", cluster, "--reason", "INC-42", "-o", "json"}, flags...)...)
 	Expect(err).NotTo(HaveOccurred())
 	request := &fleetv1.AccessRequest{}
 	Expect(json.Unmarshal([]byte(printed), request)).To(Succeed())
@@ -93,9 +94,12 @@ func (u User) AccessStatus(ctx context.Context, request *fleetv1.AccessRequest) 
 // Given returns which of a Role, a RoleBinding and a Pod a cluster holds for a request.
 func (u User) Given(ctx context.Context, request *fleetv1.AccessRequest) (kinds []string, err error) {
 	rbac, core := rbacv1.SchemeGroupVersion.String(), corev1.SchemeGroupVersion.String()
-	for _, kind := range []metav1.TypeMeta{{APIVersion: rbac, Kind: "Role"}, {APIVersion: rbac, Kind: "RoleBinding"}, {APIVersion: core, Kind: "Pod"}} {
+	for _, kind := range []metav1.TypeMeta{
+		{APIVersion: rbac, Kind: "Role"}, {APIVersion: rbac, Kind: "RoleBinding"}, {APIVersion: core, Kind: "Pod"},
+	} {
 		list := &metav1.PartialObjectMetadataList{TypeMeta: metav1.TypeMeta{APIVersion: kind.APIVersion, Kind: kind.Kind + "List"}}
-		if err := u.Cluster(request.Spec.Cluster).List(ctx, list, client.MatchingLabels{"agent.pennant.dev/access-grant": string(request.UID)}); err != nil {
+		if err := u.Cluster(request.Spec.Cluster).List(ctx, list,
+			client.MatchingLabels{"agent.pennant.dev/access-grant": string(request.UID)}); err != nil {
 			return nil, err
 		}
 		if len(list.Items) > 0 {

@@ -173,7 +173,8 @@ func (c *Checker) lookAtPods(ctx context.Context, owner types.NamespacedName, fi
 
 // bindsLate says whether claims of a StorageClass wait for their first consumer.
 func (c *Checker) bindsLate(ctx context.Context, name string) bool {
-	class := c.watcher.Get(impersonate.Agent(ctx), watch.Ref{GroupVersionKind: storagev1.SchemeGroupVersion.WithKind("StorageClass"), Name: name})
+	class := c.watcher.Get(impersonate.Agent(ctx),
+		watch.Ref{GroupVersionKind: storagev1.SchemeGroupVersion.WithKind("StorageClass"), Name: name})
 	return class.Live != nil && class.Live.Object["volumeBindingMode"] == string(storagev1.VolumeBindingWaitForFirstConsumer)
 }
 

@@ -59,17 +59,21 @@ var _ = Describe("A Checker on a real API server", Ordered, ContinueOnFailure, f
 				Spec:       corev1.PodSpec{Containers: []corev1.Container{{Name: app, Image: app}}},
 			}
 			Expect(cluster.Create(ctx, p)).To(Succeed())
-			p.Status.ContainerStatuses = []corev1.ContainerStatus{{Name: app, State: corev1.ContainerState{Waiting: &corev1.ContainerStateWaiting{Reason: "CrashLoopBackOff"}}}}
+			p.Status.ContainerStatuses = []corev1.ContainerStatus{
+				{Name: app, State: corev1.ContainerState{Waiting: &corev1.ContainerStateWaiting{Reason: "CrashLoopBackOff"}}},
+			}
 			Expect(cluster.Status().Update(ctx, p)).To(Succeed())
 		}
 		Expect(check().Message).To(ContainSubstring("pod web-1 keeps crashing"))
 	})
 
 	It("passes a pending claim only while it waits for its first consumer", func() {
-		claim := track("PersistentVolumeClaim", `spec: {storageClassName: late, accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}`)
+		claim := track("PersistentVolumeClaim",
+			`spec: {storageClassName: late, accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}`)
 		Expect(check().Reason).To(Equal(agentv1.ReasonStarting))
 		Expect(cluster.Create(ctx, &storagev1.StorageClass{
-			ObjectMeta: metav1.ObjectMeta{Name: "late"}, Provisioner: "example.com/disks", VolumeBindingMode: new(storagev1.VolumeBindingWaitForFirstConsumer),
+			ObjectMeta: metav1.ObjectMeta{Name: "late"}, Provisioner: "example.com/disks",
+			VolumeBindingMode: new(storagev1.VolumeBindingWaitForFirstConsumer),
 		})).To(Succeed())
 		Expect(check().Reason).To(Equal(agentv1.ReasonHealthy))
 		claim.SetAnnotations(map[string]string{"volume.kubernetes.io/selected-node": "a"})
@@ -82,11 +86,13 @@ var _ = Describe("A Checker on a real API server", Ordered, ContinueOnFailure, f
 		during := func(detail string) Verdict {
 			return checker.Check(ctx, chart, Criteria{Steps: map[watch.Ref]Step{ref: {Detail: detail, Serving: true}}})
 		}
-		Expect(during("is at step 1")).To(And(HaveField("Healthy.Reason", agentv1.ReasonHealthy), HaveField("Progressing.Reason", agentv1.ReasonUpdating)))
+		Expect(during("is at step 1")).
+			To(And(HaveField("Healthy.Reason", agentv1.ReasonHealthy), HaveField("Progressing.Reason", agentv1.ReasonUpdating)))
 		clock.Step(defaultPatience)
 		Expect(during("is at step 2").Progressing.Reason).To(Equal(agentv1.ReasonUpdating))
 		clock.Step(defaultPatience)
-		Expect(during("is at step 2").Progressing).To(And(HaveField("Reason", agentv1.ReasonStuck), HaveField("Message", HaveSuffix("is at step 2"))))
+		Expect(during("is at step 2").Progressing).
+			To(And(HaveField("Reason", agentv1.ReasonStuck), HaveField("Message", HaveSuffix("is at step 2"))))
 	})
 
 	Context("when an object of a healthy installation goes", func() {
@@ -104,7 +110,8 @@ var _ = Describe("A Checker on a real API server", Ordered, ContinueOnFailure, f
 			clock.Step(4 * time.Minute)
 			Expect(check().Reason).To(Equal(agentv1.ReasonDegraded))
 			clock.Step(time.Minute)
-			Expect(check()).To(And(HaveField("Reason", agentv1.ReasonUnhealthy), HaveField("Message", "Service "+namespace+"/web is missing")))
+			Expect(check()).
+				To(And(HaveField("Reason", agentv1.ReasonUnhealthy), HaveField("Message", "Service "+namespace+"/web is missing")))
 		})
 
 		It("does not wait if the content is new", func() {

@@ -32,17 +32,23 @@ const (
 
 // differences are the objects on which Pennant deliberately disagrees.
 var differences = map[string]difference{
-	"argocd-builtin/hpa-v1-degraded-failedgetobjectmetric.yaml":                 {"serving", autoscalers},
-	"argocd-builtin/hpa-v1-degraded.yaml":                                       {"serving", autoscalers},
-	"argocd-builtin/hpa-v1-progressing-with-no-annotations.yaml":                {"serving", autoscalers},
-	"argocd-builtin/hpa-v1-progressing.yaml":                                    {"serving", autoscalers},
-	"argocd-builtin/hpa-v2-degraded.yaml":                                       {"serving", autoscalers},
-	"argocd-builtin/hpa-v2-progressing.yaml":                                    {"serving", autoscalers},
-	"argocd-builtin/ingress-unassigned.yaml":                                    {"serving", "an Ingress follows kstatus: many controllers never publish an address"},
-	"argocd-builtin/job-suspended.yaml":                                         {"serving", "a suspended Job is not running, and would keep its App from ever being Ready"},
+	"argocd-builtin/hpa-v1-degraded-failedgetobjectmetric.yaml":  {"serving", autoscalers},
+	"argocd-builtin/hpa-v1-degraded.yaml":                        {"serving", autoscalers},
+	"argocd-builtin/hpa-v1-progressing-with-no-annotations.yaml": {"serving", autoscalers},
+	"argocd-builtin/hpa-v1-progressing.yaml":                     {"serving", autoscalers},
+	"argocd-builtin/hpa-v2-degraded.yaml":                        {"serving", autoscalers},
+	"argocd-builtin/hpa-v2-progressing.yaml":                     {"serving", autoscalers},
+	"argocd-builtin/ingress-unassigned.yaml": {
+		"serving", "an Ingress follows kstatus: many controllers never publish an address",
+	},
+	"argocd-builtin/job-suspended.yaml": {
+		"serving", "a suspended Job is not running, and would keep its App from ever being Ready",
+	},
 	"argocd-builtin/pod-running-restart-never.yaml":                             {"serving", oneOffPods},
 	"argocd-builtin/pod-running-restart-never-hook-with-ignore-annotation.yaml": {"serving", oneOffPods},
-	"argocd-builtin/pod-running-restart-onfailure.yaml":                         {"failed", "a crash loop is a failure whatever the restart policy"},
+	"argocd-builtin/pod-running-restart-onfailure.yaml": {
+		"failed", "a crash loop is a failure whatever the restart policy",
+	},
 
 	"kstatus/dsBadStatus.yaml":      {"serving", "its generation is observed and it wants no pods, like a DaemonSet that matches no node"},
 	"kstatus/jobInProgress.yaml":    {"serving, progressing", "a running Job is progressing, so that dependants wait for a migration"},

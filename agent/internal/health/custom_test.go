@@ -23,7 +23,8 @@ var _ = Describe("The check of a custom resource", func() {
 	list := func(all ...string) string {
 		for i, c := range all {
 			parts := append(strings.Fields(c), "", "")
-			all[i] = "{type: " + parts[0] + ", status: '" + parts[1] + "', reason: '" + parts[2] + "', observedGeneration: " + parts[3] + " }"
+			all[i] = "{type: " + parts[0] + ", status: '" + parts[1] + "', reason: '" + parts[2] + "', observedGeneration: " + parts[3] +
+				" }"
 		}
 		return "conditions: [" + strings.Join(all, ", ") + "]"
 	}
@@ -60,10 +61,13 @@ var _ = Describe("The check of a custom resource", func() {
 		Entry("a minor condition of an earlier spec", list("Ready True Done 2", "FetchFailed True Old 1"), ready),
 		Entry("an earlier generation, as text", "observedGeneration: '1'", waiting),
 
-		Entry("a parent that refuses it", "parents: [{"+list("Accepted True Ok 2")+"}, {"+list("Accepted False NotAllowed 2")+"}]", waiting),
-		Entry("a parent that refused an earlier spec", "parents: [{"+list("Accepted True Ok 2")+"}, {"+list("Accepted False No 1")+"}]", ready),
+		Entry("a parent that refuses it",
+			"parents: [{"+list("Accepted True Ok 2")+"}, {"+list("Accepted False NotAllowed 2")+"}]", waiting),
+		Entry("a parent that refused an earlier spec",
+			"parents: [{"+list("Accepted True Ok 2")+"}, {"+list("Accepted False No 1")+"}]", ready),
 		Entry("only ancestors of an earlier spec", "ancestors: [{"+list("Accepted True Ok 1")+"}]", waiting),
-		Entry("a listener that is invalid", list("Ready True")+", listeners: [{"+list("ResolvedRefs False InvalidCertificateRef")+"}]", broken),
+		Entry("a listener that is invalid",
+			list("Ready True")+", listeners: [{"+list("ResolvedRefs False InvalidCertificateRef")+"}]", broken),
 		Entry("a part with a generation of its own", "children: [{"+list("Ready True Ok 1")+"}]", ready),
 
 		Entry("a phase that is a failure", "phase: CreateFailed", broken),
@@ -95,7 +99,8 @@ var _ = Describe("The check of a custom resource", func() {
 			Expect(outcome(inspect(decode("{apiVersion: "+apiVersion+"/v1, kind: "+kind+", "+fields+"}"), nil))).To(Equal(want))
 		},
 		Entry("a Certificate that nobody has looked at", "cert-manager.io", "Certificate", "spec: {}", waiting),
-		Entry("a ScaledObject that has fallen back", "keda.sh", "ScaledObject", "status: {"+list("Ready True", "Fallback True")+"}", broken),
+		Entry("a ScaledObject that has fallen back", "keda.sh", "ScaledObject",
+			"status: {"+list("Ready True", "Fallback True")+"}", broken),
 		Entry("a Canary under analysis", "flagger.app", "Canary", "status: {phase: Progressing}", updating),
 		Entry("a CloneSet that once failed to scale", "apps.kruise.io", "CloneSet", "status: {"+list("FailedScale True")+"}", ready),
 		Entry("an idle DeploymentConfig", "apps.openshift.io", "DeploymentConfig",
@@ -111,12 +116,14 @@ var _ = Describe("The check of a custom resource", func() {
 			"status: {modelStatus: {transitionStatus: BlockedByFailedLoad}, "+list("Ready True")+"}", broken),
 		Entry("an autoscaled MachinePool", "cluster.x-k8s.io", "MachinePool", "status: {phase: Scaling, "+list("Ready True")+"}", ready),
 		Entry("a Subscription whose upgrade waits for approval", "operators.coreos.com", "Subscription",
-			"spec: {installPlanApproval: Manual}, status: {installedCSV: a, state: UpgradePending, "+list("InstallPlanPending True")+"}", ready),
+			"spec: {installPlanApproval: Manual}, status: {installedCSV: a, state: UpgradePending, "+list("InstallPlanPending True")+"}",
+			ready),
 		Entry("a Tenant that is not initialized", "minio.min.io", "Tenant", "status: {currentState: Two pools differ}", waiting),
 	)
 
 	It("names the condition, its place and the controller's explanation", func() {
-		route := object("Widget", `status: {parents: [{conditions: [{type: Accepted, status: "False", reason: Invalid, message: bad host}]}]}`)
+		route := object("Widget",
+			`status: {parents: [{conditions: [{type: Accepted, status: "False", reason: Invalid, message: bad host}]}]}`)
 		Expect(describe([]finding{inspect(route, nil)}, true)).
 			To(Equal("Widget shop/web is failing: Accepted=False (Invalid) in status.parents: bad host"))
 	})

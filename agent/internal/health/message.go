@@ -27,7 +27,8 @@ func describe(findings []finding, hints bool) string {
 		return 1
 	}
 	findings = slices.SortedFunc(slices.Values(findings), func(a, b finding) int {
-		return cmp.Or(unexplained(a)-unexplained(b), strings.Compare(a.ref.String(), b.ref.String()), strings.Compare(a.ref.Group, b.ref.Group))
+		return cmp.Or(unexplained(a)-unexplained(b), strings.Compare(a.ref.String(), b.ref.String()),
+			strings.Compare(a.ref.Group, b.ref.Group))
 	})
 	var lines []string
 	for _, f := range findings[:min(len(findings), shownObjects)] {

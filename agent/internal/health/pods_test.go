@@ -13,7 +13,8 @@ var _ = Describe("A workload's pods", func() {
 	podOf := func(name, status string) corev1.Pod {
 		GinkgoHelper()
 		var p corev1.Pod
-		Expect(yaml.UnmarshalStrict([]byte(`{metadata: {name: `+name+`}, spec: {volumes: [{name: a, persistentVolumeClaim: {claimName: data}}]}, status: {`+status+`}}`), &p)).To(Succeed())
+		Expect(yaml.UnmarshalStrict([]byte(`{metadata: {name: `+name+
+			`}, spec: {volumes: [{name: a, persistentVolumeClaim: {claimName: data}}]}, status: {`+status+`}}`), &p)).To(Succeed())
 		return p
 	}
 	container := func(fields string) string { return `containerStatuses: [{name: app, image: "web:2", ` + fields + `}]` }
@@ -29,7 +30,8 @@ var _ = Describe("A workload's pods", func() {
 				Expect(strings.TrimSuffix(f.cause+": "+f.quote, ": ")).To(Equal(want), status)
 			}
 		},
-		Entry("an image that cannot be pulled", `pod web-1 cannot pull image "web:2" (ImagePullBackOff); check the name and the pull secrets`,
+		Entry("an image that cannot be pulled",
+			`pod web-1 cannot pull image "web:2" (ImagePullBackOff); check the name and the pull secrets`,
 			container(`state: {waiting: {reason: ErrImagePull, message: "dial from port 4711"}}`),
 			container(`state: {waiting: {reason: ImagePullBackOff}}`),
 			`initContainerStatuses: [{name: init, image: "web:2", state: {waiting: {reason: ErrImagePull}}}]`),
@@ -43,7 +45,8 @@ var _ = Describe("A workload's pods", func() {
 		Entry("a missing Secret", `pod web-1 cannot start container app: secret "db" not found`,
 			container(`state: {waiting: {reason: CreateContainerConfigError, message: 'secret "db" not found'}}`)),
 		Entry("no room on any node", "pod web-1 is unschedulable: Insufficient cpu, Insufficient memory",
-			scheduler("0/3 nodes are available: 1 Insufficient memory, 2 Insufficient cpu. preemption: 0/3 nodes are available: 3 No victims."),
+			scheduler(
+				"0/3 nodes are available: 1 Insufficient memory, 2 Insufficient cpu. preemption: 0/3 nodes are available: 3 No victims."),
 			scheduler("0/12 nodes are available: 10 Insufficient cpu, 2 Insufficient memory. no new claims to deallocate, preemption: not eligible.")),
 		Entry("an unbound claim", "pod web-1 waits for an unbound claim (data); check the StorageClass",
 			scheduler("0/1 nodes are available: pod has unbound immediate PersistentVolumeClaims. preemption: none")),

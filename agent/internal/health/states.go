@@ -45,7 +45,9 @@ func (a *assessment) readError(key string) {
 	switch value := a.status[key].(type) {
 	case string, []any, map[string]any:
 		if !blank(value) {
-			a.add(sign{severity: failing, what: "status." + key + " is set", quote: cmp.Or(a.status.text(key), explanation(a.status.child(key)))})
+			a.add(sign{
+				severity: failing, what: "status." + key + " is set", quote: cmp.Or(a.status.text(key), explanation(a.status.child(key))),
+			})
 		}
 	}
 }

@@ -33,7 +33,8 @@ var apiVersions = map[string]string{
 // object is shop/web, at generation 2.
 func object(kind, fields string) watch.Object {
 	GinkgoHelper()
-	return decode("{apiVersion: " + apiVersions[kind] + ", kind: " + kind + ", metadata: {namespace: shop, name: web, generation: 2}, " + fields + "}")
+	return decode("{apiVersion: " + apiVersions[kind] + ", kind: " + kind + ", metadata: {namespace: shop, name: web, generation: 2}, " +
+		fields + "}")
 }
 
 // outcome is a finding in a word or two.

@@ -167,7 +167,8 @@ var _ = Describe("The verdict on an installation", func() {
 		anyFindings := rapid.Custom(func(rt *rapid.T) []finding {
 			findings := make([]finding, rapid.IntRange(0, 8).Draw(rt, "count"))
 			for n := range findings {
-				findings[n] = named(fmt.Sprint(n), rapid.SampledFrom([]finding{well, well, well, starting, crashing, updating, missing, unread}).Draw(rt, "finding"))
+				findings[n] = named(fmt.Sprint(n),
+					rapid.SampledFrom([]finding{well, well, well, starting, crashing, updating, missing, unread}).Draw(rt, "finding"))
 				if findings[n].cause != "" {
 					findings[n].cause = strings.Repeat(rapid.StringN(1, 9, -1).Draw(rt, "cause"), 200)
 				}

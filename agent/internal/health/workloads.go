@@ -42,7 +42,8 @@ func deployment(d *appsv1.Deployment) finding {
 	available = available && status.AvailableReplicas >= min(want, 1)
 
 	f := workload(d.Spec.Selector, available && cause == "",
-		!observed || blocked || status.UpdatedReplicas < want || status.Replicas > status.UpdatedReplicas || status.AvailableReplicas < want,
+		!observed || blocked || status.UpdatedReplicas < want || status.Replicas > status.UpdatedReplicas ||
+			status.AvailableReplicas < want,
 		status.Replicas, status.UpdatedReplicas, status.AvailableReplicas)
 	if cause != "" {
 		f.detail, f.cause = "is not rolling out", cause

@@ -36,7 +36,8 @@ type Matcher struct {
 // Matcher indexes the secrets that have been noted so far, apart from the public names.
 func (r *Redactor) Matcher(public ...string) *Matcher {
 	m := &Matcher{
-		whole: map[string]string{}, scalars: sets.New[string](), words: sets.New[string](), runs: sets.New[string](), public: sets.New[string](),
+		whole: map[string]string{}, scalars: sets.New[string](), words: sets.New[string](),
+		runs: sets.New[string](), public: sets.New[string](),
 	}
 	m.allowWords(public)
 	for secret := range r.secrets {

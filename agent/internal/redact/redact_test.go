@@ -75,7 +75,8 @@ var _ = DescribeTable("A message still shows",
 	Entry("the words of a document", document, "frontend: the connection to the warehouse was refused"),
 	Entry("ordinary words that a value shares", "the field is required for this Service", `Service "web": spec.ports: Required value`),
 	Entry("a field of Kubernetes", "containers: [{imagePullPolicy: Always}]", "spec.containers[0].imagePullPolicy: Unsupported value"),
-	Entry("a template's path, and a value's name", "grafana-login", "grafana/templates/login.yaml:12:3: at <.Values.login.user>: nil pointer"),
+	Entry("a template's path, and a value's name", "grafana-login",
+		"grafana/templates/login.yaml:12:3: at <.Values.login.user>: nil pointer"),
 	Entry("small numbers", "80, 443", "line 443: did not find expected key"),
 )
 

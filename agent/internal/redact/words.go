@@ -63,7 +63,8 @@ const errorWords = `
 	schema sequence server set sha256 should slice specified start strict string struct subdomain such supported svc syntax tcp
 	template templates than that the this timed timeout to token too tpl true type typed unable unavailable undefined unexpected
 	unknown unmarshal unmarshaling unsupported update updates upgrade upper use used using v1 v1alpha1 v1beta1 v2 valid validate
-	validating validation value values version violates wait waiting want was webhook when while with within without wrong yaml yet you your`
+	validating validation value values version violates wait waiting want was webhook when while with within
+	without wrong yaml yet you your`
 
 // vocabulary has the words that say nothing of a secret, even if it has them too: those of errors,
 // and the names of the groups, kinds and fields of Kubernetes.

@@ -33,16 +33,21 @@ func main() {
 func run() error {
 	var options server.Options
 	pflag.StringVar(&options.Namespace, "namespace", "pennant-system", "the hub's own namespace")
-	pflag.StringArrayVar(&options.Addresses, "address", nil, "where agents reach the hub, such as wss://hub.example.com (required; repeatable)")
-	pflag.StringArrayVar(&options.AdminNamespaces, "admin-namespace", nil, "a namespace whose Apps are honoured (repeatable; by default 'default' and the hub's own)")
+	pflag.StringArrayVar(&options.Addresses, "address", nil,
+		"where agents reach the hub, such as wss://hub.example.com (required; repeatable)")
+	pflag.StringArrayVar(&options.AdminNamespaces, "admin-namespace", nil,
+		"a namespace whose Apps are honoured (repeatable; by default 'default' and the hub's own)")
 	pflag.StringVar(&options.Listen, "listen", ":8443", "where the broker listens")
-	pflag.StringVar(&options.PeerAddress, "peer-address", peerAddress(), "where other replicas reach this one's broker (by default $POD_IP:6222, if that is set)")
-	pflag.StringArrayVar(&options.NATSURLs, "nats-url", nil, "a server of an external NATS cluster to use in place of the hub's broker, such as tls://nats:4222 (repeatable)")
+	pflag.StringVar(&options.PeerAddress, "peer-address", peerAddress(),
+		"where other replicas reach this one's broker (by default $POD_IP:6222, if that is set)")
+	pflag.StringArrayVar(&options.NATSURLs, "nats-url", nil,
+		"a server of an external NATS cluster to use in place of the hub's broker, such as tls://nats:4222 (repeatable)")
 	pflag.StringVar(&options.TLSSecret, "tls-secret", "", "a TLS Secret to serve, instead of a certificate from the hub's own CA")
 	pflag.StringArrayVar(&options.AlsoTrust, "also-trust", nil, "the pin of another CA for agents to trust, or 'public' (repeatable)")
 	pflag.DurationVar(&options.Heartbeat, "heartbeat", messaging.DefaultHeartbeat, "the time between an agent's heartbeats")
 	pflag.StringVar(&options.HealthAddress, "health-address", ":8081", "where /healthz, /readyz and /metrics are served, or 0 for nowhere")
-	pflag.StringVar(&options.ClusterProfileNamespace, "cluster-profile-namespace", "", "a namespace to export each cluster to, as a ClusterProfile")
+	pflag.StringVar(&options.ClusterProfileNamespace, "cluster-profile-namespace",
+		"", "a namespace to export each cluster to, as a ClusterProfile")
 	verbose := pflag.Bool("verbose", false, "also log refused connections and other detail")
 	pflag.CommandLine.AddGoFlag(flag.Lookup(config.KubeconfigFlagName))
 	pflag.Parse()

@@ -90,7 +90,8 @@ func (r *promiseChecker) sent(s *site, assignment *messaging.Assignment) {
 	} else if s.stage == 1 {
 		g.Expect(r.app.Approved("s1")).To(BeTrue(), "a stage opened unapproved")
 		g.Expect(r.firstTaken).To(HaveKeyWithValue(serial, BeTemporally("<", r.clock.Now().Add(-soak))), "a stage opened before the soak")
-		g.Expect(assignment.Digest).To(Or(HaveSuffix(string(sound)), HaveSuffix(string(failsLater))), "a stage passed with no cluster ready")
+		g.Expect(assignment.Digest).To(Or(HaveSuffix(string(sound)), HaveSuffix(string(failsLater))),
+			"a stage passed with no cluster ready")
 	}
 }
 

@@ -117,7 +117,8 @@ var _ = Describe("Through random restores", func() {
 			acts["back up"] = func(t *rapid.T) {
 				// Two rotations with no stored status between them get one serial, so a backup of the first looks like the second.
 				for _, s := range w.sites {
-					if entry, stored := w.entry(s.name), w.storedEntry(s.name); entry != nil && stored != nil && entry.Secrets != stored.Secrets {
+					if entry, stored := w.entry(s.name), w.storedEntry(s.name); entry != nil && stored != nil &&
+						entry.Secrets != stored.Secrets {
 						t.Skip()
 					}
 				}

@@ -212,10 +212,12 @@ func (w *world) appRevisions() []fleetv1.AppRevision {
 	for number, digest := range w.revisions {
 		in := w.inputs[number]
 		revisions[number-1].Spec = fleetv1.AppRevisionSpec{
-			App:        web.Name,
-			Number:     number,
-			Digest:     fleetv1.Digest(digest),
-			Content:    fleetv1.Content{Chart: &fleetv1.Chart{Values: &runtime.RawExtension{Raw: fmt.Appendf(nil, `{"spec": %q}`, in.spec)}}},
+			App:    web.Name,
+			Number: number,
+			Digest: fleetv1.Digest(digest),
+			Content: fleetv1.Content{
+				Chart: &fleetv1.Chart{Values: &runtime.RawExtension{Raw: fmt.Appendf(nil, `{"spec": %q}`, in.spec)}},
+			},
 			Artifacts:  []fleetv1.Artifact{{Digest: fleetv1.Digest(in.chart)}},
 			Secrets:    []fleetv1.SecretCopy{{Name: "login", From: secretPrefix + "${{ cluster.name }}"}},
 			ValuesFrom: fleetv1.Digest(in.password + " " + in.address),

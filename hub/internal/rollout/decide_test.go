@@ -13,11 +13,14 @@ import (
 )
 
 func stamp(uid types.UID, serial int64, content string) agentv1.Stamp {
-	return agentv1.Stamp{AppUID: uid, Revision: int64(content[0]-'a') + 1, Serial: serial, ClusterSerial: 1, RevisionDigest: "revision " + content, Digest: content}
+	return agentv1.Stamp{AppUID: uid, Revision: int64(content[0]-'a') +
+		1, Serial: serial, ClusterSerial: 1, RevisionDigest: "revision " + content, Digest: content}
 }
 
 func ready(stamp agentv1.Stamp) *messaging.Installation {
-	return &messaging.Installation{Stamp: stamp, Installed: metav1.ConditionTrue, Healthy: metav1.ConditionTrue, Progressing: metav1.ConditionFalse}
+	return &messaging.Installation{
+		Stamp: stamp, Installed: metav1.ConditionTrue, Healthy: metav1.ConditionTrue, Progressing: metav1.ConditionFalse,
+	}
 }
 
 func with(held *messaging.Installation, change func(*messaging.Installation)) *messaging.Installation {
@@ -56,9 +59,11 @@ var _ = Describe("Decide", func() {
 		Entry("upgrades, and lets no old report vouch for the new content", ready(stamp("app", 2, "b")), fleetv1.StatePending, true),
 		Entry("rests", ready(stamp("app", 3, "c")), fleetv1.StateReady, false),
 		Entry("waits for an update that is healthy but still moving",
-			with(ready(stamp("app", 3, "c")), func(i *messaging.Installation) { i.Progressing = metav1.ConditionTrue }), fleetv1.StateProgressing, false),
+			with(ready(stamp("app", 3, "c")), func(i *messaging.Installation) { i.Progressing = metav1.ConditionTrue }),
+			fleetv1.StateProgressing, false),
 		Entry("fails one that is stuck",
-			with(ready(stamp("app", 3, "c")), func(i *messaging.Installation) { i.Reason = agentv1.ReasonStuck }), fleetv1.StateFailed, false),
+			with(ready(stamp("app", 3, "c")), func(i *messaging.Installation) { i.Reason = agentv1.ReasonStuck }),
+			fleetv1.StateFailed, false),
 		Entry("sends again what the agent has lost", with(ready(stamp("app", 3, "c")), func(i *messaging.Installation) {
 			i.Installed, i.Reason = metav1.ConditionFalse, agentv1.ReasonContentMissing
 		}), fleetv1.StateFailed, true),
@@ -119,7 +124,8 @@ var _ = Describe("Decide", func() {
 		Entry("a deleted App that was ahead", rollout.Deleted, claimed, stamp("earlier", 9, "z"), fleetv1.StateRemoving),
 		Entry("not on the agent's word alone", rollout.Deleted, nil, stamp("app", 3, "c"), fleetv1.StateUnclaimed),
 		Entry("not when the App has vanished", rollout.Absent, claimed, stamp("app", 3, "c"), fleetv1.StateUnclaimed),
-		Entry("not on an earlier App's claim", rollout.Deselected, &fleetv1.Claim{AppUID: "earlier"}, stamp("earlier", 1, "a"), fleetv1.StateUnclaimed),
+		Entry("not on an earlier App's claim", rollout.Deselected,
+			&fleetv1.Claim{AppUID: "earlier"}, stamp("earlier", 1, "a"), fleetv1.StateUnclaimed),
 		Entry("not content newer than the hub", rollout.Deselected, claimed, stamp("app", 4, "d"), fleetv1.StateUnclaimed),
 		Entry("not on a selector's error", rollout.SelectorFailed, claimed, stamp("app", 3, "c"), fleetv1.StateFailed),
 		Entry("not while the App is suspended", rollout.Suspended, claimed, stamp("app", 3, "c"), fleetv1.StateHeld),
@@ -139,7 +145,8 @@ var _ = Describe("Decide", func() {
 		})
 
 		It("overrides a cordon that the site has set since, only to decommission the cluster", func() {
-			s := situation(rollout.Absent, pending, with(ready(held.Stamp), func(i *messaging.Installation) { i.Removing, i.Cordoned = true, true }))
+			s := situation(rollout.Absent, pending,
+				with(ready(held.Stamp), func(i *messaging.Installation) { i.Removing, i.Cordoned = true, true }))
 			Expect(rollout.Decide(s)).To(And(HaveField("Remove.OverrideCordon", false), HaveField("Outstanding", false)))
 
 			s.Cluster.Decommission = &fleetv1.Decommission{}
@@ -169,7 +176,8 @@ var _ = Describe("Decide", func() {
 		})
 
 		It("tells the agent when the data may go after all", func() {
-			s := situation(rollout.Deleted, pending, with(ready(stamp("app", 3, "c")), func(i *messaging.Installation) { i.Removing = true }))
+			s := situation(rollout.Deleted, pending,
+				with(ready(stamp("app", 3, "c")), func(i *messaging.Installation) { i.Removing = true }))
 			Expect(rollout.Decide(s).Outstanding).To(BeFalse())
 
 			s.Intent.DeleteData = true

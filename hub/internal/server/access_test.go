@@ -48,7 +48,8 @@ var _ = Describe("Access", Ordered, ContinueOnFailure, func() {
 		return stored
 	}
 	beReadyAs := func(status metav1.ConditionStatus, reason, message string) types.GomegaMatcher {
-		return HaveField("Status.Conditions", ConsistOf(And(HaveField("Status", status), HaveField("Reason", reason), HaveField("Message", ContainSubstring(message)))))
+		return HaveField("Status.Conditions",
+			ConsistOf(And(HaveField("Status", status), HaveField("Reason", reason), HaveField("Message", ContainSubstring(message)))))
 	}
 	// shell opens a session that lasts, and returns how it ends.
 	shell := func(p person, request *fleetv1.AccessRequest) <-chan error {
@@ -74,7 +75,8 @@ var _ = Describe("Access", Ordered, ContinueOnFailure, func() {
 	})
 
 	It("reports the skew of an agent's clock, and holds it connected", func() {
-		Eventually(current(clusterNamed(site))).Should(And(beReady(), HaveField("Status.ClockSkew", HaveValue(HaveField("Duration", -time.Hour)))))
+		Eventually(current(clusterNamed(site))).
+			Should(And(beReady(), HaveField("Status.ClockSkew", HaveValue(HaveField("Duration", -time.Hour)))))
 	})
 
 	It("lasts the default, or what is asked for up to the maximum, under a spec that cannot change", func() {
@@ -92,10 +94,13 @@ var _ = Describe("Access", Ordered, ContinueOnFailure, func() {
 
 	DescribeTable("is not Ready, and grants nothing, under a template with", func(name, fields, reason, message string) {
 		Eventually(current(template(name, fields))).Should(beReadyAs("False", reason, message))
-		Eventually(current(alice.ask(name, site))).Should(And(standAt(fleetv1.AccessDenied, reason), HaveField("Status.ExpiresAt", BeNil())))
+		Eventually(current(alice.ask(name, site))).
+			Should(And(standAt(fleetv1.AccessDenied, reason), HaveField("Status.ExpiresAt", BeNil())))
 	},
-		Entry("a missing target", "missing", `"target": {"name": "absent"}`, agentv1.ReasonTargetNotFound, "no Deployment web/absent on "+site),
-		Entry("a default over its maximum", "long", `"defaultDuration": "2h", "maxDuration": "1h"`, fleetv1.ReasonInvalidSpec, "spec.defaultDuration is 2h"),
+		Entry("a missing target", "missing", `"target": {"name": "absent"}`,
+			agentv1.ReasonTargetNotFound, "no Deployment web/absent on "+site),
+		Entry("a default over its maximum", "long", `"defaultDuration": "2h", "maxDuration": "1h"`,
+			fleetv1.ReasonInvalidSpec, "spec.defaultDuration is 2h"),
 		Entry("no time at all", "zero", `"maxDuration": "0s"`, fleetv1.ReasonInvalidSpec, "spec.maxDuration is 0s"),
 		Entry("no groups", "nobody", `"allowedGroups": []`, fleetv1.ReasonInvalidSpec, "spec.allowedGroups is empty"),
 		Entry("a malformed group", "spaced", `"allowedGroups": ["oncall", " ops"]`, fleetv1.ReasonInvalidSpec, "spec.allowedGroups[1]"),
@@ -112,7 +117,8 @@ var _ = Describe("Access", Ordered, ContinueOnFailure, func() {
 	It("cannot be asked for in another's name or groups, or by a system user", func() {
 		carol, robot := as("carol", "sales"), as("system:serviceaccount:default:robot", "oncall")
 		Expect(carol.Create(ctx, alice.draft("shell", site))).To(MatchError(ContainSubstring("spec.requester must be your own name")))
-		Expect(carol.Create(ctx, person{name: "carol", groups: []string{"oncall"}}.draft("shell", site))).To(MatchError(ContainSubstring("spec.groups")))
+		Expect(carol.Create(ctx, person{name: "carol", groups: []string{"oncall"}}.draft("shell", site))).
+			To(MatchError(ContainSubstring("spec.groups")))
 		Expect(robot.Create(ctx, robot.draft("shell", site))).To(MatchError(ContainSubstring("access is for people")))
 	})
 
@@ -123,7 +129,8 @@ var _ = Describe("Access", Ordered, ContinueOnFailure, func() {
 		Expect(bob.Create(ctx, approved)).To(MatchError(ContainSubstring("an approval must be in your own name")))
 
 		request := bob.ask("guarded", site)
-		Eventually(current(request)).Should(And(standAt(fleetv1.AccessPending, fleetv1.ReasonAwaitingApproval), HaveField("Status.ExpiresAt", BeNil())))
+		Eventually(current(request)).
+			Should(And(standAt(fleetv1.AccessPending, fleetv1.ReasonAwaitingApproval), HaveField("Status.ExpiresAt", BeNil())))
 		Expect(bob.annotate(request, fleetv1.AnnotationApprovedBy, "bob")).To(MatchError(ContainSubstring("nobody may approve their own")))
 		Expect(alice.annotate(request, fleetv1.AnnotationApprovedBy, "alice")).To(MatchError(ContainSubstring(`the RBAC verb "approve"`)))
 
@@ -134,11 +141,14 @@ var _ = Describe("Access", Ordered, ContinueOnFailure, func() {
 
 	It("keeps its record from a requester, and another's request from their revocation", func() {
 		request := active(alice.ask("shell", site))
-		for _, change := range []string{`{"finalizers": null}`, `{"ownerReferences": [{"apiVersion": "v1", "kind": "Pod", "name": "gone", "uid": "1"}]}`} {
+		for _, change := range []string{
+			`{"finalizers": null}`, `{"ownerReferences": [{"apiVersion": "v1", "kind": "Pod", "name": "gone", "uid": "1"}]}`,
+		} {
 			Expect(alice.Patch(ctx, request.DeepCopy(), client.RawPatch(k8stypes.MergePatchType, []byte(`{"metadata": `+change+`}`)))).
 				To(MatchError(ContainSubstring("takes the right to delete it")))
 		}
-		Expect(as("carol").annotate(request, fleetv1.AnnotationRevokedBy, "carol")).To(MatchError(ContainSubstring(`the RBAC verb "revoke"`)))
+		Expect(as("carol").annotate(request, fleetv1.AnnotationRevokedBy, "carol")).
+			To(MatchError(ContainSubstring(`the RBAC verb "revoke"`)))
 	})
 
 	It("carries a large stream whole, past a reader that stalls, and starves no heartbeat", func() {
@@ -163,7 +173,8 @@ var _ = Describe("Access", Ordered, ContinueOnFailure, func() {
 
 		refusals := make(chan error, 1)
 		dial := func(name string) (*nats.Conn, error) {
-			return nats.Connect(own.Status.Addresses[0], nats.Name(name), nats.Nkey(own.Spec.Key, alice.key.Sign), nats.Timeout(time.Minute),
+			return nats.Connect(own.Status.Addresses[0], nats.Name(name),
+				nats.Nkey(own.Spec.Key, alice.key.Sign), nats.Timeout(time.Minute),
 				nats.Secure(messaging.Endpoint{CAPin: own.Status.CAPin}.TLSConfig("127.0.0.1")),
 				nats.ErrorHandler(func(_ *nats.Conn, _ *nats.Subscription, err error) { refusals <- err }))
 		}
@@ -177,7 +188,8 @@ var _ = Describe("Access", Ordered, ContinueOnFailure, func() {
 			return fmt.Sprintf("pennant.v1.cluster.%s.visit.%s.x.%s", cluster, request.UID, way)
 		}
 		root := "pennant.v1.cluster." + site
-		for _, subject := range []string{visit(site, other, "up"), visit("another", own, "up"), visit(site, own, "down"), root + ".access", root + ".inbox.nudge"} {
+		for _, subject := range []string{visit(site, other, "up"), visit("another", own,
+			"up"), visit(site, own, "down"), root + ".access", root + ".inbox.nudge"} {
 			Expect(conn.Publish(subject, nil)).To(Succeed())
 			Eventually(refusals).Should(Receive(MatchError(ContainSubstring("Permissions Violation for Publish to %q", subject))))
 		}
@@ -195,14 +207,17 @@ var _ = Describe("Access", Ordered, ContinueOnFailure, func() {
 			commands = append(commands, []string{"exit", strconv.Itoa(code)})
 			Expect(alice.visit(request, nil, io.Discard, commands[code+1]...)).To(Equal(code))
 		}
-		Expect(alice.visit(request, nil, io.Discard, strings.Repeat("x", 5000))).Error().To(MatchError(ContainSubstring("the record holds")))
+		Expect(alice.visit(request, nil, io.Discard, strings.Repeat("x", 5000))).Error().
+			To(MatchError(ContainSubstring("the record holds")))
 
 		Eventually(ended).Should(Receive(MatchError(msgexec.ErrConnectionClosed)))
 		Expect(time.Now()).To(BeTemporally("~", request.Status.ExpiresAt.Add(2*time.Second), 3*time.Second))
-		Eventually(func() error { _, err := alice.visit(request, nil, io.Discard, "exit", "0"); return err }).Should(MatchError(msgexec.ErrUnauthorized))
+		Eventually(func() error { _, err := alice.visit(request, nil, io.Discard, "exit", "0"); return err }).
+			Should(MatchError(msgexec.ErrUnauthorized))
 
-		Eventually(current(request)).Should(And(standAt(fleetv1.AccessExpired, agentv1.ReasonAccessExpired), HaveField("Finalizers", BeEmpty()),
-			HaveField("Status", And(HaveField("Pod", "web-0"), HaveField("StartedAt", Not(BeNil())), HaveField("EndedAt", Not(BeNil()))))))
+		Eventually(current(request)).
+			Should(And(standAt(fleetv1.AccessExpired, agentv1.ReasonAccessExpired), HaveField("Finalizers", BeEmpty()),
+				HaveField("Status", And(HaveField("Pod", "web-0"), HaveField("StartedAt", Not(BeNil())), HaveField("EndedAt", Not(BeNil()))))))
 		request, _ = current(request)()
 		Expect(request.Status.Commands).To(HaveLen(len(commands)))
 		for i, command := range request.Status.Commands {
@@ -223,14 +238,18 @@ var _ = Describe("Access", Ordered, ContinueOnFailure, func() {
 			Eventually(current(request)).Should(And(standAt(fleetv1.AccessRevoked, reason), HaveField("Status.EndedAt", Not(BeNil()))))
 		}
 	},
-		Entry("when it is revoked", "revoked", agentv1.ReasonAccessRevoked, func(_ *fleetv1.AccessTemplate, request *fleetv1.AccessRequest) {
-			Expect(bob.annotate(request, fleetv1.AnnotationRevokedBy, "bob")).To(Succeed())
-		}),
-		Entry("when the request is deleted", "deleted", "", func(_ *fleetv1.AccessTemplate, request *fleetv1.AccessRequest) { remove(request) }),
-		Entry("when the template is deleted", "orphaned", fleetv1.ReasonTemplateNotFound, func(under *fleetv1.AccessTemplate, _ *fleetv1.AccessRequest) { remove(under) }),
-		Entry("when the template drops the group", "narrowed", fleetv1.ReasonNotAllowed, func(under *fleetv1.AccessTemplate, _ *fleetv1.AccessRequest) {
-			patch(under, `{"spec": {"allowedGroups": ["leads"]}}`)
-		}),
+		Entry("when it is revoked", "revoked", agentv1.ReasonAccessRevoked,
+			func(_ *fleetv1.AccessTemplate, request *fleetv1.AccessRequest) {
+				Expect(bob.annotate(request, fleetv1.AnnotationRevokedBy, "bob")).To(Succeed())
+			}),
+		Entry("when the request is deleted", "deleted", "",
+			func(_ *fleetv1.AccessTemplate, request *fleetv1.AccessRequest) { remove(request) }),
+		Entry("when the template is deleted", "orphaned", fleetv1.ReasonTemplateNotFound,
+			func(under *fleetv1.AccessTemplate, _ *fleetv1.AccessRequest) { remove(under) }),
+		Entry("when the template drops the group", "narrowed", fleetv1.ReasonNotAllowed,
+			func(under *fleetv1.AccessTemplate, _ *fleetv1.AccessRequest) {
+				patch(under, `{"spec": {"allowedGroups": ["leads"]}}`)
+			}),
 	)
 
 	It("shows a revocation as pending until the cluster confirms it", func() {
@@ -246,7 +265,8 @@ var _ = Describe("Access", Ordered, ContinueOnFailure, func() {
 	It("outlasts a restart of the hub, which rewrites nothing", func() {
 		request := active(alice.ask("shell", site))
 		under := &fleetv1.AccessTemplate{ObjectMeta: appNamed("shell").ObjectMeta}
-		Eventually(current(under)).Should(And(beReadyAs("True", fleetv1.ReasonReady, ""), HaveField("Status.Summary.Ready", BeEquivalentTo(1))))
+		Eventually(current(under)).
+			Should(And(beReadyAs("True", fleetv1.ReasonReady, ""), HaveField("Status.Summary.Ready", BeEquivalentTo(1))))
 		under, _ = current(under)()
 		stopHub()
 		startHub()
@@ -278,7 +298,8 @@ var _ = Describe("Access", Ordered, ContinueOnFailure, func() {
 		unseen := alice.ask("shell", site)
 		installAccessPolicy()
 		startHub()
-		Eventually(current(unseen)).Should(And(standAt(fleetv1.AccessDenied, fleetv1.ReasonPolicyMissing), beReadyAs("False", fleetv1.ReasonPolicyMissing, "made before")))
+		Eventually(current(unseen)).Should(And(standAt(fleetv1.AccessDenied, fleetv1.ReasonPolicyMissing),
+			beReadyAs("False", fleetv1.ReasonPolicyMissing, "made before")))
 
 		// The hub may have looked at this one again during the gap, or only since.
 		Expect(bob.annotate(waiting, fleetv1.AnnotationApprovedBy, "bob")).To(Succeed())

@@ -48,7 +48,8 @@ var _ = Describe("A blob store", func() {
 	It("collects only its own blobs, an hour after they were last referenced or stored", func() {
 		agents := store
 		agents.Owner = blob.Agent
-		used, unused, renewed, foreign := put(store, []byte("a")), put(store, []byte("b")), put(store, []byte("c")), put(agents, []byte("b"))
+		used, unused, renewed, foreign := put(store, []byte("a")), put(store,
+			[]byte("b")), put(store, []byte("c")), put(agents, []byte("b"))
 		collector, start := blob.Collector{Store: store}, time.Now()
 
 		Expect(collector.Collect(ctx, sets.New(used), start)).To(Succeed())

@@ -21,7 +21,9 @@ func transformForCache(object any) (any, error) {
 
 // newInformer begins with a list of Clusters rather than a stream. Decoding a stream goes over
 // each object's JSON five times and a list twice, and no agent is admitted until that is done.
-func newInformer(source toolscache.ListerWatcher, kind runtime.Object, resync time.Duration, indexers toolscache.Indexers) toolscache.SharedIndexInformer {
+func newInformer(
+	source toolscache.ListerWatcher, kind runtime.Object, resync time.Duration, indexers toolscache.Indexers,
+) toolscache.SharedIndexInformer {
 	if _, ok := kind.(*fleetv1.Cluster); ok {
 		source = listFirst{source, toolscache.ToListerWatcherWithContext(source)}
 	}

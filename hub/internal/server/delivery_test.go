@@ -39,12 +39,14 @@ var _ = Describe("Delivery", func() {
 		Eventually(entry("far", "silence")).Should(inState(fleetv1.StateReady))
 
 		far.goDark()
-		Expect(current(clusterNamed("far"))()).To(And(haveCondition("Ready", "Unknown", "Silent"), HaveField("Status.LastSeen", Not(BeNil()))))
+		Expect(current(clusterNamed("far"))()).
+			To(And(haveCondition("Ready", "Unknown", "Silent"), HaveField("Status.LastSeen", Not(BeNil()))))
 		Expect(entry("far", "silence")()).To(inState(fleetv1.StateReady))
 		apply("silence", settings("{names: [near, far]}", "two"))
 		Eventually(near.runs("silence")).Should(ContainSubstring("two"))
 		Eventually(current(appNamed("silence"))).Should(And(haveCondition("Ready", "True", "SomeClustersSilent"),
-			HaveField("Status.Summary", &fleetv1.Summary{Selected: 2, Ready: 1, Unknown: 1}), HaveField("Status.Rollout.Running", []int64{1, 2})))
+			HaveField("Status.Summary", &fleetv1.Summary{Selected: 2, Ready: 1, Unknown: 1}),
+			HaveField("Status.Rollout.Running", []int64{1, 2})))
 
 		far.heal()
 		Eventually(far.runs("silence")).Should(ContainSubstring("two"))
@@ -72,14 +74,16 @@ var _ = Describe("Delivery", func() {
 		Expect(api.Client.Create(ctx, secret)).To(Succeed())
 		apply("secrets", `{clusters: {names: [has, lacks]}, nats: {}, secrets: [{name: pull, from: "pull-${{ cluster.name }}"}]}`)
 		holding := func(password string) OmegaMatcher {
-			return ContainSubstring(`{"name":"pull","type":"kubernetes.io/basic-auth","data":{"password":%q}}`, base64.StdEncoding.EncodeToString([]byte(password)))
+			return ContainSubstring(`{"name":"pull","type":"kubernetes.io/basic-auth","data":{"password":%q}}`,
+				base64.StdEncoding.EncodeToString([]byte(password)))
 		}
 
 		Eventually(has.runs("secrets")).Should(holding("first"))
 		Eventually(entry("lacks", "secrets")).Should(inState(fleetv1.StateFailed, HaveField("Reason", "SecretNotFound")))
 		patch(secret, `{"stringData": {"password": "second"}}`)
 		Eventually(has.runs("secrets")).Should(holding("second"))
-		Expect(current(appNamed("secrets"))()).To(HaveField("Status.Rollout", And(HaveField("Target", int64(1)), HaveField("Serial", int64(1)))))
+		Expect(current(appNamed("secrets"))()).
+			To(HaveField("Status.Rollout", And(HaveField("Target", int64(1)), HaveField("Serial", int64(1)))))
 		Expect(lacks.changed()).To(BeZero())
 	})
 
@@ -137,7 +141,8 @@ var _ = Describe("Delivery", func() {
 		guarded := join("guarded", nil)
 		apply("team/root", settings("{names: [guarded]}", "one"))
 
-		Eventually(current(appNamed("team/root"))).Should(And(haveCondition("Ready", "False", "NotGranted"), haveCondition("Stalled", "True", "NotGranted")))
+		Eventually(current(appNamed("team/root"))).
+			Should(And(haveCondition("Ready", "False", "NotGranted"), haveCondition("Stalled", "True", "NotGranted")))
 		remove(appNamed("team/root"))
 		gone(appNamed("team/root"))
 		Expect(guarded.changed()).To(BeZero())

@@ -94,7 +94,8 @@ var _ = Describe("A shared token", func() {
 			Expect(enrolAs(token, newKey(), uid, "owned")).Error().To(refusal(messaging.CodeNameTaken, "never takes a name over"))
 		}
 		Expect(enrolAs(token, owner.key, "owned", "owned")).Error().To(Succeed())
-		Expect(current(clusterNamed("owned"))()).To(And(HaveField("Spec.Identity.Key", publicOf(owner.key)), HaveField("Labels", BeEmpty())))
+		Expect(current(clusterNamed("owned"))()).
+			To(And(HaveField("Spec.Identity.Key", publicOf(owner.key)), HaveField("Labels", BeEmpty())))
 		Expect(current(recordOf(token))()).To(HaveField("Status.Uses", BeZero()))
 	})
 
@@ -117,7 +118,8 @@ var _ = Describe("A shared token", func() {
 		Eventually(a.ended).Should(Receive(MatchError(messaging.ErrUnknownKey)))
 		Expect(enrolAs(token, newKey(), "rival", "candidate")).Error().To(refusal(messaging.CodeNameTaken, "never takes a name over"))
 
-		patch(clusterNamed("candidate"), fmt.Sprintf(`{"spec": {"identity": {"key": %q, "clusterUID": "candidate", "candidate": null}}}`, publicOf(a.key)))
+		patch(clusterNamed("candidate"),
+			fmt.Sprintf(`{"spec": {"identity": {"key": %q, "clusterUID": "candidate", "candidate": null}}}`, publicOf(a.key)))
 		Eventually(current(clusterNamed("candidate"))).Should(haveCondition("Connected", "False", fleetv1.ReasonNotJoined))
 		a.heal()
 		Eventually(a.runs("welcome")).ShouldNot(BeEmpty())
@@ -143,7 +145,8 @@ var _ = Describe("An enrolled name", func() {
 		a := join("stolen", nil)
 		patch(clusterNamed("stolen"), fmt.Sprintf(`{"spec": {"identity": {"key": null, "revokedKey": %q}}}`, publicOf(a.key)))
 		Eventually(a.ended).Should(Receive(MatchError(messaging.ErrUnknownKey)))
-		Eventually(current(clusterNamed("stolen"))).Should(And(haveCondition("Connected", "False", fleetv1.ReasonRevoked), HaveField("Status.LastSeen", Not(BeNil()))))
+		Eventually(current(clusterNamed("stolen"))).
+			Should(And(haveCondition("Connected", "False", fleetv1.ReasonRevoked), HaveField("Status.LastSeen", Not(BeNil()))))
 
 		Expect(enrol(a.token, a.key, "stolen")).Error().To(refusal(messaging.CodeTokenUsed, "was revoked"))
 		shared, own := newToken(fleetv1.JoinTokenSpec{MaxUses: 5}), newToken(fleetv1.JoinTokenSpec{ClusterName: "stolen"})

@@ -118,7 +118,9 @@ var _ = Describe("A hub on an external cluster of three NATS servers", Ordered, 
 			Error().To(Or(MatchError(nats.ErrAuthorization), MatchError(ContainSubstring("closed by remote"))))
 
 		r, _ := agents[0].turnRogue(settings.Addresses[0])
-		for _, forbidden := range []string{"SUB pennant.v1.cluster.outside-1.inbox.> 1", "PUB pennant.v1.cluster.outside-1.report 0\r\n", "SUB $SYS.REQ.USER.AUTH 2"} {
+		for _, forbidden := range []string{
+			"SUB pennant.v1.cluster.outside-1.inbox.> 1", "PUB pennant.v1.cluster.outside-1.report 0\r\n", "SUB $SYS.REQ.USER.AUTH 2",
+		} {
 			r.say("%s", forbidden)
 			Eventually(r.line).Should(ContainSubstring("Permissions Violation"), forbidden)
 		}
@@ -146,7 +148,9 @@ var _ = Describe("A hub on an external cluster of three NATS servers", Ordered, 
 		hub.stop()
 		remove(clusterNamed(revoked.name))
 		// With nobody to answer the callout, the server's silence must not pass for the hub's refusal.
-		_, err := msgclient.Enrol(ctx, messaging.Token{Endpoint: messaging.Endpoint{Addresses: settings.Addresses[:1], CAPin: revoked.token.CAPin}}, newKey(), "uid", "")
+		_, err := msgclient.Enrol(ctx, messaging.Token{
+			Endpoint: messaging.Endpoint{Addresses: settings.Addresses[:1], CAPin: revoked.token.CAPin},
+		}, newKey(), "uid", "")
 		Expect(err).To(And(HaveOccurred(), WithTransform(messaging.CodeOf, BeEmpty())))
 
 		start()

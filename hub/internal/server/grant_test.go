@@ -11,7 +11,8 @@ import (
 )
 
 func tryGrant(name, clusters, targets string) error {
-	return api.Client.Apply(ctx, client.ApplyConfigurationFromUnstructured(object(`{apiVersion: fleet.pennant.dev/v1alpha1, kind: ClusterGrant,
+	return api.Client.Apply(ctx,
+		client.ApplyConfigurationFromUnstructured(object(`{apiVersion: fleet.pennant.dev/v1alpha1, kind: ClusterGrant,
   metadata: {name: `+name+`}, spec: {namespaces: [`+name+`], clusters: `+clusters+`, targetNamespaces: `+targets+`,
   serviceAccount: {namespace: pos-system, name: deployer}}}`)), client.FieldOwner("test"))
 }

@@ -23,7 +23,8 @@ func refusal(code messaging.Code, text string) OmegaMatcher {
 
 var _ = Describe("Enrolment", func() {
 	It("labels a Cluster that was made beforehand, and keeps what it had", func() {
-		Expect(api.Client.Create(ctx, &fleetv1.Cluster{ObjectMeta: metav1.ObjectMeta{Name: "early", Labels: map[string]string{"a": "1"}}})).To(Succeed())
+		Expect(api.Client.Create(ctx, &fleetv1.Cluster{ObjectMeta: metav1.ObjectMeta{Name: "early", Labels: map[string]string{"a": "1"}}})).
+			To(Succeed())
 		Eventually(current(clusterNamed("early"))).Should(haveCondition("Ready", "Unknown", "NotJoined"))
 
 		join("early", map[string]string{"b": "2"})
@@ -153,10 +154,12 @@ var _ = Describe("With one cluster's credentials", Ordered, func() {
 	)
 
 	It("fetching another's blob fails, though its owner gets it", func(ctx SpecContext) {
-		Expect(own.session.Fetch(ctx, reference("private"), archive)).Error().To(refusal(messaging.CodeNotFound, "not assigned to cluster shop"))
+		Expect(own.session.Fetch(ctx, reference("private"), archive)).Error().
+			To(refusal(messaging.CodeNotFound, "not assigned to cluster shop"))
 
 		conn, _ := as("shop-2", other.key)
-		reply, err := conn.Request(theirs+"blob", fmt.Appendf(nil, `{"app": {"namespace": "default", "name": "private"}, "digest": %q}`, archive), time.Minute)
+		reply, err := conn.Request(theirs+"blob",
+			fmt.Appendf(nil, `{"app": {"namespace": "default", "name": "private"}, "digest": %q}`, archive), time.Minute)
 		Expect(err).NotTo(HaveOccurred())
 		Expect(blob.Digest(reply.Data)).To(Equal(archive))
 	})

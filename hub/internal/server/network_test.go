@@ -81,7 +81,8 @@ var _ = Describe("An agent on a real network", Ordered, ContinueOnFailure, func(
 			GinkgoT().Setenv("HTTPS_PROXY", strings.Replace(proxy.URL, "//", "//shop:open%2Fsesame@", 1))
 
 			Expect(attempt(messaging.Network{}, "wss://"+host)).To(MatchError(ContainSubstring("unknown authority")))
-			Expect(messaging.CodeOf(attempt(messaging.Network{CAFile: caFile(proxy.Server)}, "wss://"+host))).To(Equal(messaging.CodeTokenInvalid))
+			Expect(messaging.CodeOf(attempt(messaging.Network{CAFile: caFile(proxy.Server)}, "wss://"+host))).
+				To(Equal(messaging.CodeTokenInvalid))
 		})
 
 		It("says that the password is missing or wrong, and never quotes it", func() {
@@ -104,7 +105,8 @@ var _ = Describe("An agent on a real network", Ordered, ContinueOnFailure, func(
 
 		It("still knows the hub's own CA, and trusts no third one", func() {
 			ingress, address := startIngress("/", site.token.Endpoint)
-			Expect(messaging.CodeOf(attempt(messaging.Network{CAFile: caFile(ingress)}, options.Addresses...))).To(Equal(messaging.CodeTokenInvalid))
+			Expect(messaging.CodeOf(attempt(messaging.Network{CAFile: caFile(ingress)}, options.Addresses...))).
+				To(Equal(messaging.CodeTokenInvalid))
 
 			_, other, _ := loopbackCertificate()
 			network := messaging.Network{CAFile: filepath.Join(sourcetest.Files{"ca.crt": other}.Folder(), "ca.crt")}
@@ -113,7 +115,8 @@ var _ = Describe("An agent on a real network", Ordered, ContinueOnFailure, func(
 
 		It("says so when the path is wrong", func() {
 			ingress, address := startIngress("/fleet/hub", site.token.Endpoint)
-			Expect(attempt(messaging.Network{CAFile: caFile(ingress)}, address+"/fleet")).To(MatchError(ContainSubstring("check the address's path")))
+			Expect(attempt(messaging.Network{CAFile: caFile(ingress)}, address+"/fleet")).
+				To(MatchError(ContainSubstring("check the address's path")))
 		})
 	})
 

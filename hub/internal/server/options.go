@@ -59,7 +59,8 @@ func (o *Options) complete() error {
 	o.AdminNamespaces = slices.Compact(slices.Sorted(slices.Values(o.AdminNamespaces)))
 	for _, namespace := range append([]string{o.Namespace}, o.AdminNamespaces...) {
 		if faults := validation.IsDNS1123Label(namespace); len(faults) > 0 {
-			return fmt.Errorf("--namespace and --admin-namespace take a namespace's name, and %q is not one: %s", namespace, strings.Join(faults, "; "))
+			return fmt.Errorf("--namespace and --admin-namespace take a namespace's name, and %q is not one: %s",
+				namespace, strings.Join(faults, "; "))
 		}
 	}
 	return nil

@@ -23,7 +23,9 @@ import (
 
 type previewFunc func(context.Context, messaging.Proposal, msgclient.FetchFunc) string
 
-func (f previewFunc) Preview(ctx context.Context, _ agentv1.AppReference, proposal messaging.Proposal, fetch msgclient.FetchFunc) (messaging.PreviewAnswer, bool) {
+func (f previewFunc) Preview(
+	ctx context.Context, _ agentv1.AppReference, proposal messaging.Proposal, fetch msgclient.FetchFunc,
+) (messaging.PreviewAnswer, bool) {
 	return messaging.PreviewAnswer{Diff: f(ctx, proposal, fetch)}, true
 }
 
@@ -41,7 +43,8 @@ func joinPreviewing(name string, answer previewFunc) *agent {
 func propose(name, timeout, spec string) *fleetv1.AppPreview {
 	GinkgoHelper()
 	key := reference(name)
-	request := object("{apiVersion: fleet.pennant.dev/v1alpha1, kind: AppPreview, spec: {app: " + key.Name + ", timeout: " + timeout + ", proposed: " + spec + "}}")
+	request := object("{apiVersion: fleet.pennant.dev/v1alpha1, kind: AppPreview, spec: {app: " + key.Name + ", timeout: " + timeout +
+		", proposed: " + spec + "}}")
 	request.SetNamespace(key.Namespace)
 	request.SetName(key.Name)
 	Expect(api.Client.Create(ctx, request)).To(Succeed())
@@ -103,10 +106,12 @@ var _ = Describe("A preview", func() {
 		Eventually(current(forgotten)).Should(HaveField("Status.Phase", fleetv1.PreviewFailed))
 
 		later, err := manager.New(api.Config, manager.Options{
-			Scheme: api.Client.Scheme(), Metrics: metrics.Options{BindAddress: "0"}, Controller: config.Controller{SkipNameValidation: new(true)},
+			Scheme: api.Client.Scheme(), Metrics: metrics.Options{BindAddress: "0"},
+			Controller: config.Controller{SkipNameValidation: new(true)},
 		})
 		Expect(err).NotTo(HaveOccurred())
-		Expect(preview.Setup(later, preview.Options{Clock: clocktesting.NewFakePassiveClock(time.Now().Add(fleetv1.PreviewLifetime))})).Error().NotTo(HaveOccurred())
+		Expect(preview.Setup(later, preview.Options{Clock: clocktesting.NewFakePassiveClock(time.Now().Add(fleetv1.PreviewLifetime))})).
+			Error().NotTo(HaveOccurred())
 		running, stop := context.WithCancel(ctx)
 		done := make(chan error, 1)
 		go func() { done <- later.Start(running) }()

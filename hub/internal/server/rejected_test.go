@@ -66,7 +66,8 @@ var _ = Describe("A rejected change", Ordered, func() {
 		rotate("password", "password-2")
 		Eventually(shop.runs("undone")).Should(ContainSubstring("password-2"))
 		Expect(shop.runs("undone")()).To(ContainSubstring("good-image"))
-		Eventually(current(web)).Should(And(inPhase(fleetv1.PhaseComplete, 4), stalledSaying("Revision 3 is not rolled out", "rollout resume")))
+		Eventually(current(web)).
+			Should(And(inPhase(fleetv1.PhaseComplete, 4), stalledSaying("Revision 3 is not rolled out", "rollout resume")))
 	})
 
 	It("goes out again when the rollout is resumed", func() {

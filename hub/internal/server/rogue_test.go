@@ -44,7 +44,8 @@ func (a *agent) turnRogue(address string) (*rogue, string) {
 	Expect(err).NotTo(HaveOccurred())
 	signature, err := a.key.Sign([]byte(info.Nonce))
 	Expect(err).NotTo(HaveOccurred())
-	r.say(`CONNECT {"verbose": false, "headers": true, "name": %q, "nkey": %q, "sig": %q}`+"\r\nPING", a.name, public, base64.RawURLEncoding.EncodeToString(signature))
+	r.say(`CONNECT {"verbose": false, "headers": true, "name": %q, "nkey": %q, "sig": %q}`+"\r\nPING",
+		a.name, public, base64.RawURLEncoding.EncodeToString(signature))
 	return r, r.line()
 }
 
@@ -199,9 +200,11 @@ var _ = Describe("A misbehaving agent", Ordered, ContinueOnFailure, func() {
 			Entry("if one is cut short", `{"installations": [{"app": {"name": "w`, "cannot be read"),
 			Entry("if one has a field of the wrong type", `{"installations": "all"}`, "cannot be read"),
 			Entry("if one nests without end", strings.Repeat("[", 500_000), "cannot be read"),
-			Entry("if one names what cannot be an App", `{"installations": [{"app": {"namespace": "default", "name": "../web"}}]}`, "not the name of an App"),
+			Entry("if one names what cannot be an App",
+				`{"installations": [{"app": {"namespace": "default", "name": "../web"}}]}`, "not the name of an App"),
 			Entry("if one lists too many Apps", `{"installations": [`+strings.Repeat("{},", 600)+`{}]}`, "the limit is 500"),
-			Entry("if one would decode to a hundred times its size", `{"installations": [`+strings.Repeat("{},", 300_000)+`{}]}`, "over 1000 members"),
+			Entry("if one would decode to a hundred times its size",
+				`{"installations": [`+strings.Repeat("{},", 300_000)+`{}]}`, "over 1000 members"),
 		)
 	})
 })

@@ -56,7 +56,8 @@ var _ = Describe("A staged rollout", Ordered, func() {
 	It("rolls the canary back as soon as it is unhealthy, and says why", func() {
 		edit("broken", "10m")
 		Eventually(current(web)).Should(And(inPhase(fleetv1.PhaseRolledBack, 2), haveCondition("Stalled", "True", "RolledBack"),
-			HaveField("Status.Rollout.Message", HavePrefix("Revision 3 failed in stage canary on canary (0 allowed): Pod web-1 keeps crashing"))))
+			HaveField("Status.Rollout.Message",
+				HavePrefix("Revision 3 failed in stage canary on canary (0 allowed): Pod web-1 keeps crashing"))))
 		Eventually(canary.runs("staged")).Should(ContainSubstring("two"))
 		Expect(shop.changed()).To(Equal(2))
 	})
@@ -69,7 +70,8 @@ var _ = Describe("A staged rollout", Ordered, func() {
 
 	It("leaves a pinned cluster on its revision, and is ready without it", func() {
 		patch(clusterNamed("second"), `{"spec": {"pins": [{"app": "default/staged", "revision": 2, "reason": "INC-42"}]}}`)
-		Eventually(entry("second", "staged")).Should(inState(fleetv1.StateHeld, HaveField("Revision", int64(2)), HaveField("Message", ContainSubstring("INC-42"))))
+		Eventually(entry("second", "staged")).
+			Should(inState(fleetv1.StateHeld, HaveField("Revision", int64(2)), HaveField("Message", ContainSubstring("INC-42"))))
 
 		edit("four", "10m")
 		Eventually(current(web)).Should(And(inPhase(fleetv1.PhaseAwaitingApproval, 4), beReady()))
@@ -98,7 +100,8 @@ var _ = Describe("A staged rollout", Ordered, func() {
 		apply("windowed", windowed("0 2 * * *"))
 		Eventually(current(appNamed("windowed"))).Should(inPhase(fleetv1.PhaseComplete, 1))
 		patch(clusterNamed("canary"), `{"spec": {"timeZone": "Europe/Atlantis"}}`)
-		Eventually(entry("canary", "windowed")).Should(inState(fleetv1.StateFailed, HaveField("Message", ContainSubstring("spec.timeZone"))))
+		Eventually(entry("canary", "windowed")).
+			Should(inState(fleetv1.StateFailed, HaveField("Message", ContainSubstring("spec.timeZone"))))
 		patch(clusterNamed("canary"), `{"spec": {"timeZone": "Europe/Lisbon"}}`)
 		Eventually(canary.gate("windowed")).Should(HaveField("TimeZone", "Europe/Lisbon"))
 	})
@@ -174,7 +177,8 @@ var _ = Describe("An App on ten clusters", Ordered, func() {
 		unclaimed, err := entry("wide-9", "wide")()
 		Expect(err).NotTo(HaveOccurred())
 
-		annotate(clusterNamed("wide-9"), fleetv1.AnnotationRemoveUnclaimed, fleetv1.UnclaimedRemoval(unclaimed.AppReference, unclaimed.Stamp))
+		annotate(clusterNamed("wide-9"), fleetv1.AnnotationRemoveUnclaimed,
+			fleetv1.UnclaimedRemoval(unclaimed.AppReference, unclaimed.Stamp))
 		Eventually(entry("wide-9", "wide")).Should(BeNil())
 		Eventually(current(clusterNamed("wide-9"))).Should(HaveField("Annotations", BeEmpty()))
 		Expect(changes()).To(Equal(before + 1))

@@ -13,7 +13,9 @@ import (
 
 func newSecret(name, password string) *corev1.Secret {
 	GinkgoHelper()
-	secret := &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: "default", Name: name}, StringData: map[string]string{"password": password}}
+	secret := &corev1.Secret{
+		ObjectMeta: metav1.ObjectMeta{Namespace: "default", Name: name}, StringData: map[string]string{"password": password},
+	}
 	Expect(api.Client.Create(ctx, secret)).To(Succeed())
 	return secret
 }

@@ -101,7 +101,8 @@ func apply(name, spec string) {
 
 // settings is the spec of an App that gives some clusters one ConfigMap.
 func settings(clusters, value string) string {
-	return `{clusters: ` + clusters + `, manifests: {inline: "{apiVersion: v1, kind: ConfigMap, metadata: {name: c}, data: {value: '` + value + `'}}"}}`
+	return `{clusters: ` + clusters + `, manifests: {inline: "{apiVersion: v1, kind: ConfigMap, metadata: {name: c}, data: {value: '` +
+		value + `'}}"}}`
 }
 
 func patch(target client.Object, merge string, subresource ...string) {
@@ -138,7 +139,8 @@ func current[Object client.Object](named Object) func() (Object, error) {
 
 func gone(named client.Object) {
 	GinkgoHelper()
-	Eventually(func() error { return api.Client.Get(ctx, client.ObjectKeyFromObject(named), named) }).Should(MatchError(ContainSubstring("not found")))
+	Eventually(func() error { return api.Client.Get(ctx, client.ObjectKeyFromObject(named), named) }).
+		Should(MatchError(ContainSubstring("not found")))
 }
 
 func entry(cluster, app string) func() (*fleetv1.ClusterApp, error) {
@@ -162,7 +164,8 @@ func haveCondition(conditionType string, status metav1.ConditionStatus, reason s
 		case *fleetv1.Cluster:
 			conditions = stored.Status.Conditions
 		}
-		if found := meta.FindStatusCondition(conditions, conditionType); found != nil && found.ObservedGeneration == stored.GetGeneration() {
+		if found := meta.FindStatusCondition(conditions, conditionType); found != nil &&
+			found.ObservedGeneration == stored.GetGeneration() {
 			return found
 		}
 		return nil

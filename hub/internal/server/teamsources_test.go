@@ -23,7 +23,8 @@ var _ = Describe("A team's source", Ordered, ContinueOnFailure, func() {
 		Eventually(func() (bool, error) {
 			app, err := current(appNamed(name))()
 			latest = app.Status.Latest
-			return latest != nil && latest.Generation == app.Generation && (latest.Revision != 0 || latest.Reason == fleetv1.ReasonFetchFailed), err
+			return latest != nil && latest.Generation == app.Generation &&
+				(latest.Revision != 0 || latest.Reason == fleetv1.ReasonFetchFailed), err
 		}).Should(BeTrue())
 		return latest
 	}

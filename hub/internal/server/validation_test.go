@@ -34,9 +34,11 @@ var _ = Describe("The API server", func() {
 		Entry("with two", nowhere+", nats: {}, manifests: {inline: x}", "set exactly one of chart, manifests"),
 		Entry("with no source", nowhere+", chart: {}", "set one source"),
 		Entry("with no version", nowhere+", chart: {repository: 'https://127.0.0.1:1', name: web}", "give a version such as 1.4.2"),
-		Entry("with credentials in a URL", nowhere+", chart: {repository: 'https://u:p@127.0.0.1:1', name: web, version: '1'}", "must not hold credentials"),
+		Entry("with credentials in a URL",
+			nowhere+", chart: {repository: 'https://u:p@127.0.0.1:1', name: web, version: '1'}", "must not hold credentials"),
 		Entry("with a Git URL on the hub's disk", nowhere+", manifests: {git: {url: /etc}}", "must start with https://"),
-		Entry("with an override of another kind", nowhere+", nats: {}, overrides: [{clusters: {all: true}, chart: {}}]", "the App's own component"),
+		Entry("with an override of another kind",
+			nowhere+", nats: {}, overrides: [{clusters: {all: true}, chart: {}}]", "the App's own component"),
 		Entry("with a duration in days", nowhere+", nats: {}, health: {gracePeriod: 1d}", "must be a duration such as 30s"),
 	)
 

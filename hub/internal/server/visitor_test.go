@@ -33,9 +33,11 @@ func installAccessPolicy() {
 	text, err := charts.FS.ReadFile(charts.Hub + "/templates/access.yaml")
 	Expect(err).NotTo(HaveOccurred())
 	var newest time.Time
-	for document := range strings.SplitSeq(regexp.MustCompile(`(?m)^.*\{\{.*$`).ReplaceAllString(string(text), "    test: access"), "\n---\n") {
+	for document := range strings.SplitSeq(regexp.MustCompile(`(?m)^.*\{\{.*$`).ReplaceAllString(string(text), "    test: access"),
+		"\n---\n") {
 		part := object(document)
-		Expect(api.Client.Apply(ctx, client.ApplyConfigurationFromUnstructured(part), client.FieldOwner("test"), client.ForceOwnership)).To(Succeed())
+		Expect(api.Client.Apply(ctx, client.ApplyConfigurationFromUnstructured(part), client.FieldOwner("test"), client.ForceOwnership)).
+			To(Succeed())
 		if created := part.GetCreationTimestamp(); created.After(newest) {
 			newest = created.Time
 		}
@@ -72,7 +74,8 @@ func as(name string, groups ...string) person {
 func (p person) draft(template, cluster string) *fleetv1.AccessRequest {
 	request := &fleetv1.AccessRequest{
 		ObjectMeta: metav1.ObjectMeta{Namespace: reference(template).Namespace, GenerateName: "access-"},
-		Spec:       fleetv1.AccessRequestSpec{Template: reference(template).Name, Cluster: cluster, Requester: p.name, Groups: p.groups, Reason: "INC-42"},
+		Spec: fleetv1.AccessRequestSpec{Template: reference(template).
+			Name, Cluster: cluster, Requester: p.name, Groups: p.groups, Reason: "INC-42"},
 	}
 	if p.key != nil {
 		request.Spec.Key, _ = p.key.PublicKey()
@@ -91,7 +94,8 @@ func (p person) ask(template, cluster string, duration ...agentv1.Duration) *fle
 }
 
 func (p person) annotate(request *fleetv1.AccessRequest, key, value string) error {
-	return p.Patch(ctx, request.DeepCopy(), client.RawPatch(k8stypes.MergePatchType, []byte(`{"metadata": {"annotations": {"`+key+`": "`+value+`"}}}`)))
+	return p.Patch(ctx, request.DeepCopy(),
+		client.RawPatch(k8stypes.MergePatchType, []byte(`{"metadata": {"annotations": {"`+key+`": "`+value+`"}}}`)))
 }
 
 // visit runs a command with this person's key, whoever the request belongs to.
@@ -147,7 +151,8 @@ func (d *doorman) Accept(_ context.Context, orders messaging.DesiredAccess) erro
 	for _, order := range orders.Grants {
 		if d.grants[order.Request] == nil && order.Terms != nil {
 			d.grants[order.Request] = &messaging.GrantReport{
-				Request: order.Request, Reason: agentv1.ReasonGranted, AccessRecord: agentv1.AccessRecord{Pod: "web-0", StartedAt: new(metav1.NewTime(orders.Now))},
+				Request: order.Request, Reason: agentv1.ReasonGranted,
+				AccessRecord: agentv1.AccessRecord{Pod: "web-0", StartedAt: new(metav1.NewTime(orders.Now))},
 			}
 		}
 	}
@@ -179,7 +184,8 @@ func (d *doorman) Report(context.Context) (messaging.AccessReport, error) {
 // Run knows "exit CODE", and otherwise copies its input to its output.
 func (d *doorman) Run(ctx context.Context, request k8stypes.UID, command messaging.Command, streams msgexec.Streams) (int, error) {
 	d.mu.Lock()
-	d.grants[request].Commands = append(d.grants[request].Commands, agentv1.AccessCommand{StartedAt: metav1.Now(), Container: "main", Exec: command.Exec})
+	d.grants[request].Commands = append(d.grants[request].Commands,
+		agentv1.AccessCommand{StartedAt: metav1.Now(), Container: "main", Exec: command.Exec})
 	d.mu.Unlock()
 	select {
 	case d.changes <- struct{}{}:

@@ -21,7 +21,8 @@ const commitLifetime = time.Minute
 func (f *Fetcher) fromGit(ctx context.Context, request Request) (result Result, err error) {
 	folder := path.Join(".", strings.TrimLeft(request.Git.Path, "/"))
 	if !fs.ValidPath(folder) {
-		return Result{}, fault.New(fleetv1.ReasonInvalidSpec, "path %q leads out of the repository; give a folder within it", request.Git.Path)
+		return Result{}, fault.New(fleetv1.ReasonInvalidSpec,
+			"path %q leads out of the repository; give a folder within it", request.Git.Path)
 	}
 	repository := git.NewRepository(request.Git.URL, request.access())
 	commit := request.Git.Commit

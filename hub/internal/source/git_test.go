@@ -73,12 +73,14 @@ var _ = Describe("a Git repository", func() {
 		Expect(repository.Requests("git-upload-pack")).To(BeEmpty())
 
 		Expect(fetch(chart(fleetv1.Git{Path: "/web"}))).To(HaveField("Version", "1.0.0"))
-		Expect(fetch(manifests("plain"))).To(Equal(source.Result{Data: []byte("---\n" + sourcetest.ConfigMap("a")), Version: commit, Origin: commit}))
+		Expect(fetch(manifests("plain"))).
+			To(Equal(source.Result{Data: []byte("---\n" + sourcetest.ConfigMap("a")), Version: commit, Origin: commit}))
 		Expect(repository.Requests("git-upload-pack")).To(HaveLen(1))
 	})
 
 	It("packs a chart with its dependencies and links just as an upload would", func() {
-		repository.Commit(dependingOn("base", "file://../../lib/base").With(files{"docs": "-> ../../docs", ".helmignore": "*.bak", "a.bak": ""}).In("charts/web").
+		repository.Commit(dependingOn("base", "file://../../lib/base").
+			With(files{"docs": "-> ../../docs", ".helmignore": "*.bak", "a.bak": ""}).In("charts/web").
 			With(sourcetest.Chart("base", "1.0.0").In("lib/base")).With(files{"docs/README": "read me"}))
 		archive := must(fetch(chart(fleetv1.Git{Path: "charts/web"}))).Data
 		Expect(load(archive).Dependencies()).To(ConsistOf(HaveField("Metadata.Name", "base")))
@@ -87,15 +89,17 @@ var _ = Describe("a Git repository", func() {
 	})
 
 	It("builds a kustomization whose base lies elsewhere in it", func() {
-		repository.Commit(files{"kustomization.yaml": "resources: [prod]\n", "prod/kustomization.yaml": "resources: [../base]\nnamePrefix: prod-\n",
-			"base/kustomization.yaml": "resources: [a.yaml]\n", "base/a.yaml": sourcetest.ConfigMap("a")})
+		repository.Commit(
+			files{"kustomization.yaml": "resources: [prod]\n", "prod/kustomization.yaml": "resources: [../base]\nnamePrefix: prod-\n",
+				"base/kustomization.yaml": "resources: [a.yaml]\n", "base/a.yaml": sourcetest.ConfigMap("a")})
 		for _, path := range []string{"", "prod"} {
 			Expect(fetch(manifests(path))).To(HaveField("Data", BeEquivalentTo("---\n"+sourcetest.ConfigMap("prod-a"))))
 		}
 	})
 
 	It("cannot read the hub's files", func() {
-		private := sourcetest.Chart("base", "1.0.0").With(files{"a.yaml": sourcetest.ConfigMap("private"), "kustomization.yaml": "resources: [a.yaml]\n"}).Folder()
+		private := sourcetest.Chart("base", "1.0.0").
+			With(files{"a.yaml": sourcetest.ConfigMap("private"), "kustomization.yaml": "resources: [a.yaml]\n"}).Folder()
 		climb := strings.Repeat("../", 20) + private
 		web := sourcetest.Chart("web", "1.0.0")
 		charts := map[string]files{

@@ -97,7 +97,8 @@ var _ = Describe("a source that takes far more than its size to build", func() {
 	It("is refused by the CLI too", func() {
 		patch := `[{"op": "add", "path": "/data", "value": {"k": ["` + large + `"]}}` +
 			strings.Repeat(`, {"op": "copy", "from": "/data/k", "path": "/data/k/-"}`, 20) + "]"
-		Expect(source.PackManifests(patchedConfigMaps(1, patch).Folder())).Error().To(failWith(fleetv1.ReasonLimitExceeded, "MiB of memory"))
+		Expect(source.PackManifests(patchedConfigMaps(1, patch).Folder())).Error().
+			To(failWith(fleetv1.ReasonLimitExceeded, "MiB of memory"))
 	})
 
 	It("delays no other App of its repository, and stops when it is no longer wanted", func(ctx context.Context) {

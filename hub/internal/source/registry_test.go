@@ -30,7 +30,8 @@ var _ = Describe("an OCI registry", func() {
 	push := func(version string) string {
 		GinkgoHelper()
 		client := must(helmregistry.NewClient(helmregistry.ClientOptPlainHTTP(), helmregistry.ClientOptWriter(GinkgoWriter),
-			helmregistry.ClientOptCredentialsFile(filepath.Join(GinkgoT().TempDir(), "none.json")), helmregistry.ClientOptBasicAuth("pusher", "unchecked")))
+			helmregistry.ClientOptCredentialsFile(filepath.Join(GinkgoT().TempDir(), "none.json")),
+			helmregistry.ClientOptBasicAuth("pusher", "unchecked")))
 		return must(client.Push(sourcetest.Chart("web", version).Archive(), host(plain)+"/charts/web:"+version)).Manifest.Digest
 	}
 	web := func(version string) source.Request {
@@ -94,7 +95,8 @@ var _ = Describe("an OCI registry", func() {
 		request.Credentials.Username, request.Credentials.Password = sourcetest.Username, sourcetest.Password
 		Expect(failure(request)).To(Succeed())
 
-		config := `{"auths": {%q: {"auth": "` + base64.StdEncoding.EncodeToString([]byte(sourcetest.Username+":"+sourcetest.Password)) + `"}}}`
+		config := `{"auths": {%q: {"auth": "` + base64.StdEncoding.EncodeToString([]byte(sourcetest.Username+":"+sourcetest.Password)) +
+			`"}}}`
 		request = web("1.0.0")
 		request.Credentials.DockerConfig = fmt.Sprintf(config, "https://"+host(server))
 		Expect(failure(request)).To(Succeed())
@@ -128,7 +130,8 @@ var _ = Describe("an OCI registry", func() {
 
 	DescribeTable("judges a manifest before it downloads a layer",
 		func(mediaType string, size int, reason, phrase string) {
-			manifest := fmt.Sprintf(`{"schemaVersion": 2, "layers": [{"mediaType": %q, "size": %d, "digest": "sha256:%064d"}]}`, mediaType, size, 0)
+			manifest := fmt.Sprintf(`{"schemaVersion": 2, "layers": [{"mediaType": %q, "size": %d, "digest": "sha256:%064d"}]}`,
+				mediaType, size, 0)
 			put := must(http.NewRequest(http.MethodPut, plain.URL+"/v2/charts/web/manifests/1.0.0", strings.NewReader(manifest)))
 			put.Header.Set("Content-Type", "application/vnd.oci.image.manifest.v1+json")
 			Expect(plain.Client().Do(put)).To(HaveHTTPStatus(http.StatusCreated))

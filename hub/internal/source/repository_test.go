@@ -179,7 +179,8 @@ var _ = Describe("a Helm repository", func() {
 			Expect(failure(request)).To(Succeed())
 			Expect(failure(web("1.0.0"))).To(failWith(fleetv1.ReasonFetchFailed, "unknown authority", "ca.crt"))
 			request.Credentials.Password = "wrong"
-			Expect(failure(request)).To(And(failWith(fleetv1.ReasonFetchFailed, "index.yaml", "401", "secretRef"), Not(MatchError(ContainSubstring("Basic")))))
+			Expect(failure(request)).
+				To(And(failWith(fleetv1.ReasonFetchFailed, "index.yaml", "401", "secretRef"), Not(MatchError(ContainSubstring("Basic")))))
 		})
 
 		It("keeps the login from other hosts that the index or a redirect names", func() {
@@ -195,7 +196,8 @@ var _ = Describe("a Helm repository", func() {
 			})
 			request.Version, request.MaxAge = "*", 0
 			Expect(failure(request)).To(Succeed())
-			Expect(storage.Requests("")).To(And(ContainElement(HaveField("URL.Path", HaveSuffix("index.yaml"))), HaveEach(HaveField("Header", Not(HaveKey("Authorization"))))))
+			Expect(storage.Requests("")).To(And(ContainElement(HaveField("URL.Path", HaveSuffix("index.yaml"))),
+				HaveEach(HaveField("Header", Not(HaveKey("Authorization"))))))
 		})
 
 		It("shows a token and a client certificate to its own host alone", func() {

@@ -58,8 +58,10 @@ var _ = Describe("Git over SSH", func() {
 
 		host = listener.Addr().String()
 		request = source.Request{
-			Reference:   source.Reference{Git: fleetv1.Git{URL: "ssh://git@" + host + "/team/apps.git"}},
-			Credentials: remote.Credentials{Identity: identity, KnownHosts: "# scanned\r\n" + knownhosts.Line([]string{host}, hostKey.PublicKey()) + "\r\n"},
+			Reference: source.Reference{Git: fleetv1.Git{URL: "ssh://git@" + host + "/team/apps.git"}},
+			Credentials: remote.Credentials{
+				Identity: identity, KnownHosts: "# scanned\r\n" + knownhosts.Line([]string{host}, hostKey.PublicKey()) + "\r\n",
+			},
 		}
 	})
 

@@ -17,7 +17,8 @@ import (
 
 func dependingOn(name, repository string) files {
 	return sourcetest.Chart("web", "1.0.0").With(files{
-		"Chart.yaml": fmt.Sprintf("apiVersion: v2\nname: web\nversion: 1.0.0\ndependencies:\n- {name: %s, version: 1.0.0, repository: %q}\n", name, repository),
+		"Chart.yaml": fmt.Sprintf(
+			"apiVersion: v2\nname: web\nversion: 1.0.0\ndependencies:\n- {name: %s, version: 1.0.0, repository: %q}\n", name, repository),
 	})
 }
 
@@ -64,7 +65,9 @@ var _ = Describe("PackChart", func() {
 	})
 
 	It("leaves out what .helmignore lists, and Git's own folder", func() {
-		chart := web.With(files{".helmignore": "*.bak\r\nnotes/\r\nlost\r\n", "a.bak": "", "notes/b": "", "lost": "-> nowhere", ".git/config": "", "kept": ""})
+		chart := web.With(files{
+			".helmignore": "*.bak\r\nnotes/\r\nlost\r\n", "a.bak": "", "notes/b": "", "lost": "-> nowhere", ".git/config": "", "kept": "",
+		})
 		Expect(load(pack(chart.Folder())).Files).To(ConsistOf(HaveField("Name", ".helmignore"), HaveField("Name", "kept")))
 	})
 
@@ -86,10 +89,13 @@ var _ = Describe("PackChart", func() {
 			Expect(refusal(chart.Folder())).To(failWith(reason, phrases...))
 		},
 		Entry("with no chart", files{"README": ""}, fleetv1.ReasonSourceInvalid, "no Chart.yaml"),
-		Entry("with a missing dependency", dependingOn("redis", "https://charts.example.com"), fleetv1.ReasonSourceInvalid, "redis", "helm dependency build"),
-		Entry("with a dependency outside it", dependingOn("base", "file://../base"), fleetv1.ReasonSourceInvalid, "base", "helm dependency build"),
+		Entry("with a missing dependency", dependingOn("redis", "https://charts.example.com"),
+			fleetv1.ReasonSourceInvalid, "redis", "helm dependency build"),
+		Entry("with a dependency outside it", dependingOn("base", "file://../base"),
+			fleetv1.ReasonSourceInvalid, "base", "helm dependency build"),
 		Entry("that depends on itself", dependingOn("base", "file://."), fleetv1.ReasonSourceInvalid, "depends on itself"),
-		Entry("with a library chart", files{"Chart.yaml": "apiVersion: v2\nname: lib\nversion: 1.0.0\ntype: library\n"}, fleetv1.ReasonSourceInvalid, "library chart"),
+		Entry("with a library chart", files{"Chart.yaml": "apiVersion: v2\nname: lib\nversion: 1.0.0\ntype: library\n"},
+			fleetv1.ReasonSourceInvalid, "library chart"),
 		Entry("with broken values", web.With(files{"values.yaml": "a: [\n"}), fleetv1.ReasonSourceInvalid, "values.yaml"),
 		Entry("with too many values", web.With(dense), fleetv1.ReasonLimitExceeded, "300000 values"),
 		Entry("with a circle of links", web.With(files{"again": "-> ."}), fleetv1.ReasonSourceInvalid, "again is a link"),
@@ -99,15 +105,27 @@ var _ = Describe("PackChart", func() {
 		func(archive func() []byte, reason string, phrases ...string) {
 			Expect(refusal(saved(archive()))).To(failWith(reason, phrases...))
 		},
-		Entry("that is not one", func() []byte { return []byte("replicas: 2\nname: web\n") }, fleetv1.ReasonSourceInvalid, "not a chart archive"),
+		Entry("that is not one", func() []byte {
+			return []byte("replicas: 2\nname: web\n")
+		}, fleetv1.ReasonSourceInvalid, "not a chart archive"),
 		Entry("that is cut short", func() []byte { return web.Archive()[:60] }, fleetv1.ReasonSourceInvalid, "not a chart archive"),
-		Entry("with a path that leads out", func() []byte { return web.With(files{"../../escape": "x"}).Archive() }, fleetv1.ReasonSourceInvalid, "parent directory"),
+		Entry("with a path that leads out", func() []byte {
+			return web.With(files{"../../escape": "x"}).Archive()
+		}, fleetv1.ReasonSourceInvalid, "parent directory"),
 		Entry("that is too large", func() []byte { return make([]byte, 21<<20) }, fleetv1.ReasonLimitExceeded, "20 MiB"),
-		Entry("with too large a file", func() []byte { return web.With(filled(1, 6<<20)).Archive() }, fleetv1.ReasonLimitExceeded, "files/0", "5 MiB"),
-		Entry("with too many files", func() []byte { return web.With(filled(10_001, 0)).Archive() }, fleetv1.ReasonLimitExceeded, "10000 files"),
-		Entry("with too much to parse", func() []byte { return web.With(files{"values.yaml": strings.Repeat("#\n", 2<<20+1)}).Archive() }, fleetv1.ReasonLimitExceeded, "4 MiB"),
+		Entry("with too large a file", func() []byte {
+			return web.With(filled(1, 6<<20)).Archive()
+		}, fleetv1.ReasonLimitExceeded, "files/0", "5 MiB"),
+		Entry("with too many files", func() []byte {
+			return web.With(filled(10_001, 0)).Archive()
+		}, fleetv1.ReasonLimitExceeded, "10000 files"),
+		Entry("with too much to parse", func() []byte {
+			return web.With(files{"values.yaml": strings.Repeat("#\n", 2<<20+1)}).Archive()
+		}, fleetv1.ReasonLimitExceeded, "4 MiB"),
 		Entry("with too many values", func() []byte { return web.With(dense).Archive() }, fleetv1.ReasonLimitExceeded, "300000 values"),
-		Entry("with too long a path", func() []byte { return web.In(strings.Repeat("charts/a/", 60)).With(web).Archive() }, fleetv1.ReasonLimitExceeded, "512 characters"),
+		Entry("with too long a path", func() []byte {
+			return web.In(strings.Repeat("charts/a/", 60)).With(web).Archive()
+		}, fleetv1.ReasonLimitExceeded, "512 characters"),
 		Entry("whose dependencies are too large only together", func() []byte {
 			part := string(sourcetest.Chart("part", "1.0.0").With(filled(6, 4<<20)).Archive())
 			return web.With(files{"charts/a.tgz": part, "charts/b.tgz": part, "charts/c.tgz": part}).Archive()

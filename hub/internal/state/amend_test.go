@@ -49,7 +49,8 @@ var _ = Describe("A report that amends another", func() {
 	It("is ignored if the hub does not hold that other, and a whole one is asked for", func(ctx context.Context) {
 		Expect(send(ctx, "third", "lost", 2, "b")).To(BeTrue())
 		Expect(held(ctx)).To(Equal(map[string]int64{"a": 1, "b": 1}))
-		Expect(fleet.Desired(ctx, edge, messaging.DesiredRequest{Reported: "third"})).Error().To(HaveField("Code", messaging.CodeReportFirst))
+		Expect(fleet.Desired(ctx, edge, messaging.DesiredRequest{Reported: "third"})).Error().
+			To(HaveField("Code", messaging.CodeReportFirst))
 	})
 
 	It("cannot add up to more Apps than a whole one may list", func(ctx context.Context) {

@@ -71,7 +71,8 @@ func (m *Manager) Setup(mgr manager.Manager, installations *installation.Manager
 		return fmt.Errorf("making a metadata client: %w", err)
 	}
 	r := &reconciler{
-		namespace: installations.Namespace, client: mgr.GetClient(), installations: installations, metadata: watcher, clock: installations.Clock, changed: m.changed,
+		namespace: installations.Namespace, client: mgr.GetClient(), installations: installations,
+		metadata: watcher, clock: installations.Clock, changed: m.changed,
 		targets: map[agentv1.AccessTarget]*targetWatch{}, lifetimes: map[string]*lifetime{},
 	}
 	start := func(ctx context.Context, queue workqueue.TypedRateLimitingInterface[reconcile.Request]) error {

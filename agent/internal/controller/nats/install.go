@@ -57,7 +57,9 @@ func (r *reconciler) install(
 }
 
 // newBuilder gathers all that the objects are made from, and renders the servers' configuration.
-func (r *reconciler) newBuilder(ctx context.Context, nats *agentv1.NATS, s *snapshot, want settings) (*builder, *installation.Blocker, error) {
+func (r *reconciler) newBuilder(
+	ctx context.Context, nats *agentv1.NATS, s *snapshot, want settings,
+) (*builder, *installation.Blocker, error) {
 	credentials, err := r.loadCredentials(ctx, s, want.defaults)
 	if err != nil {
 		return nil, nil, err

@@ -200,7 +200,8 @@ func (r *reconciler) inTooFewZones(ctx context.Context, servers group) bool {
 	zones := sets.New[string]()
 	for _, s := range servers {
 		node := &metav1.PartialObjectMetadata{TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "Node"}}
-		if len(servers) < enough || s.pod == nil || r.installations.AgentClient.Get(ctx, client.ObjectKey{Name: s.pod.Spec.NodeName}, node) != nil ||
+		if len(servers) < enough || s.pod == nil ||
+			r.installations.AgentClient.Get(ctx, client.ObjectKey{Name: s.pod.Spec.NodeName}, node) != nil ||
 			node.Labels[corev1.LabelTopologyZone] == "" {
 			return false
 		}

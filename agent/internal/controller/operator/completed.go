@@ -16,8 +16,10 @@ import (
 	agentv1 "pennant.dev/pennant/api/agent/v1alpha1"
 )
 
-// reconcileCompleted repairs drift, unless there is a hold, and checks health.
-func (r *reconciliation) reconcileCompleted(ctx context.Context, c *compiledSpec, operator operatorState, blocker *installation.Blocker) error {
+// reconcileCompleted repairs drift, unless there is a blocker, and checks health.
+func (r *reconciliation) reconcileCompleted(
+	ctx context.Context, c *compiledSpec, operator operatorState, blocker *installation.Blocker,
+) error {
 	r.watcher.Track(r.key, r.operator.Spec.Digest, c.refs)
 	var drifted string
 	if blocker == nil {

@@ -88,7 +88,7 @@ type teardownStep struct {
 	undecided []metav1.PartialObjectMetadata
 }
 
-// nextRemoval returns what to delete, and what to report meanwhile. With no hold, the operator may go.
+// nextRemoval returns what to delete, and what to report meanwhile. With no blocker, the operator may go.
 func nextRemoval(operator presence, steps []teardownStep) ([]metav1.PartialObjectMetadata, *installation.Blocker) {
 	var dependent, others, undecided []metav1.PartialObjectMetadata
 	for _, t := range steps {

@@ -91,7 +91,7 @@ func (r release) install(ctx context.Context, held bool) (operatorState, error) 
 	}
 	// Windows stay with the Operator, which lets an upgrade through as a whole.
 	want.Spec.Cordon, want.Spec.Gate.Cordon = r.operator.Spec.Cordon, r.operator.Spec.Gate.Cordon
-	want.Spec.Grant = r.operator.Spec.Grant // a narrower grant applies at once, even under a hold
+	want.Spec.Grant = r.operator.Spec.Grant // a narrower grant applies at once, even under a blocker
 	if live, err = r.write(ctx, want, live); err != nil {
 		return operatorState{}, err
 	}

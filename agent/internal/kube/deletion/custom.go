@@ -19,7 +19,8 @@ var (
 		mariadb mongodb mysql objectstore postgres postgresql queue redis stream table topic volume`)
 	// stateless names configuration and tasks. They hold no data, and keeping one would leave it in effect.
 	stateless = strings.Fields(`binding certificate class clusterserviceversion config configuration externalsecret gateway grant
-		ingress issuer job migration monitor policy role route routetable rule run scaledobject schedule sealedsecret upstream user workflow`)
+		ingress issuer job migration monitor policy role route routetable rule run scaledobject schedule
+		sealedsecret upstream user workflow`)
 )
 
 func declaresNoData(object metav1.Object) bool {

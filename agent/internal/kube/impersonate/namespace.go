@@ -44,8 +44,9 @@ func (t transport) writeNamespace(actor *Actor, request *http.Request) (*http.Re
 	}
 
 	if level := actor.Grant.PodSecurityLevel(); podsecurity.Weakens(before, after, level) {
-		return forbid(request, fmt.Sprintf("forbidden: User %q cannot weaken the Pod Security of namespace %s; keep the labels that it has, "+
-			"and give a new namespace %s=%s", actor.username(), after.Name, podsecurity.LabelEnforce, level))
+		return forbid(request,
+			fmt.Sprintf("forbidden: User %q cannot weaken the Pod Security of namespace %s; keep the labels that it has, "+
+				"and give a new namespace %s=%s", actor.username(), after.Name, podsecurity.LabelEnforce, level))
 	}
 	return t.next.RoundTrip(withBody(request, body))
 }

@@ -59,7 +59,8 @@ func (t transport) write(actor *Actor, request *http.Request) (*http.Response, e
 			return nil, err
 		}
 		if refusal != "" {
-			return forbid(request, fmt.Sprintf("forbidden: User %q cannot write %s: %s", actor.username(), resource.GroupResource(), refusal))
+			return forbid(request,
+				fmt.Sprintf("forbidden: User %q cannot write %s: %s", actor.username(), resource.GroupResource(), refusal))
 		}
 	}
 	return t.next.RoundTrip(request)

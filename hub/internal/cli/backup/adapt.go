@@ -34,7 +34,8 @@ func ofHub(object *unstructured.Unstructured) bool {
 }
 
 func restorable(object *unstructured.Unstructured) bool {
-	return ofHub(object) || object.GetAPIVersion() == "v1" && slices.Contains([]string{kindNamespace, kindSecret, kindConfigMap}, object.GetKind())
+	return ofHub(object) ||
+		object.GetAPIVersion() == "v1" && slices.Contains([]string{kindNamespace, kindSecret, kindConfigMap}, object.GetKind())
 }
 
 // lapsed says whether an object is better left out.

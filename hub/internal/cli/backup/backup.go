@@ -74,7 +74,9 @@ func Take(ctx context.Context, config *rest.Config, hub Hub) (*Backup, error) {
 	if err != nil {
 		return nil, err
 	}
-	b := &Backup{Format: format, ID: rand.Text()[:12], TakenAt: time.Now().UTC().Truncate(time.Second), Version: messaging.Version, Hub: hub}
+	b := &Backup{
+		Format: format, ID: rand.Text()[:12], TakenAt: time.Now().UTC().Truncate(time.Second), Version: messaging.Version, Hub: hub,
+	}
 	if b.Endpoint, err = endpoint.Read(ctx, c, hub.Namespace); client.IgnoreNotFound(err) != nil {
 		return nil, err
 	}
@@ -97,8 +99,9 @@ func Take(ctx context.Context, config *rest.Config, hub Hub) (*Backup, error) {
 		}
 	}
 	if !slices.ContainsFunc(b.Objects, b.isCertificate) {
-		return nil, fmt.Errorf("Secret %s/%s is missing, and no agent would trust a hub restored without it; "+ //nolint:staticcheck // a kind's name
-			"if the hub was in another namespace, name that with -n", hub.Namespace, b.certificateName())
+		return nil, fmt.Errorf(
+			"Secret %s/%s is missing, and no agent would trust a hub restored without it; "+ //nolint:staticcheck // a kind's name
+				"if the hub was in another namespace, name that with -n", hub.Namespace, b.certificateName())
 	}
 	return b, nil
 }
@@ -172,13 +175,15 @@ func (b *Backup) add(ctx context.Context, c client.Reader, kind schema.GroupVers
 // foreign says whether an object belongs to its cluster, to an agent there or to a chart, and not to the hub's state.
 func (b *Backup) foreign(object *unstructured.Unstructured) bool {
 	name, labels := object.GetName(), object.GetLabels()
-	ownChart := labels["app.kubernetes.io/managed-by"] == "Helm" && slices.Contains([]string{charts.Hub, charts.Agent}, labels["app.kubernetes.io/name"])
+	ownChart := labels["app.kubernetes.io/managed-by"] == "Helm" &&
+		slices.Contains([]string{charts.Hub, charts.Agent}, labels["app.kubernetes.io/name"])
 	switch object.GetKind() {
 	case kindConfigMap:
 		return ownChart || name == "kube-root-ca.crt" || name == endpoint.ConfigMap || name == hubhold.ConfigMap
 	case kindSecret:
 		kind := object.Object["type"]
-		return ownChart && !b.isCertificate(object) || kind == string(corev1.SecretTypeServiceAccountToken) || kind == "helm.sh/release.v1" ||
+		return ownChart && !b.isCertificate(object) || kind == string(corev1.SecretTypeServiceAccountToken) ||
+			kind == "helm.sh/release.v1" ||
 			labels[blob.Label] == string(blob.Agent) || name == "pennant-agent-identity"
 	default:
 		return false

@@ -153,7 +153,8 @@ func (t *Template) operator(cluster *expression.Cluster, target string, merged c
 	}}
 	if own, over := spec.Operator.Subscription, merged.operator.subscription; own != nil {
 		operator.Subscription = &agentv1.Subscription{
-			Package: own.Package, AllNamespaces: own.AllNamespaces, CSV: cmp.Or(over.CSV, own.CSV), Channel: cmp.Or(over.Channel, own.Channel),
+			Package: own.Package, AllNamespaces: own.AllNamespaces,
+			CSV: cmp.Or(over.CSV, own.CSV), Channel: cmp.Or(over.Channel, own.Channel),
 			Source: cmp.Or(over.Source, own.Source), SourceNamespace: cmp.Or(over.SourceNamespace, own.SourceNamespace),
 		}
 	} else {
@@ -195,7 +196,8 @@ func (r resource) render(cluster *expression.Cluster, target string) (agentv1.Re
 		Namespace: cmp.Or(object.GetNamespace(), target), Name: object.GetName(), ResourceTerms: r.terms,
 	}
 	if rendered.Name == "" || len(content.IsPathSegmentName(rendered.Name))+len(validation.IsDNS1123Label(rendered.Namespace)) > 0 {
-		return rendered, nil, fmt.Errorf("%s.object.metadata: name %.70q in namespace %.70q cannot be that of an object", r.path, rendered.Name, rendered.Namespace)
+		return rendered, nil, fmt.Errorf("%s.object.metadata: name %.70q in namespace %.70q cannot be that of an object",
+			r.path, rendered.Name, rendered.Namespace)
 	}
 	if r.secret != nil {
 		if rendered.Secret, err = r.secret.String(cluster); err != nil {

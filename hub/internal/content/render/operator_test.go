@@ -25,9 +25,12 @@ var _ = Describe("An operator", func() {
 
 		Expect(content.Blobs()).To(BeEmpty())
 		Expect(content.Operator.OperatorNamespace).To(Equal("cloud-resources-operator"))
-		Expect(content.Operator.Teardown).To(HaveExactElements("Postgres.integreatly.org", "Redis.integreatly.org", "BlobStorage.integreatly.org"))
-		Expect(content.Operator.Objects).To(HaveExactElements(ContainSubstring("backups-lisbon"), ContainSubstring("Postgres"), ContainSubstring("Redis")))
-		Expect(content.Operator.Resources[0]).To(And(HaveField("Name", "backups-lisbon"), HaveField("Namespace", "cloud-resources"), HaveField("Keep", HaveValue(BeTrue()))))
+		Expect(content.Operator.Teardown).
+			To(HaveExactElements("Postgres.integreatly.org", "Redis.integreatly.org", "BlobStorage.integreatly.org"))
+		Expect(content.Operator.Objects).
+			To(HaveExactElements(ContainSubstring("backups-lisbon"), ContainSubstring("Postgres"), ContainSubstring("Redis")))
+		Expect(content.Operator.Resources[0]).
+			To(And(HaveField("Name", "backups-lisbon"), HaveField("Namespace", "cloud-resources"), HaveField("Keep", HaveValue(BeTrue()))))
 	})
 
 	It("takes a chart with values and overrides, as an App of a chart does", func() {
@@ -49,9 +52,11 @@ operator:
 overrides:
   - clusters: {names: [lisbon]}
     operator: {subscription: {csv: db.v2}, resources: [{object: {apiVersion: v1, kind: ConfigMap, metadata: {name: own}}, secret: "${{ cluster.name }}"}]}`
-		Expect(rendered("db", spec, lisbon, nil).Operator).To(And(HaveField("Subscription.CSV", "db.v2"), HaveField("Subscription.Source", "all"),
-			HaveField("Resources", ConsistOf(And(HaveField("Name", "own"), HaveField("Secret", "lisbon"))))))
-		Expect(rendered("db", spec, boston, nil).Operator).To(And(HaveField("Subscription.CSV", "db.v1"), HaveField("Resources", ConsistOf(HaveField("Name", "usual")))))
+		Expect(rendered("db", spec, lisbon, nil).Operator).
+			To(And(HaveField("Subscription.CSV", "db.v2"), HaveField("Subscription.Source", "all"),
+				HaveField("Resources", ConsistOf(And(HaveField("Name", "own"), HaveField("Secret", "lisbon"))))))
+		Expect(rendered("db", spec, boston, nil).Operator).
+			To(And(HaveField("Subscription.CSV", "db.v1"), HaveField("Resources", ConsistOf(HaveField("Name", "usual")))))
 	})
 
 	const db = `object: {apiVersion: example.com/v1, kind: DB, metadata: {name: a}}`
@@ -63,12 +68,16 @@ overrides:
 		Expect(err).To(MatchError(ContainSubstring("spec.operator." + words)))
 	},
 		Entry("for an object with no name", `resources: [{object: {apiVersion: v1, kind: ConfigMap}}]`, "resources[0].object needs"),
-		Entry("for a kind that is an expression", `resources: [{object: {apiVersion: v1, kind: "${{ cluster.name }}", metadata: {name: a}}}]`, "resources[0].object needs"),
-		Entry("for a name that cannot be one", `resources: [{object: {apiVersion: v1, kind: ConfigMap, metadata: {name: a/b}}}]`, "resources[0].object.metadata"),
+		Entry("for a kind that is an expression",
+			`resources: [{object: {apiVersion: v1, kind: "${{ cluster.name }}", metadata: {name: a}}}]`, "resources[0].object needs"),
+		Entry("for a name that cannot be one",
+			`resources: [{object: {apiVersion: v1, kind: ConfigMap, metadata: {name: a/b}}}]`, "resources[0].object.metadata"),
 		Entry("for an object listed twice", `resources: [{`+db+`}, {`+db+`}]`, "resources[1].object: DB.example.com db/a is listed twice"),
 		Entry("for a Secret that cannot be named", `resources: [{`+db+`, secret: "A B"}]`, "resources[0].secret"),
 		Entry("for an output of a Secret", `resources: [{object: {apiVersion: v1, kind: Secret, metadata: {name: a}}, outputs: {p: self.data.p}}]`, "resources[0].outputs: a Secret"),
-		Entry("for two outputs of one name", `resources: [{`+db+`, outputs: {host: "1"}}, {`+db+`, outputs: {host: "2"}}]`, "resources[1].outputs.host"),
-		Entry("for a mistyped kind in teardown", `resources: [{`+db+`}], teardown: [DB, Db]`, "teardown[1]: the resources do not tell which Db is meant; correct the kind, or add its group, as in Db.example.com"),
+		Entry("for two outputs of one name",
+			`resources: [{`+db+`, outputs: {host: "1"}}, {`+db+`, outputs: {host: "2"}}]`, "resources[1].outputs.host"),
+		Entry("for a mistyped kind in teardown", `resources: [{`+db+`}], teardown: [DB, Db]`,
+			"teardown[1]: the resources do not tell which Db is meant; correct the kind, or add its group, as in Db.example.com"),
 	)
 })

@@ -16,7 +16,9 @@ import (
 )
 
 var (
-	lisbon = &expression.Cluster{Name: "lisbon", Labels: map[string]string{"region": "eu"}, Values: map[string]any{"motd": "hi\nkind: Secret"}}
+	lisbon = &expression.Cluster{
+		Name: "lisbon", Labels: map[string]string{"region": "eu"}, Values: map[string]any{"motd": "hi\nkind: Secret"},
+	}
 	boston = &expression.Cluster{Name: "boston"}
 )
 
@@ -83,8 +85,9 @@ overrides: [{clusters: {all: true}, chart: {values: {port: 8080, text: three}}}]
 		encoded, err := rendered("web", layered, boston, nil).Encode()
 
 		Expect(err).NotTo(HaveOccurred())
-		Expect(blob.Digest(encoded)).To(Equal(blob.Digest([]byte(`{"targetNamespace":"web","chart":{"releaseName":"web","archive":"sha256:one",` +
-			`"values":{"host":"boston","limits":{"cpu":1},"ports":[80,443],"replicas":2}}}`))))
+		Expect(blob.Digest(encoded)).
+			To(Equal(blob.Digest([]byte(`{"targetNamespace":"web","chart":{"releaseName":"web","archive":"sha256:one",` +
+				`"values":{"host":"boston","limits":{"cpu":1},"ports":[80,443],"replicas":2}}}`))))
 	})
 
 	It("gets short, distinct names from a long App name", func() {
@@ -100,7 +103,8 @@ overrides: [{clusters: {all: true}, chart: {values: {port: 8080, text: three}}}]
 		Expect(err).NotTo(HaveOccurred())
 
 		Expect(template.Render(lisbon, nil)).NotTo(BeNil())
-		Expect(template.Render(boston, nil)).Error().To(MatchError(HavePrefix(`spec.chart.values.region: expression "cluster.labels.region"`)))
+		Expect(template.Render(boston, nil)).Error().
+			To(MatchError(HavePrefix(`spec.chart.values.region: expression "cluster.labels.region"`)))
 	})
 
 	It("refuses values over the limit", func() {
@@ -113,7 +117,8 @@ overrides: [{clusters: {all: true}, chart: {values: {port: 8080, text: three}}}]
 
 var _ = Describe("Inline manifests", func() {
 	It("take what an expression gives as data, never as YAML", func() {
-		content := rendered("site", `manifests: {inline: "{apiVersion: v1, kind: ConfigMap, data: {motd: '${{ cluster.values.motd }}'}}"}`, lisbon, nil)
+		content := rendered("site",
+			`manifests: {inline: "{apiVersion: v1, kind: ConfigMap, data: {motd: '${{ cluster.values.motd }}'}}"}`, lisbon, nil)
 
 		Expect(content.Blobs()).To(BeEmpty())
 		Expect(content.Chart.Inline).To(MatchYAML(`{apiVersion: v1, kind: ConfigMap, data: {motd: "hi\nkind: Secret"}}`))
@@ -122,7 +127,8 @@ var _ = Describe("Inline manifests", func() {
 
 var _ = Describe("A NATS cluster", func() {
 	It("is named after its App, and takes overrides field by field", func() {
-		content := rendered("bus", `{nats: {size: 3, image: "${{ cluster.name }}/nats"}, overrides: [{clusters: {all: true}, nats: {size: 5}}]}`, boston, nil)
+		content := rendered("bus",
+			`{nats: {size: 3, image: "${{ cluster.name }}/nats"}, overrides: [{clusters: {all: true}, nats: {size: 5}}]}`, boston, nil)
 
 		Expect(content.NATS.Name).To(Equal("bus"))
 		Expect(content.NATS.Size).To(HaveValue(BeEquivalentTo(5)))
@@ -136,11 +142,15 @@ var _ = DescribeTable("Compile names the field at fault",
 	},
 	Entry("for values that are a list", `chart: {values: [1]}`, "spec.chart.values: line 1: values must be a map"),
 	Entry("for a duplicate key", `chart: {values: "a: 1\na: 2"}`, `spec.chart.values: line 2: duplicate key "a"`),
-	Entry("for an override's expression", `{chart: {}, overrides: [{clusters: {all: true}, chart: {values: {a: "${{ 1 + }}"}}}]}`, "spec.overrides[0].chart.values.a: "),
-	Entry("for an override's selector", `{chart: {}, overrides: [{clusters: {expression: "1"}, chart: {}}]}`, "spec.overrides[0].clusters: "),
+	Entry("for an override's expression", `{chart: {}, overrides: [{clusters: {all: true}, chart: {values: {a: "${{ 1 + }}"}}}]}`,
+		"spec.overrides[0].chart.values.a: "),
+	Entry("for an override's selector", `{chart: {}, overrides: [{clusters: {expression: "1"}, chart: {}}]}`,
+		"spec.overrides[0].clusters: "),
 	Entry("for a patch", `chart: {patches: [{patch: "a: ["}]}`, "spec.chart.patches[0].patch: "),
-	Entry("for a manifest with no kind", `manifests: {inline: "---\napiVersion: v1"}`, "spec.manifests.inline: line 2: each document must be an object"),
-	Entry("for manifests that would delete everything by omission", `manifests: {inline: "# nothing"}`, "spec.manifests.inline holds only comments"),
+	Entry("for a manifest with no kind", `manifests: {inline: "---\napiVersion: v1"}`,
+		"spec.manifests.inline: line 2: each document must be an object"),
+	Entry("for manifests that would delete everything by omission",
+		`manifests: {inline: "# nothing"}`, "spec.manifests.inline holds only comments"),
 )
 
 var _ = Describe("A secret's source", func() {

@@ -35,7 +35,8 @@ func CompileSecrets(specs []fleetv1.SecretCopy) ([]SecretCopy, error) {
 			return nil, fmt.Errorf("%s: %w", path, err)
 		}
 		if from.ReadsFacts() {
-			return nil, fmt.Errorf("%s reads cluster.facts, which would let a cluster choose the Secret it gets; use its name, labels or values", path)
+			return nil, fmt.Errorf(
+				"%s reads cluster.facts, which would let a cluster choose the Secret it gets; use its name, labels or values", path)
 		}
 		copies[i] = SecretCopy{name: spec.Name, path: path, from: from}
 		if text := cmp.Or(spec.From, spec.Name); !strings.Contains(text, "${{") {
@@ -62,7 +63,10 @@ func SecretNames(copies []SecretCopy, cluster *expression.Cluster) (names []stri
 var ErrSecretNotFound = errors.New("does not exist")
 
 // AddSecrets gives a cluster's content its copies of the Secrets in a namespace.
-func AddSecrets(ctx context.Context, secrets client.Reader, namespace string, copies []SecretCopy, cluster *expression.Cluster, content *messaging.Content) error {
+func AddSecrets(
+	ctx context.Context, secrets client.Reader, namespace string, copies []SecretCopy,
+	cluster *expression.Cluster, content *messaging.Content,
+) error {
 	for _, wanted := range copies {
 		name, err := wanted.from.String(cluster)
 		if err != nil {
@@ -70,7 +74,8 @@ func AddSecrets(ctx context.Context, secrets client.Reader, namespace string, co
 		}
 		var secret corev1.Secret
 		if err := secrets.Get(ctx, client.ObjectKey{Namespace: namespace, Name: name}, &secret); apierrors.IsNotFound(err) {
-			return fmt.Errorf("%s: Secret %q %w in the hub's namespace %s; create it there", wanted.path, name, ErrSecretNotFound, namespace)
+			return fmt.Errorf("%s: Secret %q %w in the hub's namespace %s; create it there",
+				wanted.path, name, ErrSecretNotFound, namespace)
 		} else if err != nil {
 			return fmt.Errorf("%s: %w", wanted.path, err)
 		}

@@ -39,7 +39,8 @@ func compileStream(path string, documents []document.Document) (stream, error) {
 	values := make([]expression.Value, len(documents))
 	for i, each := range documents {
 		var err error
-		if values[i], err = expression.CompileValue(fmt.Sprintf("%s, document on line %d, at ", path, each.Line("")), each.Value); err != nil {
+		if values[i], err = expression.CompileValue(fmt.Sprintf("%s, document on line %d, at ", path, each.Line("")),
+			each.Value); err != nil {
 			return nil, err
 		}
 	}

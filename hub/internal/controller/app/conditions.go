@@ -78,15 +78,16 @@ func noneReachable(conditionType string, t rollout.Tally) metav1.Condition {
 }
 
 func installedCondition(t rollout.Tally) metav1.Condition {
-	return combine(t, agentv1.ConditionInstalled, "installed", agentv1.ReasonInstalled, func(entry *fleetv1.ClusterApp) metav1.ConditionStatus {
-		if entry.Reason == fleetv1.ReasonTimedOut {
-			return metav1.ConditionUnknown // it may not have taken the revision
-		}
-		if entry.State == fleetv1.StateFailed && !agentv1.FailedHealth(entry.Reason) {
-			return metav1.ConditionFalse // whatever is installed, it is not what was asked for
-		}
-		return entry.Installed
-	})
+	return combine(t, agentv1.ConditionInstalled, "installed", agentv1.ReasonInstalled,
+		func(entry *fleetv1.ClusterApp) metav1.ConditionStatus {
+			if entry.Reason == fleetv1.ReasonTimedOut {
+				return metav1.ConditionUnknown // it may not have taken the revision
+			}
+			if entry.State == fleetv1.StateFailed && !agentv1.FailedHealth(entry.Reason) {
+				return metav1.ConditionFalse // whatever is installed, it is not what was asked for
+			}
+			return entry.Installed
+		})
 }
 
 func healthyCondition(t rollout.Tally) metav1.Condition {

@@ -43,7 +43,9 @@ type Reconciler struct {
 }
 
 // NewReconciler returns a Reconciler. queue is its controller's.
-func NewReconciler(mgr manager.Manager, store *state.Store, grants *grant.Registry, queue state.Queue, clock clock.PassiveClock) *Reconciler {
+func NewReconciler(
+	mgr manager.Manager, store *state.Store, grants *grant.Registry, queue state.Queue, clock clock.PassiveClock,
+) *Reconciler {
 	r := &Reconciler{
 		client: mgr.GetClient(),
 		live:   mgr.GetAPIReader(),

@@ -29,7 +29,8 @@ var _ = Describe("The status that a new leader finds on an App that is Ready on 
 				Rollout: &fleetv1.RolloutStatus{Target: 1, Phase: fleetv1.PhaseComplete},
 			},
 		}, rollout.Problem{}
-		app.Status = summarize(app, suspended, []rollout.Observation{heard("edge-1", fleetv1.StateReady), heard("edge-2", fleetv1.StateReady)}, noon)
+		app.Status = summarize(app, suspended,
+			[]rollout.Observation{heard("edge-1", fleetv1.StateReady), heard("edge-2", fleetv1.StateReady)}, noon)
 	})
 
 	It("is kept against what only a Cluster's status says", func() {
@@ -54,7 +55,9 @@ var _ = Describe("The status that a new leader finds on an App that is Ready on 
 		Expect(isKept(behind, heard("edge-2", fleetv1.StateReady))).To(BeFalse())
 	},
 		Entry("an edit", func() { app.Generation, app.Status.Latest.Generation = 2, 2 }),
-		Entry("a revision that came without one", func() { app.Status.Rollout.Target, app.Status.Rollout.Phase = 2, fleetv1.PhaseProgressing }),
+		Entry("a revision that came without one", func() {
+			app.Status.Rollout.Target, app.Status.Rollout.Phase = 2, fleetv1.PhaseProgressing
+		}),
 		Entry("an App that has stalled", func() { suspended = rollout.Problem{Reason: fleetv1.ReasonNotGranted} }),
 	)
 })

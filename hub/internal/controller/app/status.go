@@ -40,7 +40,8 @@ func summarize(app *fleetv1.App, problem rollout.Problem, clusters []rollout.Obs
 			"The hub is fetching and checking the App's content")
 		progressing = status.Condition(agentv1.ConditionProgressing, metav1.ConditionTrue, ready.Reason, ready.Message)
 	}
-	status.SetConditions(&next.Conditions, app.Generation, now, ready, installedCondition(tally), healthyCondition(tally), progressing, stalled)
+	status.SetConditions(&next.Conditions, app.Generation, now, ready,
+		installedCondition(tally), healthyCondition(tally), progressing, stalled)
 	return next
 }
 

@@ -61,7 +61,8 @@ var _ = Describe("An App's status", func() {
 			Expect(verdicts(of(observations...).Conditions)).To(ContainElements(want))
 		},
 		Entry("all ready", fleet(on("a", fleetv1.StateReady)),
-			"Ready=True/Ready", "Installed=True/Installed", "Healthy=True/Healthy", "Progressing=False/Settled", "Stalled=False/NotStalled"),
+			"Ready=True/Ready", "Installed=True/Installed", "Healthy=True/Healthy",
+			"Progressing=False/Settled", "Stalled=False/NotStalled"),
 		Entry("none selected", fleet(on("a", fleetv1.StateRemoving), on("b", fleetv1.StateUnclaimed)), "Ready=True/NoClustersSelected"),
 		Entry("one silent that last failed", fleet(on("a", fleetv1.StateReady), dark("b", fleetv1.StateFailed)),
 			"Ready=True/SomeClustersSilent", "Healthy=True/Healthy"),
@@ -89,15 +90,19 @@ var _ = Describe("An App's status", func() {
 			app.Spec.Readiness = &fleetv1.Readiness{MinReady: minReady}
 			Expect(verdicts(of(on("a", fleetv1.StateReady), second, third).Conditions)).To(ContainElement(want))
 		},
-		Entry("with one failure to spare", intstr.FromString("60%"), on("b", fleetv1.StateReady), on("c", fleetv1.StateFailed), "Ready=True/EnoughReady"),
+		Entry("with one failure to spare", intstr.FromString("60%"),
+			on("b", fleetv1.StateReady), on("c", fleetv1.StateFailed), "Ready=True/EnoughReady"),
 		Entry("rounding up", intstr.FromString("67%"), on("b", fleetv1.StateReady), on("c", fleetv1.StateFailed), "Ready=False/Unhealthy"),
-		Entry("taking silence for no verdict", intstr.FromInt32(2), dark("b", fleetv1.StateReady), dark("c", fleetv1.StateReady), "Ready=Unknown/TooFewReady"),
-		Entry("that asks for more than there are", intstr.FromInt32(4), on("b", fleetv1.StateReady), on("c", fleetv1.StateReady), "Ready=False/TooFewReady"),
+		Entry("taking silence for no verdict", intstr.FromInt32(2), dark("b", fleetv1.StateReady),
+			dark("c", fleetv1.StateReady), "Ready=Unknown/TooFewReady"),
+		Entry("that asks for more than there are", intstr.FromInt32(4),
+			on("b", fleetv1.StateReady), on("c", fleetv1.StateReady), "Ready=False/TooFewReady"),
 	)
 
 	It("is stalled after a rollback, though every cluster is ready", func() {
 		app.Status.Rollout.Phase = fleetv1.PhaseRolledBack
-		Expect(verdicts(of(on("a", fleetv1.StateReady)).Conditions)).To(ContainElements("Ready=False/RolledBack", "Stalled=True/RolledBack"))
+		Expect(verdicts(of(on("a", fleetv1.StateReady)).Conditions)).
+			To(ContainElements("Ready=False/RolledBack", "Stalled=True/RolledBack"))
 	})
 
 	It("stays small and the same on a large fleet", func() {
@@ -107,8 +112,9 @@ var _ = Describe("An App's status", func() {
 		}
 		app.Status = of(failing...)
 
-		Expect(meta.FindStatusCondition(app.Status.Conditions, "Ready").Message).To(Equal("Failed on edge-0000, edge-0001, edge-0002 and 4997 more. " +
-			"On edge-0000: Pod web-1 cannot pull its image; run 'pennant explain web -n default'"))
+		Expect(meta.FindStatusCondition(app.Status.Conditions, "Ready").Message).
+			To(Equal("Failed on edge-0000, edge-0001, edge-0002 and 4997 more. " +
+				"On edge-0000: Pod web-1 cannot pull its image; run 'pennant explain web -n default'"))
 		Expect(summarize(app, rollout.Problem{}, failing, noon.Add(time.Hour))).To(Equal(app.Status))
 	})
 
@@ -134,6 +140,7 @@ var _ = Describe("An App's status", func() {
 		Expect(verdicts(of(on("a", fleetv1.StateReady)).Conditions)).To(ContainElements("Ready=True/Ready", "Stalled=False/FetchFailed"))
 
 		app.Status.Latest.Revision = 0
-		Expect(verdicts(of(on("a", fleetv1.StateReady)).Conditions)).To(ContainElements("Ready=False/FetchFailed", "Stalled=True/FetchFailed"))
+		Expect(verdicts(of(on("a", fleetv1.StateReady)).Conditions)).
+			To(ContainElements("Ready=False/FetchFailed", "Stalled=True/FetchFailed"))
 	})
 })

@@ -59,7 +59,8 @@ func connected(cluster *fleetv1.Cluster, agent presence.State) metav1.Condition 
 		return status.Condition(is, metav1.ConditionTrue, fleetv1.ReasonConnected, "The agent's heartbeats arrive")
 	case identity.Waiting():
 		return status.Condition(is, metav1.ConditionFalse, fleetv1.ReasonAwaitingAcceptance, fmt.Sprintf(
-			"A replacement has enrolled with token %s, and gets nothing yet; run 'pennant accept %s'", identity.Candidate.Token, cluster.Name))
+			"A replacement has enrolled with token %s, and gets nothing yet; run 'pennant accept %s'",
+			identity.Candidate.Token, cluster.Name))
 	case !agent.LastSeen.IsZero():
 		return status.Condition(is, metav1.ConditionFalse, fleetv1.ReasonSilent, fmt.Sprintf(
 			"The agent was last heard at %s; it keeps running what it has, and catches up on its return. "+

@@ -62,7 +62,8 @@ func (r *reconciler) accessOf(ctx context.Context, app *fleetv1.App) (access, er
 	if exists {
 		found.credentials, found.problem = remote.FromSecret(&secret)
 	} else {
-		found.problem = fault.FetchFailed("there is no Secret %s in namespace %s; create it, or correct secretRef", reference.Name, app.Namespace)
+		found.problem = fault.FetchFailed("there is no Secret %s in namespace %s; create it, or correct secretRef",
+			reference.Name, app.Namespace)
 	}
 	return found, err
 }
@@ -110,7 +111,8 @@ func inputsOf(object client.Object) []string {
 func (r *reconciler) readersOf(kind string) handler.EventHandler {
 	return handler.EnqueueRequestsFromMapFunc(func(ctx context.Context, input client.Object) []reconcile.Request {
 		var apps fleetv1.AppList
-		if err := r.client.List(ctx, &apps, client.InNamespace(input.GetNamespace()), client.MatchingFields{inputsIndex: kind + "/" + input.GetName()}); err != nil {
+		if err := r.client.List(ctx, &apps, client.InNamespace(input.GetNamespace()),
+			client.MatchingFields{inputsIndex: kind + "/" + input.GetName()}); err != nil {
 			log.FromContext(ctx).Error(err, "Finding the Apps that read an object failed", "kind", kind, "name", input.GetName())
 		}
 		requests := make([]reconcile.Request, len(apps.Items))

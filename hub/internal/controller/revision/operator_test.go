@@ -17,7 +17,8 @@ var _ = Describe("an operator from a chart", func() {
 		app := create("db", fleetv1.Content{
 			Operator: &fleetv1.Operator{Chart: web("1.0.0").Chart},
 			Overrides: []fleetv1.Override{{
-				Clusters: fleetv1.ClusterSelector{All: true}, Operator: &fleetv1.OperatorOverride{Chart: &fleetv1.ChartOverride{Version: "^2"}},
+				Clusters: fleetv1.ClusterSelector{All: true},
+				Operator: &fleetv1.OperatorOverride{Chart: &fleetv1.ChartOverride{Version: "^2"}},
 			}},
 		})
 		latestOf(app).Should(beRevision(1))
@@ -51,7 +52,8 @@ var _ = Describe("an operator from a chart", func() {
 			return server.Client.Patch(ctx, changed, client.MergeFrom(app))
 		}
 		Expect(refusal(func(o *fleetv1.Operator) { o.Namespace = "elsewhere" })).To(MatchError(ContainSubstring("spec.operator.namespace")))
-		Expect(refusal(func(o *fleetv1.Operator) { o.Chart.ReleaseName = "other" })).To(MatchError(ContainSubstring("spec.operator.chart.releaseName")))
+		Expect(refusal(func(o *fleetv1.Operator) { o.Chart.ReleaseName = "other" })).
+			To(MatchError(ContainSubstring("spec.operator.chart.releaseName")))
 		Expect(refusal(func(o *fleetv1.Operator) {
 			o.Chart, o.Subscription = nil, &agentv1.Subscription{Package: "db", CSV: "db.v1", Source: "all", SourceNamespace: "olm"}
 		})).To(MatchError(ContainSubstring("cannot change between chart and subscription")))

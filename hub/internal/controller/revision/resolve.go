@@ -44,7 +44,9 @@ func (r *reconciler) resolve(ctx context.Context, app *fleetv1.App, revisions hi
 	var all resolution
 	var lacking, recheck error
 	for _, named := range sources {
-		digest := fetches.resolvedDigest(named.Reference, func() sourceState { return revisions.lastResolved(named.Reference, currentNumber(app.Status)) })
+		digest := fetches.resolvedDigest(named.Reference, func() sourceState {
+			return revisions.lastResolved(named.Reference, currentNumber(app.Status))
+		})
 		// An edit does not wait for the check that its blob still exists. The next reconcile makes that check.
 		if latest := app.Status.Latest; latest != nil && latest.Generation == app.Generation {
 			if stored, err := access.store.Has(ctx, string(digest)); err != nil {

@@ -28,7 +28,8 @@ var _ = Describe("an App with a source", func() {
 		own, newer := repository.Publish("web", "1.0.0"), repository.Publish("web", "2.1.0")
 		content := web("1.0.0")
 		for _, version := range []string{"^2", "1.0.0", "^2"} {
-			content.Overrides = append(content.Overrides, fleetv1.Override{Clusters: fleetv1.ClusterSelector{All: true}, Chart: &fleetv1.ChartOverride{Version: version}})
+			content.Overrides = append(content.Overrides,
+				fleetv1.Override{Clusters: fleetv1.ClusterSelector{All: true}, Chart: &fleetv1.ChartOverride{Version: version}})
 		}
 		app := create("web", content)
 		latestOf(app).Should(beRevision(1))
@@ -158,7 +159,8 @@ var _ = Describe("an App with a source", func() {
 	It("follows a Git branch, but only where a commit changes its own path", func() {
 		git := sourcetest.NewGit()
 		first := git.Commit(sourcetest.Files{"site/a.yaml": sourcetest.ConfigMap("a")})
-		Expect(server.Client.Create(ctx, &corev1.Secret{ObjectMeta: named("git"), StringData: map[string]string{"ca.crt": git.CA()}})).To(Succeed())
+		Expect(server.Client.Create(ctx, &corev1.Secret{ObjectMeta: named("git"), StringData: map[string]string{"ca.crt": git.CA()}})).
+			To(Succeed())
 		app := create("site", fleetv1.Content{Manifests: &fleetv1.Manifests{
 			Git:      &fleetv1.Git{URL: git.Address, Path: "site", SecretRef: &fleetv1.SecretReference{Name: "git"}},
 			Interval: new(agentv1.Duration("1s")),

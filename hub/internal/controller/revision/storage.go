@@ -53,7 +53,8 @@ func (s *storage) fetch(ctx context.Context, request source.Request, before sour
 	}
 	// A withdrawn version, or a repository restored from a backup, must not downgrade a fleet.
 	if request.Repository != "" && !before.fallback && version.Before(result.Version, before.artifact.Version) {
-		return sourceState{}, fault.NotFound("version %s has been withdrawn, and stays installed; to go back, ask for %s itself", before.artifact.Version, result.Version)
+		return sourceState{}, fault.NotFound("version %s has been withdrawn, and stays installed; to go back, ask for %s itself",
+			before.artifact.Version, result.Version)
 	}
 	artifact := fleetv1.Artifact{Requested: request.Version, Version: result.Version, Digest: fleetv1.Digest(blob.Digest(result.Data))}
 	if request.Upload() {
@@ -80,7 +81,8 @@ func (s *storage) put(ctx context.Context, store blob.Store, data []byte, refere
 	}
 	_, err := store.Put(ctx, data)
 	if apierrors.IsForbidden(err) {
-		return fault.TooLarge("the API server refuses to store a blob in namespace %s; check its quota of Secrets, and the hub's rights there", store.Namespace)
+		return fault.TooLarge("the API server refuses to store a blob in namespace %s; "+
+			"check its quota of Secrets, and the hub's rights there", store.Namespace)
 	}
 	return err
 }

@@ -55,7 +55,8 @@ var _ = Describe("blobs", func() {
 
 	It("collects, after an hour, only what no revision or App refers to", func() {
 		repository.Publish("web", "1.0.0")
-		Expect(server.Client.Create(ctx, &corev1.ConfigMap{ObjectMeta: named("site"), Data: map[string]string{"values.yaml": "a: 1"}})).To(Succeed())
+		Expect(server.Client.Create(ctx, &corev1.ConfigMap{ObjectMeta: named("site"), Data: map[string]string{"values.yaml": "a: 1"}})).
+			To(Succeed())
 		content := web("1.0.0")
 		content.Chart.ValuesFrom = []fleetv1.ValuesReference{{Kind: "ConfigMap", Name: "site"}}
 		latestOf(create("web", content)).Should(beRevision(1))

@@ -164,7 +164,8 @@ func report(number int64, reason string, phrases ...string) types.GomegaMatcher 
 func revisionOf(app *fleetv1.App, number int64) *fleetv1.AppRevision {
 	GinkgoHelper()
 	var revision fleetv1.AppRevision
-	Expect(server.Client.Get(ctx, client.ObjectKey{Namespace: app.Namespace, Name: fleetv1.RevisionName(app.Name, number)}, &revision)).To(Succeed())
+	Expect(server.Client.Get(ctx, client.ObjectKey{Namespace: app.Namespace, Name: fleetv1.RevisionName(app.Name, number)}, &revision)).
+		To(Succeed())
 	return &revision
 }
 
@@ -180,7 +181,9 @@ func numbersOf(app *fleetv1.App) (numbers []int, err error) {
 // versions lists every object that the controller could write, as it is now.
 func versions() (all []string) {
 	GinkgoHelper()
-	for kind, group := range map[string]string{"Secret": "v1", "App": fleetv1.GroupVersion.String(), "AppRevision": fleetv1.GroupVersion.String()} {
+	for kind, group := range map[string]string{
+		"Secret": "v1", "App": fleetv1.GroupVersion.String(), "AppRevision": fleetv1.GroupVersion.String(),
+	} {
 		list := &metav1.PartialObjectMetadataList{TypeMeta: metav1.TypeMeta{APIVersion: group, Kind: kind + "List"}}
 		Expect(server.Client.List(ctx, list, client.InNamespace(namespace))).To(Succeed())
 		for _, object := range list.Items {

@@ -47,7 +47,8 @@ func (r *reconciler) valuesFrom(ctx context.Context, app *fleetv1.App) ([]byte, 
 			return nil, nil, fmt.Errorf("encoding valuesFrom: %w", err)
 		}
 		if len(encoded) > render.MaxValues {
-			return nil, nil, fault.TooLarge("spec.%s.valuesFrom[%d] takes the values over the limit of %d MiB; move bulk data into the chart",
+			return nil, nil, fault.TooLarge(
+				"spec.%s.valuesFrom[%d] takes the values over the limit of %d MiB; move bulk data into the chart",
 				field, i, render.MaxValues>>20)
 		}
 	}
@@ -65,9 +66,11 @@ func (r *reconciler) valuesLayer(ctx context.Context, namespace string, referenc
 	case !hasKey && reference.Optional:
 		return nil, nil
 	case !exists:
-		return nil, fault.New(fleetv1.ReasonValuesNotFound, "there is no %s %s in namespace %s; create it, or set optional: true", reference.Kind, reference.Name, namespace)
+		return nil, fault.New(fleetv1.ReasonValuesNotFound,
+			"there is no %s %s in namespace %s; create it, or set optional: true", reference.Kind, reference.Name, namespace)
 	case !hasKey:
-		return nil, fault.New(fleetv1.ReasonValuesNotFound, "%s %s has no key %s; add it, name another with key, or set optional: true", reference.Kind, reference.Name, key)
+		return nil, fault.New(fleetv1.ReasonValuesNotFound,
+			"%s %s has no key %s; add it, name another with key, or set optional: true", reference.Kind, reference.Name, key)
 	}
 
 	var layer document.Map
@@ -88,7 +91,9 @@ func (r *reconciler) valuesLayer(ctx context.Context, namespace string, referenc
 	return layer, nil
 }
 
-func (r *reconciler) dataOf(ctx context.Context, namespace string, reference fleetv1.ValuesReference) (data map[string][]byte, exists bool, err error) {
+func (r *reconciler) dataOf(
+	ctx context.Context, namespace string, reference fleetv1.ValuesReference,
+) (data map[string][]byte, exists bool, err error) {
 	if reference.Kind == kindSecret {
 		var secret corev1.Secret
 		exists, err = r.read(ctx, namespace, reference.Name, &secret)

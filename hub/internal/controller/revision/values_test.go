@@ -41,8 +41,9 @@ var _ = Describe("valuesFrom", func() {
 			fleetv1.ValuesReference{Kind: "ConfigMap", Name: "absent", Optional: true},
 		)
 		latestOf(app).Should(beRevision(1))
-		Expect(stored(revisionOf(app, 1).Spec.ValuesFrom)).To(HaveSuffix(`{"auth":{"password":"0123,a=b","user":"web"},"home":"${HOME} ${{ cluster.name }}",` +
-			`"id":20190612073634,"limits":{"memory":null},"notes":{"example.com/key":"0123,a=b"}}`))
+		Expect(stored(revisionOf(app, 1).Spec.ValuesFrom)).
+			To(HaveSuffix(`{"auth":{"password":"0123,a=b","user":"web"},"home":"${HOME} ${{ cluster.name }}",` +
+				`"id":20190612073634,"limits":{"memory":null},"notes":{"example.com/key":"0123,a=b"}}`))
 		Expect(json.Marshal(revisionOf(app, 1))).NotTo(ContainSubstring("0123,a=b"))
 	})
 

@@ -64,7 +64,8 @@ func run(ctx context.Context, job request, open OpenTree) (Output, error) {
 	crash, crashed := errors.AsType[*worker.CrashError](err)
 	switch {
 	case errors.Is(err, worker.ErrOutOfMemory):
-		return Output{}, StoppedError{fault.TooLarge("building takes more than the limit of %d MiB of memory; %s", workers().share>>20, advice)}
+		return Output{}, StoppedError{fault.TooLarge("building takes more than the limit of %d MiB of memory; %s",
+			workers().share>>20, advice)}
 	case errors.Is(err, worker.ErrTimeout):
 		return Output{}, StoppedError{fault.TooLarge("building takes more than the limit of %.0fs; %s", timeout.Seconds(), advice)}
 	case crashed:

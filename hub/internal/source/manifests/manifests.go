@@ -133,7 +133,8 @@ func (b *builder) countRead(size int64) error {
 	case b.size > maxSize:
 		return errTooLarge
 	case b.reads > maxReads:
-		return fault.TooLarge("the manifests take more than the limit of %d files and folders to build; split them among several Apps", maxReads)
+		return fault.TooLarge("the manifests take more than the limit of %d files and folders to build; split them among several Apps",
+			maxReads)
 	}
 	return nil
 }

@@ -39,7 +39,8 @@ type Repository struct {
 func Open(path string, access remote.Access, layers *Layers) (*Repository, error) {
 	repository, err := registry.NewRepository(path)
 	if err != nil || repository.Reference.Reference != "" {
-		return nil, fault.New(fleetv1.ReasonInvalidSpec, "oci://%s is not a path in a registry; use lower case, and put a tag in version", path)
+		return nil, fault.New(fleetv1.ReasonInvalidSpec,
+			"oci://%s is not a path in a registry; use lower case, and put a tag in version", path)
 	}
 	home := &url.URL{Scheme: "https", Host: repository.Reference.Host()}
 	if access.PlainHTTP {

@@ -53,7 +53,8 @@ func (p AddressPolicy) checkProxied(ctx context.Context, location *url.URL) erro
 	}
 	addresses, err := net.DefaultResolver.LookupNetIP(ctx, "ip", host)
 	if err != nil {
-		return fault.FetchFailed("the hub cannot resolve %.253s to check where its proxy would connect; check the address, or %s", host, advice)
+		return fault.FetchFailed("the hub cannot resolve %.253s to check where its proxy would connect; check the address, or %s",
+			host, advice)
 	}
 	for _, address := range addresses {
 		if err := p.Check(host, address); err != nil {

@@ -57,7 +57,8 @@ entries:
 generated: "2026-01-01T00:00:00Z"
 `),
 		Entry("with a byte-order mark, CRLF and comments", "\uFEFF---\r\nentries:\r\n# all\r\n    \"web\":\r\n        -\r\n            version: 1.10 # new\r\n            urls: [web.tgz]\r\n            digest: sha256:ABC\r\n"),
-		Entry("with entries in flow style", "entries:\n  empty: []\n  web:\n    - {version: '1.10',\n       urls: [web.tgz], digest: abc}\n"),
+		Entry("with entries in flow style",
+			"entries:\n  empty: []\n  web:\n    - {version: '1.10',\n       urls: [web.tgz], digest: abc}\n"),
 		Entry("with anchors and damaged entries", "entries:\n  web:\n  - keywords: &k [a]\n    urls: {}\n  - keywords: *k\n    version: '1.10'\n    urls: [web.tgz]\n    digest: abc\n"),
 		Entry("as JSON", `{"serverInfo": {}, "entries": {"none": null, "web": [{"version": 1}, {"version": "1.10", "urls": ["web.tgz"], "digest": "abc"}]}}`),
 	)
@@ -79,7 +80,9 @@ generated: "2026-01-01T00:00:00Z"
 	})
 
 	It("skims whatever a YAML writer makes of awkward text", func() {
-		fragments := rapid.SampledFrom([]string{"version: 6.6.6", "- urls:", "\n", "\n\n", "  ", "#", "entries:", "'", `"`, "{", strings.Repeat("long words ", 12)})
+		fragments := rapid.SampledFrom([]string{
+			"version: 6.6.6", "- urls:", "\n", "\n\n", "  ", "#", "entries:", "'", `"`, "{", strings.Repeat("long words ", 12),
+		})
 		indexes := rapid.Custom(func(t *rapid.T) map[string][]map[string]any {
 			entries := map[string][]map[string]any{}
 			for i := range rapid.IntRange(1, 6).Draw(t, "releases") {
@@ -118,7 +121,8 @@ generated: "2026-01-01T00:00:00Z"
 			for chart := range 300 {
 				text := bytes.NewBufferString(fmt.Sprintf("  chart-%d:\n", chart))
 				for i := range 100 {
-					fmt.Fprintf(text, "  - annotations:\n%s    digest: a%063d\n    urls:\n    - %d.tgz\n    version: 1.%d.0\n", filler, i, i, i)
+					fmt.Fprintf(text, "  - annotations:\n%s    digest: a%063d\n    urls:\n    - %d.tgz\n    version: 1.%d.0\n",
+						filler, i, i, i)
 				}
 				_, _ = text.WriteTo(server)
 			}

@@ -61,7 +61,8 @@ func (g *Git) UploadPack(input io.Reader, output io.Writer, flags ...string) {
 }
 
 func (g *Git) command(args ...string) *exec.Cmd {
-	command := exec.Command("git", append([]string{"-c", "user.name=test", "-c", "user.email=test@example.com", "-c", "maintenance.auto=false"}, args...)...)
+	command := exec.Command("git",
+		append([]string{"-c", "user.name=test", "-c", "user.email=test@example.com", "-c", "maintenance.auto=false"}, args...)...)
 	command.Dir = g.Folder
 	command.Env = []string{"PATH=" + os.Getenv("PATH"), "GIT_CONFIG_NOSYSTEM=1"}
 	return command

@@ -68,7 +68,8 @@ func (r *Repository) List(name, version, url, digest string) {
 	if r.entries[name] == nil {
 		r.entries[name] = map[string]string{}
 	}
-	r.entries[name][version] = fmt.Sprintf("  - digest: %q\n    name: %s\n    urls:\n    - %s\n    version: %s\n", strings.TrimPrefix(digest, "sha256:"), name, url, version)
+	r.entries[name][version] = fmt.Sprintf("  - digest: %q\n    name: %s\n    urls:\n    - %s\n    version: %s\n",
+		strings.TrimPrefix(digest, "sha256:"), name, url, version)
 	r.writeIndex()
 }
 

@@ -20,7 +20,9 @@ const Explanation = "The hub is held after a restore: nothing is sent to any clu
 	"'pennant restore --confirm' shows what would change, and lets it go on"
 
 func marker(namespace string) *corev1.ConfigMap {
-	return &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: ConfigMap}, Data: map[string]string{"about": Explanation}}
+	return &corev1.ConfigMap{
+		ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: ConfigMap}, Data: map[string]string{"about": Explanation},
+	}
 }
 
 // Begin holds the hub of a namespace, which need not be running.

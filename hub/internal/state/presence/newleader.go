@@ -25,7 +25,8 @@ func (t *Tracker) Inherit(status *fleetv1.ClusterStatus, previous Leadership, fl
 	lag := statusLag(fleetSize)
 	t.lastSeen = link.LastTransitionTime.Add(-lag)
 	// A leader that did not last long enough to call a cluster silent proves nothing about it.
-	if since := previous.Until.Add(-messaging.MaxMissedHeartbeats*t.interval - lag); since.After(previous.Since) && since.After(t.lastSeen) {
+	if since := previous.Until.Add(-messaging.MaxMissedHeartbeats*t.interval - lag); since.After(previous.Since) &&
+		since.After(t.lastSeen) {
 		t.lastSeen = since
 	}
 }

@@ -34,7 +34,8 @@ var _ = Describe("A tracker", func() {
 
 	It("goes by the hub's clock, and reports a skew only as it moves by a minute", func() {
 		for _, step := range []struct{ off, reported time.Duration }{
-			{-25 * time.Second, 0}, {time.Hour + 20*time.Second, time.Hour}, {time.Hour - 40*time.Second, time.Hour}, {-time.Hour, -time.Hour}, {time.Second, 0},
+			{-25 * time.Second, 0}, {time.Hour + 20*time.Second, time.Hour},
+			{time.Hour - 40*time.Second, time.Hour}, {-time.Hour, -time.Hour}, {time.Second, 0},
 		} {
 			heartbeat := leader
 			heartbeat.Time = start.Add(step.off).Unix()
