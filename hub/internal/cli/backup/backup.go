@@ -99,9 +99,8 @@ func Take(ctx context.Context, config *rest.Config, hub Hub) (*Backup, error) {
 		}
 	}
 	if !slices.ContainsFunc(b.Objects, b.isCertificate) {
-		return nil, fmt.Errorf(
-			"Secret %s/%s is missing, and no agent would trust a hub restored without it; "+ //nolint:staticcheck // a kind's name
-				"if the hub was in another namespace, name that with -n", hub.Namespace, b.certificateName())
+		return nil, fmt.Errorf("the Secret %s/%s is missing, and no agent would trust a hub restored without it; "+
+			"if the hub was in another namespace, name that with -n", hub.Namespace, b.certificateName())
 	}
 	return b, nil
 }
