@@ -40,6 +40,9 @@ const (
 // privateKeys are the parts of the configuration that hold passwords.
 var privateKeys = []string{"accounts", "authorization", "cluster", "leafnodes"}
 
+// loginKeys add the parts of extraConfig that may hold passwords. The server ignores their case.
+var loginKeys = append([]string{"gateway", "mqtt", "websocket"}, privateKeys...)
+
 // reservedKeys would undo, under another name, something that Pennant relies on.
 var reservedKeys = []string{
 	"addr", "host", "net", "port", "http_port", "https", "https_port", "http_base_path", "monitor_port", "server_name", "store_dir",
@@ -110,9 +113,9 @@ func (b *builder) render(from secrets) (files, error) {
 	cluster["routes"] = b.routes()
 
 	private := block{}
-	for _, key := range privateKeys {
-		if config[key] != nil {
-			private[key] = config[key]
+	for key, value := range config {
+		if slices.Contains(privateKeys, key) || want.defaults.Hardened && slices.Contains(loginKeys, strings.ToLower(key)) {
+			private[key] = value
 			delete(config, key)
 		}
 	}

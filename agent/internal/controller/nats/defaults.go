@@ -82,8 +82,10 @@ func (s *settings) hasGeneratedLogin() bool {
 	return mode == loginGenerated || mode == loginOptional
 }
 
+// hasNetworkPolicy is false by default while a 0.1.0 cluster takes clients with no login.
+// The policy admits anyone to the client port, and a network plugin's own policy may be all that guards it.
 func (s *settings) hasNetworkPolicy() bool {
-	return s.defaults.Hardened && ptr.Deref(s.NetworkPolicy, true)
+	return s.defaults.Hardened && ptr.Deref(s.NetworkPolicy, s.loginMode() != loginOptional)
 }
 
 // syncInterval is empty if the server's own default, or extraConfig, decides.
@@ -108,7 +110,7 @@ func (s *settings) oldDefaults() (names []string) {
 	for name, applies := range map[string]bool{
 		"login":         s.Auth == nil && (mode == loginNone || mode == loginOptional),
 		"routes":        !s.defaults.SecureRoutes && s.Servers > 1,
-		"networkPolicy": old,
+		"networkPolicy": old || s.NetworkPolicy == nil && mode == loginOptional,
 		"sync":          old && !s.extraSetsSync(),
 		"leafTLS":       s.checkExposure() != nil || old && slices.ContainsFunc(s.remoteOutlines(), remoteLacksTLS),
 	} {

@@ -54,6 +54,10 @@ func (b bus) admitted(port int32) (peers []string) {
 			return []string{"anyone"}
 		}
 		for _, peer := range rule.From {
+			if peer.IPBlock != nil {
+				peers = append(peers, peer.IPBlock.CIDR)
+				continue
+			}
 			peers = append(peers, metav1.FormatLabelSelector(peer.PodSelector)+" in "+metav1.FormatLabelSelector(peer.NamespaceSelector))
 		}
 	}
@@ -171,11 +175,12 @@ var _ = Describe("A new NATS cluster", func() {
 		Expect(slices.Collect(maps.Keys(b.clientLogin()))).To(ConsistOf("till"))
 	})
 
-	It("has a NetworkPolicy that admits only servers to the routes, and only the agent to monitoring", func() {
+	It("has a NetworkPolicy that admits only servers to the routes, and only the agent and probes to monitoring", func() {
 		b := s.install("bus", agentv1.NATSConfig{})
 		Expect(b.storedPolicy().Spec.PodSelector.MatchLabels).To(BeEquivalentTo(b.selector()))
 		Expect(b.admitted(routePort)).To(ConsistOf(b.selector().String() + " in <none>"))
-		Expect(b.admitted(monitorPort)).To(ConsistOf("app.kubernetes.io/name=pennant-agent in kubernetes.io/metadata.name=" + s.home))
+		Expect(b.admitted(monitorPort)).To(ConsistOf(
+			"app.kubernetes.io/name=pennant-agent in kubernetes.io/metadata.name="+s.home, "169.254.7.127/32", HavePrefix("fd16:")))
 		for _, port := range []int32{clientPort, leafPort, 1883, 8080, 9222} {
 			Expect(b.admitted(port)).To(ConsistOf("anyone"), "port %d", port)
 		}

@@ -10,6 +10,7 @@ import (
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 	"github.com/onsi/gomega/gbytes"
+	corev1 "k8s.io/api/core/v1"
 
 	"pennant.dev/pennant/agent/internal/agenttest"
 	agentv1 "pennant.dev/pennant/api/agent/v1alpha1"
@@ -116,6 +117,7 @@ var _ = Describe("A leaf link", func() {
 			// A TLS handshake starts with these two bytes.
 			Eventually(wire.sent).Should(gbytes.Say("^\x16\x03|CONNECT"))
 			Expect(string(wire.sent.Contents())).NotTo(ContainSubstring("hunter2"))
+			Expect(read[corev1.ConfigMap](b.ctx, b.config).Data[configFile]).NotTo(ContainSubstring("hunter2"))
 			Eventually(b.status).Should(And(haveLinks(agentv1.ReasonLeafLinkDown, "0/1 up"),
 				haveCondition(agentv1.ConditionHealthy, agentv1.ReasonLeafLinkDown, wire.address)))
 		},
@@ -146,6 +148,19 @@ var _ = Describe("A leaf link", func() {
 		n.reconfigure(`{size: 1}`)
 		Eventually(n.status).Should(And(beIn(agentv1.NATSReady), HaveField("Outputs", Not(HaveKey("leafLinks"))),
 			HaveField("Conditions", Not(ContainElement(HaveField("Type", agentv1.ConditionLeafLinks))))))
+	})
+
+	It("can be taken out while another is down", func() {
+		n := link()
+		const remote = `{urls: ["nats://%s"], credentials: {secretName: %s}}`
+		up, down := fmt.Sprintf(remote, wire.address, "link"), fmt.Sprintf(remote, "127.0.0.1:1", "wrong")
+		n.reconfigure(fmt.Sprintf(`{size: 1, domain: shop, leafNodes: {remotes: [%s, %s]}}`, up, down))
+		Eventually(n.freshStatus).WithPolling(pace).Should(And(beIn(agentv1.NATSWarning), haveLinks(agentv1.ReasonLeafLinkDown, "1/2 up")))
+
+		n.reconfigure(fmt.Sprintf(`{size: 1, domain: shop, leafNodes: {remotes: [%s]}}`, down))
+		Eventually(n.freshStatus).WithPolling(pace).Should(And(haveLinks(agentv1.ReasonLeafLinkDown, "0/1 up"),
+			haveCondition(agentv1.ConditionHealthy, agentv1.ReasonLeafLinkDown),
+			haveCondition(agentv1.ConditionProgressing, agentv1.ReasonSettled)))
 	})
 
 	It("fails the change that broke it, and the next, across a restart of the agent, but not the rollback", func() {

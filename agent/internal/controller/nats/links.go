@@ -47,10 +47,11 @@ func linksToRestore(servers group, last record, want settings, rollback bool) li
 	up, _ := servers.links()
 	// A change that replaces one which broke a link must mend the link. That does not hold for the listener,
 	// where the last site may have been shut out on purpose.
-	return links{
-		Dialled:  min(max(up.Dialled, last.AwaitedLinks.Dialled), len(want.remoteHosts())),
-		Accepted: up.Accepted && want.listener != nil,
-	}
+	dialled := max(up.Dialled, last.AwaitedLinks.Dialled)
+	// Each remote that the change takes out may be one of those that were up.
+	remotes := len(want.remoteHosts())
+	dialled -= max(last.Remotes-remotes, 0)
+	return links{Dialled: min(max(dialled, 0), remotes), Accepted: up.Accepted && want.listener != nil}
 }
 
 // missingFrom describes the awaited links that are not up. It is empty if there are none.

@@ -17,6 +17,12 @@ import (
 // agentPods are the labels that the agent's chart gives its pods.
 var agentPods = labels.Set{"app.kubernetes.io/name": "pennant-agent"}
 
+// ambientProbes are the addresses that Istio's ambient mode gives the kubelet's probes. A pod is in the mesh until it is replaced.
+var ambientProbes = []networkingv1.NetworkPolicyPeer{
+	{IPBlock: &networkingv1.IPBlock{CIDR: "169.254.7.127/32"}},
+	{IPBlock: &networkingv1.IPBlock{CIDR: "fd16:9254:7127:1337:ffff:ffff:ffff:ffff/128"}},
+}
+
 // networkPolicy closes the route and monitoring ports to all but those who need them.
 //
 // Policies add up, so a rule that admits anyone to the other ports would undo another policy that restricts
@@ -36,6 +42,7 @@ func (b *builder) networkPolicy() *networkingv1.NetworkPolicy {
 	rules := []networkingv1.NetworkPolicyIngressRule{
 		{Ports: []networkingv1.NetworkPolicyPort{port(routePort)}, From: []networkingv1.NetworkPolicyPeer{{PodSelector: &servers}}},
 		{Ports: []networkingv1.NetworkPolicyPort{port(monitorPort), port(clientPort)}, From: []networkingv1.NetworkPolicyPeer{agent}},
+		{Ports: []networkingv1.NetworkPolicyPort{port(monitorPort)}, From: ambientProbes},
 	}
 	if !b.clientsRestricted {
 		// The ranges are for listeners in extraConfig. The usual ports are also named, since some network plugins ignore ranges.

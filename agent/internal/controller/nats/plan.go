@@ -71,16 +71,18 @@ func planRestart(g, outdated group) move {
 	// A new cluster elects its first leader only once every server has joined, so there is nobody to wait for.
 	if first := outdated[0]; first.alone && !first.leaving && len(g) > 1 {
 		// A client may have made a stream since the change was checked.
-		if streams := (group{first}).widerThan(-1); len(streams) > 0 {
-			return move{
-				action: wait, blockers: streams, detail: "cannot grow from one server because of " + installation.ListNames(streams),
-			}
+		blockers := group{first}.widerThan(-1)
+		if first.ready && !answered(first) {
+			blockers = append(blockers, first.unasked())
+		}
+		if len(blockers) > 0 {
+			detail := "cannot grow from one server because of " + installation.ListNames(blockers)
+			return move{action: wait, blockers: blockers, detail: detail}
 		}
 		return move{action: restart, servers: group{first}, detail: "is restarting " + first.podName}
 	}
-	// One at a time, the new servers could not reach the old, and would never catch up.
 	if old := outdated.where(func(s *server) bool { return s.oldRoutes && !s.leaving }); len(old) > 0 {
-		return move{action: restart, servers: old, detail: "is restarting all servers, to change their routes"}
+		return planNewRoutes(g, old)
 	}
 	unready := g.where(func(s *server) bool { return !s.ready })
 	// Replacing a server that is down costs nothing, unless the new content is what keeps servers down.
@@ -101,6 +103,23 @@ func planRestart(g, outdated group) move {
 		next = outdated[0]
 	}
 	return move{action: restart, servers: group{next}, detail: "is restarting " + next.podName}
+}
+
+// planNewRoutes replaces the servers that have the old routes. One at a time, the new servers could not reach the old ones, and
+// would never catch up. So one goes first, only to show that the new content starts, and then the rest go together.
+func planNewRoutes(g, old group) move {
+	if failed := g.where(func(s *server) bool { return s.outdated && !s.oldRoutes && !s.leaving }); len(failed) > 0 {
+		return move{action: restart, servers: failed, detail: "is restarting " + failed[0].podName}
+	}
+	started := slices.ContainsFunc(g, func(s *server) bool { return answered(s) && !s.outdated })
+	switch {
+	case started || len(g.where(answered)) == 0:
+		return move{action: restart, servers: old, detail: "is restarting all servers, to change their routes"}
+	case len(old) == len(g):
+		return move{action: restart, servers: old[len(old)-1:], detail: "is starting one server with the new routes"}
+	default:
+		return move{action: wait, detail: "is waiting for a server to start with the new routes"}
+	}
 }
 
 // planScaleDown frees the last server of its streams, its leadership and its vote.

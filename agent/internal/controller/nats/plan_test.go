@@ -62,7 +62,11 @@ var _ = Describe("The next move towards three servers", func() {
 		Entry("to spare a server that is down if new ones do not start", groupOf("old down", "old leader", "down"), wait),
 		Entry("to restart a lone server that others wait for", groupOf("old alone", "down", "down"), restart, "bus-0"),
 		Entry("to spare a lone server that has gained a stream", groupOf("old alone stream", "down", "down"), wait, "stream orders"),
-		Entry("to restart together those with other routes", groupOf("old plain", "old plain leader", "down"), restart, "bus-0", "bus-1"),
+		Entry("to spare a lone server that does not answer",
+			groupOf("old alone unreachable", "down", "down"), wait, "unreachable server bus-0"),
+		Entry("to try new routes on one server first", groupOf("old plain", "old plain leader", "old plain"), restart, "bus-2"),
+		Entry("to spare the others if that one does not start", groupOf("old plain", "old plain leader", "down"), wait),
+		Entry("to restart the others together once it answers", groupOf("old plain", "old plain leader", ""), restart, "bus-0", "bus-1"),
 		Entry("to restart all when none is up", groupOf("old down", "old down", "down"), restart, "bus-0", "bus-1"),
 
 		Entry("to move streams off the last server", groupOf("leader", "", "", "stream", "stream"), evacuate, "bus-4"),

@@ -38,6 +38,8 @@ type record struct {
 	Defaults defaults `json:"defaults,omitzero"`
 	// HasPolicy says that the cluster has a NetworkPolicy.
 	HasPolicy bool `json:"hasPolicy,omitempty"`
+	// Remotes is how many remotes each server dials. A cluster that has not changed since 0.1.0 does not record it.
+	Remotes int `json:"remotes,omitempty"`
 	// AwaitedLinks were up before this content was applied, and have not been seen up since.
 	AwaitedLinks links `json:"awaitedLinks,omitzero"`
 }
@@ -188,6 +190,9 @@ func (s *snapshot) next(digest string, want settings, password string) record {
 	next := record{
 		Digest: digest, shape: want.shape, Running: int32(len(s.claims)), Site: hex.EncodeToString(sum[:4]),
 		Defaults: want.defaults, HasPolicy: want.hasNetworkPolicy(),
+	}
+	if want.defaults.Hardened {
+		next.Remotes = len(want.remoteHosts())
 	}
 	if s.last != nil {
 		next.Running, next.Site, next.AwaitedLinks = s.last.Running, s.last.Site, s.last.AwaitedLinks
