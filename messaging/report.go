@@ -24,9 +24,9 @@ type Report struct {
 	// only the new and changed installations, and the other fields are as before. The session sets it.
 	Amends string `json:"amends,omitempty"`
 
-	AgentVersion  string         `json:"agentVersion"`
-	Facts         fleetv1.Facts  `json:"facts"`
-	Installations []Installation `json:"installations,omitempty"`
+	AgentVersion  string               `json:"agentVersion"`
+	Facts         fleetv1.Facts        `json:"facts"`
+	Installations []InstallationReport `json:"installations,omitempty"`
 	// Refusals are assignments that the agent refused to apply.
 	Refusals []Refusal `json:"refusals,omitempty"`
 	// Removed holds the ID of each removal in the last Desired that is complete:
@@ -36,8 +36,8 @@ type Report struct {
 	Tombstones []Tombstone `json:"tombstones,omitempty"`
 }
 
-// Installation is the state of one App. The conditions describe the content that the stamp names, never earlier content.
-type Installation struct {
+// InstallationReport is the state of one App. The conditions describe the content that the stamp names, never earlier content.
+type InstallationReport struct {
 	App agentv1.AppReference `json:"app"`
 	agentv1.Stamp
 	// Rollback is copied from the stored assignment.

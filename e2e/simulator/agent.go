@@ -31,7 +31,7 @@ type Agent struct {
 
 	mu sync.Mutex
 	// installations are sorted. The session reads them, so they are replaced and never changed.
-	installations []messaging.Installation
+	installations []messaging.InstallationReport
 	deliveries    map[agentv1.AppReference]Delivery
 	removed       []string
 	// next is the desired state that the worker has yet to take up.
@@ -144,14 +144,14 @@ func (a *Agent) fetch(assignment messaging.Assignment) (*messaging.Content, erro
 }
 
 // store returns the installations whose content is new.
-func (a *Agent) store(arrivals []arrival, removals []messaging.Removal) (installing []messaging.Installation) {
+func (a *Agent) store(arrivals []arrival, removals []messaging.Removal) (installing []messaging.InstallationReport) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	held := slices.Clone(a.installations)
 	for _, arrival := range arrivals {
 		i, found := find(held, arrival.App)
 		if !found {
-			held = slices.Insert(held, i, messaging.Installation{App: arrival.App})
+			held = slices.Insert(held, i, messaging.InstallationReport{App: arrival.App})
 		}
 		installation, delivery := &held[i], a.deliveries[arrival.App]
 		changed := installation.Digest != arrival.Digest
@@ -179,7 +179,7 @@ func (a *Agent) store(arrivals []arrival, removals []messaging.Removal) (install
 }
 
 // finish makes installations Ready, unless their content has been replaced meanwhile.
-func (a *Agent) finish(installing []messaging.Installation) {
+func (a *Agent) finish(installing []messaging.InstallationReport) {
 	defer a.session.Changed()
 	a.mu.Lock()
 	defer a.mu.Unlock()
@@ -194,7 +194,7 @@ func (a *Agent) finish(installing []messaging.Installation) {
 	}
 }
 
-func find(installations []messaging.Installation, app agentv1.AppReference) (int, bool) {
+func find(installations []messaging.InstallationReport, app agentv1.AppReference) (int, bool) {
 	return slices.BinarySearchFunc(installations, app,
-		func(i messaging.Installation, app agentv1.AppReference) int { return i.App.Compare(app) })
+		func(i messaging.InstallationReport, app agentv1.AppReference) int { return i.App.Compare(app) })
 }

@@ -16,16 +16,16 @@ func TestClient(t *testing.T) {
 }
 
 var _ = Describe("A report", func() {
-	of := func(name, reason string) messaging.Installation {
-		return messaging.Installation{App: agentv1.AppReference{Namespace: "default", Name: name}, Reason: reason}
+	of := func(name, reason string) messaging.InstallationReport {
+		return messaging.InstallationReport{App: agentv1.AppReference{Namespace: "default", Name: name}, Reason: reason}
 	}
-	holding := func(installations ...messaging.Installation) messaging.Report {
+	holding := func(installations ...messaging.InstallationReport) messaging.Report {
 		return messaging.Report{Installations: installations}
 	}
 	last := holding(of("b", ""), of("d", ""))
 
 	DescribeTable("amends the last one",
-		func(next messaging.Report, want ...messaging.Installation) {
+		func(next messaging.Report, want ...messaging.InstallationReport) {
 			changed, ok := changedInstallations(last, next)
 			Expect(ok).To(BeTrue())
 			Expect(changed).To(HaveExactElements(want))

@@ -93,7 +93,7 @@ func (s *Session) sendReport(ctx context.Context, conn *transport.Conn, report m
 }
 
 // changedInstallations returns the installations that are new or have changed. It returns false if the reports differ in any other way.
-func changedInstallations(last, next messaging.Report) (changed []messaging.Installation, amendable bool) {
+func changedInstallations(last, next messaging.Report) (changed []messaging.InstallationReport, amendable bool) {
 	if reflect.DeepEqual(next.Installations, last.Installations) { // immediate if both are the same slice
 		return nil, reflect.DeepEqual(next, last)
 	}

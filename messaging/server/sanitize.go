@@ -49,7 +49,7 @@ func sanitizeReport(r *messaging.Report) error {
 	return nil
 }
 
-func sanitizeInstallation(i *messaging.Installation) error {
+func sanitizeInstallation(i *messaging.InstallationReport) error {
 	if len(validation.IsDNS1123Label(i.App.Namespace))+len(validation.IsDNS1123Subdomain(i.App.Name)) > 0 {
 		return fmt.Errorf("%.80q is not the name of an App", i.App)
 	}

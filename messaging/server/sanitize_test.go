@@ -20,7 +20,7 @@ var _ = Describe("A report from an agent", func() {
 	digest := blob.Digest(nil)
 	var report messaging.Report
 	BeforeEach(func() {
-		report = messaging.Report{Installations: []messaging.Installation{{
+		report = messaging.Report{Installations: []messaging.InstallationReport{{
 			App: agentv1.AppReference{Namespace: "default", Name: "web"}, Stamp: agentv1.Stamp{Digest: digest, RevisionDigest: digest},
 		}}}
 	})
@@ -41,7 +41,7 @@ var _ = Describe("A report from an agent", func() {
 	})
 
 	It("is refused with too many apps", func() {
-		report.Installations = make([]messaging.Installation, maxReported+1)
+		report.Installations = make([]messaging.InstallationReport, maxReported+1)
 		Expect(sanitizeReport(&report)).To(MatchError(ContainSubstring("the limit is 500")))
 	})
 })
@@ -74,7 +74,7 @@ func FuzzRequest(f *testing.F) {
 	report := messaging.Report{AgentVersion: "1.0.0", Removed: []string{"r"}}
 	report.Refusals = []messaging.Refusal{{App: app, Digest: digest, Reason: "Unsupported", Message: "m"}}
 	report.Facts.KubernetesVersion, report.Facts.Architectures = "v1.34.0", []string{"arm64"}
-	report.Installations = []messaging.Installation{{
+	report.Installations = []messaging.InstallationReport{{
 		App: app, Stamp: agentv1.Stamp{AppUID: "uid", Serial: 1, Digest: digest, RevisionDigest: digest},
 		Installed: "True", Healthy: "False",
 		Reason: "Unhealthy", Message: "m", Versions: agentv1.Versions{Chart: "1", App: "2"}, Outputs: map[string]string{"host": "db"},

@@ -14,14 +14,14 @@ import (
 // DefaultTimeout limits rendering, and the wait for each hook.
 const DefaultTimeout = 5 * time.Minute
 
-// Content is either a chart archive with its values as a JSON object, or plain manifests.
-type Content struct{ Archive, Values, Manifests []byte }
+// Blobs is either a chart archive with its values as a JSON object, or plain manifests.
+type Blobs struct{ Archive, Values, Manifests []byte }
 
 // Request is what to install.
 type Request struct {
 	agentv1.InstallOptions
 	// Fetch loads the content. It is called only when a worker is free, so waiting releases use no memory. It may be called repeatedly.
-	Fetch func(context.Context) (Content, error)
+	Fetch func(context.Context) (Blobs, error)
 	// Validate, if set, may refuse the rendered objects before anything is changed.
 	Validate func([]*unstructured.Unstructured) error
 	// Finished, if set, is asked before an object is created. It returns true to skip a Job that has already run and been deleted.

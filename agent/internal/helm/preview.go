@@ -46,7 +46,7 @@ func (r *Release) Preview(ctx context.Context, history History, request Request,
 	if err != nil {
 		return before, after, err
 	}
-	request.Fetch = func(context.Context) (Content, error) { return content, nil }
+	request.Fetch = func(context.Context) (Blobs, error) { return content, nil }
 
 	d := &deployOperation{operation: r.begin(history, request), action: chooseAction(history, request)}
 	defer d.unload()

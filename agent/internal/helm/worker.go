@@ -22,7 +22,7 @@ const (
 
 // renderRequest starts a render. The worker then sends any number of apiRequests, each answered by an apiResponse, and then a result.
 type renderRequest struct {
-	Content
+	Blobs
 	Name, Namespace string
 	Revision        int
 	IsUpgrade       bool
@@ -70,7 +70,7 @@ func (d *deployOperation) render(ctx context.Context) (result *renderResult, err
 	timeout := max(d.request.timeout(), shortestRenderTimeout)
 	err = d.cluster.workers.Run(ctx, timeout, func(ctx context.Context, conn *worker.Conn) (err error) {
 		request := request
-		if request.Content, err = d.request.Fetch(ctx); err != nil {
+		if request.Blobs, err = d.request.Fetch(ctx); err != nil {
 			return fetchError{err}
 		}
 		result, err = d.cluster.exchange(ctx, conn, request)

@@ -162,7 +162,7 @@ func (c *comparison) release(
 	if c.replaced != nil {
 		gone = c.replaced.deleted
 	}
-	fetch := func(ctx context.Context) (input helm.Content, err error) {
+	fetch := func(ctx context.Context) (input helm.Blobs, err error) {
 		input.Values, input.Manifests = content.Values, []byte(content.Inline)
 		if spec.Archive != "" {
 			input.Archive, err = c.getOrFetch(ctx, spec.Archive)

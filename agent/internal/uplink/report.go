@@ -51,13 +51,13 @@ func fromHub(object agentv1.Installation) bool {
 	return object.GetName() == spec.App.ObjectName() && blob.IsDigest(spec.Digest) && blob.IsDigest(spec.RevisionDigest)
 }
 
-func describe(object agentv1.Installation, now time.Time) messaging.Installation {
+func describe(object agentv1.Installation, now time.Time) messaging.InstallationReport {
 	spec, status := object.Assigned(), object.Observed()
 	conditions, summary := status.Conditions, installation.SummaryOf(status.Conditions)
 	if status.Digest != spec.Digest {
 		conditions, summary = nil, installation.NotReconciled
 	}
-	return messaging.Installation{
+	return messaging.InstallationReport{
 		App: spec.App, Stamp: spec.Stamp, Removing: spec.Remove != nil, DeletingData: spec.Remove != nil && spec.Remove.DeleteData,
 		Gate: messaging.GateDigest(spec.Gate), Cordoned: spec.Cordon.InForce(now), Rollback: spec.Rollback,
 		Installed:   agentv1.ConditionStatus(conditions, agentv1.ConditionInstalled),

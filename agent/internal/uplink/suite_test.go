@@ -88,8 +88,8 @@ func (s *site) awaitRepeats() {
 	Eventually(s.hub.Heard).Should(HaveField("Pulls", BeNumerically(">", s.hub.Heard().Pulls+3)))
 }
 
-func (s *site) report() messaging.Report                { return s.hub.Heard().Report }
-func (s *site) installations() []messaging.Installation { return s.report().Installations }
+func (s *site) report() messaging.Report                      { return s.hub.Heard().Report }
+func (s *site) installations() []messaging.InstallationReport { return s.report().Installations }
 
 func (s *site) chart(name string) (*agentv1.Chart, error) {
 	chart := &agentv1.Chart{}

@@ -98,7 +98,7 @@ type Artifact struct {
 	// +kubebuilder:validation:MaxLength=128
 	Requested string `json:"requested,omitempty"`
 
-	// version is the chart's version.
+	// version is the chart's version, or the commit that manifests came from.
 	// +optional
 	// +kubebuilder:validation:MaxLength=128
 	Version string `json:"version,omitempty"`

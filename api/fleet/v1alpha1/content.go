@@ -6,7 +6,8 @@ import (
 	agentv1 "pennant.dev/pennant/api/agent/v1alpha1"
 )
 
-// Content is what an App installs. Any change to it makes an AppRevision.
+// Content is what an App installs. Each distinct content has one AppRevision,
+// which leaves out interval, secretRef, plainHTTP and keep: false.
 type Content struct {
 	// targetNamespace receives the workload, and is created if absent. The
 	// default is the App's name. It cannot be changed.

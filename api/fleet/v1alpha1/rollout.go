@@ -121,13 +121,13 @@ const (
 	PhaseAwaitingApproval RolloutPhase = "AwaitingApproval"
 	// PhasePaused means that no more clusters move until the rollout is resumed.
 	PhasePaused RolloutPhase = "Paused"
-	// PhaseBlocked means that a member went silent on its turn, or that the stage has no member that can become ready.
+	// PhaseBlocked means that a member went out of reach on its turn, or that the stage has no member that can become ready.
 	PhaseBlocked RolloutPhase = "Blocked"
 	// PhaseComplete means that the target is stable.
 	PhaseComplete RolloutPhase = "Complete"
 	// PhaseHalted means that the target failed, and goes to no more clusters.
 	PhaseHalted RolloutPhase = "Halted"
-	// PhaseRolledBack means that the newest revision was rejected, and the target is an earlier one.
+	// PhaseRolledBack means that the latest revision was rejected, and the target is an earlier one.
 	PhaseRolledBack RolloutPhase = "RolledBack"
 )
 
@@ -203,7 +203,7 @@ type RolloutStatus struct {
 	// +listType=atomic
 	Rejections []Rejection `json:"rejections,omitempty"`
 
-	// withheld is set while the App's newest revision is not rolled out because it has a rejected change.
+	// withheld is set while the App's latest revision is not rolled out because it has a rejected change.
 	// +optional
 	Withheld *Withheld `json:"withheld,omitempty"`
 
@@ -220,7 +220,7 @@ type RolloutStatus struct {
 	// +listType=atomic
 	Stages []StageStatus `json:"stages,omitempty"`
 
-	// blockers are the clusters that went silent on their turn.
+	// blockers are the clusters that went out of reach on their turn.
 	// +optional
 	// +listType=atomic
 	Blockers []string `json:"blockers,omitempty"`
@@ -272,7 +272,7 @@ type Rejection struct {
 
 // Withheld is a revision that is not rolled out.
 type Withheld struct {
-	// revision is the App's newest revision.
+	// revision is the App's latest revision.
 	// +required
 	Revision int64 `json:"revision"`
 

@@ -89,11 +89,11 @@ func (s *site) age() {
 	s.apply()
 }
 
-func (s *site) report() *messaging.Installation {
+func (s *site) report() *messaging.InstallationReport {
 	if s.held == nil {
 		return nil
 	}
-	report := &messaging.Installation{App: web, Stamp: s.held.Stamp}
+	report := &messaging.InstallationReport{App: web, Stamp: s.held.Stamp}
 	report.Digest = s.heldDigest
 	report.Installed, report.Healthy, report.Progressing = metav1.ConditionTrue, metav1.ConditionTrue, metav1.ConditionFalse
 	report.Gate, report.Rollback = messaging.GateDigest(s.held.Gate), s.held.Rollback
@@ -164,7 +164,7 @@ func (w *world) exchange(s *site) bool {
 func (s *site) updateReport() bool {
 	report := messaging.Report{Facts: s.facts(), Removed: s.removed, Tombstones: s.tombstones}
 	if installation := s.report(); installation != nil {
-		report.Installations = []messaging.Installation{*installation}
+		report.Installations = []messaging.InstallationReport{*installation}
 	}
 	if reflect.DeepEqual(report, s.lastReport) {
 		return false

@@ -1,4 +1,4 @@
-// Package controller connects the leader's state to the API server. Each folder below it has the controller of one kind.
+// Package controller connects the leader's state to the API server. The folders below it have the hub's controllers.
 package controller
 
 import (

@@ -17,19 +17,19 @@ func stamp(uid types.UID, serial int64, content string) agentv1.Stamp {
 		1, Serial: serial, ClusterSerial: 1, RevisionDigest: "revision " + content, Digest: content}
 }
 
-func ready(stamp agentv1.Stamp) *messaging.Installation {
-	return &messaging.Installation{
+func ready(stamp agentv1.Stamp) *messaging.InstallationReport {
+	return &messaging.InstallationReport{
 		Stamp: stamp, Installed: metav1.ConditionTrue, Healthy: metav1.ConditionTrue, Progressing: metav1.ConditionFalse,
 	}
 }
 
-func with(held *messaging.Installation, change func(*messaging.Installation)) *messaging.Installation {
+func with(held *messaging.InstallationReport, change func(*messaging.InstallationReport)) *messaging.InstallationReport {
 	change(held)
 	return held
 }
 
 // situation is of an App whose target, revision 3 under serial 3, renders as "c".
-func situation(stance rollout.Selection, claim *fleetv1.Claim, held *messaging.Installation) rollout.Input {
+func situation(stance rollout.Selection, claim *fleetv1.Claim, held *messaging.InstallationReport) rollout.Input {
 	return rollout.Input{
 		Selection: stance, Claim: claim, Reported: held, RemovalAllowed: true,
 		Intent:  rollout.Intent{UID: "app", Target: 3, Serial: 3, TargetDigest: "revision c", AllAtOnce: true},
@@ -47,7 +47,7 @@ var _ = Describe("Decide", func() {
 	claimed := &fleetv1.Claim{AppUID: "app"}
 
 	DescribeTable("on a selected cluster",
-		func(held *messaging.Installation, state fleetv1.AppState, sends bool) {
+		func(held *messaging.InstallationReport, state fleetv1.AppState, sends bool) {
 			step := rollout.Decide(situation(rollout.Selected, nil, held))
 
 			Expect(step.Entry.State).To(Equal(state))
@@ -59,21 +59,21 @@ var _ = Describe("Decide", func() {
 		Entry("upgrades, and lets no old report vouch for the new content", ready(stamp("app", 2, "b")), fleetv1.StatePending, true),
 		Entry("rests", ready(stamp("app", 3, "c")), fleetv1.StateReady, false),
 		Entry("waits for an update that is healthy but still moving",
-			with(ready(stamp("app", 3, "c")), func(i *messaging.Installation) { i.Progressing = metav1.ConditionTrue }),
+			with(ready(stamp("app", 3, "c")), func(i *messaging.InstallationReport) { i.Progressing = metav1.ConditionTrue }),
 			fleetv1.StateProgressing, false),
 		Entry("fails one that is stuck",
-			with(ready(stamp("app", 3, "c")), func(i *messaging.Installation) { i.Reason = agentv1.ReasonStuck }),
+			with(ready(stamp("app", 3, "c")), func(i *messaging.InstallationReport) { i.Reason = agentv1.ReasonStuck }),
 			fleetv1.StateFailed, false),
-		Entry("sends again what the agent has lost", with(ready(stamp("app", 3, "c")), func(i *messaging.Installation) {
+		Entry("sends again what the agent has lost", with(ready(stamp("app", 3, "c")), func(i *messaging.InstallationReport) {
 			i.Installed, i.Reason = metav1.ConditionFalse, agentv1.ReasonContentMissing
 		}), fleetv1.StateFailed, true),
 		Entry("cancels a removal under way",
-			with(ready(stamp("app", 3, "c")), func(i *messaging.Installation) { i.Removing = true }), fleetv1.StatePending, true),
+			with(ready(stamp("app", 3, "c")), func(i *messaging.InstallationReport) { i.Removing = true }), fleetv1.StatePending, true),
 		Entry("adopts the same content from an earlier App", ready(stamp("earlier", 9, "c")), fleetv1.StateReady, true),
 		Entry("leaves other content from an earlier App", ready(stamp("earlier", 1, "a")), fleetv1.StateHeld, false),
 		Entry("leaves a higher serial", ready(stamp("app", 4, "d")), fleetv1.StateHeld, false),
 		Entry("leaves the same serial of another revision", ready(stamp("app", 3, "d")), fleetv1.StateHeld, false),
-		Entry("leaves content rendered from later labels", with(ready(stamp("app", 3, "c")), func(i *messaging.Installation) {
+		Entry("leaves content rendered from later labels", with(ready(stamp("app", 3, "c")), func(i *messaging.InstallationReport) {
 			i.ClusterSerial, i.Digest = 2, "c, relabelled"
 		}), fleetv1.StateHeld, false),
 		Entry("never lowers the serial of the wanted content", ready(stamp("app", 7, "c")), fleetv1.StateReady, false),
@@ -81,7 +81,7 @@ var _ = Describe("Decide", func() {
 
 	DescribeTable("lets a restored hub undo no later labels or values until someone asks",
 		func(atOnce bool) {
-			later := with(ready(stamp("app", 2, "b")), func(i *messaging.Installation) { i.ClusterSerial, i.Digest = 2, "b, relabelled" })
+			later := with(ready(stamp("app", 2, "b")), func(i *messaging.InstallationReport) { i.ClusterSerial, i.Digest = 2, "b, relabelled" })
 			s := situation(rollout.Selected, claimed, later)
 			s.Intent.AllAtOnce = atOnce
 			Expect(rollout.Decide(s)).To(And(HaveField("Assign", BeNil()), HaveField("Entry.Reason", fleetv1.ReasonAhead)))
@@ -146,7 +146,7 @@ var _ = Describe("Decide", func() {
 
 		It("overrides a cordon that the site has set since, only to decommission the cluster", func() {
 			s := situation(rollout.Absent, pending,
-				with(ready(held.Stamp), func(i *messaging.Installation) { i.Removing, i.Cordoned = true, true }))
+				with(ready(held.Stamp), func(i *messaging.InstallationReport) { i.Removing, i.Cordoned = true, true }))
 			Expect(rollout.Decide(s)).To(And(HaveField("Remove.OverrideCordon", false), HaveField("Outstanding", false)))
 
 			s.Cluster.Decommission = &fleetv1.Decommission{}
@@ -171,13 +171,13 @@ var _ = Describe("Decide", func() {
 		})
 
 		It("drops it if the cluster was selected again since, as a restored hub would not know", func() {
-			again := with(ready(stamp("app", 3, "c")), func(i *messaging.Installation) { i.ClaimedAt = 9 })
+			again := with(ready(stamp("app", 3, "c")), func(i *messaging.InstallationReport) { i.ClaimedAt = 9 })
 			Expect(rollout.Decide(situation(rollout.Deselected, pending, again)).Entry.State).To(Equal(fleetv1.StateUnclaimed))
 		})
 
 		It("tells the agent when the data may go after all", func() {
 			s := situation(rollout.Deleted, pending,
-				with(ready(stamp("app", 3, "c")), func(i *messaging.Installation) { i.Removing = true }))
+				with(ready(stamp("app", 3, "c")), func(i *messaging.InstallationReport) { i.Removing = true }))
 			Expect(rollout.Decide(s).Outstanding).To(BeFalse())
 
 			s.Intent.DeleteData = true
@@ -213,7 +213,7 @@ var _ = Describe("A gate", func() {
 		s.Intent.Stable, s.Intent.Rejected = 3, []int64{2}
 		Expect(rollout.Decide(s).Assign.Gate).To(BeZero())
 
-		s.Reported = &messaging.Installation{Stamp: stamp("app", 3, "c"), Installed: metav1.ConditionUnknown}
+		s.Reported = &messaging.InstallationReport{Stamp: stamp("app", 3, "c"), Installed: metav1.ConditionUnknown}
 		Expect(rollout.Decide(s).Assign).To(BeNil())
 		s.Reported.Installed = metav1.ConditionTrue
 		Expect(rollout.Decide(s).Assign.Gate.Windows).To(Equal(nightly))

@@ -60,11 +60,11 @@ func (in *Input) markHeld(entry *fleetv1.ClusterApp) {
 
 // InstallationOf returns the report that a stored entry was made from. With it, a new leader
 // decides on the same entry, and so writes nothing, until the agent has reported.
-func InstallationOf(entry fleetv1.ClusterApp) *messaging.Installation {
+func InstallationOf(entry fleetv1.ClusterApp) *messaging.InstallationReport {
 	if entry.Digest == "" {
 		return nil
 	}
-	reported := &messaging.Installation{
+	reported := &messaging.InstallationReport{
 		App: entry.AppReference, Stamp: entry.Stamp, Versions: entry.Versions, Outputs: entry.Outputs,
 		Installed: entry.Installed, Healthy: entry.Healthy, Progressing: entry.Progressing,
 		Cordoned: entry.HeldBy == fleetv1.HoldSiteCordon,

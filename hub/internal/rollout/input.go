@@ -52,7 +52,7 @@ type Cluster struct {
 	// Enrolled is false if no agent has ever had a key for the cluster.
 	Enrolled  bool
 	Reachable bool
-	// HasReported is true once this leader has had a report from the cluster.
+	// HasReported is true if this leader has had a report since the cluster was last out of reach.
 	HasReported bool
 }
 
@@ -93,7 +93,7 @@ type Input struct {
 	RemovalAllowed bool
 
 	// Reported and Refusal are from the cluster's last report.
-	Reported *messaging.Installation
+	Reported *messaging.InstallationReport
 	Refusal  *messaging.Refusal
 	// Removed holds the IDs of the removals that the report confirms.
 	Removed    []string

@@ -17,9 +17,9 @@ const (
 	ready
 	failed
 	skipped
-	silent
-	// silentInAttempt is a cluster that went silent after its attempt began. The change may be the cause.
-	silentInAttempt
+	unreachable
+	// unreachableInAttempt is a cluster that went out of reach after its attempt began. The change may be the cause.
+	unreachableInAttempt
 )
 
 // overdueRecheck is how soon a cluster that is past its timeout is looked at again, until its next heartbeat comes.
@@ -34,9 +34,9 @@ func progressOf(o *Observation, serial int64, timeout time.Duration, leaderSince
 	case entry.State == fleetv1.StateHeld:
 		return skipped, time.Time{}
 	case !o.Reachable && begun:
-		return silentInAttempt, time.Time{}
+		return unreachableInAttempt, time.Time{}
 	case !o.Reachable:
-		return silent, time.Time{}
+		return unreachable, time.Time{}
 	case entry.Reason == fleetv1.ReasonSelectorFailed:
 		return skipped, time.Time{}
 	case !begun:
@@ -65,8 +65,8 @@ func afterStagePassed(progress progress, entry fleetv1.ClusterApp) progress {
 	switch attempt := entry.Attempt; {
 	case (progress == failed || progress == changing) && attempt.Succeeded:
 		return skipped
-	case progress == silentInAttempt && (attempt.Succeeded || attempt.Waiting || entry.State == fleetv1.StateFailed):
-		return silent
+	case progress == unreachableInAttempt && (attempt.Succeeded || attempt.Waiting || entry.State == fleetv1.StateFailed):
+		return unreachable
 	default:
 		return progress
 	}

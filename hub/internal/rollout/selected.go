@@ -182,7 +182,7 @@ func (in *Input) skipsWindows(want agentv1.Stamp, open agentv1.Gate) bool {
 		reported.Digest == want.Digest && reported.Gate == messaging.GateDigest(open) && reported.Installed != metav1.ConditionTrue
 }
 
-func stateOf(reported *messaging.Installation) fleetv1.AppState {
+func stateOf(reported *messaging.InstallationReport) fleetv1.AppState {
 	switch {
 	case reported.Removing:
 		return fleetv1.StatePending

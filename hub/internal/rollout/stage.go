@@ -12,7 +12,7 @@ import (
 type stage struct {
 	fleetv1.Stage
 	size     int
-	clusters [silentInAttempt + 1]Group
+	clusters [unreachableInAttempt + 1]Group
 }
 
 func stagesOf(spec *fleetv1.Rollout) []stage {
@@ -61,7 +61,7 @@ func (s *stage) status() fleetv1.StageStatus {
 	return fleetv1.StageStatus{
 		Name: s.Name, Members: int32(s.size),
 		Queued: count(queued), Changing: count(changing), Waiting: count(waiting), Ready: count(ready),
-		Failed: count(failed), Silent: count(silent) + count(silentInAttempt), Skipped: count(skipped),
+		Failed: count(failed), Silent: count(unreachable) + count(unreachableInAttempt), Skipped: count(skipped),
 	}
 }
 

@@ -46,12 +46,15 @@ func planStages(app *fleetv1.App, clusters []Observation, leaderSince, now time.
 	}
 	clusters = slices.DeleteFunc(slices.Clone(clusters), func(o Observation) bool { return !o.Selected() })
 	p.Status.Stages, p.Status.Blockers = nil, nil
-	if app.Spec.Rollout != nil && p.sortIntoStages(clusters, leaderSince) {
+	if app.Spec.Rollout != nil {
+		p.sortIntoStages(clusters, leaderSince)
+	}
+	if p.rejectIfFailed() {
 		editor{p.Status}.describeRollback(app, clusters)
 		return p.stagePlan
 	}
 
-	unheard := slices.ContainsFunc(clusters, func(o Observation) bool { return o.Reachable && !o.HasReported })
+	unreported := slices.ContainsFunc(clusters, func(o Observation) bool { return o.Reachable && !o.HasReported })
 	switch {
 	case Paused(app):
 		p.wait(fleetv1.PhasePaused, "No more clusters move to revision %d until the rollout is resumed", p.Status.Target)
@@ -62,7 +65,7 @@ func planStages(app *fleetv1.App, clusters []Observation, leaderSince, now time.
 			p.Status.Target)
 	case len(clusters) == 0:
 		p.wait(fleetv1.PhaseProgressing, "No cluster is selected, so revision %d has not been tried", p.Status.Target)
-	case unheard && now.Before(leaderSince.Add(newLeaderWait)):
+	case unreported && now.Before(leaderSince.Add(newLeaderWait)):
 		p.Status = app.Status.Rollout.DeepCopy()
 		p.recheck(leaderSince.Add(newLeaderWait))
 	default:
@@ -81,8 +84,8 @@ type stagePlanner struct {
 	current int
 }
 
-// sortIntoStages sorts the clusters into stages, and says whether the rollout has failed.
-func (p *stagePlanner) sortIntoStages(clusters []Observation, leaderSince time.Time) bool {
+// sortIntoStages sorts the clusters into stages by their progress, and counts them in the status.
+func (p *stagePlanner) sortIntoStages(clusters []Observation, leaderSince time.Time) {
 	spec, status := p.app.Spec.Rollout, p.Status
 	p.stages = stagesOf(spec)
 	p.current = slices.IndexFunc(p.stages, func(s stage) bool { return s.Name == status.Stage })
@@ -95,8 +98,8 @@ func (p *stagePlanner) sortIntoStages(clusters []Observation, leaderSince time.T
 		cluster := &clusters[i]
 		progress, deadline := progressOf(cluster, status.Serial, spec.Timeout.Or(defaultTimeout), leaderSince, p.now)
 		switch {
-		case progress == silentInAttempt && slices.Contains(excused, cluster.Name):
-			progress, status.Excused = silent, append(status.Excused, cluster.Name)
+		case progress == unreachableInAttempt && slices.Contains(excused, cluster.Name):
+			progress, status.Excused = unreachable, append(status.Excused, cluster.Name)
 		case progress == changing || progress == waiting:
 			p.recheck(deadline)
 		}
@@ -113,7 +116,11 @@ func (p *stagePlanner) sortIntoStages(clusters []Observation, leaderSince time.T
 			status.Stages = append(status.Stages, p.stages[i].status())
 		}
 	}
+}
 
+// rejectIfFailed rejects the target if a stage has too many failures, and says whether it did.
+func (p *stagePlanner) rejectIfFailed() bool {
+	spec, status := p.app.Spec.Rollout, p.Status
 	for _, stage := range p.stages {
 		if failures := stage.clusters[failed]; len(failures) > int(spec.MaxFailures) {
 			message := fmt.Sprintf("Revision %d failed in stage %s on %s (%d allowed): %s",
@@ -141,7 +148,7 @@ func cause(entry fleetv1.ClusterApp, spec *fleetv1.Rollout) string {
 
 // proceed passes as many stages as can pass, and starts whatever clusters may start.
 func (p *stagePlanner) proceed() {
-	for p.passes() {
+	for p.advanceStage() {
 		if p.current == len(p.stages)-1 {
 			editor{p.Status}.complete()
 			p.Status.Stage = ""
@@ -155,9 +162,9 @@ func (p *stagePlanner) enterStage(index int) {
 	p.current, p.Status.Stage, p.Status.SoakStart, p.Status.Waived = index, p.stages[index].Name, nil, false
 }
 
-// passes says whether the current stage is done. If not, the status says why.
-func (p *stagePlanner) passes() bool {
-	if p.blocked() {
+// advanceStage starts the clusters that may start, and says whether the current stage is done. If not, the status says why.
+func (p *stagePlanner) advanceStage() bool {
+	if p.blockOnUnreachable() {
 		return false
 	}
 	current := &p.stages[p.current]
@@ -203,10 +210,10 @@ func (p *stagePlanner) stageIsEmpty() bool {
 	return current.size == 0 && !current.Optional && !p.Status.Waived && laterClusters
 }
 
-// blocked says whether a cluster of an open stage has gone out of reach during its attempt. If so, the status says which.
-func (p *stagePlanner) blocked() bool {
+// blockOnUnreachable blocks the rollout if a cluster of an open stage has gone out of reach during its attempt, and says whether it did.
+func (p *stagePlanner) blockOnUnreachable() bool {
 	for _, stage := range p.stages[:p.current+1] {
-		blockers := stage.clusters[silentInAttempt]
+		blockers := stage.clusters[unreachableInAttempt]
 		if len(blockers) == 0 {
 			continue
 		}

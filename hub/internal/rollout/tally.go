@@ -41,9 +41,9 @@ func (g Group) Names() string {
 
 // Tally sorts an App's clusters into groups that do not overlap.
 type Tally struct {
-	// Reachable and Silent are the clusters that the App selects, apart from those that are pinned or cordoned.
-	Reachable, Silent Group
-	PinnedOrCordoned  Group
+	// Reachable and Unreachable are the clusters that the App selects, apart from those that are pinned or cordoned.
+	Reachable, Unreachable Group
+	PinnedOrCordoned       Group
 	// Leaving are deselected, and wait for the removal guard.
 	Leaving Group
 }
@@ -61,7 +61,7 @@ func Count(clusters []Observation) Tally {
 		case cluster.Reachable:
 			t.Reachable = append(t.Reachable, cluster)
 		default:
-			t.Silent = append(t.Silent, cluster)
+			t.Unreachable = append(t.Unreachable, cluster)
 		}
 	}
 	return t
@@ -72,7 +72,7 @@ func (t Tally) MinReady(app *fleetv1.App) int {
 	if app.Spec.Readiness == nil {
 		return 0
 	}
-	return scaledCount(app.Spec.Readiness.MinReady, len(t.Reachable)+len(t.Silent))
+	return scaledCount(app.Spec.Readiness.MinReady, len(t.Reachable)+len(t.Unreachable))
 }
 
 // EnoughReady says whether the App is ready on as many clusters as spec.readiness asks for. The default is all within reach.
@@ -98,11 +98,11 @@ func (t Tally) Changing() Group {
 func (t Tally) Summary() *fleetv1.Summary {
 	size := func(g Group) int32 { return int32(len(g)) }
 	return &fleetv1.Summary{
-		Selected:    size(t.Reachable) + size(t.Silent) + size(t.PinnedOrCordoned),
+		Selected:    size(t.Reachable) + size(t.Unreachable) + size(t.PinnedOrCordoned),
 		Ready:       size(t.Reachable.In(fleetv1.StateReady)),
 		Progressing: size(t.Changing()),
 		Failed:      size(t.Reachable.In(fleetv1.StateFailed)),
 		Held:        size(t.Reachable.In(fleetv1.StateHeld)) + size(t.PinnedOrCordoned),
-		Unknown:     size(t.Silent),
+		Unknown:     size(t.Unreachable),
 	}
 }

@@ -119,7 +119,7 @@ func (a *agent) Report() (messaging.Report, bool) {
 	report.Removed = a.removed
 	for _, app := range slices.SortedFunc(maps.Keys(a.held), agentv1.AppReference.Compare) {
 		held := a.held[app]
-		installation := messaging.Installation{
+		installation := messaging.InstallationReport{
 			App: app, Stamp: held.Stamp, Gate: messaging.GateDigest(held.Gate), Installed: "True", Healthy: "True", Progressing: "False",
 			Cordoned: a.cordoned,
 		}

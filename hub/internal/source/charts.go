@@ -28,7 +28,7 @@ func (f *Fetcher) fromRepository(ctx context.Context, request Request) (Result, 
 
 	asked := time.Now()
 	notBefore := asked.Add(-request.MaxAge)
-	if request.Pinned() {
+	if request.Fixed() {
 		notBefore = time.Time{}
 	}
 	release, err := f.indexes.Find(ctx, chart, notBefore)

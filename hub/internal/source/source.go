@@ -35,15 +35,15 @@ type Reference struct {
 	Git fleetv1.Git
 }
 
-// Pinned says whether the reference names fixed content, which is never checked again.
-func (r Reference) Pinned() bool {
+// Fixed says whether the reference names fixed content, which is never checked again.
+func (r Reference) Fixed() bool {
 	return r.Digest != "" || r.Git.Commit != "" || version.IsExact(r.Version)
 }
 
 // Upload says whether the reference names something that the CLI has stored.
 func (r Reference) Upload() bool { return r.Repository == "" && r.Git.URL == "" }
 
-// Request asks for the content that a reference currently resolves to.
+// Request asks for the artifact that a reference currently resolves to.
 type Request struct {
 	Reference
 	Credentials remote.Credentials

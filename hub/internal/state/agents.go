@@ -31,7 +31,7 @@ func (s *Store) Heartbeat(_ context.Context, cluster string, heartbeat messaging
 	c.presence.Heartbeat(heartbeat, presence.Interval(c.stored, s.options.Heartbeat, s.fleetSize()), s.options.Clock.Now())
 	if c.presence.State != before {
 		s.clusterChanged(c)
-		s.planWithoutRendering(c) // whoever next reads a decision renders the rest
+		s.decideWithoutRendering(c) // whoever next reads a decision renders the rest
 	}
 
 	response := s.response(c)
@@ -80,12 +80,12 @@ func (s *Store) Report(ctx context.Context, cluster, digest string, report messa
 		first := c.reportDigest == ""
 		c.setReport(digest, report)
 		s.markAllStale(c)
-		s.enqueueCluster(c, routine)
+		s.enqueueCluster(c, urgencyRoutine)
 		if first { // a rollout may be waiting for this report, even if it changes no entry
 			s.enqueueAppsOf(c)
 		}
 	}
-	s.plan(ctx, c)
+	s.decideStale(ctx, c)
 	response := s.response(c)
 	response.Report, response.MayAmend = digest != c.reportDigest, true
 	return response, nil
@@ -111,7 +111,7 @@ func (s *Store) Desired(ctx context.Context, cluster string, request messaging.D
 	if c == nil {
 		return messaging.Desired{}, unknownCluster(cluster)
 	}
-	s.lockPlanned(ctx, c)
+	s.lockDecided(ctx, c)
 	if c.reportDigest == "" || request.Reported != c.reportDigest {
 		c.mu.Unlock()
 		return messaging.Desired{}, messaging.Errorf(messaging.CodeReportFirst, "the hub does not hold that report")
@@ -156,7 +156,7 @@ func (s *Store) Blob(ctx context.Context, cluster string, request messaging.Blob
 	if c == nil {
 		return blob.Part{}, unknownCluster(cluster)
 	}
-	s.lockPlanned(ctx, c)
+	s.lockDecided(ctx, c)
 	var content content
 	assigned, decided := false, c.reportDigest != ""
 	if a := c.apps[request.App]; a != nil {

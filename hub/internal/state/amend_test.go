@@ -19,7 +19,7 @@ var _ = Describe("A report that amends another", func() {
 		GinkgoHelper()
 		report := messaging.Report{Amends: amends}
 		for _, name := range apps {
-			report.Installations = append(report.Installations, messaging.Installation{
+			report.Installations = append(report.Installations, messaging.InstallationReport{
 				App: agentv1.AppReference{Namespace: "default", Name: name}, Stamp: agentv1.Stamp{Revision: revision},
 			})
 		}

@@ -16,8 +16,8 @@ import (
 
 // Calls that change one App must not overlap. Its controller's work queue sees to that.
 
-// planBatch is how many clusters one goroutine plans.
-const planBatch = 128
+// batchSize is how many clusters one goroutine decides for.
+const batchSize = 128
 
 // App is an App as it is stored, with what it refers to.
 type App struct {
@@ -40,9 +40,9 @@ func (s *Store) Publish(ctx context.Context, app App, plan rollout.AppPlan) erro
 		// The App has new entries, so it is planned again. That can wait if all there is to store is that an edit is on its way.
 		sending := s.setApp(ctx, ref, next)
 		if sending && app.Spec.Rollout == nil && app.Status.ObservedGeneration != app.Generation {
-			s.enqueueApp(ref, progress)
+			s.enqueueApp(ref, urgencyTransient)
 		} else {
-			s.enqueueApp(ref, blocking)
+			s.enqueueApp(ref, urgencyNow)
 		}
 	}
 	if !s.Held() {
@@ -85,10 +85,10 @@ func (s *Store) setApp(ctx context.Context, ref agentv1.AppReference, app *compi
 		workers errgroup.Group
 	)
 	workers.SetLimit(runtime.GOMAXPROCS(0))
-	for batch := range slices.Chunk(s.allClusters(), planBatch) {
+	for batch := range slices.Chunk(s.allClusters(), batchSize) {
 		workers.Go(func() error {
 			for _, c := range batch {
-				if s.planApp(ctx, c, ref, request{}) {
+				if s.decideOnCluster(ctx, c, ref, request{}) {
 					mu.Lock()
 					toNudge = append(toNudge, c.name)
 					mu.Unlock()
@@ -106,21 +106,21 @@ func (s *Store) setApp(ctx context.Context, ref agentv1.AppReference, app *compi
 
 func (s *Store) request(ctx context.Context, ref agentv1.AppReference, clusters []string, r request) {
 	for _, name := range clusters {
-		if c := s.cluster(name); c != nil && s.planApp(ctx, c, ref, r) {
+		if c := s.cluster(name); c != nil && s.decideOnCluster(ctx, c, ref, r) {
 			s.options.Nudge(name)
 		}
 	}
 }
 
-// planApp decides one App on one cluster, and says whether the agent should be nudged.
-func (s *Store) planApp(ctx context.Context, c *clusterState, ref agentv1.AppReference, r request) bool {
-	s.lockPlanned(ctx, c)
+// decideOnCluster decides one App on one cluster, and says whether the agent should be nudged.
+func (s *Store) decideOnCluster(ctx context.Context, c *clusterState, ref agentv1.AppReference, r request) bool {
+	s.lockDecided(ctx, c)
 	defer c.mu.Unlock()
 	if a := c.apps[ref]; a != nil && c.inputs != nil {
 		a.request = r
 	}
 	c.stale = append(c.stale, ref)
-	s.plan(ctx, c)
+	s.decideStale(ctx, c)
 	a := c.apps[ref]
 	return c.presence.Connected && (c.withdrawn || a != nil && a.decision.Outstanding)
 }

@@ -27,7 +27,7 @@ type clusterState struct {
 	inputs *renderInputs
 
 	apps map[agentv1.AppReference]*appState
-	// stale lists the Apps whose decisions are out of date. See Store.plan.
+	// stale lists the Apps whose decisions are out of date. See Store.decideStale.
 	stale []agentv1.AppReference
 	// cordonsReadAt is when every App was last marked stale, and so took in which cordons were in force.
 	cordonsReadAt time.Time
@@ -48,7 +48,7 @@ type clusterState struct {
 
 // appState is what the leader knows of one App on one cluster.
 type appState struct {
-	reported *messaging.Installation
+	reported *messaging.InstallationReport
 	refusal  *messaging.Refusal
 	// placement is cached, and so is the content of the revisions that the last decision needed.
 	placement placed
@@ -114,7 +114,7 @@ func (c *clusterState) setReport(digest string, report messaging.Report) {
 	}
 }
 
-func (c *clusterState) setInstallation(installation messaging.Installation) {
+func (c *clusterState) setInstallation(installation messaging.InstallationReport) {
 	internInstallation(&installation)
 	c.app(installation.App).reported = &installation
 }

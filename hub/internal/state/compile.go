@@ -31,7 +31,7 @@ var unpublished = &compiledApp{}
 // appInputs decide whether an App must be compiled again. They are cheap to work out.
 type appInputs struct {
 	ref agentv1.AppReference
-	// selection and problem apply to every cluster, unless the selection is Selected.
+	// selection is Suspended or Deleted if that holds for every cluster. Selected means only that the selector decides.
 	selection rollout.Selection
 	problem   rollout.Problem
 	intent    rollout.Intent

@@ -28,7 +28,7 @@ func (c *clusterState) confirmsRemoval() bool {
 
 func (s *Store) confirmRemovals(c *clusterState) {
 	c.removalGuard = fleetv1.ClusterRemovalStatus{Confirmed: c.stored.Annotations[fleetv1.AnnotationConfirmRemoval]}
-	s.enqueueCluster(c, blocking)
+	s.enqueueCluster(c, urgencyNow)
 	for ref, a := range c.apps {
 		if a.decision.Entry != nil && rollout.ClusterConfirms(c.stored, a.decision.Entry) {
 			a.request.remove = true

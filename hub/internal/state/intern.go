@@ -32,7 +32,7 @@ func Intern(cluster *fleetv1.Cluster) {
 	}
 }
 
-func internInstallation(installation *messaging.Installation) {
+func internInstallation(installation *messaging.InstallationReport) {
 	internNames(&installation.App, &installation.Stamp, &installation.Versions)
 	intern(&installation.Installed, &installation.Healthy, &installation.Progressing)
 }

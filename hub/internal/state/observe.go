@@ -23,7 +23,7 @@ func (s *Store) Observe(ctx context.Context, app App) rollout.Snapshot {
 	clusters := s.allClusters()
 	snapshot.Clusters = make([]rollout.Observation, 0, len(clusters))
 	for _, c := range clusters {
-		s.lockPlanned(ctx, c)
+		s.lockDecided(ctx, c)
 		observation := c.observe(ref)
 		// Searching each stored status is slow, and only a deleted App needs it.
 		if app.DeletionTimestamp != nil {

@@ -21,14 +21,14 @@ type Queue interface {
 type urgency int
 
 const (
-	// progress is news from a cluster that is still changing, and is soon out of date.
-	progress urgency = iota
-	// routine is any other news.
-	routine
-	// blocking is a change that must be stored before the hub can go on. It does not wait.
-	blocking
-	// failure does not wait either. A Cluster with a failure goes to the head of its queue.
-	failure
+	// urgencyTransient is news from a cluster that is still changing, and is soon out of date.
+	urgencyTransient urgency = iota
+	// urgencyRoutine is any other news.
+	urgencyRoutine
+	// urgencyNow is a change that must be stored before the hub can go on. It does not wait.
+	urgencyNow
+	// urgencyFailure does not wait either. A Cluster with a failure goes to the head of its queue.
+	urgencyFailure
 )
 
 const (
@@ -45,11 +45,11 @@ const (
 func urgencyOf(before, after *fleetv1.ClusterApp, appChanged bool) urgency {
 	switch {
 	case hasFailed(after) && !hasFailed(before):
-		return failure
+		return urgencyFailure
 	case isChanging(after) && (appChanged || isChanging(before)):
-		return progress
+		return urgencyTransient
 	default:
-		return routine
+		return urgencyRoutine
 	}
 }
 
@@ -65,7 +65,7 @@ func isChanging(entry *fleetv1.ClusterApp) bool {
 func (s *Store) enqueueApp(app agentv1.AppReference, u urgency) {
 	delay := time.Duration(s.fleetSize()) * appDelayPerCluster
 	// Apps that keep failing must not take every worker from the others.
-	enqueue(s.options.Apps, client.ObjectKey{Namespace: app.Namespace, Name: app.Name}, min(u, blocking), delay)
+	enqueue(s.options.Apps, client.ObjectKey{Namespace: app.Namespace, Name: app.Name}, min(u, urgencyNow), delay)
 }
 
 // enqueueCluster needs the cluster's lock.
@@ -75,11 +75,11 @@ func (s *Store) enqueueCluster(c *clusterState, u urgency) {
 }
 
 func enqueue(queue Queue, key client.ObjectKey, u urgency, delay time.Duration) {
-	if u >= blocking {
+	if u >= urgencyNow {
 		delay = 0
-	} else if u == progress {
+	} else if u == urgencyTransient {
 		delay += ProgressDelay
 	}
 	// A watch adds keys with priority 0, which is that of blocking.
-	queue.AddWithOpts(priorityqueue.AddOpts{After: delay, Priority: new(int(u - blocking))}, reconcile.Request{NamespacedName: key})
+	queue.AddWithOpts(priorityqueue.AddOpts{After: delay, Priority: new(int(u - urgencyNow))}, reconcile.Request{NamespacedName: key})
 }

@@ -31,7 +31,7 @@ func (s *Store) SecretChanged(ctx context.Context, secret client.ObjectKey) {
 			}
 		}
 		if len(c.stale) > 0 {
-			s.planAndNudge(ctx, c)
+			s.decideAndNudge(ctx, c)
 		}
 		c.mu.Unlock()
 	}

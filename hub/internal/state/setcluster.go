@@ -41,13 +41,13 @@ func (s *Store) SetCluster(ctx context.Context, cluster *fleetv1.Cluster) {
 	}
 	s.enqueueDeletedApps(before.Status.Apps)
 	s.enqueueDeletedApps(cluster.Status.Apps)
-	s.planAndNudge(ctx, c)
+	s.decideAndNudge(ctx, c)
 	c.shareEntries()
 
 	if c.serialStored() && cluster.Generation == cluster.Status.ObservedGeneration {
-		s.enqueueCluster(c, routine)
+		s.enqueueCluster(c, urgencyRoutine)
 	} else {
-		s.enqueueCluster(c, blocking)
+		s.enqueueCluster(c, urgencyNow)
 	}
 }
 
@@ -55,7 +55,7 @@ func (s *Store) SetCluster(ctx context.Context, cluster *fleetv1.Cluster) {
 func (s *Store) enqueueDeletedApps(entries []fleetv1.ClusterApp) {
 	for i := range entries {
 		if app := s.app(entries[i].AppReference); app != nil && app.selection == rollout.Deleted {
-			s.enqueueApp(app.ref, routine)
+			s.enqueueApp(app.ref, urgencyRoutine)
 		}
 	}
 }
@@ -99,11 +99,11 @@ func (s *Store) DeleteCluster(name string) {
 
 // clusterChanged follows a change that concerns every App on a cluster, such as its going silent. The caller holds the lock.
 func (s *Store) clusterChanged(c *clusterState) {
-	u := routine
+	u := urgencyRoutine
 	if !c.presence.Reachable() {
 		c.reportDigest = "" // the report may be out of date by the time that the cluster is back
 		if hasJoined := c.agentVersion != ""; hasJoined {
-			u = failure
+			u = urgencyFailure
 		}
 	}
 	s.markAllStale(c)
@@ -113,7 +113,7 @@ func (s *Store) clusterChanged(c *clusterState) {
 
 func (s *Store) enqueueAppsOf(c *clusterState) {
 	for app := range c.apps {
-		s.enqueueApp(app, routine)
+		s.enqueueApp(app, urgencyRoutine)
 	}
 }
 
@@ -128,8 +128,8 @@ type ClusterView struct {
 	Inputs       string
 	Removal      fleetv1.ClusterRemovalStatus
 	Apps         []fleetv1.ClusterApp
-	// Planned is true if every entry was decided from the stored Cluster.
-	Planned bool
+	// Decided is true if every entry was decided from the stored Cluster.
+	Decided bool
 	// HubHeld is true if the hub is held, and the entries say what it would change given the agent's latest report.
 	HubHeld bool
 }
@@ -140,7 +140,7 @@ func (s *Store) ViewCluster(ctx context.Context, name string) (ClusterView, bool
 	if c == nil {
 		return ClusterView{}, false
 	}
-	s.lockPlanned(ctx, c)
+	s.lockDecided(ctx, c)
 	defer c.mu.Unlock()
 	view := ClusterView{
 		Stored:       c.stored,
@@ -150,9 +150,9 @@ func (s *Store) ViewCluster(ctx context.Context, name string) (ClusterView, bool
 		Serial:       c.stored.Status.Serial,
 		Inputs:       c.inputsDigest,
 		Removal:      c.removalGuard,
-		Planned:      c.allPublished(),
+		Decided:      c.allPublished(),
 	}
-	view.HubHeld = s.Held() && view.Planned && c.reportDigest != ""
+	view.HubHeld = s.Held() && view.Decided && c.reportDigest != ""
 	if !c.serialStored() {
 		view.Serial = c.nextSerial()
 	}

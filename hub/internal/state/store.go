@@ -128,7 +128,7 @@ func (s *Store) Expire(ctx context.Context) {
 		c.mu.Lock()
 		if c.presence.Expire(now) || c.cordonEnded(now) {
 			s.clusterChanged(c)
-			s.planAndNudge(ctx, c)
+			s.decideAndNudge(ctx, c)
 		}
 		c.mu.Unlock()
 	}
@@ -145,7 +145,7 @@ func (s *Store) SetHeld(ctx context.Context, held bool) {
 	for _, c := range s.allClusters() {
 		c.mu.Lock()
 		s.clusterChanged(c)
-		s.planAndNudge(ctx, c)
+		s.decideAndNudge(ctx, c)
 		c.mu.Unlock()
 	}
 }

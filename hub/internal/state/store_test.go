@@ -139,10 +139,10 @@ var _ = Describe("The leader's state", func() {
 		Expect(f.Report(ctx, edge, "empty", messaging.Report{})).To(HaveField("Pull", true))
 		desired, err := f.Desired(ctx, edge, messaging.DesiredRequest{Reported: "empty"})
 		Expect(err).NotTo(HaveOccurred())
-		installation := messaging.Installation{App: desired.Assignments[0].App, Stamp: desired.Assignments[0].Stamp}
+		installation := messaging.InstallationReport{App: desired.Assignments[0].App, Stamp: desired.Assignments[0].Stamp}
 		amend := func(digest, amends string) {
 			GinkgoHelper()
-			report := messaging.Report{Amends: amends, Installations: []messaging.Installation{installation}}
+			report := messaging.Report{Amends: amends, Installations: []messaging.InstallationReport{installation}}
 			Expect(f.Report(ctx, edge, digest, report)).To(HaveField("Report", false))
 		}
 

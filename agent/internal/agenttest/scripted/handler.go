@@ -36,8 +36,8 @@ func (w handler) Report(_ context.Context, _, digest string, report messaging.Re
 		}
 		// The sort is stable, so Compact keeps the newer of two entries for one App.
 		all := slices.Concat(report.Installations, w.heard.Report.Installations)
-		slices.SortStableFunc(all, func(a, b messaging.Installation) int { return cmp.Compare(a.App.String(), b.App.String()) })
-		report.Installations = slices.CompactFunc(all, func(a, b messaging.Installation) bool { return a.App == b.App })
+		slices.SortStableFunc(all, func(a, b messaging.InstallationReport) int { return cmp.Compare(a.App.String(), b.App.String()) })
+		report.Installations = slices.CompactFunc(all, func(a, b messaging.InstallationReport) bool { return a.App == b.App })
 		report.Amends = ""
 	}
 	w.digest, w.heard.Report = digest, report

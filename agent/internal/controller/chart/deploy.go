@@ -139,7 +139,7 @@ func (r *reconciliation) obsolete(ctx context.Context) <-chan struct{} {
 	return obsolete
 }
 
-func (r *reconciliation) fetch(ctx context.Context) (content helm.Content, err error) {
+func (r *reconciliation) fetch(ctx context.Context) (content helm.Blobs, err error) {
 	get := func(what, digest string) (data []byte) {
 		if digest == "" || err != nil {
 			return nil

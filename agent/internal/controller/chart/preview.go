@@ -26,7 +26,7 @@ type PreviewResult struct {
 // current Chart, or nil. gone lists objects that would have been deleted first.
 func Preview(
 	ctx context.Context, installations *installation.Manager, cluster *helm.Cluster, spec, existing *agentv1.ChartSpec, gone []watch.Ref,
-	fetch func(context.Context) (helm.Content, error),
+	fetch func(context.Context) (helm.Blobs, error),
 ) (result PreviewResult, err error) {
 	if err := health.Validate(spec.HealthChecks); err != nil {
 		return result, err

@@ -128,7 +128,7 @@ func protectSelf(
 		return err
 	}
 	fetch := request.Fetch
-	request.Fetch = func(ctx context.Context) (helm.Content, error) {
+	request.Fetch = func(ctx context.Context) (helm.Blobs, error) {
 		content, err := fetch(ctx)
 		if err == nil {
 			content.Values, err = self.Values(content.Values, current.Values, good.Input != "")

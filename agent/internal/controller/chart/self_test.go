@@ -93,8 +93,8 @@ var _ = Describe("The agent's own release", func() {
 		release, err = helmCluster.Release(agent.namespace, self.Name)
 		Expect(err).NotTo(HaveOccurred())
 		// With no owner and no input, this is as the helm command would leave it.
-		Expect(release.Deploy(ctx, nil, helm.Request{Fetch: func(context.Context) (helm.Content, error) {
-			return helm.Content{Archive: agentChart().archive(), Values: []byte(`{"tokenSecret": "mine", "hubAddresses": ["wss://inside"],
+		Expect(release.Deploy(ctx, nil, helm.Request{Fetch: func(context.Context) (helm.Blobs, error) {
+			return helm.Blobs{Archive: agentChart().archive(), Values: []byte(`{"tokenSecret": "mine", "hubAddresses": ["wss://inside"],
 				"image": {"repository": "site/agent", "tag": "old"}, "podSecurityContext": {"runAsUser": null}}`)}, nil
 		}})).To(Succeed())
 		DeferCleanup(func() {

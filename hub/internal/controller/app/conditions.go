@@ -17,12 +17,12 @@ func readyCondition(app *fleetv1.App, t rollout.Tally) metav1.Condition {
 	const is = fleetv1.ConditionReady
 	if len(t.Reachable) == 0 {
 		c := noneReachable(is, t)
-		if len(t.Silent) == 0 {
+		if len(t.Unreachable) == 0 {
 			c.Status = metav1.ConditionTrue
 		}
 		return c
 	}
-	ready, counted, needed := len(t.Reachable.In(fleetv1.StateReady)), len(t.Reachable)+len(t.Silent), t.MinReady(app)
+	ready, counted, needed := len(t.Reachable.In(fleetv1.StateReady)), len(t.Reachable)+len(t.Unreachable), t.MinReady(app)
 	progress := fmt.Sprintf("Ready on %d of %d clusters", ready, counted)
 	if len(t.PinnedOrCordoned) > 0 {
 		progress += fmt.Sprintf(", pins and cordons aside (%s)", t.PinnedOrCordoned.Names())
@@ -36,14 +36,14 @@ func readyCondition(app *fleetv1.App, t rollout.Tally) metav1.Condition {
 		return status.Condition(is, metav1.ConditionTrue, fleetv1.ReasonEnoughReady, needs)
 	case enough:
 		return status.Condition(is, metav1.ConditionTrue, fleetv1.ReasonSomeClustersSilent,
-			progress+"; out of reach, and to catch up on return: "+t.Silent.Names())
+			progress+"; out of reach, and to catch up on return: "+t.Unreachable.Names())
 	case ready < len(t.Reachable):
 		reason, message := whyNotReady(app, t, progress)
 		return status.Condition(is, metav1.ConditionFalse, reason, message)
 	case needed > counted:
 		return status.Condition(is, metav1.ConditionFalse, fleetv1.ReasonTooFewReady, needs+"; select more clusters, or lower it")
 	default:
-		return status.Condition(is, metav1.ConditionUnknown, fleetv1.ReasonTooFewReady, needs+"; out of reach: "+t.Silent.Names())
+		return status.Condition(is, metav1.ConditionUnknown, fleetv1.ReasonTooFewReady, needs+"; out of reach: "+t.Unreachable.Names())
 	}
 }
 
@@ -65,9 +65,9 @@ func whyNotReady(app *fleetv1.App, t rollout.Tally, progress string) (reason, me
 // noneReachable is the condition of an App that has no cluster to be judged by.
 func noneReachable(conditionType string, t rollout.Tally) metav1.Condition {
 	switch {
-	case len(t.Silent) > 0:
+	case len(t.Unreachable) > 0:
 		return status.Condition(conditionType, metav1.ConditionUnknown, fleetv1.ReasonAllClustersSilent, fmt.Sprintf(
-			"Every selected cluster is out of reach (%s); run 'pennant status' for when each was last heard", t.Silent.Names()))
+			"Every selected cluster is out of reach (%s); run 'pennant status' for when each was last heard", t.Unreachable.Names()))
 	case len(t.PinnedOrCordoned) > 0:
 		return status.Condition(conditionType, metav1.ConditionUnknown, fleetv1.ReasonPinned,
 			fmt.Sprintf("Every selected cluster is pinned or cordoned (%s)", t.PinnedOrCordoned.Names()))
@@ -127,7 +127,7 @@ func progressingCondition(app *fleetv1.App, t rollout.Tally) metav1.Condition {
 		return status.Condition(is, metav1.ConditionTrue, string(current.Phase), current.Message)
 	case current != nil && current.Phase == fleetv1.PhaseHalted:
 		return status.Condition(is, metav1.ConditionFalse, fleetv1.ReasonHalted, "The rollout has halted")
-	case len(t.Reachable) == 0 && len(t.Silent) > 0:
+	case len(t.Reachable) == 0 && len(t.Unreachable) > 0:
 		return noneReachable(is, t)
 	case len(changing) > 0:
 		return status.Condition(is, metav1.ConditionTrue, fleetv1.ReasonProgressing, "Changing on "+changing.Names())

@@ -39,18 +39,18 @@ func (r *Reconciler) readApp(ctx context.Context, key client.ObjectKey) (*fleetv
 // readRevisions returns a new status.latest, if there is one, and the App's revisions.
 // It asks the API server if the cache lacks the latest revision or the target.
 func (r *Reconciler) readRevisions(ctx context.Context, app state.App) (latest *fleetv1.Latest, _ []fleetv1.AppRevision, err error) {
-	newest := rollout.LatestRevision(app.App)
+	number := rollout.LatestRevision(app.App)
 	if result := r.results.get(client.ObjectKeyFromObject(app)); result.AppliesTo(app.App) {
-		latest, newest, app.Revisions = result.Latest, result.Latest.Revision, result.Revisions
+		latest, number, app.Revisions = result.Latest, result.Latest.Revision, result.Revisions
 	} else if app.Revisions, err = revision.List(ctx, r.client, app.App); err != nil || !app.Granted() {
 		return nil, app.Revisions, err
 	}
-	lacks := func(number int64) bool { return number != 0 && app.Digests()[number] == "" }
-	if lacks(newest) || app.Status.Rollout != nil && lacks(app.Status.Rollout.Target) {
+	lacks := func(n int64) bool { return n != 0 && app.Digests()[n] == "" }
+	if lacks(number) || app.Status.Rollout != nil && lacks(app.Status.Rollout.Target) {
 		app.Revisions, err = revision.List(ctx, r.live, app.App)
 	}
-	if err == nil && lacks(newest) {
-		err = fmt.Errorf("revision %d is missing, and is about to be made again", newest)
+	if err == nil && lacks(number) {
+		err = fmt.Errorf("revision %d is missing, and is about to be made again", number)
 	}
 	return latest, app.Revisions, err
 }

@@ -77,7 +77,7 @@ func (r *Reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 	var err error
 	if next := StatusOf(view, r.clock.Now()); !equality.Semantic.DeepEqual(view.Stored.Status, next) {
 		err = r.saveStatus(ctx, view.Stored, next)
-	} else if view.Planned {
+	} else if view.Decided {
 		err = r.clearRemoveUnclaimed(ctx, view.Stored)
 	}
 	if apierrors.IsConflict(err) {

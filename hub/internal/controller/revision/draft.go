@@ -47,7 +47,7 @@ func (d *Drafter) Draft(ctx context.Context, app *fleetv1.App) (*Draft, error) {
 	draft.Earlier = slices.DeleteFunc(list.Items, func(revision fleetv1.AppRevision) bool { return !metav1.IsControlledBy(&revision, app) })
 	slices.SortFunc(draft.Earlier, func(a, b fleetv1.AppRevision) int { return cmp.Compare(b.Spec.Number, a.Spec.Number) })
 
-	access, err := d.reader.accessOf(ctx, app)
+	access, err := d.reader.fetchContextOf(ctx, app)
 	if err != nil {
 		return nil, err
 	}
@@ -81,10 +81,10 @@ func (d *Drafter) Draft(ctx context.Context, app *fleetv1.App) (*Draft, error) {
 
 // get resolves a reference as the controller would: what is stored stands if the
 // reference is pinned, its source fails, or its version has been withdrawn.
-func (d *Drafter) get(ctx context.Context, reference source.Reference, access access, known sourceState) (source.Result, error) {
+func (d *Drafter) get(ctx context.Context, reference source.Reference, access fetchContext, known sourceState) (source.Result, error) {
 	data, absent := access.store.Get(ctx, string(known.artifact.Digest))
 	stored := source.Result{Data: data, Version: known.artifact.Version}
-	if absent == nil && reference.Pinned() {
+	if absent == nil && reference.Fixed() {
 		return stored, nil
 	}
 	result, err := source.Result{}, access.problem

@@ -42,7 +42,7 @@ func (p sourceState) usable() bool {
 }
 
 func (p sourceState) final(reference source.Reference) bool {
-	return p.artifact.Digest != "" && reference.Pinned()
+	return p.artifact.Digest != "" && reference.Fixed()
 }
 
 func (p sourceState) pending(reference source.Reference) bool {
@@ -177,7 +177,7 @@ func (a *appFetches) reset(reference source.Reference, digest fleetv1.Digest) {
 
 // fetchIfDue starts a fetch if one is due. It returns what is known now, and how
 // soon to reconcile again, or 0 if an event will trigger that.
-func (a *appFetches) fetchIfDue(reference source.Reference, access access) (sourceState, time.Duration) {
+func (a *appFetches) fetchIfDue(reference source.Reference, access fetchContext) (sourceState, time.Duration) {
 	a.mutex.Lock()
 	defer a.mutex.Unlock()
 	f := a.byReference[reference]

@@ -33,20 +33,20 @@ type login struct {
 	addresses   remote.AddressPolicy
 }
 
-// access is what all of an App's fetches need.
-type access struct {
+// fetchContext is what all of an App's fetches need.
+type fetchContext struct {
 	login
 	// problem says why there is no login, which matters only if a fetch is needed.
 	problem error
 	store   blob.Store
 }
 
-func (a access) request(reference source.Reference) source.Request {
+func (a fetchContext) request(reference source.Reference) source.Request {
 	return source.Request{Reference: reference, Credentials: a.credentials, PlainHTTP: a.plainHTTP, Addresses: a.addresses, Store: a.store}
 }
 
-func (r *reconciler) accessOf(ctx context.Context, app *fleetv1.App) (access, error) {
-	found := access{store: r.Blobs(app.Namespace)}
+func (r *reconciler) fetchContextOf(ctx context.Context, app *fleetv1.App) (fetchContext, error) {
+	found := fetchContext{store: r.Blobs(app.Namespace)}
 	found.addresses = r.Grants.ScopeOf(app.Namespace).Addresses()
 	if git := gitOf(&app.Spec.Content); git != nil {
 		found.plainHTTP = git.PlainHTTP

@@ -49,12 +49,12 @@ func (h history) spec(number int64) *fleetv1.AppRevisionSpec {
 	return nil
 }
 
-// addValuesOnStable makes a revision from the stable one and the valuesFrom of the newest, if the planner needs it.
-func (r *reconciler) addValuesOnStable(ctx context.Context, app *fleetv1.App, newest int64, revisions *history) (err error) {
-	if !rollout.NeedsValuesOnStable(app.Status.Rollout, newest, PartsOf(*revisions)) {
+// addValuesOnStable makes a revision from the stable one and the valuesFrom of the latest, if the planner needs it.
+func (r *reconciler) addValuesOnStable(ctx context.Context, app *fleetv1.App, latest int64, revisions *history) (err error) {
+	if !rollout.NeedsValuesOnStable(app.Status.Rollout, latest, PartsOf(*revisions)) {
 		return nil
 	}
-	spec, values := *revisions.spec(app.Status.Rollout.Stable).DeepCopy(), revisions.spec(newest)
+	spec, values := *revisions.spec(app.Status.Rollout.Stable).DeepCopy(), revisions.spec(latest)
 	spec.ValuesFrom, spec.ValuesSources = values.ValuesFrom, values.ValuesSources
 	if spec.Digest, err = digestOf(&spec); err == nil && revisions.numberOf(spec) == 0 {
 		_, err = r.add(ctx, app, spec, revisions)

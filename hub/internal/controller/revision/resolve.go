@@ -36,7 +36,7 @@ type resolution struct {
 func (r *reconciler) resolve(ctx context.Context, app *fleetv1.App, revisions history) (resolution, error) {
 	sources := sourcesOf(&app.Spec.Content)
 	fetches := r.fetches.of(app, sources)
-	access, err := r.accessOf(ctx, app)
+	access, err := r.fetchContextOf(ctx, app)
 	if err != nil {
 		return resolution{}, err
 	}
@@ -140,9 +140,9 @@ func (h history) lastResolved(reference source.Reference, current int64) sourceS
 		if at < 0 || at >= len(spec.Artifacts) || found.artifact.Digest != "" && spec.Number != current {
 			continue
 		}
-		found = sourceState{artifact: spec.Artifacts[at], fallback: spec.Number != current && !reference.Pinned()}
-		// Only a Helm repository and Git manifests have their origin for a version.
-		// For the others it matches nothing, which costs one download.
+		found = sourceState{artifact: spec.Artifacts[at], fallback: spec.Number != current && !reference.Fixed()}
+		// A revision stores no origin, so its version stands in. The two are equal for a Helm
+		// repository and for Git manifests. Any other source is downloaded once more.
 		found.origin = found.artifact.Version
 	}
 	return found

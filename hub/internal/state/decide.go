@@ -13,19 +13,19 @@ import (
 	"pennant.dev/pennant/messaging"
 )
 
-// Whatever changes an input of a decision adds the App to the cluster's stale list, and then calls plan.
-// Whatever reads a decision calls lockPlanned. The other methods here need the cluster's lock.
+// Whatever changes an input of a decision adds the App to the cluster's stale list, and then calls decideStale.
+// Whatever reads a decision calls lockDecided. The other methods here need the cluster's lock.
 
-// lockPlanned takes a cluster's lock, and returns once none of its decisions is stale.
-func (s *Store) lockPlanned(ctx context.Context, c *clusterState) {
+// lockDecided takes a cluster's lock, and returns once none of its decisions is stale.
+func (s *Store) lockDecided(ctx context.Context, c *clusterState) {
 	c.mu.Lock()
-	s.plan(ctx, c)
+	s.decideStale(ctx, c)
 }
 
-// plan decides the stale Apps. Rendering can be slow, so plan releases the lock while it renders.
-func (s *Store) plan(ctx context.Context, c *clusterState) {
+// decideStale decides the stale Apps. Rendering can be slow, so it releases the lock while it renders.
+func (s *Store) decideStale(ctx context.Context, c *clusterState) {
 	for len(c.stale) > 0 || c.uncounted || c.confirmsRemoval() {
-		jobs := s.planWithoutRendering(c)
+		jobs := s.decideWithoutRendering(c)
 		if len(jobs) == 0 {
 			return
 		}
@@ -40,15 +40,15 @@ func (s *Store) plan(ctx context.Context, c *clusterState) {
 	}
 }
 
-func (s *Store) planAndNudge(ctx context.Context, c *clusterState) {
-	s.plan(ctx, c)
+func (s *Store) decideAndNudge(ctx context.Context, c *clusterState) {
+	s.decideStale(ctx, c)
 	if c.presence.Connected && c.needsPull() {
 		s.options.Nudge(c.name)
 	}
 }
 
-// planWithoutRendering decides the stale Apps whose content is at hand. The others stay stale, and it returns what they need.
-func (s *Store) planWithoutRendering(c *clusterState) []renderJob {
+// decideWithoutRendering decides the stale Apps whose content is at hand. The others stay stale, and it returns what they need.
+func (s *Store) decideWithoutRendering(c *clusterState) []renderJob {
 	for {
 		apps := c.stale
 		c.stale = nil
@@ -173,10 +173,10 @@ func (s *Store) setDecision(c *clusterState, ref agentv1.AppReference, next roll
 	s.enqueueApp(ref, u)
 	switch {
 	case requested:
-		u = max(u, blocking)
+		u = max(u, urgencyNow)
 	// A claim is what makes a later removal possible, and copied Secrets are sent only once their serial is stored.
 	case last.Entry == nil || next.Entry == nil || last.Entry.Claim != next.Entry.Claim || last.Entry.Secrets != next.Entry.Secrets:
-		u = max(u, routine)
+		u = max(u, urgencyRoutine)
 	}
 	s.enqueueCluster(c, u)
 }
