@@ -20,6 +20,7 @@ import (
 	"pennant.dev/pennant/hub/internal/broker/certificate"
 	"pennant.dev/pennant/hub/internal/broker/endpoint"
 	"pennant.dev/pennant/hub/internal/cli/backup"
+	"pennant.dev/pennant/hub/internal/controller/revision"
 	"pennant.dev/pennant/messaging"
 )
 
@@ -57,7 +58,7 @@ var _ = Describe("A backup", func() {
 	BeforeEach(func(ctx context.Context) {
 		empty(ctx)
 		file = filepath.Join(GinkgoT().TempDir(), "hub.backup")
-		for _, name := range []string{certificate.AuthoritySecret, "credentials", "pennant-agent-identity"} {
+		for _, name := range []string{certificate.AuthoritySecret, revision.SaltSecret, "credentials", "pennant-agent-identity"} {
 			Expect(server.Client.Create(ctx, secret(name, "saved"))).To(Succeed())
 		}
 		enrol(ctx, "edge-1", "one")
@@ -87,7 +88,7 @@ var _ = Describe("A backup", func() {
 		helm("uninstall", charts.Hub)
 		empty(ctx)
 		Expect(server.Client.Delete(ctx, secret("pennant-agent-identity", ""))).To(Succeed())
-		for _, name := range []string{certificate.AuthoritySecret, "credentials"} {
+		for _, name := range []string{certificate.AuthoritySecret, revision.SaltSecret, "credentials"} {
 			Expect(server.Client.Update(ctx, secret(name, "newer"))).To(Succeed())
 		}
 		restore("--address", "wss://unheard.example.com").failsWith("its agents dial only " + address)
@@ -117,7 +118,9 @@ var _ = Describe("A backup", func() {
 			HaveField("Spec.Identity.Key", "UKEY"), HaveField("Status.LastSeen", Not(BeNil())),
 			HaveField("Status.Conditions", HaveEach(HaveField("Reason", fleetv1.ReasonSilent)))))
 		Expect(fresh(ctx, record.DeepCopy())).To(HaveField("Expiry()", BeTemporally("~", record.Expiry(), 3*time.Second)))
-		Expect(fresh(ctx, secret(certificate.AuthoritySecret, ""))).To(HaveField("Data", HaveKeyWithValue("key", []byte("saved"))))
+		for _, name := range []string{certificate.AuthoritySecret, revision.SaltSecret} {
+			Expect(fresh(ctx, secret(name, ""))).To(HaveField("Data", HaveKeyWithValue("key", []byte("saved"))), name)
+		}
 		Expect(server.Client.Get(ctx, client.ObjectKey{Namespace: namespace, Name: "pennant-agent-identity"}, &corev1.Secret{})).
 			NotTo(Succeed())
 		Expect(deployment(ctx, charts.Hub).Spec).To(And(HaveField("Replicas", HaveValue(BeEquivalentTo(1))),

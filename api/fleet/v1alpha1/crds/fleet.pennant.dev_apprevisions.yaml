@@ -85,7 +85,8 @@ spec:
                       maxLength: 128
                       type: string
                     version:
-                      description: version is the chart's version.
+                      description: version is the chart's version, or the commit that
+                        manifests came from.
                       maxLength: 128
                       type: string
                   required:

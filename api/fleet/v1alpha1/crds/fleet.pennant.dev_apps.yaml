@@ -3055,8 +3055,8 @@ spec:
                   anything is sent.
                 properties:
                   blockers:
-                    description: blockers are the clusters that went silent on their
-                      turn.
+                    description: blockers are the clusters that went out of reach
+                      on their turn.
                     items:
                       type: string
                     type: array
@@ -3274,7 +3274,7 @@ spec:
                       stage pass with no member ready.
                     type: boolean
                   withheld:
-                    description: withheld is set while the App's newest revision is
+                    description: withheld is set while the App's latest revision is
                       not rolled out because it has a rejected change.
                     properties:
                       message:
@@ -3282,7 +3282,7 @@ spec:
                           what to do.
                         type: string
                       revision:
-                        description: revision is the App's newest revision.
+                        description: revision is the App's latest revision.
                         format: int64
                         type: integer
                     required:

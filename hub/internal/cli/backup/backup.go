@@ -138,8 +138,8 @@ func (b *Backup) namespaces() (used, honoured sets.Set[string]) {
 			honoured.Insert(object.GetNamespace())
 		}
 	}
-	honoured = honoured.Union(b.teamNamespaces())
-	return used.Delete("").Union(honoured), honoured
+	honoured = honoured.Union(b.teamNamespaces().Delete(b.UnboundNamespaces...))
+	return used.Delete("").Union(honoured).Union(b.teamNamespaces()), honoured
 }
 
 func (b *Backup) addNamespace(ctx context.Context, c client.Reader, name string, honoured bool) error {

@@ -20,6 +20,7 @@ import (
 
 	fleetv1 "pennant.dev/pennant/api/fleet/v1alpha1"
 	"pennant.dev/pennant/hub/internal/broker/certificate"
+	"pennant.dev/pennant/hub/internal/controller/revision"
 	"pennant.dev/pennant/hub/internal/server/crds"
 	"pennant.dev/pennant/hub/internal/state/hubhold"
 )
@@ -44,7 +45,7 @@ type restorer struct {
 }
 
 // Restore creates the backup's objects on a cluster where no hub is running, and holds the hub that is to come. It
-// deletes nothing, and finishes a restore of the same backup that was interrupted.
+// deletes no object of a user, and finishes a restore of the same backup that was interrupted.
 func (b *Backup) Restore(ctx context.Context, config *rest.Config) (Outcome, error) {
 	c, err := connect(config)
 	if err != nil {
@@ -149,8 +150,8 @@ func (r *restorer) create(ctx context.Context, saved, object *unstructured.Unstr
 	return r.client.Status().Update(ctx, object)
 }
 
-// meet reads an object that is there already into the copy's place. Only a CA is
-// overwritten: it is that of a hub with no clusters, and no agent trusts it.
+// meet reads an object that is there already into the copy's place. Only a CA and a salt are
+// overwritten: they are those of a hub with no clusters or Apps, so nothing depends on them.
 func (r *restorer) meet(ctx context.Context, object *unstructured.Unstructured) error {
 	wanted := object.DeepCopy()
 	if err := r.client.Get(ctx, client.ObjectKeyFromObject(object), object); err != nil {
@@ -164,6 +165,13 @@ func (r *restorer) meet(ctx context.Context, object *unstructured.Unstructured) 
 	case r.isCertificate(object) && object.GetName() == certificate.AuthoritySecret:
 		object.Object["data"] = wanted.Object["data"]
 		return r.client.Update(ctx, object)
+	case object.GetKind() == kindSecret && object.GetName() == revision.SaltSecret:
+		// The digests of the restored revisions depend on the salt, and its Secret is immutable.
+		if err := r.client.Delete(ctx, object); err != nil {
+			return err
+		}
+		*object = *wanted
+		return r.client.Create(ctx, object)
 	default:
 		r.mu.Lock()
 		defer r.mu.Unlock()

@@ -7,15 +7,17 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	fleetv1 "pennant.dev/pennant/api/fleet/v1alpha1"
+	"pennant.dev/pennant/hub/internal/source/fault"
 	"pennant.dev/pennant/messaging/blob"
 )
 
 const (
-	// saltSecret is in each namespace that has an App with valuesFrom.
-	saltSecret = "pennant-hub-salt"
+	// SaltSecret is in each namespace that has an App with valuesFrom.
+	SaltSecret = "pennant-hub-salt"
 	saltKey    = "salt"
 )
 
@@ -28,18 +30,22 @@ func (s salt) prefix(values []byte) []byte { return fmt.Appendf(nil, "# %x\n%s",
 // saltOf returns a namespace's salt, and makes one if there is none.
 func (r *reconciler) saltOf(ctx context.Context, namespace string) (salt, error) {
 	var secret corev1.Secret
-	if exists, err := r.read(ctx, namespace, saltSecret, &secret); exists || err != nil {
+	if exists, err := r.read(ctx, namespace, SaltSecret, &secret); exists || err != nil {
 		return secret.Data[saltKey], err
 	}
 	secret = corev1.Secret{
-		ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: saltSecret},
+		ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: SaltSecret},
 		Immutable:  new(true),
 		Data:       map[string][]byte{saltKey: []byte(rand.Text())},
 	}
 	if err := r.client.Create(ctx, &secret); err != nil {
+		if apierrors.IsForbidden(err) {
+			return nil, fault.TooLarge("the API server refuses to store Secret %s in namespace %s; "+
+				"check its quota of Secrets, and the hub's rights there", SaltSecret, namespace)
+		}
 		// Another App's reconcile may just have made one.
-		if exists, _ := r.read(ctx, namespace, saltSecret, &secret); !exists {
-			return nil, fmt.Errorf("creating Secret %s: %w", saltSecret, err)
+		if exists, _ := r.read(ctx, namespace, SaltSecret, &secret); !exists {
+			return nil, fmt.Errorf("creating Secret %s: %w", SaltSecret, err)
 		}
 	}
 	return secret.Data[saltKey], nil
