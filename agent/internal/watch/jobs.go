@@ -14,6 +14,9 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/tools/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	agentv1 "pennant.dev/pennant/api/agent/v1alpha1"
+	"pennant.dev/pennant/messaging"
 )
 
 // jobEndLifetime is how long a Job's outcome stays in memory for its owner to read.
@@ -30,6 +33,18 @@ type JobEnd struct {
 	Failed bool
 	// Message says why it failed.
 	Message string
+}
+
+// WithEnd returns a run with the outcome of its Job. If end is nil, the run is unchanged.
+func WithEnd(run agentv1.JobRun, end *JobEnd) agentv1.JobRun {
+	switch {
+	case end == nil:
+	case end.Failed:
+		run.Outcome, run.Message = agentv1.JobFailed, messaging.Truncate(end.Message)
+	default:
+		run.Outcome = agentv1.JobSucceeded
+	}
+	return run
 }
 
 // EndOf returns nil for a Job that has not finished.

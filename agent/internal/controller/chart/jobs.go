@@ -19,7 +19,6 @@ import (
 	"pennant.dev/pennant/agent/internal/kube/impersonate"
 	"pennant.dev/pennant/agent/internal/watch"
 	agentv1 "pennant.dev/pennant/api/agent/v1alpha1"
-	"pennant.dev/pennant/messaging"
 )
 
 // expiringJob is a Job with ttlSecondsAfterFinished. Kubernetes deletes it after it finishes, so the Chart's status records its outcome.
@@ -103,7 +102,7 @@ func (r *reconciliation) updateJobRuns(ctx context.Context, record helm.Record, 
 			run.Outcome, run.Message = agentv1.JobRunning, ""
 			var live batchv1.Job
 			if runtime.DefaultUnstructuredConverter.FromUnstructured(object.Live.Object, &live) == nil {
-				run = ended(run, watch.EndOf(&live))
+				run = watch.WithEnd(run, watch.EndOf(&live))
 			}
 			r.watcher.WatchJobs()
 		case !object.Missing() && !found:
@@ -118,22 +117,11 @@ func (r *reconciliation) updateJobRuns(ctx context.Context, record helm.Record, 
 				end = r.watcher.RecordedJobEnd(impersonate.Agent(ctx), job.ref, run.UID, record.Created)
 			}
 			run.Outcome = agentv1.JobUnknown
-			run = ended(run, end)
+			run = watch.WithEnd(run, end)
 		}
 		runs = append(runs, run)
 	}
 	r.chart.Status.Jobs = runs
-}
-
-func ended(run agentv1.JobRun, end *watch.JobEnd) agentv1.JobRun {
-	switch {
-	case end == nil:
-	case end.Failed:
-		run.Outcome, run.Message = agentv1.JobFailed, messaging.Truncate(end.Message)
-	default:
-		run.Outcome = agentv1.JobSucceeded
-	}
-	return run
 }
 
 // checkedJobs returns the runs that count towards health.

@@ -12,7 +12,6 @@ import (
 	"pennant.dev/pennant/agent/internal/kube/impersonate"
 	"pennant.dev/pennant/agent/internal/watch"
 	agentv1 "pennant.dev/pennant/api/agent/v1alpha1"
-	"pennant.dev/pennant/messaging"
 )
 
 // Kubernetes deletes a Job with ttlSecondsAfterFinished once it has finished. The Operator's status
@@ -55,7 +54,7 @@ func (r *reconciliation) followJobs(ctx context.Context, c *compiledSpec, resour
 		case object.Live != nil && upToDate(object.Live, c.objects[i]):
 			run.UID, run.Outcome, run.Message = object.Live.GetUID(), agentv1.JobRunning, ""
 			if job, err := decode[batchv1.Job](object.Live); err == nil {
-				run = withEnd(run, watch.EndOf(job))
+				run = watch.WithEnd(run, watch.EndOf(job))
 			}
 		case !found && object.Missing() && r.completed():
 			run.Outcome = agentv1.JobSucceeded // an agent that remembered no Jobs completed this content
@@ -67,23 +66,12 @@ func (r *reconciliation) followJobs(ctx context.Context, c *compiledSpec, resour
 				end = r.watcher.RecordedJobEnd(impersonate.Agent(ctx), object.Ref, run.UID, time.Time{})
 			}
 			run.Outcome = agentv1.JobUnknown
-			run = withEnd(run, end)
+			run = watch.WithEnd(run, end)
 		}
 		runs[object.Ref], stored = run, append(stored, run)
 	}
 	r.operator.Status.Jobs = stored
 	return runs
-}
-
-func withEnd(run agentv1.JobRun, end *watch.JobEnd) agentv1.JobRun {
-	switch {
-	case end == nil:
-	case end.Failed:
-		run.Outcome, run.Message = agentv1.JobFailed, messaging.Truncate(end.Message)
-	default:
-		run.Outcome = agentv1.JobSucceeded
-	}
-	return run
 }
 
 // readDeletedJob judges a Job by its run. Its outputs stay as they were last read.
