@@ -81,7 +81,9 @@ var _ = Describe("Decide", func() {
 
 	DescribeTable("lets a restored hub undo no later labels or values until someone asks",
 		func(atOnce bool) {
-			later := with(ready(stamp("app", 2, "b")), func(i *messaging.InstallationReport) { i.ClusterSerial, i.Digest = 2, "b, relabelled" })
+			later := with(ready(stamp("app", 2, "b")), func(i *messaging.InstallationReport) {
+				i.ClusterSerial, i.Digest = 2, "b, relabelled"
+			})
 			s := situation(rollout.Selected, claimed, later)
 			s.Intent.AllAtOnce = atOnce
 			Expect(rollout.Decide(s)).To(And(HaveField("Assign", BeNil()), HaveField("Entry.Reason", fleetv1.ReasonAhead)))

@@ -217,7 +217,8 @@ var _ = Describe("Access", Ordered, ContinueOnFailure, func() {
 
 		Eventually(current(request)).
 			Should(And(standAt(fleetv1.AccessExpired, agentv1.ReasonAccessExpired), HaveField("Finalizers", BeEmpty()),
-				HaveField("Status", And(HaveField("Pod", "web-0"), HaveField("StartedAt", Not(BeNil())), HaveField("EndedAt", Not(BeNil()))))))
+				HaveField("Status",
+					And(HaveField("Pod", "web-0"), HaveField("StartedAt", Not(BeNil())), HaveField("EndedAt", Not(BeNil()))))))
 		request, _ = current(request)()
 		Expect(request.Status.Commands).To(HaveLen(len(commands)))
 		for i, command := range request.Status.Commands {
