@@ -50,6 +50,7 @@ func deploying() {
 			app("web", `{clusters: {all: true}, chart: {repository: "https://charts.example.com", name: web, version: 1.4.2}}`))
 		write("more/old-web.yaml",
 			app("old-web", `{clusters: {names: [edge-1]}, removal: {policy: Keep}, manifests: {inline: "`+configMap("old")+`"}}`))
+		write("values.yaml", "greeting: Mine")
 		write("settings/site.yaml", configMap("site"))
 		write("overlays/prod/site.yaml", configMap("site"))
 		write("overlays/prod/kustomization.yaml", "{resources: [site.yaml], namePrefix: prod-}")
