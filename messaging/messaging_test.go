@@ -46,7 +46,7 @@ var _ = ginkgo.Describe("A field from a newer hub", func() {
 })
 
 var _ = ginkgo.DescribeTable("A list of names in a message",
-	func(names, want string) { Expect(Summarize(strings.Fields(names), 3)).To(Equal(want)) },
+	func(names, want string) { Expect(Summarize(strings.Fields(names))).To(Equal(want)) },
 	ginkgo.Entry("is empty with no names", "", ""),
 	ginkgo.Entry("is whole at the limit", "c a b", "c, a, b"),
 	ginkgo.Entry("counts the names beyond the limit", "a b c d e", "a, b, c and 2 more"),

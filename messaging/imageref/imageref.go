@@ -10,6 +10,7 @@ import (
 	"github.com/google/go-containerregistry/pkg/name"
 
 	agentv1 "pennant.dev/pennant/api/agent/v1alpha1"
+	"pennant.dev/pennant/messaging/redact"
 )
 
 // StoreAddress is where a node's container runtime finds the image store.
@@ -52,6 +53,14 @@ func Parse(text string) (Reference, error) {
 		return Reference{}, ErrInvalid
 	}
 	return Reference{Registry: normalRegistry(tag.RegistryStr()), Path: tag.RepositoryStr(), Tag: tag.TagStr(), Digest: digest}, nil
+}
+
+// Shown returns an image's name for a message. It hides text that is no reference, since that may be a misplaced secret.
+func Shown(text string) string {
+	if _, err := Parse(text); err != nil {
+		return redact.Hidden
+	}
+	return text
 }
 
 func normalRegistry(host string) string {

@@ -11,6 +11,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
 	"pennant.dev/pennant/agent/internal/imagestore"
+	"pennant.dev/pennant/agent/internal/kube/configmap"
 	agentv1 "pennant.dev/pennant/api/agent/v1alpha1"
 	msgclient "pennant.dev/pennant/messaging/client"
 )
@@ -36,18 +37,17 @@ type Options struct {
 
 // Deliverer lasts as long as one controller manager. All its transfers share one set of limits.
 type Deliverer struct {
-	session   func() *msgclient.Session
-	clock     clock.PassiveClock
-	site      *imagestore.Site
-	link      *link
-	hasStores bool
+	session func() *msgclient.Session
+	clock   clock.PassiveClock
+	site    *imagestore.Site
+	link    *link
 }
 
 // Setup also adds to the manager what keeps the stores in step.
 func Setup(mgr manager.Manager, options Options) (*Deliverer, error) {
 	d := &Deliverer{
-		session: options.Session, clock: options.Clock, hasStores: options.Store.Namespace != "",
-		link: &link{clock: options.Clock, usage: &usage{client: options.Client, namespace: options.Store.AgentNamespace}},
+		session: options.Session, clock: options.Clock,
+		link: &link{clock: options.Clock, usage: &usage{configMap: configmap.New(options.Client, options.Store.AgentNamespace, usageName)}},
 	}
 	var err error
 	d.site, err = imagestore.Setup(mgr, options.Store, d.sourceFor)

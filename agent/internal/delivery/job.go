@@ -14,15 +14,10 @@ import (
 	agentv1 "pennant.dev/pennant/api/agent/v1alpha1"
 	"pennant.dev/pennant/messaging"
 	"pennant.dev/pennant/messaging/imageref"
-	"pennant.dev/pennant/messaging/redact"
 )
 
-const (
-	// afterCorruption is how long a job waits once a blob has arrived damaged twice, since each try takes the link for that blob again.
-	afterCorruption = time.Hour
-	// reloadEvery is how often staged images are given to the stores that lack them, such as that of a node that has just returned.
-	reloadEvery = 15 * time.Second
-)
+// reloadEvery is how often staged images are given to the stores that lack them, such as that of a node that has just returned.
+const reloadEvery = 15 * time.Second
 
 // Request says which images to deliver for some content.
 type Request struct {
@@ -108,7 +103,7 @@ func (j *Job) run(ctx context.Context) {
 		j.fail(fmt.Sprintf("The App has %d images, and the hub delivers at most %d; split the App", count, agentv1.MaxImages))
 		return
 	}
-	if len(j.request.Required) > 0 && !j.hasStores {
+	if len(j.request.Required) > 0 && !j.site.Enabled() {
 		j.fail("The hub delivers this App's images, and " + imagestore.ErrNotEnabled.Error())
 		return
 	}
@@ -159,51 +154,33 @@ func (j *Job) completeAll(ctx context.Context, step func(context.Context, string
 
 // complete repeats a step for one image until it works, or the image is given up. Its only error is that of ctx.
 func (j *Job) complete(ctx context.Context, name string, step func(context.Context, string) error) error {
-	var refusedSince time.Time
-	for since, corruptions := time.Now(), 0; ; {
+	history := failures{since: time.Now(), grace: j.request.Grace}
+	for {
 		err := step(ctx, name)
 		if err == nil || ctx.Err() != nil {
 			j.setObstacle(nil)
 			return ctx.Err()
 		}
-		noStore := errors.Is(err, imagestore.ErrNoStore)
-		if !refused(err) && !noStore {
-			refusedSince = time.Time{}
-		} else if refusedSince.IsZero() {
-			refusedSince = j.clock.Now()
-		}
-		pastGrace := !refusedSince.IsZero() && j.clock.Since(refusedSince) >= j.request.Grace
-		wait, lasting := waitAfter(since), lasts(err)
-		if errors.Is(err, imagestore.ErrCorrupt) {
-			if corruptions++; corruptions > 1 {
-				wait, lasting = afterCorruption, true
-			}
-		}
-		message := fmt.Sprintf("Image %s cannot be delivered: %v", shown(name), err)
+		failed := history.add(err, j.clock.Now())
+		message := fmt.Sprintf("Image %s cannot be delivered: %v", imageref.Shown(name), err)
 		switch {
 		// A store in trouble holds up no rollback. Its node may well have the image from when it last ran.
-		case j.request.Rollback && (errors.Is(err, imagestore.ErrPartial) || noStore && pastGrace):
+		case j.request.Rollback && failed.storeLost:
 			j.update(func() { j.warning = cmp.Or(j.warning, message) })
 			return nil
-		case (lasting || refused(err)) && !j.request.Required[name]:
+		case (failed.lasting || refused(err)) && !j.request.Required[name]:
 			delete(j.request.Required, name)
 			j.update(func() { delete(j.images, name); j.warning = cmp.Or(j.warning, message) })
 			return nil
-		case lasting || refused(err) && pastGrace:
+		case failed.lasting:
 			j.fail(message)
 		default:
 			j.setObstacle(err)
 		}
-		if err := sleep(ctx, wait); err != nil {
+		if err := sleep(ctx, failed.retryIn); err != nil {
 			return err
 		}
 	}
-}
-
-// lasts says whether a failure at the site needs someone to act.
-func lasts(err error) bool {
-	lasting := []error{imageref.ErrInvalid, imagestore.ErrFull, imagestore.ErrUnsupported}
-	return slices.ContainsFunc(lasting, func(target error) bool { return errors.Is(err, target) })
 }
 
 func (j *Job) fail(message string) {
@@ -258,12 +235,4 @@ func (j *Job) load(ctx context.Context, name string) error {
 			j.activity = fmt.Sprintf("%d%% of the %.1f MB of %s has arrived", share, float64(need)/1e6, name)
 		})
 	})
-}
-
-// shown hides a name that is no reference, since it may be a misplaced secret.
-func shown(name string) string {
-	if _, err := imageref.Parse(name); err != nil {
-		return redact.Hidden
-	}
-	return name
 }

@@ -54,7 +54,7 @@ func (d *objectDrift) describe(redact func(string) string) string {
 	if d.manager != "" {
 		by = " by " + d.manager
 	}
-	return fmt.Sprintf("%s was changed%s at %s", name, by, redact(messaging.Summarize(d.paths, shownPaths)))
+	return fmt.Sprintf("%s was changed%s at %s", name, by, redact(messaging.SummarizeAfter(d.paths, shownPaths)))
 }
 
 // cachedCopyMatches says whether the watcher's copy of an object shows that it has no drift, which saves

@@ -214,7 +214,7 @@ func (c *Corrector) summary(now time.Time) (message string, recheckIn time.Durat
 	} else if !c.corrects() {
 		advice = "Undo the change, or set drift.mode: Correct"
 	}
-	return messaging.Summarize(problems, shownObjects) + ". " + advice, recheckIn
+	return messaging.SummarizeAfter(problems, shownObjects) + ". " + advice, recheckIn
 }
 
 var repairsTotal = promauto.With(metrics.Registry).NewCounter(prometheus.CounterOpts{

@@ -129,12 +129,15 @@ func Setup(mgr manager.Manager, options Options, sourceFor func(agentv1.AppRefer
 //
 // A store whose platform the image lacks is passed over. One that is full does not keep the image from the others, and fails the call.
 func (s *Site) Load(ctx context.Context, image agentv1.Image, source Source, progress func(have, need int64)) error {
-	if s.options.Namespace == "" {
+	if !s.Enabled() {
 		return ErrNotEnabled
 	}
 	defer s.Keep(image)()
 	return (&load{site: s, image: image, source: source, progress: progress, announce: true}).run(ctx)
 }
+
+// Enabled says whether the agent was installed with image stores.
+func (s *Site) Enabled() bool { return s.options.Namespace != "" }
 
 // Keep keeps the stores from deleting an image that no installation or Staging names yet, until release is called.
 func (s *Site) Keep(image agentv1.Image) (release func()) {

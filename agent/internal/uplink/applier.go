@@ -15,6 +15,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"pennant.dev/pennant/agent/internal/controller/installation"
+	"pennant.dev/pennant/agent/internal/kube/configmap"
 	agentv1 "pennant.dev/pennant/api/agent/v1alpha1"
 	"pennant.dev/pennant/messaging"
 	"pennant.dev/pennant/messaging/blob"
@@ -44,7 +45,7 @@ type applier struct {
 func newApplier(store *store, fetch fetchFunc, downloads int64) *applier {
 	return &applier{
 		store: store, fetch: fetch, downloads: semaphore.NewWeighted(downloads),
-		tombstones: &tombstones{client: store.client, namespace: store.namespace},
+		tombstones: &tombstones{configMap: configmap.New(store.client, store.namespace, tombstonesName)},
 	}
 }
 

@@ -3,16 +3,11 @@ package uplink
 import (
 	"context"
 	"encoding/json"
-	"fmt"
 	"slices"
 	"sync"
 	"sync/atomic"
 
-	corev1 "k8s.io/api/core/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"sigs.k8s.io/controller-runtime/pkg/client"
-
+	"pennant.dev/pennant/agent/internal/kube/configmap"
 	"pennant.dev/pennant/messaging"
 )
 
@@ -24,25 +19,20 @@ const (
 // tombstones records the most recent removals, oldest first. The agent reports them, so that a hub
 // restored from an older backup does not install a removed App again.
 type tombstones struct {
-	client    client.Client
-	namespace string
+	configMap configmap.Store
 
 	writing sync.Mutex
 	stored  atomic.Pointer[[]messaging.Tombstone]
 }
 
-func (t *tombstones) configMap() *corev1.ConfigMap {
-	return &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: t.namespace, Name: tombstonesName}}
-}
-
 // load must succeed before list or add is called. A ConfigMap that someone has damaged counts as empty.
 func (t *tombstones) load(ctx context.Context) error {
-	stored := t.configMap()
-	if err := t.client.Get(ctx, client.ObjectKeyFromObject(stored), stored); client.IgnoreNotFound(err) != nil {
-		return fmt.Errorf("reading ConfigMap %s: %w", tombstonesName, err)
+	data, err := t.configMap.Load(ctx)
+	if err != nil {
+		return err
 	}
 	var all []messaging.Tombstone
-	if json.Unmarshal([]byte(stored.Data[tombstonesKey]), &all) != nil {
+	if json.Unmarshal([]byte(data[tombstonesKey]), &all) != nil {
 		all = nil
 	}
 	t.stored.Store(&all)
@@ -64,13 +54,8 @@ func (t *tombstones) add(ctx context.Context, tombstone messaging.Tombstone) err
 	if err != nil {
 		return err
 	}
-	stored := t.configMap()
-	stored.Data = map[string]string{tombstonesKey: string(encoded)}
-	if err = t.client.Update(ctx, stored); apierrors.IsNotFound(err) {
-		err = t.client.Create(ctx, stored)
-	}
-	if err != nil {
-		return fmt.Errorf("writing ConfigMap %s: %w", tombstonesName, err)
+	if err := t.configMap.Save(ctx, map[string]string{tombstonesKey: string(encoded)}); err != nil {
+		return err
 	}
 	t.stored.Store(&all)
 	return nil

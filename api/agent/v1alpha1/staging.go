@@ -2,6 +2,9 @@ package v1alpha1
 
 import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+// LabelStagedBy is on each object that an agent makes to stage images. Its value is the agent's namespace.
+const LabelStagedBy = "pennant.dev/staged-by"
+
 // Staging pulls the images of one App's next revision onto the nodes, and keeps them
 // there until that revision has settled. It changes nothing that the App runs.
 // +kubebuilder:object:root=true

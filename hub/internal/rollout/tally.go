@@ -36,7 +36,7 @@ func (g Group) Names() string {
 	for i, cluster := range g {
 		names[i] = cluster.Name
 	}
-	return messaging.Summarize(names, 3)
+	return messaging.Summarize(names)
 }
 
 // Tally sorts an App's clusters into groups that do not overlap.

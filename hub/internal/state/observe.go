@@ -92,5 +92,5 @@ func (s *Store) refusedClusters(app *compiledApp) rollout.Problem {
 	}
 	return rollout.Problem{Reason: fleetv1.ReasonNotGranted, Message: fmt.Sprintf(
 		"No ClusterGrant lets this App run on %s; leave them out of spec.clusters, "+
-			"or have an administrator widen the grant of namespace %s", messaging.Summarize(refused, 3), app.ref.Namespace)}
+			"or have an administrator widen the grant of namespace %s", messaging.Summarize(refused), app.ref.Namespace)}
 }

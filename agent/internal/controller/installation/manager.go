@@ -19,6 +19,7 @@ import (
 
 	"pennant.dev/pennant/agent/internal/check"
 	"pennant.dev/pennant/agent/internal/helm/memory"
+	"pennant.dev/pennant/agent/internal/kube/configmap"
 	agentv1 "pennant.dev/pennant/api/agent/v1alpha1"
 	"pennant.dev/pennant/messaging/blob"
 	msgclient "pennant.dev/pennant/messaging/client"
@@ -78,7 +79,7 @@ func NewManager(mgr manager.Manager, namespace string, clock clock.Clock) (*Mana
 	m := &Manager{
 		Namespace:   namespace,
 		Blobs:       blob.Store{Client: own, Owner: blob.Agent, Namespace: namespace},
-		Adoption:    &AdoptionStore{client: own, namespace: namespace},
+		Adoption:    &AdoptionStore{configMap: configmap.New(own, namespace, adoptersName)},
 		Clock:       clock,
 		AgentClient: own,
 		client:      mgr.GetClient(),

@@ -67,5 +67,5 @@ func (c conditionRule) matches(condition *metav1.Condition) bool {
 
 // ListNames lists up to five names and counts the rest. The same names give the same text in any order.
 func ListNames(names []string) string {
-	return messaging.Summarize(slices.Compact(slices.Sorted(slices.Values(names))), 5)
+	return messaging.SummarizeAfter(slices.Compact(slices.Sorted(slices.Values(names))), 5)
 }

@@ -21,8 +21,6 @@ import (
 )
 
 const (
-	// labelStagedBy has the agent's namespace.
-	labelStagedBy = "pennant.dev/staged-by"
 	// annotationStaging has the name of the Staging, which may be too long for a label.
 	annotationStaging  = "pennant.dev/staging"
 	annotationRevision = "pennant.dev/staged-revision"
@@ -41,7 +39,7 @@ type madeObjects struct {
 func newMadeObjects(mgr manager.Manager, installations *installation.Manager) (*madeObjects, error) {
 	made, err := cache.New(mgr.GetConfig(), cache.Options{
 		HTTPClient: mgr.GetHTTPClient(), Scheme: mgr.GetScheme(), Mapper: mgr.GetRESTMapper(),
-		DefaultLabelSelector: labels.SelectorFromSet(labels.Set{labelStagedBy: installations.Namespace}),
+		DefaultLabelSelector: labels.SelectorFromSet(labels.Set{agentv1.LabelStagedBy: installations.Namespace}),
 		DefaultTransform:     cache.TransformStripManagedFields(),
 	})
 	if err != nil {
@@ -62,7 +60,7 @@ func (m *madeObjects) sources() []source.Source {
 }
 
 func (m *madeObjects) mark(object client.Object, staging *agentv1.Staging) {
-	object.SetLabels(labels.Merge(object.GetLabels(), labels.Set{labelStagedBy: m.namespace}))
+	object.SetLabels(labels.Merge(object.GetLabels(), labels.Set{agentv1.LabelStagedBy: m.namespace}))
 	object.SetAnnotations(labels.Merge(object.GetAnnotations(), labels.Set{
 		annotationStaging: staging.Name, annotationRevision: strconv.FormatInt(staging.Spec.Revision, 10),
 		annotationDigest: staging.Spec.Digest,

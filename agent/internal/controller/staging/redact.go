@@ -5,8 +5,8 @@ import (
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
-	"pennant.dev/pennant/agent/internal/controller/staging/pull"
 	"pennant.dev/pennant/messaging"
+	"pennant.dev/pennant/messaging/imageref"
 	"pennant.dev/pennant/messaging/redact"
 )
 
@@ -35,7 +35,7 @@ func redactorFor(content *messaging.Content, objects []*unstructured.Unstructure
 	public := []string{result.namespace}
 	for _, workload := range result.needs.Workloads {
 		for image := range workload.Images {
-			if pull.Shown(image) == image {
+			if imageref.Shown(image) == image {
 				public = append(public, image)
 			} else {
 				secrets.AddValues(image)

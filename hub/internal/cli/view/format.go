@@ -26,12 +26,12 @@ func Count(n int, noun string) string {
 }
 
 // Summarize keeps a list of names short on a fleet of any size.
-func Summarize(names []string) string { return messaging.Summarize(names, namesShown) }
+func Summarize(names []string) string { return messaging.SummarizeAfter(names, namesShown) }
 
 // GroupNames summarizes the clusters of a preview's group, which has count of them and lists only the first.
 func GroupNames(listed []string, count int32) string {
 	unlisted := make([]string, max(int(count)-len(listed), 0))
-	return messaging.Summarize(slices.Concat(listed, unlisted), min(len(listed), namesShown))
+	return messaging.SummarizeAfter(slices.Concat(listed, unlisted), min(len(listed), namesShown))
 }
 
 // OutcomeLabels are a command's words for the outcomes of a preview.

@@ -247,5 +247,5 @@ func (s *Status) Skew() string {
 	for _, version := range slices.Sorted(maps.Keys(clusters)) {
 		parts = append(parts, version+" on "+Count(clusters[version], "cluster"))
 	}
-	return join("; ", "Version skew: agents run "+messaging.Summarize(parts, versionsShown), prefixed("the hub runs ", s.HubVersion))
+	return join("; ", "Version skew: agents run "+messaging.SummarizeAfter(parts, versionsShown), prefixed("the hub runs ", s.HubVersion))
 }

@@ -78,7 +78,7 @@ func (t summaryTable) mergeRows(group [][]string) []string {
 		switch {
 		case !slices.ContainsFunc(cells, func(other string) bool { return other != cell }):
 		case column == name:
-			folded[column] = messaging.Summarize(cells, 1)
+			folded[column] = messaging.SummarizeAfter(cells, 1)
 		case column == detail:
 			folded[column] = prefixed(first[name]+": ", cell)
 		default:

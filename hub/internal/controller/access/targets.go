@@ -133,5 +133,5 @@ func names(entries []fleetv1.UnreadyTarget) string {
 	for i, entry := range entries {
 		clusters[i] = entry.Cluster
 	}
-	return messaging.Summarize(clusters, 3)
+	return messaging.Summarize(clusters)
 }

@@ -47,7 +47,7 @@ func ready(stored *fleetv1.Calendar, bound int32, errorByCluster map[string]erro
 			messaging.Truncate("Its clusters take no upgrade or removal until this is corrected: "+invalid.Error()))
 	case len(closed) > 0:
 		return status.Condition(is, metav1.ConditionFalse, agentv1.ReasonNoWindow, messaging.Truncate(fmt.Sprintf(
-			"No upgrade or removal can start on %s: %v", messaging.Summarize(closed, 3), errorByCluster[closed[0]])))
+			"No upgrade or removal can start on %s: %v", messaging.Summarize(closed), errorByCluster[closed[0]])))
 	case bound == 0:
 		return status.Condition(is, metav1.ConditionTrue, fleetv1.ReasonNoClustersSelected, "spec.clusters matches no cluster yet")
 	default:

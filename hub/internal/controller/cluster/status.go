@@ -126,10 +126,10 @@ func clusterReady(name string, api, crds metav1.Condition, view state.ClusterVie
 			"The hub is held after a restore; run 'pennant restore --confirm'")
 	case len(unready) > 0:
 		return status.Condition(is, metav1.ConditionFalse, fleetv1.ReasonAppsNotReady,
-			fmt.Sprintf("Not ready: %s; run 'pennant explain --cluster %s'", messaging.Summarize(unready, 3), name))
+			fmt.Sprintf("Not ready: %s; run 'pennant explain --cluster %s'", messaging.Summarize(unready), name))
 	case len(waiting) > 0:
 		return status.Condition(is, metav1.ConditionTrue, fleetv1.ReasonReady,
-			"The cluster is connected and healthy, and awaits a change of "+messaging.Summarize(waiting, 3))
+			"The cluster is connected and healthy, and awaits a change of "+messaging.Summarize(waiting))
 	default:
 		return status.Condition(is, metav1.ConditionTrue, fleetv1.ReasonReady,
 			"The cluster is connected, and every App on it is ready")

@@ -66,7 +66,7 @@ func body(notifier *fleetv1.Notifier, m *message) ([]byte, error) {
 
 // describe returns a message's first line, and the command to run next.
 func describe(namespace string, m *message) (summary, next string) {
-	app, on := namespace+"/"+m.app, messaging.Summarize(m.Clusters, namesInText)
+	app, on := namespace+"/"+m.app, messaging.SummarizeAfter(m.Clusters, namesInText)
 	command := func(words string) string { return fmt.Sprintf("pennant %s %s -n %s", words, m.app, namespace) }
 	switch m.Type {
 	case fleetv1.EntrySilent:

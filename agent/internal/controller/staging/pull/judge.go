@@ -14,7 +14,7 @@ import (
 
 	agentv1 "pennant.dev/pennant/api/agent/v1alpha1"
 	"pennant.dev/pennant/messaging"
-	"pennant.dev/pennant/messaging/redact"
+	"pennant.dev/pennant/messaging/imageref"
 )
 
 // Grace is how long a pull may be refused before staging fails. The image may be about to be pushed.
@@ -26,8 +26,6 @@ var (
 		`no basic auth credentials|no match for platform|no image found in|no space left|invalid reference format`)
 	// signedURL matches a query, which in a redirect to a registry's storage is a credential.
 	signedURL = regexp.MustCompile(`\?[^\s"]+`)
-	// reference matches text that has the shape of an image's name.
-	reference = regexp.MustCompile(`^([\w.-]+(:\d+)?/)?[a-z0-9][a-z0-9._/-]*(:\w[\w.-]*)?(@\w+:[0-9a-f]+)?$`)
 )
 
 // Tally sums up the pods of one revision.
@@ -78,13 +76,13 @@ func (t *Tally) ended(pull Pull, pod *corev1.Pod, image string, status corev1.Co
 	// Only the first message of each kind is shown, so the others are not redacted.
 	note := func(message *string, format string) {
 		if *message == "" {
-			*message = fmt.Sprintf(format, pull.Node, Shown(image), t.Redact(cause))
+			*message = fmt.Sprintf(format, pull.Node, imageref.Shown(image), t.Redact(cause))
 		}
 	}
 
 	unable := ""
 	if pull.DiskPressure {
-		unable = fmt.Sprintf("Node %s is short of disk space, so it cannot keep %s", pull.Node, Shown(image))
+		unable = fmt.Sprintf("Node %s is short of disk space, so it cannot keep %s", pull.Node, imageref.Shown(image))
 	} else if !pulled(status) && (strings.Contains(cause, "no space left") || t.FromStore && cause != "" && obstacle == "") &&
 		t.pastGrace(pod) {
 		note(&unable, "Node %s cannot pull %s: %s")
@@ -164,25 +162,17 @@ func (t *Tally) Verdict(alwaysPulled []string) (agentv1.StagingState, string) {
 		return agentv1.StagingFailed, failure
 	case t.done < t.total:
 		return agentv1.StagingPulling, fmt.Sprintf("%d of %d image pulls are done%s", t.done, t.total,
-			cmp.Or(t.trouble, "; waiting for node "+messaging.Summarize(t.awaited, 3)))
+			cmp.Or(t.trouble, "; waiting for node "+messaging.Summarize(t.awaited)))
 	case t.warning == "" && len(alwaysPulled) > 0:
 		shown := make([]string, len(alwaysPulled))
 		for i, image := range alwaysPulled {
-			shown[i] = Shown(image)
+			shown[i] = imageref.Shown(image)
 		}
 		return agentv1.StagingStaged, fmt.Sprintf("imagePullPolicy is Always for %s, so pods still need the registry to start; "+
-			"set it to IfNotPresent", messaging.Summarize(shown, 3))
+			"set it to IfNotPresent", messaging.Summarize(shown))
 	default:
 		return agentv1.StagingStaged, t.warning
 	}
-}
-
-// Shown returns an image as messages give it. A valid reference is a name. Anything else may be a misplaced secret.
-func Shown(image string) string {
-	if reference.MatchString(image) {
-		return image
-	}
-	return redact.Hidden
 }
 
 // Rejected says whether a pod has ended before it pulled all its images, as when its node was full.

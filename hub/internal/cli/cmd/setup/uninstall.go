@@ -12,15 +12,13 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 
+	agentv1 "pennant.dev/pennant/api/agent/v1alpha1"
 	fleetv1 "pennant.dev/pennant/api/fleet/v1alpha1"
 	"pennant.dev/pennant/charts"
 	"pennant.dev/pennant/hub/internal/cli/kube"
 	"pennant.dev/pennant/hub/internal/cli/session"
 	"pennant.dev/pennant/hub/internal/source/helm"
 )
-
-// labelStagedBy has the namespace of the agent that made an object to stage images.
-const labelStagedBy = "pennant.dev/staged-by"
 
 type uninstallOptions struct {
 	cluster kube.Target
@@ -82,7 +80,7 @@ func uninstallAgent(ctx context.Context, s *session.Session, o *uninstallOptions
 func removeStaged(ctx context.Context, cluster *kube.Cluster, namespace string) error {
 	for _, kind := range []string{"Pod", "Secret"} {
 		list := &metav1.PartialObjectMetadataList{TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: kind + "List"}}
-		if err := cluster.List(ctx, list, client.MatchingLabels{labelStagedBy: namespace}); err != nil {
+		if err := cluster.List(ctx, list, client.MatchingLabels{agentv1.LabelStagedBy: namespace}); err != nil {
 			return fmt.Errorf("listing the %ss that staging has left: %w", kind, err)
 		}
 		for _, object := range list.Items {
