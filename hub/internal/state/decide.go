@@ -92,13 +92,14 @@ func (s *Store) decide(c *clusterState, ref agentv1.AppReference) []renderJob {
 	in := s.input(c, ref)
 
 	var jobs []renderJob
-	var contents []content
+	contents := make([]content, 0, 2)
 	for len(jobs) == 0 {
 		needed := slices.DeleteFunc(rollout.NeedsRendering(in), func(number int64) bool {
 			return slices.ContainsFunc(in.Rendered, func(r rollout.Rendered) bool { return r.Revision == number })
 		})
 		if len(needed) == 0 {
-			a.contents, a.attemptUnsent = contents, in.AttemptUnsent
+			a.keepOnly(contents)
+			a.attemptUnsent = in.AttemptUnsent
 			s.setDecision(c, ref, rollout.Decide(in))
 			return nil
 		}

@@ -62,6 +62,19 @@ func (c *clusterState) shareEntries() {
 		stored := &c.stored.Status.Apps[i]
 		if a := c.apps[stored.AppReference]; a != nil && reflect.DeepEqual(a.decision.Entry, stored) {
 			a.decision.Entry = stored
+			a.shareDigest(stored.Digest)
+		}
+	}
+}
+
+// shareDigest leaves one copy of the content's digest, where there were three. It differs on each cluster, so interning would not.
+func (a *appState) shareDigest(digest string) {
+	if a.reported != nil && a.reported.Digest == digest {
+		a.reported.Digest = digest
+	}
+	for i := range a.contents {
+		if a.contents[i].Digest == digest {
+			a.contents[i].Digest = digest
 		}
 	}
 }

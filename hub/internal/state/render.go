@@ -132,6 +132,13 @@ func (a *appState) content(key renderKey) (content, bool) {
 	return content{key: key}, false
 }
 
+// keepOnly forgets the rest of the cached content. It seldom makes a new list, since that would fragment the heap of a large fleet.
+func (a *appState) keepOnly(used []content) {
+	if len(used) < len(a.contents) {
+		a.contents = append([]content(nil), used...)
+	}
+}
+
 // assignedContent returns the content that goes with the App's assignment, if the hub has it.
 func (a *appState) assignedContent() (content, bool) {
 	for _, c := range a.contents {

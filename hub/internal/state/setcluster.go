@@ -3,6 +3,7 @@ package state
 import (
 	"context"
 	"maps"
+	"slices"
 
 	agentv1 "pennant.dev/pennant/api/agent/v1alpha1"
 	fleetv1 "pennant.dev/pennant/api/fleet/v1alpha1"
@@ -168,7 +169,9 @@ func (s *Store) ViewCluster(ctx context.Context, name string) (ClusterView, bool
 	if !c.serialStored() {
 		view.Serial = c.nextSerial()
 	}
-	for _, app := range c.appsWhere(func(a *appState) bool { return a.decision.Entry != nil }) {
+	apps := c.appsWhere(func(a *appState) bool { return a.decision.Entry != nil })
+	view.Apps = slices.Grow(view.Apps, len(apps))
+	for _, app := range apps {
 		decision := &c.apps[app].decision
 		view.Apps = append(view.Apps, *decision.Entry)
 		if decision.Outstanding && decision.Entry.Digest == "" {

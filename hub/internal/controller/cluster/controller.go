@@ -5,7 +5,6 @@ import (
 	"context"
 	"fmt"
 	"reflect"
-	"slices"
 
 	"golang.org/x/time/rate"
 	"k8s.io/apimachinery/pkg/api/equality"
@@ -94,11 +93,16 @@ func (r *Reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 
 // sameStatus is equality.Semantic.DeepEqual, which it spares the many entries that are identical.
 func sameStatus(a, b fleetv1.ClusterStatus) bool {
-	sameEntries := slices.EqualFunc(a.Apps, b.Apps, func(x, y fleetv1.ClusterApp) bool {
-		return reflect.DeepEqual(x, y) || equality.Semantic.DeepEqual(x, y)
-	})
+	if len(a.Apps) != len(b.Apps) {
+		return false
+	}
+	for i := range a.Apps {
+		if x, y := &a.Apps[i], &b.Apps[i]; !reflect.DeepEqual(x, y) && !equality.Semantic.DeepEqual(x, y) {
+			return false
+		}
+	}
 	a.Apps, b.Apps = nil, nil
-	return sameEntries && equality.Semantic.DeepEqual(a, b)
+	return equality.Semantic.DeepEqual(a, b)
 }
 
 func (r *Reconciler) saveStatus(ctx context.Context, cluster *fleetv1.Cluster, next fleetv1.ClusterStatus) error {

@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"io"
 	"net/http"
+	"slices"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -55,17 +56,19 @@ func (c Client) Watch(ctx context.Context, options metav1.ListOptions) (watch.In
 		return nil, err
 	}
 	reporter := apierrors.NewClientErrorReporter(http.StatusInternalServerError, http.MethodGet, "ClientWatchDecoding")
-	return watch.NewStreamWatcher(eventDecoder{stream, json.NewDecoder(stream)}, reporter), nil
+	return watch.NewStreamWatcher(&eventDecoder{stream: stream, events: json.NewDecoder(stream)}, reporter), nil
 }
 
 type eventDecoder struct {
 	stream io.Closer
 	events *json.Decoder
+	// entries is how many the last Cluster had. The next likely has as many, and growing their list would allocate it three times over.
+	entries int
 }
 
-func (d eventDecoder) Close() { _ = d.stream.Close() }
+func (d *eventDecoder) Close() { _ = d.stream.Close() }
 
-func (d eventDecoder) Decode() (watch.EventType, runtime.Object, error) {
+func (d *eventDecoder) Decode() (watch.EventType, runtime.Object, error) {
 	var event struct {
 		Type   watch.EventType `json:"type"`
 		Object struct {
@@ -76,7 +79,9 @@ func (d eventDecoder) Decode() (watch.EventType, runtime.Object, error) {
 			Message string              `json:"message"`
 		} `json:"object"`
 	}
+	event.Object.Status.Apps = slices.Grow(event.Object.Status.Apps, d.entries)
 	err := d.events.Decode(&event)
+	d.entries = len(event.Object.Status.Apps)
 	if object := &event.Object; event.Type == watch.Error { // err then only says that its status is not a Cluster's
 		status := &metav1.Status{Status: metav1.StatusFailure, Code: object.Code, Reason: object.Reason, Message: object.Message}
 		return watch.Error, status, nil
