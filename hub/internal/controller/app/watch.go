@@ -26,8 +26,10 @@ func (r *Reconciler) SetLatest(key client.ObjectKey, result revision.Result) {
 		r.results.delete(key)
 		return
 	}
+	// A repeat is already being stored, and a second reconcile at once would store nothing but progress.
+	isNew := !result.Repeats(r.results.get(key))
 	r.results.set(key, result)
-	r.enqueue(key, 0)
+	r.enqueue(key, delayUnless(isNew))
 }
 
 // AppEvents enqueues an App when it changes. A request or a deletion is enqueued at once. A new spec is delayed,

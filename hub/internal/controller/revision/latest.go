@@ -31,6 +31,11 @@ func (r Result) AppliesTo(app *fleetv1.App) bool {
 		equality.Semantic.DeepEqual(r.app.Status.Latest, app.Status.Latest)
 }
 
+// Repeats says whether an earlier result gave the same status.latest for the same state of the App.
+func (r Result) Repeats(earlier Result) bool {
+	return earlier.AppliesTo(r.app) && equality.Semantic.DeepEqual(earlier.Latest, r.Latest)
+}
+
 // outcome is what one reconcile of an App found.
 type outcome struct {
 	// revision holds the App's content, or is 0 if that could not be gathered.
