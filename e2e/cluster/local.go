@@ -173,6 +173,9 @@ func (l *Local) StartAPIServer(ctx context.Context) error {
 	})
 }
 
+// APIServerLog quotes the end of the API server's log.
+func (l *Local) APIServerLog() string { return l.apiServer.LogTail() }
+
 // Stop ends the cluster's processes. Its folder stays, for the sake of the logs.
 func (l *Local) Stop() {
 	for _, daemon := range slices.Backward(l.daemons) {

@@ -111,10 +111,14 @@ func (l *localProvider) start(ctx context.Context, p program) error {
 	if p.isHub() {
 		probe = "/readyz"
 	}
-	return local.StartAndAwait(ctx, func(ctx context.Context) error {
+	err := local.StartAndAwait(ctx, func(ctx context.Context) error {
 		_, err := local.get(ctx, probe)
 		return err
 	})
+	if err != nil {
+		return fmt.Errorf("%w\n%s", err, l.cluster(p.cluster.Name).APIServerLog())
+	}
+	return nil
 }
 
 // configure gives a process the arguments, the rights and the GOMEMLIMIT that the chart gives its pod.

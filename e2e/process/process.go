@@ -116,17 +116,18 @@ func (d *Daemon) StartAndAwait(ctx context.Context, ready func(context.Context) 
 		return ready(ctx)
 	})
 	if err != nil {
-		return fmt.Errorf("%w\n%s ends with:\n%s", err, d.Log, tail(d.Log))
+		return fmt.Errorf("%w\n%s", err, d.LogTail())
 	}
 	return nil
 }
 
-func tail(path string) string {
+// LogTail quotes the end of the log.
+func (d *Daemon) LogTail() string {
 	const shown = 10
-	content, err := os.ReadFile(path)
+	content, err := os.ReadFile(d.Log)
 	if err != nil {
 		return err.Error()
 	}
 	lines := strings.Split(strings.TrimSpace(string(content)), "\n")
-	return strings.Join(lines[max(0, len(lines)-shown):], "\n")
+	return d.Log + " ends with:\n" + strings.Join(lines[max(0, len(lines)-shown):], "\n")
 }

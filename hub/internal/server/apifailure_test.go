@@ -1,37 +1,46 @@
 package server_test
 
 import (
+	"context"
 	"errors"
 	"net/http"
 	"path"
 	"sync/atomic"
+	"syscall"
+	"time"
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 	"k8s.io/client-go/rest"
 
 	fleetv1 "pennant.dev/pennant/api/fleet/v1alpha1"
+	"pennant.dev/pennant/hub/internal/server"
 )
 
 // failingTransport fails the requests that a function picks, and passes on the rest.
 type failingTransport struct {
 	fails func(*http.Request) bool
+	err   error
 	next  http.RoundTripper
 }
 
 func (t failingTransport) RoundTrip(request *http.Request) (*http.Response, error) {
 	if t.fails(request) {
-		return nil, errors.New("no route to host")
+		return nil, t.err
 	}
 	return t.next.RoundTrip(request)
 }
 
+func failingConfig(err error, fails func(*http.Request) bool) *rest.Config {
+	config := rest.CopyConfig(api.Config)
+	config.Wrap(func(next http.RoundTripper) http.RoundTripper { return failingTransport{fails, err, next} })
+	return config
+}
+
 // restartHubFailing restarts the hub with a connection to its API server on which some requests fail.
 func restartHubFailing(fails func(*http.Request) bool) {
-	config := rest.CopyConfig(api.Config)
-	config.Wrap(func(next http.RoundTripper) http.RoundTripper { return failingTransport{fails, next} })
 	stopHub()
-	startHubOn(config)
+	startHubOn(failingConfig(errors.New("no route to host"), fails))
 }
 
 var _ = It("A hub that cannot reach its API server at first waits for it", func() {
@@ -39,6 +48,18 @@ var _ = It("A hub that cannot reach its API server at first waits for it", func(
 	restartHubFailing(func(*http.Request) bool { return requests.Add(1) <= 3 })
 	running("awaited")
 	Expect(requests.Load()).To(BeNumerically(">", 3))
+})
+
+var _ = It("A hub whose watches are refused at its start stops, and says why", func() {
+	config := failingConfig(syscall.ECONNREFUSED, func(request *http.Request) bool { return request.URL.Query().Has("watch") })
+	stopHub()
+	DeferCleanup(startHub)
+	impatient := options
+	impatient.CacheSyncTimeout = time.Second
+	limited, cancel := context.WithTimeout(ctx, time.Minute)
+	defer cancel()
+
+	Expect(server.Run(limited, config, impatient)).To(MatchError(ContainSubstring("did not list the hub's objects within 1s")))
 })
 
 var _ = DescribeTable("A hub whose list calls fail removes and upgrades nothing, and recovers",

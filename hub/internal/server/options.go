@@ -14,7 +14,10 @@ import (
 	"pennant.dev/pennant/messaging/blob"
 )
 
-// Options configure a hub. Each is a flag of pennant-hub.
+// defaultCacheSyncTimeout is over twenty times as long as 10,000 Clusters take.
+const defaultCacheSyncTimeout = 3 * time.Minute
+
+// Options configure a hub. All but the last are flags of pennant-hub.
 type Options struct {
 	Namespace       string
 	AdminNamespaces []string
@@ -36,6 +39,9 @@ type Options struct {
 
 	// ClusterProfileNamespace, if set, receives a ClusterProfile for each Cluster.
 	ClusterProfileNamespace string
+
+	// CacheSyncTimeout, if set, replaces defaultCacheSyncTimeout.
+	CacheSyncTimeout time.Duration
 }
 
 func (o *Options) complete() error {

@@ -2,8 +2,10 @@
 package server
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -78,7 +80,26 @@ func run(ctx context.Context, restConfig *rest.Config, options Options) error {
 	if err := parts.addTo(mgr); err != nil {
 		return fmt.Errorf("setting up the controllers: %w", err)
 	}
-	return mgr.Start(ctx)
+	return runManager(ctx, mgr, cmp.Or(options.CacheSyncTimeout, defaultCacheSyncTimeout))
+}
+
+// runManager runs a manager until ctx ends. A manager starts nothing until its cache is filled, and would wait for that for ever
+// without a word, since an informer does not log a watch that is throttled, or whose connection is refused.
+func runManager(ctx context.Context, mgr manager.Manager, cacheSyncTimeout time.Duration) error {
+	// A manager that is told to stop during that wait spins, and never returns. So it is told afterwards, or left to end with the process.
+	running, stop := context.WithCancel(context.WithoutCancel(ctx))
+	stopped := make(chan error, 1)
+	go func() {
+		defer stop()
+		stopped <- mgr.Start(running)
+	}()
+	waiting, cancel := context.WithTimeout(running, cacheSyncTimeout)
+	defer cancel()
+	if !mgr.GetCache().WaitForCacheSync(waiting) && running.Err() == nil {
+		return fmt.Errorf("the API server did not list the hub's objects within %s; check its log, and etcd's", cacheSyncTimeout)
+	}
+	defer context.AfterFunc(ctx, stop)()
+	return <-stopped
 }
 
 // readableNamespaces leaves out admin namespaces that the hub has no rights in, as after one
