@@ -14,8 +14,9 @@ import (
 const crashReportSize = 4 << 10
 
 // outOfMemory matches how Go's runtime reports memory that the kernel refused. In a few places it does not check, and faults.
-var outOfMemory = regexp.MustCompile(
-	`out of memory|cannot allocate memory|failed to allocate|stack overflow|pthread_create failed|^SIGSEGV|signal during runtime`)
+// With the race detector, it takes each refusal for a collision.
+var outOfMemory = regexp.MustCompile(`out of memory|cannot allocate memory|failed to allocate|stack overflow|pthread_create failed|` +
+	`^SIGSEGV|signal during runtime|too many address space collisions`)
 
 // process is one running worker.
 type process struct {

@@ -95,7 +95,7 @@ var _ = Describe("Many large releases at once", func() {
 				}
 			}
 			return waiting
-		}, 3*time.Minute, time.Second).Should(Equal(releases))
+		}, 10*time.Minute, time.Second).Should(Equal(releases)) // the race detector makes this ten times slower
 
 		AddReportEntry("peak MiB", peak>>20)
 		Expect(peak).To(BeNumerically("<", 3*share))
