@@ -48,7 +48,7 @@ type Stamp struct {
 	// +kubebuilder:validation:MaxLength=71
 	RevisionDigest string `json:"revisionDigest,omitempty"`
 
-	// serial rises with every new target of the App, and when someone asks for a failed hook to run again.
+	// serial rises with every new target of the App, and when the same target is sent again, as after a failed hook or a revert.
 	// +optional
 	Serial int64 `json:"serial,omitempty"`
 

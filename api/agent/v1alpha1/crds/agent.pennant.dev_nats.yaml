@@ -1099,7 +1099,7 @@ spec:
                 type: boolean
               serial:
                 description: serial rises with every new target of the App, and when
-                  someone asks for a failed hook to run again.
+                  the same target is sent again, as after a failed hook or a revert.
                 format: int64
                 type: integer
               size:

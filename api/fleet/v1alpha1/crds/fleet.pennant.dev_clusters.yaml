@@ -594,7 +594,8 @@ spec:
                       type: integer
                     serial:
                       description: serial rises with every new target of the App,
-                        and when someone asks for a failed hook to run again.
+                        and when the same target is sent again, as after a failed
+                        hook or a revert.
                       format: int64
                       type: integer
                     staging:

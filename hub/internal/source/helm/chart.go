@@ -1,5 +1,5 @@
-// Package helm is the hub's only contact with Helm's SDK: it checks and packs
-// charts, and installs Pennant's own.
+// Package helm checks and packs charts, and installs Pennant's own. It is the only package of the hub that imports Helm.
+// The CLI renders charts through messaging/helmrender.
 package helm
 
 import (
