@@ -31,7 +31,7 @@ var _ = Describe("Access", Ordered, ContinueOnFailure, func() {
 	const site = "visited"
 	var (
 		edge       *agent
-		door       *doorman
+		access     *fakeAccess
 		alice, bob person
 	)
 
@@ -58,7 +58,7 @@ var _ = Describe("Access", Ordered, ContinueOnFailure, func() {
 		DeferCleanup(typist.Close)
 		screen, ended := gbytes.NewBuffer(), make(chan error, 1)
 		go func() {
-			_, err := p.visit(request, keys, screen, "cat")
+			_, err := p.exec(request, keys, screen, "cat")
 			ended <- err
 		}()
 		go func() { _, _ = typist.Write([]byte("hello")) }()
@@ -68,7 +68,7 @@ var _ = Describe("Access", Ordered, ContinueOnFailure, func() {
 
 	BeforeAll(func() {
 		// The agent's clock is an hour slow throughout.
-		edge, door = joinWithAccess(site, -time.Hour)
+		edge, access = joinWithAccess(site, -time.Hour)
 		alice, bob = as("alice", "oncall"), as("bob", "oncall", "leads")
 		template("shell", "")
 		installAccessPolicy()
@@ -152,13 +152,13 @@ var _ = Describe("Access", Ordered, ContinueOnFailure, func() {
 	})
 
 	It("carries a large stream whole, past a reader that stalls, and starves no heartbeat", func() {
-		request := active(alice.ask("shell", site))
+		request := alice.obtain("shell", site)
 		before, err := current(clusterNamed(site))()
 		Expect(err).NotTo(HaveOccurred())
 		sent, received := sha256.New(), sha256.New()
 		output, pipe := io.Pipe()
 		go func() {
-			_, err := alice.visit(request, io.TeeReader(io.LimitReader(rand.NewChaCha8([32]byte{}), 20<<20), sent), pipe, "cat")
+			_, err := alice.exec(request, io.TeeReader(io.LimitReader(rand.NewChaCha8([32]byte{}), 20<<20), sent), pipe, "cat")
 			pipe.CloseWithError(err)
 		}()
 		Expect(io.CopyN(received, output, 1<<20)).Error().To(Succeed())
@@ -168,19 +168,14 @@ var _ = Describe("Access", Ordered, ContinueOnFailure, func() {
 	})
 
 	It("admits a key to its own request's sessions, and to no other subject", func() {
-		own, other := active(alice.ask("shell", site)), active(bob.ask("shell", site))
-		Expect(alice.visit(other, nil, io.Discard, "exit", "0")).Error().To(MatchError(msgexec.ErrUnauthorized))
+		own, other := alice.obtain("shell", site), bob.obtain("shell", site)
+		Expect(alice.exec(other, nil, io.Discard, "exit", "0")).Error().To(MatchError(msgexec.ErrUnauthorized))
 
 		refusals := make(chan error, 1)
-		dial := func(name string) (*nats.Conn, error) {
-			return nats.Connect(own.Status.Addresses[0], nats.Name(name),
-				nats.Nkey(own.Spec.Key, alice.key.Sign), nats.Timeout(time.Minute),
-				nats.Secure(messaging.Endpoint{CAPin: own.Status.CAPin}.TLSConfig("127.0.0.1")),
-				nats.ErrorHandler(func(_ *nats.Conn, _ *nats.Subscription, err error) { refusals <- err }))
-		}
+		onRefusal := nats.ErrorHandler(func(_ *nats.Conn, _ *nats.Subscription, err error) { refusals <- err })
 		// The broker may hang up before the client has read why.
-		Expect(dial(site)).Error().To(Or(MatchError(nats.ErrAuthorization), MatchError(nats.ErrTLS)))
-		conn, err := dial(messaging.ExecUser(own.UID))
+		Expect(alice.connect(own, site)).Error().To(Or(MatchError(nats.ErrAuthorization), MatchError(nats.ErrTLS)))
+		conn, err := alice.connect(own, messaging.ExecUser(own.UID), onRefusal)
 		Expect(err).NotTo(HaveOccurred())
 		defer conn.Close()
 
@@ -200,19 +195,19 @@ var _ = Describe("Access", Ordered, ContinueOnFailure, func() {
 	})
 
 	It("closes a session at expiry by the hub's clock, and keeps every command on record", func() {
-		request := active(alice.ask("shell", site, "8s"))
+		request := alice.obtain("shell", site, "8s")
 		ended := shell(alice, request)
 		commands := [][]string{{"cat"}}
 		for code := range 2 * messaging.CommandsPerReport {
 			commands = append(commands, []string{"exit", strconv.Itoa(code)})
-			Expect(alice.visit(request, nil, io.Discard, commands[code+1]...)).To(Equal(code))
+			Expect(alice.exec(request, nil, io.Discard, commands[code+1]...)).To(Equal(code))
 		}
-		Expect(alice.visit(request, nil, io.Discard, strings.Repeat("x", 5000))).Error().
+		Expect(alice.exec(request, nil, io.Discard, strings.Repeat("x", 5000))).Error().
 			To(MatchError(ContainSubstring("the record holds")))
 
 		Eventually(ended).Should(Receive(MatchError(msgexec.ErrConnectionClosed)))
 		Expect(time.Now()).To(BeTemporally("~", request.Status.ExpiresAt.Add(2*time.Second), 3*time.Second))
-		Eventually(func() error { _, err := alice.visit(request, nil, io.Discard, "exit", "0"); return err }).
+		Eventually(func() error { _, err := alice.exec(request, nil, io.Discard, "exit", "0"); return err }).
 			Should(MatchError(msgexec.ErrUnauthorized))
 
 		Eventually(current(request)).
@@ -224,12 +219,12 @@ var _ = Describe("Access", Ordered, ContinueOnFailure, func() {
 		for i, command := range request.Status.Commands {
 			Expect(command.Exec).To(Equal(commands[i]))
 		}
-		Eventually(door.ordered).ShouldNot(ContainElement(HaveField("Request", request.UID)))
+		Eventually(access.ordered).ShouldNot(ContainElement(HaveField("Request", request.UID)))
 	})
 
 	DescribeTable("ends, with its session,", func(name, reason string, end func(*fleetv1.AccessTemplate, *fleetv1.AccessRequest)) {
 		under := template(name, "")
-		request := active(alice.ask(name, site))
+		request := alice.obtain(name, site)
 		ended := shell(alice, request)
 		end(under, request)
 		Eventually(ended).Should(Receive(MatchError(msgexec.ErrConnectionClosed)))
@@ -254,11 +249,11 @@ var _ = Describe("Access", Ordered, ContinueOnFailure, func() {
 	)
 
 	It("shows a revocation as pending until the cluster confirms it", func() {
-		request := active(alice.ask("shell", site))
+		request := alice.obtain("shell", site)
 		edge.cut()
 		remove(request)
 		Eventually(current(request)).Should(standAt(fleetv1.AccessRevoking, fleetv1.ReasonRevocationPending))
-		Expect(alice.visit(request, nil, io.Discard, "exit", "0")).Error().To(MatchError(msgexec.ErrUnauthorized))
+		Expect(alice.exec(request, nil, io.Discard, "exit", "0")).Error().To(MatchError(msgexec.ErrUnauthorized))
 		edge.heal()
 		gone(request)
 	})
@@ -276,7 +271,7 @@ var _ = Describe("Access", Ordered, ContinueOnFailure, func() {
 		Expect(current(request)()).To(HaveField("ResourceVersion", request.ResourceVersion))
 		Expect(current(under)()).To(HaveField("ResourceVersion", under.ResourceVersion))
 		var echo bytes.Buffer
-		Expect(alice.visit(request, strings.NewReader("still here"), &echo, "cat")).To(BeZero())
+		Expect(alice.exec(request, strings.NewReader("still here"), &echo, "cat")).To(BeZero())
 		Expect(echo.String()).To(Equal("still here"))
 	})
 

@@ -10,6 +10,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nkeys"
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
@@ -98,8 +99,29 @@ func (p person) annotate(request *fleetv1.AccessRequest, key, value string) erro
 		client.RawPatch(k8stypes.MergePatchType, []byte(`{"metadata": {"annotations": {"`+key+`": "`+value+`"}}}`)))
 }
 
-// visit runs a command with this person's key, whoever the request belongs to.
-func (p person) visit(request *fleetv1.AccessRequest, stdin io.Reader, stdout io.Writer, command ...string) (int, error) {
+// connect opens a plain connection to the broker with this person's key.
+func (p person) connect(request *fleetv1.AccessRequest, name string, options ...nats.Option) (*nats.Conn, error) {
+	return nats.Connect(request.Status.Addresses[0], append(options,
+		nats.Name(name), nats.Nkey(request.Spec.Key, p.key.Sign), nats.Timeout(time.Minute),
+		nats.Secure(messaging.Endpoint{CAPin: request.Status.CAPin}.TLSConfig("127.0.0.1")))...)
+}
+
+// obtain asks for access, and waits until the broker admits the key. The hub's cache may learn that it is Active after a spec does.
+func (p person) obtain(template, cluster string, duration ...agentv1.Duration) *fleetv1.AccessRequest {
+	GinkgoHelper()
+	request := active(p.ask(template, cluster, duration...))
+	Eventually(func() error {
+		conn, err := p.connect(request, messaging.ExecUser(request.UID))
+		if err == nil {
+			conn.Close()
+		}
+		return err
+	}).Should(Succeed())
+	return request
+}
+
+// exec runs a command with this person's key, whoever the request belongs to.
+func (p person) exec(request *fleetv1.AccessRequest, stdin io.Reader, stdout io.Writer, command ...string) (int, error) {
 	return msgexec.Run(ctx, messaging.Endpoint{Addresses: request.Status.Addresses, CAPin: request.Status.CAPin},
 		msgexec.Credentials{Cluster: request.Spec.Cluster, Request: request.UID, Key: p.key},
 		messaging.Command{Exec: command, Stdin: stdin != nil}, msgexec.Streams{Stdin: stdin, Stdout: stdout})
@@ -109,7 +131,7 @@ func standAt(phase fleetv1.AccessPhase, reason string) types.GomegaMatcher {
 	return And(HaveField("Status.Phase", phase), HaveField("Status.Conditions", ConsistOf(HaveField("Reason", reason))))
 }
 
-// active waits for a request to be usable, and returns it as it then is.
+// active waits for a request to be Active, and returns it as it then is.
 func active(request *fleetv1.AccessRequest) *fleetv1.AccessRequest {
 	GinkgoHelper()
 	Eventually(func() (_ *fleetv1.AccessRequest, err error) {
@@ -119,9 +141,9 @@ func active(request *fleetv1.AccessRequest) *fleetv1.AccessRequest {
 	return request
 }
 
-// doorman pretends to give whatever access it is ordered to, in every workload but one named "absent".
-// Its sessions last until the visitor goes, so the broker alone can end one.
-type doorman struct {
+// fakeAccess pretends to give whatever access it is ordered to, in every workload but one named "absent".
+// Its sessions last until the user leaves, so the broker alone can end one.
+type fakeAccess struct {
 	skew    time.Duration
 	changes chan struct{}
 
@@ -131,26 +153,26 @@ type doorman struct {
 }
 
 // joinWithAccess is join for an agent that gives access, and whose clock is ahead by skew.
-func joinWithAccess(name string, skew time.Duration) (*agent, *doorman) {
+func joinWithAccess(name string, skew time.Duration) (*agent, *fakeAccess) {
 	GinkgoHelper()
 	a := join(name, map[string]string{"site": name})
-	d := &doorman{skew: skew, changes: make(chan struct{}, 1), grants: map[k8stypes.UID]*messaging.GrantReport{}}
+	f := &fakeAccess{skew: skew, changes: make(chan struct{}, 1), grants: map[k8stypes.UID]*messaging.GrantReport{}}
 	a.cut()
-	a.session.SetAccessManager(d)
+	a.session.SetAccessManager(f)
 	a.heal()
-	return a, d
+	return a, f
 }
 
-func (d *doorman) Now() time.Time           { return time.Now().Add(d.skew) }
-func (d *doorman) Changes() <-chan struct{} { return d.changes }
+func (f *fakeAccess) Now() time.Time           { return time.Now().Add(f.skew) }
+func (f *fakeAccess) Changes() <-chan struct{} { return f.changes }
 
-func (d *doorman) Accept(_ context.Context, orders messaging.DesiredAccess) error {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	d.orders = orders
+func (f *fakeAccess) Accept(_ context.Context, orders messaging.DesiredAccess) error {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.orders = orders
 	for _, order := range orders.Grants {
-		if d.grants[order.Request] == nil && order.Terms != nil {
-			d.grants[order.Request] = &messaging.GrantReport{
+		if f.grants[order.Request] == nil && order.Terms != nil {
+			f.grants[order.Request] = &messaging.GrantReport{
 				Request: order.Request, Reason: agentv1.ReasonGranted,
 				AccessRecord: agentv1.AccessRecord{Pod: "web-0", StartedAt: new(metav1.NewTime(orders.Now))},
 			}
@@ -159,16 +181,16 @@ func (d *doorman) Accept(_ context.Context, orders messaging.DesiredAccess) erro
 	return nil
 }
 
-func (d *doorman) Report(context.Context) (messaging.AccessReport, error) {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	report := messaging.AccessReport{Applied: d.orders.Digest}
-	for _, target := range d.orders.Targets {
+func (f *fakeAccess) Report(context.Context) (messaging.AccessReport, error) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	report := messaging.AccessReport{Applied: f.orders.Digest}
+	for _, target := range f.orders.Targets {
 		report.Targets = append(report.Targets, messaging.TargetReport{AccessTarget: target, Found: target.Name != "absent"})
 	}
-	for _, order := range d.orders.Grants {
+	for _, order := range f.orders.Grants {
 		grant := messaging.GrantReport{Request: order.Request, Reason: agentv1.ReasonGranting}
-		if held := d.grants[order.Request]; held != nil {
+		if held := f.grants[order.Request]; held != nil {
 			grant = *held
 		}
 		end := min(order.Recorded+messaging.CommandsPerReport, len(grant.Commands))
@@ -182,13 +204,13 @@ func (d *doorman) Report(context.Context) (messaging.AccessReport, error) {
 }
 
 // Run knows "exit CODE", and otherwise copies its input to its output.
-func (d *doorman) Run(ctx context.Context, request k8stypes.UID, command messaging.Command, streams msgexec.Streams) (int, error) {
-	d.mu.Lock()
-	d.grants[request].Commands = append(d.grants[request].Commands,
+func (f *fakeAccess) Run(ctx context.Context, request k8stypes.UID, command messaging.Command, streams msgexec.Streams) (int, error) {
+	f.mu.Lock()
+	f.grants[request].Commands = append(f.grants[request].Commands,
 		agentv1.AccessCommand{StartedAt: metav1.Now(), Container: "main", Exec: command.Exec})
-	d.mu.Unlock()
+	f.mu.Unlock()
 	select {
-	case d.changes <- struct{}{}:
+	case f.changes <- struct{}{}:
 	default:
 	}
 	if command.Exec[0] == "exit" {
@@ -207,8 +229,8 @@ func (d *doorman) Run(ctx context.Context, request k8stypes.UID, command messagi
 	}
 }
 
-func (d *doorman) ordered() []messaging.DesiredGrant {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	return slices.Clone(d.orders.Grants)
+func (f *fakeAccess) ordered() []messaging.DesiredGrant {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return slices.Clone(f.orders.Grants)
 }
