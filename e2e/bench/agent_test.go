@@ -53,7 +53,7 @@ var _ = Describe("One cluster with a real agent", Ordered, ContinueOnFailure, fu
 	// install creates the Apps one by one, as kubectl would, and times them until all are Ready on the hub.
 	install := func(ctx context.Context) time.Duration {
 		template, apps := s.newApp(ctx, ""), watchOf[*fleetv1.App](ctx, s.hub, &fleetv1.AppList{})
-		waiting, began := sets.New[string](), afterLull()
+		waiting, began := sets.New[string](), afterPause()
 		for i := range releases {
 			app := template.DeepCopy()
 			app.Name = fmt.Sprint("app-", i)
@@ -143,8 +143,8 @@ func mergePatch(format string, args ...any) client.Patch {
 	return client.RawPatch(types.MergePatchType, fmt.Appendf(nil, format, args...))
 }
 
-// afterLull lets the last measurement's stragglers finish, such as an event being stored, and returns the time.
-func afterLull() time.Time {
+// afterPause lets the last measurement's stragglers finish, such as an event being stored, and returns the time.
+func afterPause() time.Time {
 	time.Sleep(150 * time.Millisecond)
 	return time.Now()
 }

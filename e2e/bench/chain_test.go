@@ -116,14 +116,14 @@ func (c *chain) awaitReady(ctx context.Context) {
 func (c *chain) awaitRest(ctx context.Context) time.Time {
 	GinkgoHelper()
 	// This is longer than the hub lets changes gather, and then takes to write its timelines.
-	lull := 5*time.Second + time.Duration(len(c.stores))*time.Millisecond
+	quiet := 5*time.Second + time.Duration(len(c.stores))*time.Millisecond
 	writes := c.watchClusters(ctx)
 	defer writes.Stop()
 	for last := time.Now(); ; last = time.Now() {
 		select {
 		case _, open := <-writes.ResultChan():
 			Expect(open).To(BeTrue(), "the watch on Clusters has ended")
-		case <-time.After(lull):
+		case <-time.After(quiet):
 			return last
 		}
 	}

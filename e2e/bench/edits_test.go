@@ -40,7 +40,7 @@ func (s *oneSite) startEdits(ctx context.Context) *edits {
 
 func (e *edits) helmUpgrade(ctx context.Context, round int) time.Duration {
 	GinkgoHelper()
-	began := afterLull()
+	began := afterPause()
 	e.site.helm(ctx, "upgrade", "by-helm", e.site.chart, "--namespace", "by-helm", "--set", "text="+textOf(round))
 	return time.Since(began)
 }
@@ -48,7 +48,7 @@ func (e *edits) helmUpgrade(ctx context.Context, round int) time.Duration {
 // edit changes the App, and returns how long it took until the cluster had the change, and until the hub called the App Ready.
 func (e *edits) edit(ctx context.Context, round int) (applied, ready time.Duration) {
 	GinkgoHelper()
-	began := afterLull()
+	began := afterPause()
 	Expect(e.site.hub.Patch(ctx, e.app, mergePatch(`{"spec":{"chart":{"values":{"text":%q}}}}`, textOf(round)))).To(Succeed())
 	applied = e.settings.until(hasText(textOf(round))).Sub(began)
 	ready = e.apps.until(func(seen *fleetv1.App) bool { return seen.Generation == e.app.Generation && isReady(seen) }).Sub(began)
@@ -59,7 +59,7 @@ func (e *edits) edit(ctx context.Context, round int) (applied, ready time.Durati
 func (e *edits) drift(ctx context.Context, round int) time.Duration {
 	GinkgoHelper()
 	setting := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: e.app.Name, Name: e.app.Name}}
-	began := afterLull()
+	began := afterPause()
 	Expect(e.site.edge.Patch(ctx, setting, mergePatch(`{"data":{"text":"by hand"}}`))).To(Succeed())
 	e.settings.until(hasText("by hand"))
 	return e.settings.until(hasText(textOf(round))).Sub(began)

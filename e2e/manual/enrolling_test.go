@@ -39,7 +39,7 @@ func enrolling() {
 		use(ctx, "hub")
 
 		// The other shops have no cluster, and do no more than enrol.
-		token, err := messaging.ParseToken(read(filepath.Join(desk, "shops.token")))
+		token, err := messaging.ParseToken(read(filepath.Join(workDir, "shops.token")))
 		Expect(err).NotTo(HaveOccurred())
 		for _, shop := range []string{"shop-12", "shop-13", "shop-14"} {
 			key, err := nkeys.CreateUser()

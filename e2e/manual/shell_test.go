@@ -47,10 +47,10 @@ func shell(ctx context.Context, line string) *exec.Cmd {
 	fmt.Fprintln(GinkgoWriter, time.Now().Format(time.TimeOnly), "$", line)
 	script := slices.Concat([]string{`make() { command make -C "$CHECKOUT" "$@"; }`}, assignments, []string{line})
 	cmd := exec.CommandContext(ctx, "bash", "-e", "-c", strings.Join(script, "\n"))
-	cmd.Dir, cmd.WaitDelay = desk, time.Second
-	cmd.Env = append(os.Environ(), "CHECKOUT="+root, "KUBECONFIG="+filepath.Join(desk, "kubeconfig"),
-		"PATH="+filepath.Join(desk, "bin")+string(os.PathListSeparator)+os.Getenv("PATH"),
-		"CONTAINERS_REGISTRIES_CONF="+filepath.Join(desk, "registries.conf"))
+	cmd.Dir, cmd.WaitDelay = workDir, time.Second
+	cmd.Env = append(os.Environ(), "CHECKOUT="+root, "KUBECONFIG="+filepath.Join(workDir, "kubeconfig"),
+		"PATH="+filepath.Join(workDir, "bin")+string(os.PathListSeparator)+os.Getenv("PATH"),
+		"CONTAINERS_REGISTRIES_CONF="+filepath.Join(workDir, "registries.conf"))
 	return cmd
 }
 
@@ -151,7 +151,7 @@ func use(ctx context.Context, name string) {
 // write puts a file in the reader's folder.
 func write(name, text string) {
 	GinkgoHelper()
-	path := filepath.Join(desk, name)
+	path := filepath.Join(workDir, name)
 	Expect(os.MkdirAll(filepath.Dir(path), 0o700)).To(Succeed())
 	Expect(os.WriteFile(path, []byte(standIn(text)), 0o600)).To(Succeed())
 }

@@ -35,8 +35,8 @@ func TestManual(t *testing.T) {
 var patience = NodeTimeout(10 * time.Minute)
 
 var (
-	// root is the top of the repository, and desk the folder that the reader works in.
-	root, desk string
+	// root is the top of the repository, and workDir the folder that the reader works in.
+	root, workDir string
 	// clusters are by name. The spare one plays several parts in turn.
 	clusters = map[string]*cluster.Kind{}
 )
@@ -63,13 +63,13 @@ var _ = BeforeSuite(func(ctx context.Context) {
 	Expect(err).NotTo(HaveOccurred())
 	readManual()
 
-	desk = filepath.Join(root, ".e2e", "manual")
-	Expect(cluster.DeleteKind(desk)).To(Succeed()) // a run that was killed will have left its clusters behind
-	Expect(os.RemoveAll(desk)).To(Succeed())
+	workDir = filepath.Join(root, ".e2e", "manual")
+	Expect(cluster.DeleteKind(workDir)).To(Succeed()) // a run that was killed will have left its clusters behind
+	Expect(os.RemoveAll(workDir)).To(Succeed())
 	furnish(ctx)
-	DeferCleanup(cluster.DeleteKind, desk)
+	DeferCleanup(cluster.DeleteKind, workDir)
 	for _, name := range []string{"hub", "edge-1", "edge-2", "spare"} {
-		clusters[name], err = cluster.StartKind(ctx, desk, name)
+		clusters[name], err = cluster.StartKind(ctx, workDir, name)
 		Expect(err).NotTo(HaveOccurred())
 	}
 	writeKubeconfig()
@@ -79,7 +79,7 @@ var _ = BeforeSuite(func(ctx context.Context) {
 	run(ctx, "helm package web --version 1.4.2 --destination repository", "helm repo index repository")
 	standIns = map[string]string{
 		"registry.example.com":       registry,
-		"https://charts.example.com": "http://" + serve(gateway(), http.FileServer(http.Dir(filepath.Join(desk, "repository")))),
+		"https://charts.example.com": "http://" + serve(gateway(), http.FileServer(http.Dir(filepath.Join(workDir, "repository")))),
 		"example.com/web":            "127.0.0.1:1/web",
 		"hub.example.com":            nodePort("hub", "30443"),
 		"old.example.com":            nodePort("hub", "30443"),
@@ -93,18 +93,18 @@ var _ = BeforeSuite(func(ctx context.Context) {
 func furnish(ctx context.Context) {
 	GinkgoHelper()
 	for to, from := range map[string]string{"docs/examples": "docs/examples", "charts": "charts", "web": "docs/examples/web"} {
-		Expect(os.CopyFS(filepath.Join(desk, to), os.DirFS(filepath.Join(root, from)))).To(Succeed())
+		Expect(os.CopyFS(filepath.Join(workDir, to), os.DirFS(filepath.Join(root, from)))).To(Succeed())
 	}
 	helm, err := checkout.Tool(ctx, "helm")
 	Expect(err).NotTo(HaveOccurred())
-	Expect(os.Mkdir(filepath.Join(desk, "bin"), 0o700)).To(Succeed())
+	Expect(os.Mkdir(filepath.Join(workDir, "bin"), 0o700)).To(Succeed())
 	for name, program := range map[string]string{
 		"pennant": filepath.Join(root, "bin", "pennant"), "pennant-demo": filepath.Join(root, "bin", "pennant-demo"),
 		"helm": helm, "docker": cluster.Engine(), "kind": "kind", "kubectl": "kubectl", "ssh-keyscan": "ssh-keyscan", "openssl": "openssl",
 	} {
 		path, err := exec.LookPath(program)
 		Expect(err).NotTo(HaveOccurred(), "this suite needs %s, so install it", name)
-		Expect(os.Symlink(path, filepath.Join(desk, "bin", name))).To(Succeed())
+		Expect(os.Symlink(path, filepath.Join(workDir, "bin", name))).To(Succeed())
 	}
 	run(ctx, `go build -C "$CHECKOUT" -o "$PWD/bin/" filippo.io/age/cmd/age-keygen`)
 }
@@ -130,7 +130,7 @@ func writeKubeconfig() {
 		config.AuthInfos[group], config.Contexts[group] = member, &clientcmdapi.Context{Cluster: "hub", AuthInfo: group}
 	}
 	config.CurrentContext = "hub"
-	Expect(clientcmd.WriteToFile(*config, filepath.Join(desk, "kubeconfig"))).To(Succeed())
+	Expect(clientcmd.WriteToFile(*config, filepath.Join(workDir, "kubeconfig"))).To(Succeed())
 }
 
 func nodePort(name, port string) string { return net.JoinHostPort(clusters[name].IP, port) }

@@ -49,14 +49,14 @@ type reconciler struct {
 	Options
 	client  client.Client
 	drafter *revision.Drafter
-	desk    *Handler
+	handler *Handler
 }
 
 // Setup adds the controller to a manager, and returns what its agents talk to.
 func Setup(mgr manager.Manager, options Options) (*Handler, error) {
 	drafter := revision.NewDrafter(options.Live, options.Grants, options.Blobs)
-	r := &reconciler{Options: options, client: mgr.GetClient(), drafter: drafter, desk: &Handler{}}
-	return r.desk, builder.ControllerManagedBy(mgr).
+	r := &reconciler{Options: options, client: mgr.GetClient(), drafter: drafter, handler: &Handler{}}
+	return r.handler, builder.ControllerManagedBy(mgr).
 		Named("preview").
 		For(&fleetv1.AppPreview{}, builder.WithPredicates(predicate.GenerationChangedPredicate{})).
 		WithOptions(controller.Options{MaxConcurrentReconciles: maxConcurrent}).
@@ -105,7 +105,7 @@ func (r *reconciler) run(ctx context.Context, preview *fleetv1.AppPreview) ([]fl
 			return nil, fmt.Errorf("no log was read, since the timeline could not record who asked: %w", err)
 		}
 	}
-	defer r.desk.register(round)()
+	defer r.handler.register(round)()
 	for _, cluster := range round.pending() {
 		r.Nudge(cluster)
 	}
