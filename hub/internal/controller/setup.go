@@ -72,7 +72,8 @@ func Setup(mgr manager.Manager, options Options) (*state.Store, error) {
 			Watches(&fleetv1.AppRevision{}, apps.RevisionEvents(), builder.WithPredicates(revision.Changed)).
 			WatchesRawSource(grants.Source(&fleetv1.AppList{})).
 			Complete(afterLoad(store, apps)),
-		named("cluster").WithOptions(withQueue(clusterQueue)).WatchesRawSource(noSource).Complete(afterLoad(store, clusters)),
+		named("cluster").WithOptions(withQueue(store.AfterFanout(clusterQueue))).WatchesRawSource(noSource).
+			Complete(afterLoad(store, clusters)),
 		named("cluster-state").WithOptions(controller.Options{MaxConcurrentReconciles: workers}).
 			For(&fleetv1.Cluster{}).WatchesRawSource(loadedClusters(store)).
 			Complete(afterLoad(store, cluster.StateReconciler{Cache: mgr.GetCache(), Store: store})),

@@ -99,6 +99,7 @@ func (s *Store) setApp(ctx context.Context, ref agentv1.AppReference, app *compi
 		})
 	}
 	_ = workers.Wait() // none returns an error
+	s.fanout.begin(s.options.Clock.Now(), len(toNudge))
 	for _, name := range toNudge {
 		s.options.Nudge(name)
 	}

@@ -31,6 +31,9 @@ const (
 	urgencyFailure
 )
 
+// priority is 0 for urgencyNow, as it is for the keys that a watch adds.
+func (u urgency) priority() int { return int(u - urgencyNow) }
+
 const (
 	// ProgressDelay is how much longer progress waits than other news, so that the outcome can replace it.
 	ProgressDelay = time.Second
@@ -86,6 +89,5 @@ func enqueue(queue Queue, key client.ObjectKey, u urgency, delay time.Duration) 
 	} else if u == urgencyTransient {
 		delay += ProgressDelay
 	}
-	// A watch adds keys with priority 0, which is that of blocking.
-	queue.AddWithOpts(priorityqueue.AddOpts{After: delay, Priority: new(int(u - urgencyNow))}, reconcile.Request{NamespacedName: key})
+	queue.AddWithOpts(priorityqueue.AddOpts{After: delay, Priority: new(u.priority())}, reconcile.Request{NamespacedName: key})
 }

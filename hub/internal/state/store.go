@@ -53,6 +53,7 @@ type Store struct {
 	blobs     *blobCache
 	held      atomic.Bool
 	calendars atomic.Pointer[calendar.Set]
+	fanout    fanout
 
 	loaded   chan struct{}
 	loadedAt time.Time

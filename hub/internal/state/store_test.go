@@ -10,7 +10,7 @@ import (
 	. "github.com/onsi/gomega"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/utils/clock"
+	clocktesting "k8s.io/utils/clock/testing"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller/priorityqueue"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
@@ -25,11 +25,14 @@ import (
 
 const edge = "edge-1"
 
+var web = metav1.ObjectMeta{Namespace: "default", Name: "web", UID: "web"}
+
 // fixture is a Store with one cluster.
 type fixture struct {
 	*state.Store
 	apps, clusters queue
 	secrets        secrets
+	clock          *clocktesting.FakeClock
 }
 
 // queue remembers how the last key was added.
@@ -60,10 +63,10 @@ func (s *secrets) Get(_ context.Context, _ client.ObjectKey, object client.Objec
 }
 
 func newFixture(ctx context.Context) *fixture {
-	f := &fixture{}
+	f := &fixture{clock: clocktesting.NewFakeClock(time.Now())}
 	f.Store = state.New(state.Options{
-		Secrets: &f.secrets, Blobs: func(string) state.BlobReader { return nil }, Heartbeat: time.Hour, Clock: clock.RealClock{},
-		Apps: &f.apps, Clusters: &f.clusters, Nudge: func(string) {},
+		Secrets: &f.secrets, Blobs: func(string) state.BlobReader { return nil }, Heartbeat: time.Hour, Clock: f.clock,
+		Apps: &f.apps, Clusters: &f.clusters, Nudge: func(string) {}, Endpoint: func(string) *messaging.Endpoint { return nil },
 	})
 	cluster := fleetv1.Cluster{ObjectMeta: metav1.ObjectMeta{Name: edge}}
 	f.SetCluster(ctx, new(cluster))
@@ -76,7 +79,7 @@ func newFixture(ctx context.Context) *fixture {
 // publish makes an App whose one revision copies some Secrets.
 func (f *fixture) publish(ctx context.Context, secrets ...fleetv1.SecretCopy) {
 	GinkgoHelper()
-	app := &fleetv1.App{ObjectMeta: metav1.ObjectMeta{Namespace: "default", Name: "web", UID: "web"}}
+	app := &fleetv1.App{ObjectMeta: web}
 	app.Spec.Clusters.All = true
 	app.Status.Latest = &fleetv1.Latest{Revision: 1}
 	app.Status.Rollout = &fleetv1.RolloutStatus{Target: 1, Serial: 1, Phase: fleetv1.PhaseProgressing}
