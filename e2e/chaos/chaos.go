@@ -57,9 +57,9 @@ type Tally struct {
 
 type soak struct {
 	Options
-	began  time.Time
-	chart  fleetv1.Digest
-	ledger *ledger
+	began   time.Time
+	chart   fleetv1.Digest
+	editLog *editLog
 	// locks holds a *sync.Mutex for each thing that can be broken, so that one fault does not mend another.
 	locks sync.Map
 
@@ -69,7 +69,7 @@ type soak struct {
 
 // Run soaks a fleet. It stops at the first broken promise, which is its error.
 func Run(ctx context.Context, options Options) (Tally, error) {
-	s := &soak{Options: options, began: time.Now(), ledger: newLedger(options.Members), tally: Tally{Faults: map[string]int{}}}
+	s := &soak{Options: options, began: time.Now(), editLog: newEditLog(options.Members), tally: Tally{Faults: map[string]int{}}}
 	if err := s.install(ctx); err != nil {
 		return s.tally, fmt.Errorf("installing the Apps: %w", err)
 	}
@@ -96,7 +96,7 @@ func (s *soak) run(ctx context.Context) error {
 	if err := await(ctx, "the fleet to stop writing", s.atRest); err != nil {
 		return err
 	}
-	s.ledger.deleteAll()
+	s.editLog.deleteAll()
 	if err := s.converge(ctx); err != nil {
 		return err
 	}

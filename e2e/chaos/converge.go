@@ -20,7 +20,7 @@ import (
 // keptRecords is how many revisions of a release an agent keeps.
 const keptRecords = 5
 
-// converge waits until every cluster runs just what the ledger says, and the hub knows it.
+// converge waits until every cluster runs just what the edit log says, and the hub knows it.
 func (s *soak) converge(ctx context.Context) error {
 	defer s.note("done waiting for convergence")
 	return await(ctx, "the fleet to converge", func(ctx context.Context) error {
@@ -55,7 +55,7 @@ func (s *soak) rolloutEnded(ctx context.Context, name string, e edition) error {
 }
 
 func (s *soak) settledOnHub(ctx context.Context, name string) error {
-	latest := s.ledger.of(name).latest()
+	latest := s.editLog.of(name).latest()
 	app, err := s.app(ctx, name)
 	selected := int32(len(latest.clusters))
 	switch {
@@ -74,7 +74,7 @@ func (s *soak) settledOnHub(ctx context.Context, name string) error {
 }
 
 func (s *soak) settledOnMembers(ctx context.Context, app string) error {
-	wanted := s.ledger.of(app).wanted()
+	wanted := s.editLog.of(app).wanted()
 	for _, member := range s.Members {
 		status, err := s.Fleet.ClusterStatus(ctx, member)
 		if err != nil {

@@ -64,18 +64,18 @@ func (s *soak) install(ctx context.Context) error {
 
 // edit changes some of the Apps, and may rotate the Secret. What the hub's API server does not take is tried again by the next edit.
 func (s *soak) edit(ctx context.Context, draws *rand.Rand) {
-	s.ledger.enter([]string{eager, staged, plain}[draws.IntN(3)], edition{clusters: s.Members})
+	s.editLog.enter([]string{eager, staged, plain}[draws.IntN(3)], edition{clusters: s.Members})
 	if draws.IntN(3) == 0 {
-		s.ledger.rotations.Add(1)
+		s.editLog.rotations.Add(1)
 	}
 
 	moves, elsewhere := draws.IntN(3) == 0, slices.DeleteFunc(slices.Clone(s.Members), func(string) bool { return draws.IntN(5) < 3 })
 	if moves {
-		s.ledger.enter(roaming, edition{clusters: elsewhere})
+		s.editLog.enter(roaming, edition{clusters: elsewhere})
 	}
 	// Were a rollout of guarded superseded, there would be no telling which version it must go back to.
-	if last := s.ledger.of(guarded).latest(); s.rolloutEnded(ctx, guarded, last) == nil {
-		s.ledger.enter(guarded, edition{clusters: s.Members, bad: !last.bad})
+	if last := s.editLog.of(guarded).latest(); s.rolloutEnded(ctx, guarded, last) == nil {
+		s.editLog.enter(guarded, edition{clusters: s.Members, bad: !last.bad})
 	}
 	s.editTried(ctx, moves)
 	if err := s.storeAll(ctx); err != nil {
@@ -83,7 +83,7 @@ func (s *soak) edit(ctx context.Context, draws *rand.Rand) {
 	}
 }
 
-// storeAll makes the hub's objects match the ledger. The Secret goes first, since
+// storeAll makes the hub's objects match the edit log. The Secret goes first, since
 // an edit of an App tells a restored hub to send that App with the Secret that the hub has.
 func (s *soak) storeAll(ctx context.Context) error {
 	if err := s.storePassword(ctx); err != nil {
@@ -99,7 +99,7 @@ func (s *soak) storeAll(ctx context.Context) error {
 
 // store makes an App on the hub match its latest edition.
 func (s *soak) store(ctx context.Context, name string) error {
-	latest := s.ledger.of(name).latest()
+	latest := s.editLog.of(name).latest()
 	app, err := s.app(ctx, name)
 	absent := apierrors.IsNotFound(err)
 	switch {

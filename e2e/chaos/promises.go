@@ -39,7 +39,7 @@ func (s *soak) watchPromises(ctx context.Context, watches *sync.WaitGroup, broke
 		seen := &site{name: member, canary: member == s.Members[0], pages: map[string]page{}}
 		start(s.Fleet.Cluster(member), &corev1.ConfigMapList{}, func(event watch.Event) error {
 			object := event.Object.(*corev1.ConfigMap)
-			return seen.judge(object, event.Type == watch.Deleted, s.ledger.of(object.Namespace))
+			return seen.judge(object, event.Type == watch.Deleted, s.editLog.of(object.Namespace))
 		}, client.MatchingLabels{"chaos": "page"})
 
 		passwords := passwordLog{}
@@ -98,7 +98,7 @@ func (s *soak) judgeApp(ctx context.Context, app *fleetv1.App) error {
 	if !ours || !slices.Contains(apps, app.Name) || app.Status.ObservedGeneration != app.Generation {
 		return nil
 	}
-	status, current := app.Status, s.ledger.of(app.Name)[version]
+	status, current := app.Status, s.editLog.of(app.Name)[version]
 	ready := meta.FindStatusCondition(status.Conditions, fleetv1.ConditionReady)
 	// The canary of guarded may still be failing on the version before.
 	failed := app.Name != guarded && status.Summary != nil && status.Summary.Failed > 0
@@ -122,7 +122,7 @@ func (s *soak) runsEverywhere(ctx context.Context, app string, e edition) error 
 	for _, member := range e.clusters {
 		var object corev1.ConfigMap
 		err := s.Fleet.Cluster(member).Get(ctx, client.ObjectKey{Namespace: app, Name: "page"}, &object)
-		if apierrors.IsNotFound(err) && !s.ledger.of(app).leaves(member, e.version) || err == nil && pageOf(&object).version < e.version {
+		if apierrors.IsNotFound(err) && !s.editLog.of(app).leaves(member, e.version) || err == nil && pageOf(&object).version < e.version {
 			return fmt.Errorf("version %d of %s was called Ready while %s had %v", e.version, app, member, object.Data)
 		}
 	}

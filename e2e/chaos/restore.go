@@ -58,14 +58,14 @@ func (s *soak) snapshot(ctx context.Context) (putBack func(context.Context) erro
 // editAfterSnapshot makes the edits that the restore will lose. Plain gets only a new password, and steady
 // only a cordon and a hotfix, so that no other change to the App can be what holds the hub back.
 func (s *soak) editAfterSnapshot(ctx context.Context, f fault, draws *rand.Rand) error {
-	s.ledger.enter(eager, edition{})
-	s.ledger.enter(guarded, edition{clusters: s.Members})
+	s.editLog.enter(eager, edition{})
+	s.editLog.enter(guarded, edition{clusters: s.Members})
 	// Two edits are later made again as one, which leaves the hub's counters behind those of the clusters.
 	for range 2 {
-		s.ledger.rotations.Add(1)
-		s.ledger.enter(staged, edition{clusters: s.Members})
+		s.editLog.rotations.Add(1)
+		s.editLog.enter(staged, edition{clusters: s.Members})
 		left := draws.IntN(len(s.Members))
-		s.ledger.enter(roaming, edition{clusters: slices.Delete(slices.Clone(s.Members), left, left+1)})
+		s.editLog.enter(roaming, edition{clusters: slices.Delete(slices.Clone(s.Members), left, left+1)})
 		if err := s.converge(ctx); err != nil {
 			return err
 		}
@@ -191,7 +191,7 @@ func (s *soak) redoEdits(ctx context.Context, cordoned string) error {
 	if _, err := s.Fleet.Pennant(ctx, "uncordon", cordoned, "--app", steady); err != nil {
 		return err
 	}
-	s.ledger.enter(eager, edition{clusters: s.Members})
+	s.editLog.enter(eager, edition{clusters: s.Members})
 	return s.converge(ctx)
 }
 

@@ -21,9 +21,9 @@ const (
 
 var onlyCopies = client.MatchingFields{"type": passwordType}
 
-// storePassword makes the Secret on the hub match the ledger.
+// storePassword makes the Secret on the hub match the edit log.
 func (s *soak) storePassword(ctx context.Context) error {
-	password := s.ledger.rotations.Load()
+	password := s.editLog.rotations.Load()
 	secret := &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: metav1.NamespaceDefault, Name: passwordSecret}}
 	result, err := controllerutil.CreateOrUpdate(ctx, s.hub(), secret, func() error {
 		secret.Type = passwordType
@@ -44,7 +44,7 @@ func passwordOf(secret *corev1.Secret) int64 {
 
 // copiedToMembers says whether each cluster has exactly the copies that an App should have there, with the newest password.
 func (s *soak) copiedToMembers(ctx context.Context, app string) error {
-	wanted, newest := s.ledger.of(app).wanted(), s.ledger.rotations.Load()
+	wanted, newest := s.editLog.of(app).wanted(), s.editLog.rotations.Load()
 	for _, member := range s.Members {
 		var copies corev1.SecretList
 		if err := s.Fleet.Cluster(member).List(ctx, &copies, client.InNamespace(app), onlyCopies); err != nil {
@@ -96,7 +96,7 @@ func (s *soak) judgeDeletedCopy(ctx context.Context, member string, copied *core
 	}); err != nil {
 		return err
 	}
-	editions, running := s.ledger.of(app), pageOf(&object).version
+	editions, running := s.editLog.of(app), pageOf(&object).version
 	inUse := slices.Concat(editions[running].copies(app), editions.lastGood(running).copies(app))
 	if slices.Contains(inUse, copied.Name) && !editions.leaves(member, running) {
 		return fmt.Errorf("on %s, Secret %s was deleted while version %d of %s needed it", member, copied.Name, running, app)

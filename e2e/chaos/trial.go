@@ -20,8 +20,8 @@ func onTrial(spec *fleetv1.AppSpec) {
 
 // editTried follows a bad version with a good one at any time. A bad one waits until every cluster has a good one to go back to.
 func (s *soak) editTried(ctx context.Context, supersede bool) {
-	if last := s.ledger.of(tried).latest(); last.bad && supersede || s.settledOnHub(ctx, tried) == nil {
-		s.ledger.enter(tried, edition{clusters: s.Members, bad: !last.bad})
+	if last := s.editLog.of(tried).latest(); last.bad && supersede || s.settledOnHub(ctx, tried) == nil {
+		s.editLog.enter(tried, edition{clusters: s.Members, bad: !last.bad})
 	}
 }
 

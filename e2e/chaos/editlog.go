@@ -73,36 +73,36 @@ func (h history) leaves(cluster string, version int) bool {
 	return slices.ContainsFunc(h[version+1:], func(e edition) bool { return !e.selects(cluster) })
 }
 
-// ledger is all that has been asked of the fleet. An edition is entered before the hub can know of it.
-type ledger struct {
+// editLog is all that has been asked of the fleet. An edition is entered before the hub can know of it.
+type editLog struct {
 	mu    sync.Mutex
 	byApp map[string]history
 	// rotations counts the changes to the Secret that Apps copy. The count is also its password.
 	rotations atomic.Int64
 }
 
-func newLedger(members []string) *ledger {
-	l := &ledger{byApp: map[string]history{}}
+func newEditLog(members []string) *editLog {
+	l := &editLog{byApp: map[string]history{}}
 	for _, app := range apps {
 		l.enter(app, edition{clusters: members})
 	}
 	return l
 }
 
-func (l *ledger) enter(app string, next edition) {
+func (l *editLog) enter(app string, next edition) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	next.version = len(l.byApp[app])
 	l.byApp[app] = append(l.byApp[app], next)
 }
 
-func (l *ledger) of(app string) history {
+func (l *editLog) of(app string) history {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	return l.byApp[app]
 }
 
-func (l *ledger) deleteAll() {
+func (l *editLog) deleteAll() {
 	for _, app := range apps {
 		l.enter(app, edition{})
 	}
