@@ -135,7 +135,7 @@ func (t *teamCache) waitForSync(ctx context.Context, kinds map[client.Object]cac
 		}
 	}
 	if !t.WaitForCacheSync(ctx) {
-		return ctx.Err()
+		return fmt.Errorf("waiting up to %s for the API server to list its Secrets and ConfigMaps: %w", syncTimeout, ctx.Err())
 	}
 	return nil
 }

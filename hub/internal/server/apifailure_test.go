@@ -5,6 +5,7 @@ import (
 	"errors"
 	"net/http"
 	"path"
+	"strings"
 	"sync/atomic"
 	"syscall"
 	"time"
@@ -51,7 +52,10 @@ var _ = It("A hub that cannot reach its API server at first waits for it", func(
 })
 
 var _ = It("A hub whose watches are refused at its start stops, and says why", func() {
-	config := failingConfig(syscall.ECONNREFUSED, func(request *http.Request) bool { return request.URL.Query().Has("watch") })
+	// Teams' namespaces, of which other specs may have left some, have caches and a time limit of their own.
+	config := failingConfig(syscall.ECONNREFUSED, func(request *http.Request) bool {
+		return request.URL.Query().Has("watch") && !strings.Contains(request.URL.Path, "/namespaces/")
+	})
 	stopHub()
 	DeferCleanup(startHub)
 	impatient := options
