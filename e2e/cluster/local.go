@@ -133,8 +133,11 @@ func (l *Local) startControllers(ctx context.Context) error {
 			"--service-account-private-key-file=" + l.path(signingKeyFile),
 			// Endpoints may not hold loopback addresses, and simulated nodes send no heartbeats.
 			"--controllers=*,-endpoints-controller,-endpointslice-controller,-node-lifecycle-controller",
+			"--pvclaimbinder-sync-period=5s",
 		},
-		{"kube-scheduler", kubeconfig, "--leader-elect=false", "--secure-port=0"},
+		// On a busy machine, the binder or the scheduler may miss that a claim has a volume. By default they would
+		// look again after 15 s and five minutes, and an agent calls the waiting pod unhealthy after 30 s.
+		{"kube-scheduler", kubeconfig, "--leader-elect=false", "--secure-port=0", "--pod-max-in-unschedulable-pods-duration=1s"},
 		{
 			"kwok", kubeconfig, "--config=" + l.path("stages.yaml"), "--manage-all-nodes",
 			"--cidr=127.77.0.1/16", "--node-ip=127.0.0.1",

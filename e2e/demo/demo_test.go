@@ -2,6 +2,7 @@ package demo_test
 
 import (
 	"context"
+	"errors"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -41,6 +42,23 @@ var _ = Describe("pennant-demo", Ordered, func() {
 		root = spareCheckout()
 		DeferCleanup(demo, "down")
 		Expect(demo(ctx, "up")).Error().To(Succeed())
+	})
+
+	// What is still pending shows whether Pennant or a simulated cluster has stalled.
+	JustAfterEach(func(ctx context.Context) {
+		if !CurrentSpecReport().Failed() {
+			return
+		}
+		for _, name := range []string{"edge-1", "edge-2", "edge-3"} {
+			edge, pods, claims := connect(name), &corev1.PodList{}, &corev1.PersistentVolumeClaimList{}
+			Expect(errors.Join(edge.List(ctx, pods), edge.List(ctx, claims))).To(Succeed())
+			for _, pod := range pods.Items {
+				GinkgoWriter.Printf("%s: pod %s is %s on node %q\n", name, pod.Name, pod.Status.Phase, pod.Spec.NodeName)
+			}
+			for _, claim := range claims.Items {
+				GinkgoWriter.Printf("%s: claim %s is %s\n", name, claim.Name, claim.Status.Phase)
+			}
+		}
 	})
 
 	DescribeTable("refuses, and says what to do",
