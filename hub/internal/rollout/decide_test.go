@@ -95,6 +95,24 @@ var _ = Describe("Decide", func() {
 		Entry("with a newer chart from a range", true),
 	)
 
+	DescribeTable("sends the old target to no more clusters while an edit is being resolved",
+		func(claim *fleetv1.Claim, held *messaging.InstallationReport, sends bool) {
+			s := situation(rollout.Selected, claim, held)
+			s.Intent.Generation, s.Intent.Resolving = 2, true
+			step := rollout.Decide(s)
+			Expect(step.Assign != nil).To(Equal(sends))
+			Expect(step.Remove).To(BeNil())
+
+			s.Claim, s.Intent.Resolving = step.Entry.Claim, false
+			Expect(rollout.Decide(s).Assign).To(HaveField("Revision", int64(3)))
+		},
+		Entry("one that lacks the App", nil, nil, false),
+		Entry("one that is behind", claimed, ready(stamp("app", 2, "b")), false),
+		Entry("one that the App was leaving", &fleetv1.Claim{AppUID: "app", Removal: &fleetv1.PendingRemoval{Serial: 3}},
+			with(ready(stamp("app", 2, "b")), func(i *messaging.InstallationReport) { i.Removing = true }), false),
+		Entry("but takes one back from a later revision", claimed, ready(stamp("app", 2, "d")), true),
+	)
+
 	It("leaves a cluster untouched when its content cannot be rendered", func() {
 		s := situation(rollout.Selected, claimed, ready(stamp("app", 2, "b")))
 		s.Rendered = []rollout.Rendered{{Revision: 3, Problem: rollout.Problem{Reason: fleetv1.ReasonRenderFailed, Message: "no such key"}}}

@@ -43,7 +43,7 @@ type Intent struct {
 	Policies []agentv1.RolloutPolicy
 	// Images says whether clusters stage the target, and which may now.
 	Images ImagesIntent
-	// Resolving is true while the hub fetches the source of an edit. A cluster that lacks the App waits for that edit's content.
+	// Resolving is true while the hub fetches the source of an edit. Clusters that lack the target wait for that edit's content.
 	Resolving bool
 
 	// Keep and DeleteData come from spec.removal.

@@ -94,9 +94,10 @@ func (in *Input) wantedRevision() agentv1.Stamp {
 	switch {
 	case in.Cluster.Pin != nil:
 		return agentv1.Stamp{Revision: in.Cluster.Pin.Revision, Serial: intent.Serial, Pinned: true}
-	case intent.Resolving && !in.hasApp() && in.Attempt == nil:
+	// The edit that is being resolved has selected this cluster, so no earlier revision was meant for it.
+	case intent.Resolving && in.Attempt == nil && (!in.hasApp() || in.Claim.Generation == intent.Generation):
 		return agentv1.Stamp{}
-	case (intent.AllAtOnce || in.attemptStored()) && (in.stagingState() == agentv1.StagingStaged || in.stagesInItsTurn()), in.ahead():
+	case in.dueForTarget() && (in.stagingState() == agentv1.StagingStaged || in.stagesInItsTurn()), in.ahead():
 		return agentv1.Stamp{Revision: intent.Target, Serial: intent.Serial}
 	case !in.hasApp():
 		return stable
@@ -112,6 +113,13 @@ func (in *Input) wantedRevision() agentv1.Stamp {
 			Revision: reported.Revision, RevisionDigest: reported.RevisionDigest, Serial: reported.Serial, Pinned: reported.Pinned,
 		}
 	}
+}
+
+// dueForTarget says whether it is the cluster's turn. While an edit is being
+// resolved, a cluster may go back to the target, but is not upgraded to it.
+func (in *Input) dueForTarget() bool {
+	waits := in.Intent.Resolving && in.hasApp() && in.Reported.Revision < in.Intent.Target
+	return in.attemptStored() || in.Intent.AllAtOnce && !waits
 }
 
 // ahead says whether replacing what the cluster holds could be a downgrade.
