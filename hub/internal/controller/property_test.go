@@ -130,6 +130,38 @@ var _ = Describe("Through random failures, silences, joins, edits and changes of
 		})
 	})
 
+	It("a cluster is sent only the revisions of edits that selected it, however long their sources take", func() {
+		check(func(t *rapid.T) {
+			names := []string{"a0", "b0"}
+			w := newWorld("{}", names...)
+			g, meantFor, fetched := w.gomega(t), map[int64][]string{1: names}, w.latest
+			w.onAssign = func(s *site, assignment *messaging.Assignment) {
+				g.Expect(meantFor[assignment.Revision]).To(ContainElement(s.name), "revision %d was sent", assignment.Revision)
+			}
+			// edit leaves the revision controller at its last result, until the source has been fetched.
+			edit := func(t *rapid.T, change func()) {
+				selected, before := rapid.SampledFrom([][]string{names, {"a0"}}).Draw(t, "selected"), w.latest
+				change()
+				fetched, w.latest = w.latest, before
+				meantFor[fetched.Revision] = slices.Concat(meantFor[fetched.Revision], selected)
+				w.do(fmt.Sprintf("edit to revision %d on %v", fetched.Revision, selected), func() { w.app.Spec.Clusters.Names = selected })
+			}
+
+			t.Repeat(actions{
+				"edit": func(t *rapid.T) { edit(t, func() { w.edit(sound) }) },
+				"go back": func(t *rapid.T) {
+					edit(t, func() { w.revert(rapid.Int64Range(1, int64(len(w.revisions))).Draw(t, "revision")) })
+				},
+				"fetch":      func(*rapid.T) { w.do("the source is fetched", func() { w.latest = fetched }); w.wait(1) },
+				"link":       func(*rapid.T) { w.do("b0 is cut off, or back", func() { w.site("b0").silent = !w.site("b0").silent }) },
+				"new leader": func(*rapid.T) { w.do("new leader", w.failOver) },
+			})
+
+			w.onAssign, w.app.Spec.Clusters.Names = w.onSend, nil
+			w.converge(g)
+		})
+	})
+
 	It("a hub that is restored, or whose App vanishes, downgrades and removes nothing", func() {
 		check(func(t *rapid.T) {
 			w := newWorld("{}", "a0", "b0")

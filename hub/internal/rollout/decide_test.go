@@ -96,21 +96,32 @@ var _ = Describe("Decide", func() {
 	)
 
 	DescribeTable("sends the old target to no more clusters while an edit is being resolved",
-		func(claim *fleetv1.Claim, held *messaging.InstallationReport, sends bool) {
+		func(claim *fleetv1.Claim, held *messaging.InstallationReport) {
 			s := situation(rollout.Selected, claim, held)
 			s.Intent.Generation, s.Intent.Resolving = 2, true
 			step := rollout.Decide(s)
-			Expect(step.Assign != nil).To(Equal(sends))
-			Expect(step.Remove).To(BeNil())
+			Expect(step).To(And(HaveField("Assign", BeNil()), HaveField("Remove", BeNil())))
 
 			s.Claim, s.Intent.Resolving = step.Entry.Claim, false
 			Expect(rollout.Decide(s).Assign).To(HaveField("Revision", int64(3)))
 		},
-		Entry("one that lacks the App", nil, nil, false),
-		Entry("one that is behind", claimed, ready(stamp("app", 2, "b")), false),
+		Entry("one that lacks the App", nil, nil),
+		Entry("one that is behind", claimed, ready(stamp("app", 2, "b"))),
 		Entry("one that the App was leaving", &fleetv1.Claim{AppUID: "app", Removal: &fleetv1.PendingRemoval{Serial: 3}},
-			with(ready(stamp("app", 2, "b")), func(i *messaging.InstallationReport) { i.Removing = true }), false),
-		Entry("but takes one back from a later revision", claimed, ready(stamp("app", 2, "d")), true),
+			with(ready(stamp("app", 2, "b")), func(i *messaging.InstallationReport) { i.Removing = true })),
+		Entry("one that an earlier edit selected again", &fleetv1.Claim{AppUID: "app", Generation: 1}, ready(stamp("app", 2, "b"))),
+		Entry("one on a later revision", claimed, ready(stamp("app", 2, "d"))),
+	)
+
+	DescribeTable("rolls a cluster back while an edit is being resolved",
+		func(rejected ...int64) {
+			s := situation(rollout.Selected, claimed, ready(stamp("app", 2, "d")))
+			s.Intent.Generation, s.Intent.Resolving = 2, true
+			s.Intent.Stable, s.Intent.StableSerial, s.Intent.RolledBack, s.Intent.Rejected = 3, 3, true, rejected
+			Expect(rollout.Decide(s).Assign).To(And(HaveField("Revision", int64(3)), HaveField("Rollback", true)))
+		},
+		Entry("from the rejected revision", int64(4)),
+		Entry("from another that the undo passes over", int64(5)),
 	)
 
 	It("leaves a cluster untouched when its content cannot be rendered", func() {

@@ -38,7 +38,7 @@ func (in *Input) requiredStatus() agentv1.StagingStatus {
 // comesWithTarget says whether an input change that needs staging is left out, because the cluster is about to get it with the target.
 // An App with no rollout has no turns, so the target could never take the Staging back from a change that fails.
 func (in *Input) comesWithTarget() bool {
-	return in.required != nil && in.Intent.AllAtOnce && in.required.Revision != in.Intent.Target && in.stagingRequest() != nil
+	return in.required != nil && in.dueWithoutTurn() && in.required.Revision != in.Intent.Target && in.stagingRequest() != nil
 }
 
 // awaitStaging sends no new content, unless it is a rollback. The agent then waits in place of the hub, which saves round trips.

@@ -29,7 +29,7 @@ type Intent struct {
 	// AllowEmpty lists the revisions that may leave a release with no objects.
 	AllowEmpty []int64
 
-	// AllAtOnce means that every cluster gets the target now. InStages means that
+	// AllAtOnce means that clusters get the target without taking turns. InStages means that
 	// a cluster gets it once it has an attempt. With neither, no more clusters get it.
 	AllAtOnce, InStages bool
 	// HasRollout is true if the App has spec.rollout. Inputs then has the serial of its input changes, and whether there is a batch.
@@ -67,7 +67,7 @@ func IntentOf(app *fleetv1.App, digests map[int64]string) Intent {
 		intent.Stable, intent.StableSerial = status.Stable, status.StableSerial
 		intent.Rejected, intent.Replaces, intent.Overtook = status.Rejected, status.Replaces, status.Overtook
 		intent.Forced, intent.PlacedAt = status.Forced, status.Placement.Generation
-		intent.AllAtOnce = status.Target == status.Stable || status.Phase.Active() && !staged && !Paused(app) && !intent.Resolving
+		intent.AllAtOnce = status.Target == status.Stable || status.Phase.Active() && !staged && !Paused(app)
 		intent.TimedOut, intent.Inputs = status.TimedOut, batchOf(status.Inputs)
 		intent.RolledBack = status.Phase == fleetv1.PhaseRolledBack
 		intent.InStages = status.Phase.Active() && staged

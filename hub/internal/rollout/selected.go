@@ -94,8 +94,8 @@ func (in *Input) wantedRevision() agentv1.Stamp {
 	switch {
 	case in.Cluster.Pin != nil:
 		return agentv1.Stamp{Revision: in.Cluster.Pin.Revision, Serial: intent.Serial, Pinned: true}
-	// The edit that is being resolved has selected this cluster, so no earlier revision was meant for it.
-	case intent.Resolving && in.Attempt == nil && (!in.hasApp() || in.Claim.Generation == intent.Generation):
+	// The App has sent nothing since it selected this cluster, so its revisions so far may be meant for others.
+	case intent.Resolving && in.Attempt == nil && (!in.hasApp() || reported.ClaimedAt < in.Claim.Generation):
 		return agentv1.Stamp{}
 	case in.dueForTarget() && (in.stagingState() == agentv1.StagingStaged || in.stagesInItsTurn()), in.ahead():
 		return agentv1.Stamp{Revision: intent.Target, Serial: intent.Serial}
@@ -115,11 +115,13 @@ func (in *Input) wantedRevision() agentv1.Stamp {
 	}
 }
 
-// dueForTarget says whether it is the cluster's turn. While an edit is being
-// resolved, a cluster may go back to the target, but is not upgraded to it.
-func (in *Input) dueForTarget() bool {
-	waits := in.Intent.Resolving && in.hasApp() && in.Reported.Revision < in.Intent.Target
-	return in.attemptStored() || in.Intent.AllAtOnce && !waits
+// dueForTarget says whether the cluster should get the target now.
+func (in *Input) dueForTarget() bool { return in.dueWithoutTurn() || in.attemptStored() }
+
+// dueWithoutTurn says whether the cluster gets the target with no attempt. While an edit is being resolved, only a rollback does.
+func (in *Input) dueWithoutTurn() bool {
+	intent := in.Intent
+	return intent.AllAtOnce && (!intent.Resolving || in.isRollback(agentv1.Stamp{Revision: intent.Target}))
 }
 
 // ahead says whether replacing what the cluster holds could be a downgrade.

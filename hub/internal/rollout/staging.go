@@ -63,7 +63,7 @@ func (in *Input) mayNeedStaging() bool {
 	case !in.hasApp():
 		return intent.InStages && !in.ahead()
 	default:
-		return (intent.InStages || intent.AllAtOnce) && in.Reported.Revision != intent.Target &&
+		return (intent.InStages || in.dueWithoutTurn()) && in.Reported.Revision != intent.Target &&
 			!in.ahead() && !in.isRollback(agentv1.Stamp{Revision: intent.Target})
 	}
 }
@@ -97,7 +97,7 @@ func (in *Input) stagingOf(request *agentv1.StagingRequest, mayStart bool) agent
 }
 
 func (in *Input) mayStageTarget() bool {
-	return in.heldBy() == "" && (in.Intent.AllAtOnce || in.Stage <= in.Intent.Images.LastStage)
+	return in.heldBy() == "" && (in.dueWithoutTurn() || in.Stage <= in.Intent.Images.LastStage)
 }
 
 // stagingState is Staged for a cluster that has nothing to stage.
@@ -147,7 +147,7 @@ func (in *Input) keepsStaging() bool {
 func (in *Input) explainStaging(entry *fleetv1.ClusterApp) {
 	status := entry.Staging
 	failed := status.State == agentv1.StagingFailed
-	if failed && entry.State != fleetv1.StateHeld && (in.Intent.AllAtOnce || in.attemptStored()) {
+	if failed && entry.State != fleetv1.StateHeld && in.dueForTarget() {
 		entry.State, entry.Reason = fleetv1.StateFailed, ""
 	}
 	if problem := stagingProblem(*status); entry.Reason == "" && problem != (Problem{}) {

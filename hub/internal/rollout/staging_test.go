@@ -93,6 +93,11 @@ var _ = Describe("Staging", func() {
 		}
 	})
 
+	It("is not asked for a target that an edit is about to replace", func() {
+		Expect(rollout.Decide(upgrading(func(in *rollout.Input) { in.Intent.Generation, in.Intent.Resolving = 2, true }))).
+			To(And(HaveField("Stage", BeNil()), HaveField("Assign", BeNil())))
+	})
+
 	It("fails a cluster only in its turn, and sends it nothing", func() {
 		Expect(rollout.Decide(upgrading(inStages, has(agentv1.StagingFailed))).Entry).
 			To(And(HaveField("State", fleetv1.StatePending), HaveField("Reason", fleetv1.ReasonStagingFailed)))

@@ -8,8 +8,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 )
 
-// fanout is the time in which agents pull an edit. Routine news waits for its end, at the agents and in the queue of
-// Cluster statuses. A status that was written meanwhile would slow the edit down, and be out of date at once.
+// fanout is the time in which agents pull an edit. Routine Cluster statuses wait for its end,
+// since one that was written meanwhile would slow the edit down, and be out of date at once.
 type fanout struct {
 	mu       sync.Mutex
 	end      time.Time
